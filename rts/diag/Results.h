@@ -1,0 +1,236 @@
+/* What the analyses find, as plain data. Sizes are bytes; times are seconds since the start.
+ * A string may be NULL only where that is said. Strings come from the target: escape them. */
+#pragma once
+
+#include "heap/Heap.h"
+
+typedef struct CensusRow {
+    const char *name; /* as GHC's -hT spells it */
+    uint64_t objects, bytes;
+} CensusRow;
+
+typedef struct RetainerRow {
+    unsigned id;        /* the same for the same set throughout a run */
+    const char **names; /* sorted; a set beyond the limit is the single name "MANY" */
+    size_t nameCount;
+    uint64_t bytes;
+} RetainerRow;
+
+/* The parts after `mapped` add up to it exactly. */
+typedef struct Fragmentation {
+    uint64_t mapped;
+    uint64_t live;           /* reachable objects and compact regions */
+    uint64_t garbage;        /* dead objects that the next major GC frees */
+    uint64_t slop;           /* the unused ends of blocks */
+    uint64_t pinnedDead;     /* dead space in pinned blocks that a survivor keeps */
+    uint64_t freeBlocks;     /* inside megablocks that are in use */
+    uint64_t freeMegablocks; /* wholly free: unused memory, not fragmentation */
+    uint64_t nursery;
+    uint64_t overhead; /* descriptors, remembered sets, arenas, lost blocks */
+} Fragmentation;
+
+typedef enum Moment {
+    MOMENT_RUNNING,
+    MOMENT_EXITING,  /* the program has begun to exit: its unfinished threads are still there */
+    MOMENT_FINISHED, /* after the runtime's last collection */
+} Moment;
+
+/* What the sampler knows about a sample. */
+typedef struct SampleFacts {
+    double seconds, pauseMs;
+    bool afterMajorGc;
+    Moment moment;
+    uint64_t rssBytes; /* 0 if unknown */
+} SampleFacts;
+
+typedef struct Sample {
+    SampleFacts facts;
+    bool approximate;
+    uint64_t liveBytes, objects, invalidClosures;
+    Fragmentation fragmentation;
+    const CensusRow *census; /* largest first; in Report.samples, only the largest few */
+    size_t censusCount;
+    const RetainerRow *retainers; /* likewise; empty without -hr */
+    size_t retainerCount;
+    uint64_t workStackPeak, workStackSpills;
+} Sample;
+
+typedef struct LostGroup {
+    Addr descriptor, start;
+    uint64_t blocks;
+    const char *allocatedBy; /* may be NULL */
+} LostGroup;
+
+/* owned + free + lost + unchecked = megablocks x 252 */
+typedef struct BlockBooks {
+    uint64_t megablocks, owned, free, lost, unchecked;
+    uint64_t byOwner[OWNER_COUNT];
+    const char *uncheckedBecause; /* may be NULL */
+    const LostGroup *lostGroups;  /* the first 1,000 */
+    size_t lostGroupCount;
+} BlockBooks;
+
+/* From a root to the data. Repeats are folded into one step: "THUNK_1_0 x 800,000". */
+typedef struct Path {
+    const char **steps;
+    size_t count;
+} Path;
+
+typedef enum FindingKind {
+    FINDING_LOST_BLOCKS,
+    FINDING_THUNK_CHAIN,
+    FINDING_GROWTH,
+    FINDING_STABLE_POINTERS,
+    FINDING_THREADS,
+    FINDING_STACK,
+    FINDING_PINNED_FRAGMENTATION,
+    FINDING_BLACKHOLE_CONTENTION,
+    FINDING_KINDS
+} FindingKind;
+
+typedef struct Finding {
+    FindingKind kind;
+    uint64_t bytes, count;
+    Path path;
+    Place place;           /* any part may be NULL; `location` is never a guess */
+    const char *subject;   /* may be NULL. growth: the commonest type; threads: what they wait on
+                              ("an MVar"); stack: the frame that repeats; stable-pointers and
+                              pinned-fragmentation: the type of the objects */
+    double bytesPerSecond; /* 0 if it was not seen growing */
+    uint64_t depth;        /* thunk-chain: the longest chain */
+    double waitedSeconds;  /* blackhole-contention: summed over the threads */
+    const char *doubt;     /* why we are not sure, or NULL */
+} Finding;
+
+typedef enum Trend {
+    TREND_UNKNOWN, /* too few samples */
+    TREND_STEADY,
+    TREND_LEVELLED, /* grew, then stopped */
+    TREND_FLUSHED,  /* rises and falls */
+    TREND_GROWING,
+} Trend;
+
+typedef struct HoldingPoint {
+    double seconds;
+    uint64_t bytes, thunks, depth;
+} HoldingPoint;
+
+/* A structure where memory accumulates. Every live object belongs to one. */
+typedef struct Holding {
+    Path path;
+    Place place;
+    Trend trend;
+    bool reported; /* a finding covers it; otherwise it is just "still reachable" */
+    uint64_t bytes, objects, thunks, depth; /* at its largest; depth is the longest thunk chain */
+    const HoldingPoint *history;            /* at most 128 points */
+    size_t historyCount;
+} Holding;
+
+/* The dominator tree, with siblings of one name merged and recursion folded. Node 0 is the root;
+ * a parent comes before its children. */
+typedef struct DominatorNode {
+    const char *name;
+    uint32_t parent;
+    uint64_t objects, selfBytes, retainedBytes;
+} DominatorNode;
+
+/* The large thunk structures, with thunks of one origin folded into one node. */
+typedef struct ThunkNode {
+    const char *name;
+    Place place;
+    bool isThunk; /* otherwise it is a step on the path to thunks */
+    uint64_t objects, bytes, depth, reachableThunks;
+} ThunkNode;
+
+typedef struct ThunkEdge {
+    uint32_t from, to;
+    uint64_t pointers;
+} ThunkEdge;
+
+typedef struct MegablockRow {
+    Addr address;
+    uint16_t blocks[OWNER_COUNT];
+    uint32_t liveBytes;
+} MegablockRow;
+
+/* Objects of one type that keep megablocks which are otherwise nearly empty. */
+typedef struct KeeperRow {
+    const char *name;
+    uint64_t objects, bytes, megablocks;
+} KeeperRow;
+
+typedef struct MegablockUse {
+    const MegablockRow *rows;
+    size_t count;
+    uint64_t returnable; /* wholly free: could go back to the OS now */
+    uint64_t sparse;     /* kept by a little data that cannot move */
+    const KeeperRow *keepers;
+    size_t keeperCount;
+    uint64_t peakMegablocks, peakUnusedBytes; /* over the whole run; the latter as +RTS -s has it */
+    bool peakIsExact;                         /* from the runtime, not just from our samples */
+} MegablockUse;
+
+typedef enum IndirecteeKind {
+    INDIRECTEE_VALUE,  /* the thunk is finished: harmless */
+    INDIRECTEE_THREAD, /* being evaluated */
+    INDIRECTEE_QUEUE,  /* threads wait */
+} IndirecteeKind;
+
+typedef struct BlackholeRow {
+    IndirecteeKind kind;
+    const char *indirectee;
+    uint64_t count;
+} BlackholeRow;
+
+/* A thunk that threads blocked on. */
+typedef struct ContentionRow {
+    Place place;
+    uint64_t threads, mostAtOnce;
+    double waitedSeconds;
+} ContentionRow;
+
+typedef struct Blackholes {
+    bool measured;
+    const BlackholeRow *rows; /* most frequent first */
+    size_t rowCount;
+    const ContentionRow *contention; /* longest wait first */
+    size_t contentionCount;
+} Blackholes;
+
+typedef struct Sanity {
+    bool checked;
+    uint64_t faultCount;
+    const char **faults; /* the first few, each naming both ends of the bad edge */
+    size_t listedCount;
+} Sanity;
+
+typedef struct Report {
+    const char *runtime, *version; /* "" if no sample was taken */
+    bool threaded, versionTested;
+
+    const Sample *samples; /* thinned evenly beyond 4,096 */
+    size_t sampleCount;
+    uint64_t samplesTaken;
+    bool growthJudged; /* false: too few samples to tell a leak from anything else */
+    Sample peak;       /* the largest sample, whole */
+    BlockBooks blocks; /* of the last sample */
+
+    const Finding *findings; /* most important first */
+    size_t findingCount;
+    const Holding *holdings; /* largest first */
+    size_t holdingCount;
+
+    /* Of a sample at or near the peak; empty unless asked for. */
+    const DominatorNode *dominators;
+    size_t dominatorCount;
+    const ThunkNode *thunkNodes;
+    size_t thunkNodeCount;
+    const ThunkEdge *thunkEdges;
+    size_t thunkEdgeCount;
+    MegablockUse megablocks; /* of the sample with the most mapped memory that is not live */
+
+    Blackholes blackholes;
+    Sanity sanity;
+    const char **notes; /* what was skipped, left out or approximate, and why */
+    size_t noteCount;
+} Report;

@@ -1,0 +1,33 @@
+/* A study of one run: heaps go in, one at a time, and a report comes out. It keeps a bounded
+ * summary of each, never the heap. One thread at a time may use it. */
+#pragma once
+
+#include "diag/Results.h"
+
+enum { MIN_WORK_STACK = 16, DEFAULT_WORK_STACK = 65536, DEFAULT_SET_LIMIT = 8 };
+
+typedef struct StudyOptions {
+    size_t workStack;  /* entries; 0 for the default */
+    unsigned setLimit; /* -R; 0 for the default */
+    bool findings;     /* follow holdings across samples, and judge them */
+    bool retainers, dominators, thunkGraph, fragmentation, blackholes, sanity;
+    uint64_t memoryBudget; /* bytes that an analysis may use beside the heap; 0: what is free */
+    /* Called as each long analysis begins, and with NULL at the end of a sample. May be NULL. */
+    void (*progress)(void *context, const char *analysis, uint64_t heapBytes);
+    void *progressContext;
+} StudyOptions;
+
+typedef struct Study Study;
+
+Study *studyOpen(const StudyOptions *options, Error *error);
+void studyClose(Study *study);
+
+/* The result is whole, and valid until the next call. After a failure the study goes on without
+ * that sample. Nothing that the study keeps refers to the Heap or its Target. */
+const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error);
+
+/* Adds a line to Report.notes, once however often it is given. */
+void studyNote(Study *study, const char *text);
+
+/* Valid until studyClose or the next studyConclude. Works with no samples too. */
+const Report *studyConclude(Study *study, Error *error);

@@ -1,0 +1,94 @@
+/* The closure decoder: the only code that knows how large a closure is and where its pointers are.
+ *
+ * It needs only a Heap's target, memory and index; an index with no megablocks will do.
+ */
+#pragma once
+
+#include "heap/Index.h"
+
+typedef struct Closure {
+    Addr address;
+    const Info *info;
+    const uint64_t *words; /* all of them, the header first */
+    uint64_t size;         /* in words */
+} Closure;
+
+/* Word numbers of the fields that are the same in every runtime. */
+enum {
+    INDIRECTEE_WORD = 1,
+    SELECTEE_WORD = 2,
+    STATIC_LINK_WORD = 2, /* of a CAF */
+    SAVED_INFO_WORD = 3,  /* of a CAF */
+    MUT_VAR_VALUE_WORD = 1,
+    MVAR_HEAD_WORD = 1,
+    MVAR_VALUE_WORD = 3,
+    WEAK_KEY_WORD = 2,
+    WEAK_VALUE_WORD = 3,
+    WEAK_FINALIZER_WORD = 4,
+    TSO_LINK_WORD = 1,
+    TSO_GLOBAL_LINK_WORD = 2,
+    TSO_STACK_WORD = 3,
+    STACK_SP_WORD = 2,
+    STACK_FIRST_WORD = 3,
+    QUEUE_BLACKHOLE_WORD = 2, /* of a BLOCKING_QUEUE */
+    QUEUE_OWNER_WORD = 3,
+    QUEUE_MESSAGES_WORD = 4,
+    MESSAGE_LINK_WORD = 1, /* of the message that a thread blocked on a BLACKHOLE has sent */
+    MESSAGE_THREAD_WORD = 2,
+    MESSAGE_BLACKHOLE_WORD = 3,
+    PAP_FUNCTION_WORD = 2,
+    AP_FUNCTION_WORD = 3,
+};
+
+static inline Addr untagged(uint64_t pointer)
+{
+    return pointer & ~(uint64_t)POINTER_TAG_MASK;
+}
+
+static inline const Info *heapInfoAt(Heap *heap, Addr infoPointer)
+{
+    Target *target = heap->target;
+    return infoAt(&target->infos, target->layout, heap->memory, infoPointer);
+}
+
+/* Any closure, static or in the heap; the pointer may be tagged. False if it is not one. */
+bool closureAt(Heap *heap, Addr pointer, Closure *closure);
+
+/* Where a closure has been copied to in mid-GC, or 0. */
+Addr forwardingAddress(Heap *heap, Addr pointer);
+
+/* The same as closureAt, faster, for a closure in the megablocks. */
+static inline bool closureInCell(Heap *heap, Addr address, Cell cell, Closure *closure)
+{
+    const uint64_t *words = heapWordsAt(heap, cell);
+    const Info *info = words ? heapInfoAt(heap, words[0]) : NULL;
+    if (!info)
+        return false;
+    uint64_t room = CELLS_PER_MEGABLOCK - (cell & (CELLS_PER_MEGABLOCK - 1));
+    if (__builtin_expect((uint64_t)info->words - 1 >= room, 0))
+        return closureAt(heap, address, closure);
+    *closure = (Closure){address, info, words, info->words};
+    return true;
+}
+
+/* Receives a run of pointer fields, each maybe tagged. They lie inside the closure's words. */
+typedef void VisitFields(void *context, const uint64_t *fields, uint64_t count);
+/* Receives a static closure that code refers to. */
+typedef void VisitSrt(void *context, Addr closure);
+
+/* Visits what the collector follows from a closure, stack frames and payloads included, but not
+ * the SRT of its own info table. For a WEAK that is the key too. `visitSrt` gets the SRTs of
+ * frames, and may be NULL. False if some part does not parse; the parts before it were visited. */
+bool closurePointers(Heap *heap, const Closure *closure, VisitFields *visit, VisitSrt *visitSrt,
+                     void *context);
+
+/* The frames of a STACK, AP_STACK or CONTINUATION, youngest first. */
+typedef struct Frames {
+    Addr address;
+    const uint64_t *next, *end; /* it has parsed to the end when they are equal */
+} Frames;
+
+bool framesOf(Heap *heap, const Closure *closure, Frames *frames);
+/* A frame is described as a Closure. False at the end, and at a frame that does not parse. */
+bool nextFrame(Heap *heap, Frames *frames, Closure *frame);
+void framePointers(Heap *heap, const Closure *frame, VisitFields *visit, void *context);

@@ -1,0 +1,92 @@
+/* One heap at one moment: its megablocks, who owns each block group, and its roots. */
+#pragma once
+
+#include "heap/Pool.h"
+#include "heap/Target.h"
+
+typedef enum BlockOwner {
+    OWNER_LOST,      /* on no list */
+    OWNER_UNCHECKED, /* on no list that we found, but some list could not be found or read */
+    OWNER_FREE,
+    OWNER_NURSERY,
+    OWNER_GENERATION, /* small objects, also those in the collector's workspaces */
+    OWNER_LARGE,
+    OWNER_PINNED, /* small pinned objects share the block */
+    OWNER_COMPACT,
+    OWNER_REMEMBERED_SET,
+    OWNER_RUNTIME, /* executable memory, arenas, mark stacks */
+    OWNER_COUNT
+} BlockOwner;
+
+typedef struct BlockGroup {
+    Addr start;
+    Addr free;       /* the end of what is in use, between `start` and the end of the group */
+    uint32_t blocks; /* as its descriptor says, so 252 + 256 x (n - 1) for n megablocks */
+    uint16_t flags;
+    uint8_t generation;
+    uint8_t owner; /* a BlockOwner */
+} BlockGroup;
+
+typedef enum RootKind {
+    ROOT_THREAD,         /* every unfinished TSO, reachable or not */
+    ROOT_STABLE_POINTER, /* `index` is its number */
+    ROOT_CAF,            /* a CAF that the runtime keeps whether or not code can reach it */
+    ROOT_WEAK,           /* a WEAK: alive only while its key is */
+    ROOT_RUNTIME,        /* sparks, messages, finalizers that wait to run, and the like */
+    ROOT_REGISTER,       /* a word of a running thread that may not be a pointer at all */
+} RootKind;
+
+typedef struct Root {
+    Addr closure; /* may be tagged */
+    RootKind kind;
+    uint32_t index;
+} Root;
+
+/* A stack whose thread was running, so that its own `sp` is stale. Frames parse from this one. */
+typedef struct RunningStack {
+    Addr stack, sp;
+} RunningStack;
+
+typedef struct Heap {
+    Target *target;
+    Memory *memory;
+
+    VECTOR(Addr) megablocks;   /* those mapped, ascending */
+    VECTOR(BlockGroup) groups; /* ascending; together they cover every usable block once */
+    VECTOR(Root) roots;
+    VECTOR(RunningStack) runningStacks;
+
+    bool collecting;         /* in mid-GC: there may be forwarding pointers */
+    uint64_t countedBytes;   /* the runtime's own count of what the generations hold */
+    uint64_t peakMegablocks; /* 0 if unknown */
+    uint64_t peakBlocks;     /* most blocks ever allocated at once; 0 if unknown */
+    const char *unchecked;   /* why some groups are OWNER_UNCHECKED, or NULL */
+
+    /* For a runtime that records who allocated each group: "function (File.c:12)", or NULL. */
+    const char *(*allocationSite)(Addr descriptor, char *buffer, size_t size);
+
+    struct HeapIndex *index; /* see Index.h */
+} Heap;
+
+/* Reads the structures of a runtime that is stopped. The Memory must outlive the Heap. Fails,
+ * with the reason, if the heap does not fit the layout. */
+Heap *heapOpen(Target *target, Memory *memory, Error *error);
+void heapClose(Heap *heap);
+
+static inline bool heapIsApproximate(const Heap *heap)
+{
+    return heap->collecting || heap->runningStacks.count > 0;
+}
+
+static inline Addr descriptorOf(Addr address)
+{
+    Addr offset = address & (MEGABLOCK_BYTES - 1);
+    return address - offset + offset / BLOCK_BYTES * DESCRIPTOR_BYTES;
+}
+
+/* The blocks that a group counts for in the books, where every megablock has 252. */
+static inline uint64_t bookBlocks(const BlockGroup *group)
+{
+    uint64_t megablocks = ((uint64_t)group->blocks + FIRST_BLOCK + 255) / 256;
+    return group->blocks > USABLE_BLOCKS ? megablocks * USABLE_BLOCKS : group->blocks;
+}

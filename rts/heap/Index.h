@@ -1,0 +1,65 @@
+/* From an address to its bytes and its kind of block, in constant time.
+ *
+ * Mapped megablocks are numbered densely, so every heap word has a dense number too: its Cell.
+ * Bitmaps over the heap are indexed by Cell.
+ */
+#pragma once
+
+#include "heap/Heap.h"
+
+typedef uint64_t Cell;
+
+enum { CELL_SHIFT = MEGABLOCK_SHIFT - 3, CELLS_PER_MEGABLOCK = 1 << CELL_SHIFT };
+
+typedef enum BlockUse { USE_NONE, USE_OBJECTS, USE_PINNED, USE_COMPACT } BlockUse;
+
+typedef struct HeapIndex {
+    Addr low;
+    uint64_t span;          /* in megablocks, from `low` */
+    uint32_t *numbers;      /* over the span: a megablock's number plus one, or 0 */
+    const uint64_t **words; /* by number; NULL until first needed */
+    uint8_t *uses;          /* a BlockUse for each block */
+} HeapIndex;
+
+/* Builds heap->index from the megablocks and groups. */
+bool heapIndexBuild(Heap *heap, Error *error);
+void heapIndexFree(Heap *heap);
+
+/* The group that holds an address, or NULL. */
+const BlockGroup *heapGroupAt(const Heap *heap, Addr address);
+const uint64_t *heapLoadMegablock(Heap *heap, uint64_t number);
+
+static inline uint64_t heapCells(const Heap *heap)
+{
+    return (uint64_t)heap->megablocks.count << CELL_SHIFT;
+}
+
+/* False for an address outside the megablocks. */
+static inline bool heapCellOf(const Heap *heap, Addr address, Cell *cell)
+{
+    const HeapIndex *index = heap->index;
+    uint64_t slot = (address - index->low) >> MEGABLOCK_SHIFT;
+    if (slot >= index->span || index->numbers[slot] == 0)
+        return false;
+    *cell = (Cell)(index->numbers[slot] - 1) << CELL_SHIFT | (address & (MEGABLOCK_BYTES - 1)) >> 3;
+    return true;
+}
+
+static inline Addr heapAddressOf(const Heap *heap, Cell cell)
+{
+    return heap->megablocks.items[cell >> CELL_SHIFT] + (cell & (CELLS_PER_MEGABLOCK - 1)) * 8;
+}
+
+static inline BlockUse heapUseOf(const Heap *heap, Cell cell)
+{
+    return heap->index->uses[cell / (BLOCK_BYTES / WORD_BYTES)];
+}
+
+/* The words from a cell to the end of its megablock, or NULL if the source lacks them. */
+static inline const uint64_t *heapWordsAt(Heap *heap, Cell cell)
+{
+    const uint64_t *words = heap->index->words[cell >> CELL_SHIFT];
+    if (__builtin_expect(!words, 0) && !(words = heapLoadMegablock(heap, cell >> CELL_SHIFT)))
+        return NULL;
+    return words + (cell & (CELLS_PER_MEGABLOCK - 1));
+}

@@ -1,0 +1,41 @@
+/* What stays the same while one executable runs: which runtime it has, where that keeps its
+ * structures, its info tables and their names. Every Heap of that run shares one Target. */
+#pragma once
+
+#include "heap/Info.h"
+#include "heap/Layout.h"
+#include "heap/Memory.h"
+
+typedef struct Target {
+    const Layout *layout;
+    char version[24]; /* "9.0.2" */
+    bool threaded;
+    InfoTables infos;
+    struct Names *names;   /* may be NULL: then nothing has a name */
+    struct RtsMap *rtsMap; /* where the runtime's structures are, once found */
+} Target;
+
+/* Recognises the runtime from the mappings alone, so it works before the runtime has started.
+ * Opens the files that names come from. Fails, naming the cause, for a program that is not
+ * Haskell and for a build that we refuse. */
+Target *targetOpen(Memory *memory, Error *error);
+void targetClose(Target *target);
+
+/* Where a started runtime keeps its counters. A plain value: another thread may use a copy. */
+typedef struct RtsProbe {
+    Addr generations;
+    unsigned generationCount, generationBytes;
+    Addr forceMajorAt; /* writing a zero word here makes the next collection major */
+} RtsProbe;
+
+typedef struct RtsPulse {
+    uint64_t collections;      /* finished, of all generations */
+    uint64_t majorCollections; /* finished */
+    bool collecting, collectingMajor;
+    uint64_t heapBytes; /* what the generations hold, garbage included */
+} RtsPulse;
+
+/* Fails while the runtime has not started. The result is kept, so a second call is free. */
+bool targetProbe(Target *target, Memory *memory, RtsProbe *probe, Error *error);
+/* A few small reads, safe on a running process, where the answer may be a moment old. */
+bool rtsPulse(const RtsProbe *probe, ReadBytes *read, void *source, RtsPulse *pulse);

@@ -1,0 +1,30 @@
+/* What a TSO says about its thread. */
+#pragma once
+
+#include "heap/Closure.h"
+
+typedef enum ThreadState {
+    THREAD_RUNNABLE,
+    THREAD_ON_MVAR,
+    THREAD_ON_BLACKHOLE,
+    THREAD_ON_STM,
+    THREAD_ON_IO,
+    THREAD_ON_DELAY,
+    THREAD_IN_FOREIGN_CALL,
+    THREAD_ON_THROWTO,
+    THREAD_MIGRATING,
+    THREAD_FINISHED,
+    THREAD_STATE_UNKNOWN,
+} ThreadState;
+
+typedef struct Thread {
+    uint64_t id;
+    ThreadState state;
+    Addr stack;
+    Addr waitsOn; /* the MVar or the message, untagged; 0 if it is not a closure */
+    Addr label;   /* an ARR_WORDS, or another closure, or 0 */
+} Thread;
+
+Thread threadOf(const Heap *heap, const Closure *tso);
+/* What a thread in that state waits on: "an MVar". */
+const char *threadWaitName(ThreadState state);

@@ -1,0 +1,35 @@
+/* The flags that stgrun and rtscope share. Each has one spelling, parsed in one place. */
+#pragma once
+
+#include "heap/Error.h"
+
+#include <stddef.h>
+#include <stdio.h>
+
+enum { MAX_IGNORES = 64 };
+
+/* Strings point into the words that were parsed. */
+typedef struct Options {
+    bool leakReport;
+    const char *leakReportFile; /* NULL: stderr */
+    int leakExitCode;           /* -1: none */
+    const char *ignores[MAX_IGNORES];
+    size_t ignoreCount;
+    bool hideAddresses, blackholes, fragmentation, sanity;
+    bool profileTypes, profileRetainers; /* -hT, -hr */
+    unsigned setLimit, labelLength;      /* -R, -L */
+    double interval;                     /* -i; negative: adapt */
+    size_t workStack;
+    const char *jsonFile, *htmlFile, *foldedFile, *thunkGraphFile;
+} Options;
+
+typedef enum FlagResult { FLAG_TAKEN, FLAG_UNKNOWN, FLAG_BAD } FlagResult;
+
+Options optionsDefault(void);
+/* One word, such as "-R4" or "--json=x.json". FLAG_BAD: it is ours, and `error` says what is wrong.
+ */
+FlagResult optionsParse(Options *options, const char *word, Error *error);
+/* True if any flag asks for samples of the heap. */
+bool optionsWantSamples(const Options *options);
+/* A line or two for each flag, for --help and +RTS -?. */
+void optionsPrintHelp(FILE *out);

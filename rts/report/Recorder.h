@@ -1,0 +1,28 @@
+/* A study together with the outputs that the flags ask for: all that stgrun and rtscope have to
+ * call. One thread at a time may use it. */
+#pragma once
+
+#include "diag/Study.h"
+#include "report/Options.h"
+
+typedef struct Recorder Recorder;
+
+/* Opens every output file (close-on-exec), so that one which cannot be written is known before the
+ * program starts. `command` is the program and its arguments, NULL-terminated; a profile goes to
+ * NAME.hp in the current folder, NAME being the base name of command[0] without ".stg". */
+Recorder *recorderOpen(const Options *options, char *const command[], Error *error);
+void recorderClose(Recorder *recorder);
+
+Study *recorderStudy(Recorder *recorder);
+
+/* Analyses a heap, and appends it to the profile. */
+bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Error *error);
+
+/* Concludes and writes every output. `ending` says how the run ended, such as "exited with 0" or
+ * "killed by SIGSEGV", and may be NULL. `findings` gets the number that --ignore does not accept.
+ * An output that fails does not stop the others. */
+bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error);
+
+/* Renders a saved JSON report again: as text on stdout or in leakReportFile, and to the files that
+ * the options name. */
+bool renderSavedReport(const char *path, const Options *options, size_t *findings, Error *error);

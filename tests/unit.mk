@@ -1,0 +1,26 @@
+# cmocka suites for heap, diag, report and attach. Each tests/unit/*Test.c is one program; the
+# other C files there are support code that any of them may use.
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/*Test.c))
+UNIT_SUPPORT := $(filter-out %Test.c,$(wildcard tests/unit/*.c))
+UNIT_SUPPORT_LIBRARY := $(BUILD)/tests/unit/libsupport.a
+
+$(UNIT_SUPPORT_LIBRARY): $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) \
+    $(filter-out %/Main.o,$(ATTACH_OBJECTS))
+	@mkdir -p $(@D)
+	rm -f $@ && $(AR) rcs $@ $^
+
+$(BUILD)/tests/unit/%Test: $(BUILD)/obj/tests/unit/%Test.o $(UNIT_SUPPORT_LIBRARY) $(LIBRTSCOPE)
+	$(CC) $(ALL_LDFLAGS) $(UNIT_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
+
+.PHONY: test-unit test-e2e
+test-c: test-unit
+test-unit: $(UNIT_TESTS)
+	set -e; for suite in $^; do $$suite; done
+
+# End-to-end tests drive the built commands. PYTEST_FLAGS='-k attach' picks some.
+test: test-e2e
+test-e2e: all
+	RTSCOPE_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest -q tests/e2e $(PYTEST_FLAGS)
+
+-include $(wildcard $(BUILD)/obj/tests/unit/*.d)
