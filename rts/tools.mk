@@ -2,7 +2,7 @@
 
 LIBRTSCOPE := $(BUILD)/lib/librtscope.a
 LIBRTSCOPE_LIBS := -ldw -lelf -ljansson -lm
-TOOL_CFLAGS = $(ALL_CFLAGS) -Irts -DRTSCOPE_VERSION='"$(VERSION)"'
+TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -Irts -DRTSCOPE_VERSION='"$(VERSION)"'
 
 LIBRARY_SOURCES := $(wildcard rts/heap/*.c rts/diag/*.c rts/report/*.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -9,7 +9,7 @@
 typedef struct Closure {
     Addr address;
     const Info *info;
-    const uint64_t *words; /* all of them, the header first */
+    const uint64_t *words; /* all of them, the header first; of a huge ARR_WORDS, only two */
     uint64_t size;         /* in words */
 } Closure;
 
@@ -57,6 +57,10 @@ bool closureAt(Heap *heap, Addr pointer, Closure *closure);
 /* Where a closure has been copied to in mid-GC, or 0. */
 Addr forwardingAddress(Heap *heap, Addr pointer);
 
+/* The COMPACT_NFDATA closure of the region that holds an address, or 0. As a closure, a region has
+ * the size of all its blocks, and only its first two words. */
+Addr compactRegionOf(Heap *heap, Addr address);
+
 /* The same as closureAt, faster, for a closure in the megablocks. */
 static inline bool closureInCell(Heap *heap, Addr address, Cell cell, Closure *closure)
 {
@@ -91,4 +95,4 @@ typedef struct Frames {
 bool framesOf(Heap *heap, const Closure *closure, Frames *frames);
 /* A frame is described as a Closure. False at the end, and at a frame that does not parse. */
 bool nextFrame(Heap *heap, Frames *frames, Closure *frame);
-void framePointers(Heap *heap, const Closure *frame, VisitFields *visit, void *context);
+bool framePointers(Heap *heap, const Closure *frame, VisitFields *visit, void *context);

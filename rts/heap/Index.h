@@ -50,9 +50,20 @@ static inline Addr heapAddressOf(const Heap *heap, Cell cell)
     return heap->megablocks.items[cell >> CELL_SHIFT] + (cell & (CELLS_PER_MEGABLOCK - 1)) * 8;
 }
 
+/* Blocks are numbered densely too. */
+static inline uint64_t blockOf(Cell cell)
+{
+    return cell / (BLOCK_BYTES / WORD_BYTES);
+}
+
+static inline Addr groupEnd(const BlockGroup *group)
+{
+    return group->start + (uint64_t)group->blocks * BLOCK_BYTES;
+}
+
 static inline BlockUse heapUseOf(const Heap *heap, Cell cell)
 {
-    return heap->index->uses[cell / (BLOCK_BYTES / WORD_BYTES)];
+    return heap->index->uses[blockOf(cell)];
 }
 
 /* The words from a cell to the end of its megablock, or NULL if the source lacks them. */

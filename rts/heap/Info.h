@@ -57,7 +57,6 @@ typedef struct Info {
     uint8_t type, traits;
     uint32_t arity;         /* functions */
     uint32_t selectorField; /* THUNK_SELECTOR */
-    uint32_t layoutPointers, layoutOthers;
     Addr srt;               /* the static closure that its code refers to, or 0 */
     Bitmap bitmap;          /* a frame's words, or a function's arguments */
     const char *censusName; /* as GHC's -hT: "ghc-prim:GHC.Types.I#", "THUNK_1_0", "MVAR_CLEAN" */

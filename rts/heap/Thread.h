@@ -21,7 +21,7 @@ typedef struct Thread {
     uint64_t id;
     ThreadState state;
     Addr stack;
-    Addr waitsOn; /* the MVar or the message, untagged; 0 if it is not a closure */
+    Addr waitsOn; /* the MVar, the message, or its neighbour in the run queue; else 0 */
     Addr label;   /* an ARR_WORDS, or another closure, or 0 */
 } Thread;
 

@@ -1,0 +1,93 @@
+#include "heap/Index.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCKS_PER_MEGABLOCK = MEGABLOCK_BYTES / BLOCK_BYTES, MAX_SPAN = 1 << 27 };
+
+static BlockUse useOf(BlockOwner owner)
+{
+    switch (owner) {
+    case OWNER_FREE:
+    case OWNER_REMEMBERED_SET:
+        return USE_NONE;
+    case OWNER_PINNED:
+        return USE_PINNED;
+    case OWNER_COMPACT:
+        return USE_COMPACT;
+    default:
+        return USE_OBJECTS;
+    }
+}
+
+static void recordUses(const Heap *heap)
+{
+    uint64_t blocks = heap->megablocks.count * BLOCKS_PER_MEGABLOCK;
+    for (size_t i = 0; i < heap->groups.count; i++) {
+        const BlockGroup *group = &heap->groups.items[i];
+        Cell cell;
+        if (!heapCellOf(heap, group->start, &cell))
+            continue;
+        uint64_t first = blockOf(cell), room = blocks - first;
+        memset(heap->index->uses + first, useOf(group->owner),
+               group->blocks < room ? group->blocks : room);
+    }
+}
+
+bool heapIndexBuild(Heap *heap, Error *error)
+{
+    size_t count = heap->megablocks.count;
+    const Addr *megablocks = heap->megablocks.items;
+    uint64_t span = count ? ((megablocks[count - 1] - megablocks[0]) >> MEGABLOCK_SHIFT) + 1 : 0;
+    if (span > MAX_SPAN)
+        return failWith(error, "the megablocks are spread over more than 128 TiB");
+    HeapIndex *index = heap->index = calloc(1, sizeof *index);
+    if (!index)
+        return failNoMemory(error);
+    index->numbers = calloc(span + 1, sizeof *index->numbers);
+    index->words = calloc(count + 1, sizeof *index->words);
+    index->uses = calloc(count + 1, BLOCKS_PER_MEGABLOCK);
+    if (!index->numbers || !index->words || !index->uses) {
+        heapIndexFree(heap);
+        return failNoMemory(error);
+    }
+    index->low = count ? megablocks[0] : 0;
+    index->span = span;
+    for (size_t i = 0; i < count; i++)
+        index->numbers[(megablocks[i] - index->low) >> MEGABLOCK_SHIFT] = i + 1;
+    recordUses(heap);
+    return true;
+}
+
+void heapIndexFree(Heap *heap)
+{
+    if (!heap->index)
+        return;
+    free(heap->index->numbers);
+    free(heap->index->words);
+    free(heap->index->uses);
+    free(heap->index);
+    heap->index = NULL;
+}
+
+static int compareGroup(const void *key, const void *item)
+{
+    Addr address = *(const Addr *)key;
+    const BlockGroup *group = item;
+    return address < group->start ? -1 : address >= groupEnd(group);
+}
+
+const BlockGroup *heapGroupAt(const Heap *heap, Addr address)
+{
+    if (heap->groups.count == 0)
+        return NULL;
+    return bsearch(&address, heap->groups.items, heap->groups.count, sizeof(BlockGroup),
+                   compareGroup);
+}
+
+const uint64_t *heapLoadMegablock(Heap *heap, uint64_t number)
+{
+    heap->index->words[number] =
+        memoryView(heap->memory, heap->megablocks.items[number], MEGABLOCK_BYTES);
+    return heap->index->words[number];
+}
