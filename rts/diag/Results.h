@@ -3,6 +3,7 @@
 #pragma once
 
 #include "heap/Heap.h"
+#include "heap/Names.h"
 
 typedef struct CensusRow {
     const char *name; /* as GHC's -hT spells it */
