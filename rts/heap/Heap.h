@@ -18,6 +18,10 @@ typedef enum BlockOwner {
     OWNER_COUNT
 } BlockOwner;
 
+/* In a group's flags, beside its descriptor's own: a pinned block that a capability still holds.
+ * No generation has it yet, so the runtime's live figure leaves it out. */
+enum { GROUP_UNCOUNTED = 1 << 15 };
+
 typedef struct BlockGroup {
     Addr start;
     Addr free;       /* the end of what is in use, between `start` and the end of the group */

@@ -15,6 +15,65 @@ enum {
     POINTER_TAG_MASK = 7,
 };
 
+/* A block descriptor. Only the first of a group's descriptors is kept up to date. */
+typedef struct Descriptor {
+    uint64_t start, free, link, back, generation;
+    uint16_t generationNumber, destination, node, flags;
+    uint32_t blocks, padding[3];
+} Descriptor;
+_Static_assert(sizeof(Descriptor) == DESCRIPTOR_BYTES, "a descriptor fills a cache line");
+
+#define FREE_GROUP_MARK UINT64_MAX /* the `free` of a group that the allocator holds */
+
+enum { BLOCK_LARGE = 2, BLOCK_PINNED = 4, BLOCK_COMPACT = 512 };
+
+/* A generation begins with this. What follows depends on the runtime and on -threaded. */
+typedef struct GenerationHead {
+    uint32_t number;
+    uint64_t blocks, blockCount, wordCount;
+    uint64_t large, largeBlockCount, largeWordCount, newLargeWordCount;
+    uint64_t compacts, compactBlockCount, imports, importBlockCount;
+    uint64_t maxBlocks, threads, weaks, to;
+    uint32_t collections, parallelCollections;
+} GenerationHead;
+
+/* One of GHC's generations ends with this: what the collector uses while it runs. */
+typedef struct GenerationTail {
+    uint64_t oldBlocks, oldBlockCount, liveEstimate;
+    uint64_t scavengedLarge, scavengedLargeCount, liveCompacts, liveCompactCount;
+    uint64_t bitmap, oldThreads, oldWeaks;
+} GenerationTail;
+
+/* What one of GHC's collector threads holds of one generation. */
+typedef struct Workspace {
+    uint64_t generation, collector;
+    uint64_t todo, todoFree, todoLimit, todoSegment, todoQueue, overflow, overflowCount, todoLarge;
+    uint64_t scavenged, scavengedBlockCount, scavengedWordCount;
+    uint64_t partial, partialBlockCount, partialWordCount;
+} Workspace;
+
+/* Offsets in a Capability that are the same in every GHC. */
+enum {
+    CAPABILITY_THREAD = 896,
+    CAPABILITY_NURSERY = 904,
+    CAPABILITY_CURRENT_BLOCK = 912,
+    CAPABILITY_NUMBER = 944,
+    CAPABILITY_IN_HASKELL = 960,
+    CAPABILITY_RUN_QUEUE = 976,
+    CAPABILITY_MUT_LISTS = 1016,
+    CAPABILITY_SAVED_MUT_LISTS = 1024,
+    CAPABILITY_NONMOVING_QUEUE = 1032,
+};
+
+/* Offsets in closures and compact regions that only the search for roots and blocks needs. */
+enum {
+    STACK_SIZE_OFFSET = 8,
+    WEAK_LINK_OFFSET = 40,
+    COMPACT_BLOCK_OWNER_OFFSET = 8,
+    COMPACT_BLOCK_NEXT_OFFSET = 16,
+    COMPACT_FREE_OFFSET = 24,
+};
+
 /* A field's place in a structure, in bytes. Width 0: this runtime has no such field. */
 typedef struct FieldAt {
     uint16_t offset, width;
@@ -30,4 +89,21 @@ typedef struct Layout {
         FieldAt whatNext, whyBlocked, blockInfo, id, label, trec, blockedExceptions, blockingQueues;
     } tso;
     bool namesAtInfoPointer; /* stgrun keeps a name and a position where GHC has code */
+
+    /* The rest is GHC's alone. */
+    unsigned since;                   /* the first version: 90405 is 9.4.5 */
+    unsigned threadedGenerationBytes; /* without -threaded, PLAIN_GENERATION_BYTES */
+    unsigned threadedSpareBlocks;     /* of a gc_thread; without -threaded, PLAIN_SPARE_BLOCKS */
+    unsigned firstStablePointer;      /* the number of the table's first entry */
+    struct {
+        unsigned pinnedBlock, pinnedBlocks, pinnedEmpty /* 0 if none */, weaks;
+        unsigned inbox; /* only with -threaded */
+    } capability;
 } Layout;
+
+enum { PLAIN_GENERATION_BYTES = 232, PLAIN_SPARE_BLOCKS = 16 };
+
+/* The row for a version of GHC, or NULL if that is too old. A version newer than every row gets
+ * the newest, which is untested. */
+const Layout *layoutOfGhc(unsigned major, unsigned minor, unsigned patch);
+const Layout *layoutOfStgrun(void);

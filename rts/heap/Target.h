@@ -6,19 +6,28 @@
 #include "heap/Layout.h"
 #include "heap/Memory.h"
 
-typedef struct Target {
+typedef struct Target Target;
+
+/* What heapOpen does for one kind of runtime; see Inventory.h. */
+typedef struct Heap *ReadHeap(Target *target, Memory *memory, Error *error);
+
+struct Target {
     const Layout *layout;
     char version[24]; /* "9.0.2" */
     bool threaded;
     InfoTables infos;
     struct Names *names;   /* may be NULL: then nothing has a name */
     struct RtsMap *rtsMap; /* where the runtime's structures are, once found */
-} Target;
+    ReadHeap *readHeap;
+};
 
 /* Recognises the runtime from the mappings alone, so it works before the runtime has started.
  * Opens the files that names come from. Fails, naming the cause, for a program that is not
  * Haskell and for a build that we refuse. */
 Target *targetOpen(Memory *memory, Error *error);
+/* For a runtime that describes itself, and so needs no recognising. */
+Target *targetCreate(const Layout *layout, const char *version, bool threaded, ReadHeap *readHeap,
+                     Memory *memory, Error *error);
 void targetClose(Target *target);
 
 /* Where a started runtime keeps its counters. A plain value: another thread may use a copy. */

@@ -1,0 +1,205 @@
+/* The block books. First the megablocks are cut into groups by their descriptors, and every group
+ * is taken to be lost. Then each list claims its groups. A group can be claimed once, which bounds
+ * every walk. Only descriptors and the headers of compact regions are read. */
+#include "heap/Survey.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SLOTS = MEGABLOCK_BYTES / BLOCK_BYTES };
+
+typedef struct Books {
+    Survey *survey;
+    Heap *heap;
+    const Descriptor **descriptors; /* by megablock; NULL for the later ones of a group */
+    uint32_t *groupNumbers;         /* by block: the number of the group it starts plus one, or 0 */
+    size_t lastMegablock;
+} Books;
+
+static Addr groupEnd(const BlockGroup *group)
+{
+    return group->start + (uint64_t)group->blocks * BLOCK_BYTES;
+}
+
+static void setFree(BlockGroup *group, Addr free)
+{
+    if (free >= group->start && free <= groupEnd(group))
+        group->free = free;
+}
+
+/* How many megablocks a group of that size spans if it starts there; 0 if it cannot. */
+static size_t megablocksSpanned(const Heap *heap, size_t megablock, unsigned slot, uint64_t blocks)
+{
+    if (blocks == 0 || slot + blocks <= SLOTS)
+        return blocks != 0;
+    size_t count = (slot + blocks) / SLOTS;
+    const Addr *addresses = heap->megablocks.items + megablock;
+    bool fits = slot == FIRST_BLOCK && (slot + blocks) % SLOTS == 0 &&
+                count <= heap->megablocks.count - megablock &&
+                addresses[count - 1] == addresses[0] + (count - 1) * MEGABLOCK_BYTES;
+    return fits ? count : 0;
+}
+
+/* Adds the groups that start in a megablock. Gives the megablocks covered; 0 if memory ran out. */
+static size_t cutMegablock(Books *books, size_t megablock)
+{
+    Heap *heap = books->heap;
+    size_t covered = 1;
+    for (uint64_t slot = FIRST_BLOCK; slot < SLOTS;) {
+        const Descriptor *descriptor = &books->descriptors[megablock][slot];
+        Addr start = heap->megablocks.items[megablock] + slot * BLOCK_BYTES;
+        BlockGroup group = {.start = start, .free = start, .blocks = 1, .owner = OWNER_LOST};
+        size_t spanned = megablocksSpanned(heap, megablock, slot, descriptor->blocks);
+        if (!spanned || descriptor->start != start) {
+            surveyMisfit(books->survey, "the block descriptor at 0x%" PRIx64 " is damaged",
+                         descriptorOf(start));
+        } else {
+            covered = spanned;
+            group.blocks = descriptor->blocks;
+            if (descriptor->free != FREE_GROUP_MARK) {
+                group.flags = descriptor->flags & ~GROUP_UNCOUNTED;
+                group.generation = descriptor->generationNumber;
+                setFree(&group, descriptor->free);
+            } else if (books->survey->inventory->freeByMark) {
+                group.owner = OWNER_FREE;
+            }
+            books->groupNumbers[megablock * SLOTS + slot] = heap->groups.count + 1;
+        }
+        if (!VECTOR_PUSH(heap->groups, group))
+            return 0;
+        slot += group.blocks;
+    }
+    return covered;
+}
+
+static bool cutMegablocks(Books *books, Error *error)
+{
+    Heap *heap = books->heap;
+    for (size_t i = 0; i < heap->megablocks.count;) {
+        Addr address = heap->megablocks.items[i];
+        books->descriptors[i] = memoryView(heap->memory, address, SLOTS * sizeof(Descriptor));
+        if (!books->descriptors[i])
+            return failWith(error, "the megablock at 0x%" PRIx64 " cannot be read", address);
+        size_t covered = cutMegablock(books, i);
+        if (!covered)
+            return failNoMemory(error);
+        i += covered;
+    }
+    return true;
+}
+
+static int compareAddresses(const void *a, const void *b)
+{
+    return COMPARE(*(const Addr *)a, *(const Addr *)b);
+}
+
+/* The group whose first descriptor is at that address, or NULL. */
+static BlockGroup *groupOf(Books *books, Addr address, const Descriptor **descriptor)
+{
+    const Heap *heap = books->heap;
+    Addr offset = address % MEGABLOCK_BYTES, base = address - offset;
+    if (offset % DESCRIPTOR_BYTES || offset >= SLOTS * DESCRIPTOR_BYTES || !heap->megablocks.count)
+        return NULL;
+    if (heap->megablocks.items[books->lastMegablock] != base) {
+        const Addr *found = bsearch(&base, heap->megablocks.items, heap->megablocks.count,
+                                    sizeof base, compareAddresses);
+        if (!found)
+            return NULL;
+        books->lastMegablock = found - heap->megablocks.items;
+    }
+    size_t slot = offset / DESCRIPTOR_BYTES;
+    uint32_t number = books->groupNumbers[books->lastMegablock * SLOTS + slot];
+    if (!number)
+        return NULL;
+    *descriptor = &books->descriptors[books->lastMegablock][slot];
+    return &heap->groups.items[number - 1];
+}
+
+static BlockGroup *claim(Books *books, const BlockList *list, Addr address, Addr *link)
+{
+    const Descriptor *descriptor;
+    BlockGroup *group = groupOf(books, address, &descriptor);
+    if (!group || group->owner != OWNER_LOST) {
+        if (!list->guessed || address != list->head)
+            surveyMisfit(books->survey, "the list of %s holds 0x%" PRIx64 ", which %s", list->name,
+                         address,
+                         !group                       ? "is no block descriptor"
+                         : group->owner == OWNER_FREE ? "is free"
+                                                      : "is on a list already");
+        return NULL;
+    }
+    bool shared = list->owner == OWNER_LARGE && group->flags & BLOCK_PINNED && group->blocks == 1;
+    group->owner = shared ? OWNER_PINNED : list->owner;
+    group->flags |= list->flags;
+    *link = descriptor->link;
+    return group;
+}
+
+/* Claims the later groups of a compact region, and gives their blocks. The region itself, not the
+ * descriptor, knows how full the group is that it adds to. */
+static uint64_t claimRegion(Books *books, const BlockList *list, BlockGroup *first)
+{
+    Memory *memory = books->heap->memory;
+    uint64_t blocks = 0, region = 0, free = 0, next, unused;
+    if (list->owner == OWNER_COMPACT &&
+        memoryWord(memory, first->start + COMPACT_BLOCK_OWNER_OFFSET, &region))
+        memoryWord(memory, region + COMPACT_FREE_OFFSET, &free);
+    for (BlockGroup *group = first; group;) {
+        group->generation = first->generation;
+        if (free > group->free)
+            setFree(group, free);
+        if (!memoryWord(memory, group->start + COMPACT_BLOCK_NEXT_OFFSET, &next))
+            surveyMisfit(books->survey, "the compact region at 0x%" PRIx64 " cannot be read",
+                         group->start);
+        group = next ? claim(books, list, descriptorOf(next), &unused) : NULL;
+        blocks += group ? group->blocks : 0;
+    }
+    return blocks;
+}
+
+static void claimList(Books *books, const BlockList *list)
+{
+    uint64_t blocks = 0;
+    bool empty = list->empty;
+    for (Addr address = list->head, link; address; address = link) {
+        BlockGroup *group = claim(books, list, address, &link);
+        if (!group)
+            return;
+        blocks += group->blocks;
+        if (empty)
+            group->free = group->start;
+        if (address == list->current) {
+            setFree(group, list->free);
+            empty = true;
+        }
+        if (list->shape == LIST_COMPACTS)
+            blocks += claimRegion(books, list, group);
+        if (list->shape == LIST_SINGLE)
+            break;
+    }
+    if (list->counted && blocks != list->blocks)
+        surveyMisfit(books->survey,
+                     "the list of %s holds %" PRIu64 " blocks, but the runtime counts %" PRIu64,
+                     list->name, blocks, list->blocks);
+}
+
+bool surveyBlocks(Survey *survey, Error *error)
+{
+    size_t count = survey->heap->megablocks.count + 1;
+    Books books = {.survey = survey,
+                   .heap = survey->heap,
+                   .descriptors = calloc(count, sizeof *books.descriptors),
+                   .groupNumbers = calloc(count, SLOTS * sizeof *books.groupNumbers)};
+    bool done = false;
+    if (books.descriptors && books.groupNumbers)
+        done = cutMegablocks(&books, error);
+    else
+        failNoMemory(error);
+    for (int guessed = 0; done && guessed <= 1; guessed++)
+        for (size_t i = 0; i < survey->inventory->lists.count; i++)
+            if (survey->inventory->lists.items[i].guessed == guessed)
+                claimList(&books, &survey->inventory->lists.items[i]);
+    free(books.descriptors);
+    free(books.groupNumbers);
+    return done;
+}

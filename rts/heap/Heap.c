@@ -1,0 +1,125 @@
+/* From an inventory to a Heap: find the blocks and roots, then judge whether to believe them. */
+#include "heap/Index.h"
+#include "heap/Survey.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void inventoryAddGeneration(Inventory *inventory, const GenerationHead *generation)
+{
+    const BlockList lists[] = {
+        {"a generation's blocks", generation->blocks, OWNER_GENERATION, LIST_LINKED,
+         .counted = true, generation->blockCount},
+        {"a generation's large objects", generation->large, OWNER_LARGE, LIST_LINKED,
+         .counted = true, generation->largeBlockCount},
+        {"a generation's compact regions", generation->compacts, OWNER_COMPACT, LIST_COMPACTS,
+         .counted = true, generation->compactBlockCount},
+        {"the compact regions being imported", generation->imports, OWNER_RUNTIME, LIST_COMPACTS,
+         .counted = false},
+    };
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        INVENTORY_ADD(inventory, lists, lists[i]);
+    INVENTORY_ADD(inventory, threadLists, generation->threads);
+    INVENTORY_ADD(inventory, weakLists, generation->weaks);
+    inventory->countedBytes += (generation->wordCount + generation->largeWordCount) * WORD_BYTES +
+                               generation->compactBlockCount * BLOCK_BYTES;
+}
+
+void inventoryFree(Inventory *inventory)
+{
+    free(inventory->megablocks.items);
+    free(inventory->lists.items);
+    free(inventory->threadLists.items);
+    free(inventory->weakLists.items);
+    free(inventory->cafLists.items);
+    free(inventory->roots.items);
+    free(inventory->runningThreads.items);
+    *inventory = (Inventory){0};
+}
+
+void surveyMisfit(Survey *survey, const char *format, ...)
+{
+    if (survey->misfit)
+        return;
+    survey->misfit = true;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(survey->firstMisfit.message, sizeof survey->firstMisfit.message, format, arguments);
+    va_end(arguments);
+}
+
+static bool copyMegablocks(Heap *heap, const Inventory *inventory, Error *error)
+{
+    for (size_t i = 0; i < inventory->megablocks.count; i++)
+        if (!VECTOR_PUSH(heap->megablocks, inventory->megablocks.items[i]))
+            return failNoMemory(error);
+    return true;
+}
+
+static void withdrawLosses(Heap *heap, const char *reason)
+{
+    for (size_t i = 0; i < heap->groups.count; i++)
+        if (heap->groups.items[i].owner == OWNER_LOST) {
+            heap->groups.items[i].owner = OWNER_UNCHECKED;
+            heap->unchecked = reason;
+        }
+}
+
+static bool judge(Survey *survey, Error *error)
+{
+    Heap *heap = survey->heap;
+    const Inventory *inventory = survey->inventory;
+    const Layout *layout = heap->target->layout;
+    if (memoryExhausted(heap->memory) || heap->target->infos.pool.failed)
+        return failNoMemory(error);
+    heap->collecting |= survey->misfit && inventory->mayBeCollecting && !inventory->unsettled;
+    if (heap->collecting || inventory->unsettled) {
+        withdrawLosses(heap, heap->collecting ? "the collector was running" : inventory->unsettled);
+        return true;
+    }
+    if (!survey->misfit)
+        return true;
+    return failWith(error, "the heap does not fit the layout of %s %s: %s; %s", layout->runtime,
+                    heap->target->version, survey->firstMisfit.message,
+                    layout->tested ? "it may be corrupt" : "this version is untested");
+}
+
+Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *inventory, Error *error)
+{
+    Heap *heap = inventory->failed ? NULL : calloc(1, sizeof *heap);
+    if (!heap) {
+        failNoMemory(error);
+        return NULL;
+    }
+    heap->target = target;
+    heap->memory = memory;
+    heap->collecting = inventory->collecting;
+    heap->countedBytes = inventory->countedBytes;
+    Survey survey = {.heap = heap, .inventory = inventory};
+    if (copyMegablocks(heap, inventory, error) && surveyBlocks(&survey, error) &&
+        heapIndexBuild(heap, error) && (surveyRoots(&survey) || failNoMemory(error)) &&
+        judge(&survey, error))
+        return heap;
+    heapClose(heap);
+    return NULL;
+}
+
+Heap *heapOpen(Target *target, Memory *memory, Error *error)
+{
+    Heap *heap = target->readHeap(target, memory, error);
+    if (!heap && memoryExhausted(memory))
+        failNoMemory(error);
+    return heap;
+}
+
+void heapClose(Heap *heap)
+{
+    if (!heap)
+        return;
+    heapIndexFree(heap);
+    free(heap->megablocks.items);
+    free(heap->groups.items);
+    free(heap->roots.items);
+    free(heap->runningStacks.items);
+    free(heap);
+}

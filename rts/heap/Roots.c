@@ -1,0 +1,228 @@
+/* The roots, as the collector sees them. Sparks and stable names are not among them: the collector
+ * drops those whose closures nothing else keeps. */
+#include "heap/Survey.h"
+#include "heap/Thread.h"
+
+#include <inttypes.h>
+
+enum {
+    C_STACK_WORDS = 4096, /* how deep in C code a Haskell stack pointer is looked for */
+    FRAME_SEARCH_WORDS = 4096,
+};
+
+/* Brent's test for a list that runs in a circle. Zeroed, it is at the start. */
+typedef struct Lap {
+    Addr mark;
+    uint64_t steps;
+} Lap;
+
+static bool lapped(Lap *lap, Addr address)
+{
+    if (address == lap->mark)
+        return true;
+    lap->steps++;
+    if ((lap->steps & (lap->steps - 1)) == 0)
+        lap->mark = address;
+    return false;
+}
+
+static bool addRoot(Heap *heap, Addr closure, RootKind kind, uint32_t index)
+{
+    return VECTOR_PUSH(heap->roots, (Root){closure, kind, index});
+}
+
+static bool isInHeap(const Heap *heap, Addr address)
+{
+    Cell cell;
+    return heapCellOf(heap, address, &cell);
+}
+
+static bool currentClosure(Heap *heap, Addr address, Closure *closure)
+{
+    Addr copy = forwardingAddress(heap, address);
+    heap->collecting |= copy != 0;
+    return closureAt(heap, copy ? copy : address, closure);
+}
+
+static bool isThread(Heap *heap, Addr address, Closure *tso)
+{
+    return currentClosure(heap, address, tso) && tso->info->type == CT_TSO;
+}
+
+static bool hasStack(Heap *heap, const Closure *tso, Closure *stack)
+{
+    return currentClosure(heap, tso->words[TSO_STACK_WORD], stack) && stack->info->type == CT_STACK;
+}
+
+static bool addThreads(Survey *survey, Addr address)
+{
+    Heap *heap = survey->heap;
+    Closure tso, stack;
+    for (Lap lap = {0}; isInHeap(heap, address); address = tso.words[TSO_GLOBAL_LINK_WORD]) {
+        if (lapped(&lap, address) || !isThread(heap, address, &tso)) {
+            surveyMisfit(survey, "a list of threads breaks at 0x%" PRIx64, address);
+            break;
+        }
+        ThreadState state = threadOf(heap, &tso).state;
+        if (state == THREAD_FINISHED)
+            continue;
+        /* With a tested layout this is damage, which the analyses can describe. */
+        if (!heap->target->layout->tested &&
+            (state == THREAD_STATE_UNKNOWN || !hasStack(heap, &tso, &stack)))
+            surveyMisfit(survey, "the thread at 0x%" PRIx64 " does not decode", address);
+        if (!addRoot(heap, tso.address, ROOT_THREAD, 0))
+            return false;
+    }
+    return true;
+}
+
+/* A weak pointer that was finalized by hand stays on its list, as a constructor, until a GC. */
+static bool addWeaks(Survey *survey, Addr address)
+{
+    Heap *heap = survey->heap;
+    Closure weak;
+    for (Lap lap = {0}; address;) {
+        Addr here = address;
+        if (lapped(&lap, here) || !currentClosure(heap, here, &weak) ||
+            (weak.info->type != CT_WEAK && !(weak.info->traits & IS_CONSTRUCTOR)) ||
+            !memoryWord(heap->memory, weak.address + WEAK_LINK_OFFSET, &address)) {
+            surveyMisfit(survey, "a list of weak pointers breaks at 0x%" PRIx64, here);
+            break;
+        }
+        if (weak.info->type == CT_WEAK && !addRoot(heap, weak.address, ROOT_WEAK, 0))
+            return false;
+    }
+    return true;
+}
+
+static bool addCafs(Survey *survey, Addr address)
+{
+    Heap *heap = survey->heap;
+    for (Lap lap = {0}; untagged(address);) {
+        Addr caf = untagged(address);
+        if (lapped(&lap, caf) ||
+            !memoryWord(heap->memory, caf + STATIC_LINK_WORD * WORD_BYTES, &address)) {
+            surveyMisfit(survey, "a list of CAFs breaks at 0x%" PRIx64, caf);
+            break;
+        }
+        if (!addRoot(heap, caf, ROOT_CAF, 0))
+            return false;
+    }
+    return true;
+}
+
+static bool addStablePointers(Survey *survey)
+{
+    Heap *heap = survey->heap;
+    Addr table = survey->inventory->stablePointers;
+    uint64_t count = survey->inventory->stablePointerCount, bytes = count * WORD_BYTES;
+    const uint64_t *entries = memoryView(heap->memory, table, bytes);
+    if (count && !entries)
+        surveyMisfit(survey, "the table of stable pointers cannot be read");
+    for (uint64_t i = 0; entries && i < count; i++)
+        if (entries[i] && entries[i] - table >= bytes &&
+            !addRoot(heap, entries[i], ROOT_STABLE_POINTER,
+                     i + heap->target->layout->firstStablePointer))
+            return false;
+    return true;
+}
+
+/* Note [Running stacks]
+ *
+ * While Haskell code runs, its stack pointer is in rbp, and the `sp` in the STACK is stale. In a
+ * call to C, rbp may have been saved on the C stack. Nor need it point at a frame: code builds a
+ * frame word by word, and reuses the slots of the frame that it was entered by. So we look upward
+ * for the first word from which frames parse to the very end, and distrust even that frame unless
+ * it is of a kind that no code overwrites. The words below it, and the registers, may be pointers.
+ */
+typedef struct Running {
+    const Registers *registers; /* NULL if no OS thread is at work on the stack */
+    uint64_t word;              /* where in the STACK the stack pointer is */
+} Running;
+
+static bool pointsInto(const Closure *stack, Addr sp, Running *running)
+{
+    running->word = (sp - stack->address) / WORD_BYTES;
+    return sp % WORD_BYTES == 0 && running->word >= STACK_FIRST_WORD && running->word < stack->size;
+}
+
+static Running findRunning(Heap *heap, const Closure *stack)
+{
+    size_t count;
+    const Registers *threads = memoryThreads(heap->memory, &count);
+    Running running = {0};
+    for (size_t i = 0; i < count; i++)
+        if (pointsInto(stack, threads[i].rbp, &running))
+            return (Running){&threads[i], running.word};
+    for (uint64_t depth = 0, word; depth < C_STACK_WORDS; depth++)
+        for (size_t i = 0; i < count; i++)
+            if (memoryWord(heap->memory, threads[i].rsp + depth * WORD_BYTES, &word) &&
+                pointsInto(stack, word, &running))
+                return (Running){&threads[i], running.word};
+    if (!pointsInto(stack, stack->words[STACK_SP_WORD], &running))
+        running.word = stack->size;
+    return running;
+}
+
+static bool parsesFrom(Heap *heap, const Closure *stack, uint64_t word, Closure *first)
+{
+    Frames frames = {stack->address + word * WORD_BYTES, stack->words + word,
+                     stack->words + stack->size};
+    if (!nextFrame(heap, &frames, first))
+        return false;
+    Closure frame = *first, last = *first;
+    while (nextFrame(heap, &frames, &frame))
+        last = frame;
+    return frames.next == frames.end &&
+           (last.info->type == CT_STOP_FRAME || last.info->type == CT_UNDERFLOW_FRAME);
+}
+
+static bool addRegisters(Heap *heap, const uint64_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (words[i] && !addRoot(heap, words[i], ROOT_REGISTER, 0))
+            return false;
+    return true;
+}
+
+static bool addRunningThread(Heap *heap, Addr address)
+{
+    Closure tso, stack, first;
+    if (!isThread(heap, address, &tso) || !hasStack(heap, &tso, &stack))
+        return true;
+    Running running = findRunning(heap, &stack);
+    uint64_t word = running.word, limit = word + FRAME_SEARCH_WORDS;
+    while (word < stack.size && word < limit && !parsesFrom(heap, &stack, word, &first))
+        word++;
+    if (word >= stack.size || word >= limit) {
+        word = stack.size;
+    } else if (first.info->type == CT_RET_SMALL || first.info->type == CT_RET_BIG) {
+        word += first.size;
+        if (!addRegisters(heap, &first.info->srt, 1))
+            return false;
+    }
+    RunningStack found = {stack.address, stack.address + word * WORD_BYTES};
+    return VECTOR_PUSH(heap->runningStacks, found) &&
+           addRegisters(heap, stack.words + running.word, word - running.word) &&
+           (!running.registers ||
+            addRegisters(heap, running.registers->others, COUNT_OF(running.registers->others)));
+}
+
+bool surveyRoots(Survey *survey)
+{
+    Heap *heap = survey->heap;
+    const Inventory *inventory = survey->inventory;
+    bool fine = true;
+    for (size_t i = 0; fine && i < inventory->threadLists.count; i++)
+        fine = addThreads(survey, inventory->threadLists.items[i]);
+    fine = fine && addStablePointers(survey);
+    for (size_t i = 0; fine && i < inventory->cafLists.count; i++)
+        fine = addCafs(survey, inventory->cafLists.items[i]);
+    for (size_t i = 0; fine && i < inventory->weakLists.count; i++)
+        fine = addWeaks(survey, inventory->weakLists.items[i]);
+    for (size_t i = 0; fine && i < inventory->roots.count; i++)
+        fine = VECTOR_PUSH(heap->roots, inventory->roots.items[i]);
+    for (size_t i = 0; fine && i < inventory->runningThreads.count; i++)
+        fine = addRunningThread(heap, inventory->runningThreads.items[i]);
+    return fine;
+}
