@@ -15,7 +15,8 @@ void recorderClose(Recorder *recorder);
 
 Study *recorderStudy(Recorder *recorder);
 
-/* Analyses a heap, and appends it to the profile. */
+/* Analyses a heap, and appends it to the profile. If the profile cannot be written the study goes
+ * on, and recorderFinish gives the error. */
 bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Error *error);
 
 /* Concludes and writes every output. `ending` says how the run ended, such as "exited with 0" or

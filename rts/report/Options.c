@@ -1,0 +1,215 @@
+#include "report/Options.h"
+
+#include "diag/Study.h"
+#include "heap/Pool.h"
+#include "report/Vocabulary.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    DEFAULT_LABEL_LENGTH = 25,
+    MAX_LABEL_LENGTH = 10000,
+    MAX_SET_LIMIT = 1000,
+    MAX_WORK_STACK = 1 << 28,
+    MAX_INTERVAL_SECONDS = 1000000,
+};
+
+static const char DIGITS[] = "0123456789";
+
+Options optionsDefault(void)
+{
+    return (Options){.leakExitCode = -1,
+                     .setLimit = DEFAULT_SET_LIMIT,
+                     .labelLength = DEFAULT_LABEL_LENGTH,
+                     .interval = -1,
+                     .workStack = DEFAULT_WORK_STACK};
+}
+
+/* For "--name=value" the value, for a bare "--name" the empty string, otherwise NULL. */
+static const char *valueOf(const char *word, const char *name)
+{
+    size_t length = strlen(name);
+    if (strncmp(word, name, length) != 0)
+        return NULL;
+    if (word[length] == '=')
+        return word + length + 1;
+    return word[length] ? NULL : "";
+}
+
+static FlagResult resultOf(bool good)
+{
+    return good ? FLAG_TAKEN : FLAG_BAD;
+}
+
+static bool parseWhole(const char *word, const char *digits, unsigned least, unsigned most,
+                       unsigned *result, Error *error)
+{
+    errno = 0;
+    unsigned long long value = strtoull(digits, NULL, 10);
+    if (!*digits || digits[strspn(digits, DIGITS)] || errno || value < least || value > most)
+        return failWith(error, "%.100s: expected a whole number from %u to %u", word, least, most);
+    *result = (unsigned)value;
+    return true;
+}
+
+/* Not strtod: a program that embeds the runtime may have set a locale with a decimal comma. */
+static bool parseInterval(const char *word, double *result, Error *error)
+{
+    const char *whole = word + 2, *point = whole + strspn(whole, DIGITS);
+    const char *fraction = point + (*point == '.'), *end = fraction + strspn(fraction, DIGITS);
+    double seconds = 0, part = 0;
+    for (const char *digit = whole; digit < point; digit++)
+        seconds = seconds * 10 + (*digit - '0');
+    for (const char *digit = end; digit > fraction; digit--)
+        part = (part + (digit[-1] - '0')) / 10;
+    if (*end || (point == whole && end == fraction) || seconds + part > MAX_INTERVAL_SECONDS)
+        return failWith(error, "%.100s: expected seconds from 0 to %d, as in -i0.1", word,
+                        MAX_INTERVAL_SECONDS);
+    *result = seconds + part;
+    return true;
+}
+
+static bool parseIgnore(Options *options, const char *word, const char *rule, Error *error)
+{
+    size_t kindLength = strcspn(rule, ":");
+    if (findingKindNamed(rule, kindLength) == FINDING_KINDS) {
+        char kinds[200];
+        size_t used = 0;
+        for (FindingKind kind = 0; kind < FINDING_KINDS && used < sizeof kinds; kind++)
+            used += (size_t)snprintf(kinds + used, sizeof kinds - used, "%s%s", kind ? ", " : "",
+                                     findingKindName(kind));
+        return failWith(error, "%.100s: expected --ignore=KIND[:TEXT], where KIND is one of %s",
+                        word, kinds);
+    }
+    /* An unset shell variable must not widen a rule to its whole kind. */
+    if (rule[kindLength] == ':' && !rule[kindLength + 1])
+        return failWith(error, "%s: the text after the colon is missing", word);
+    if (options->ignoreCount == MAX_IGNORES)
+        return failWith(error, "--ignore can be given at most %d times", MAX_IGNORES);
+    options->ignores[options->ignoreCount++] = rule;
+    return true;
+}
+
+static FlagResult parseSwitch(Options *options, const char *word, Error *error)
+{
+    const struct {
+        const char *name;
+        bool *field;
+    } switches[] = {
+        {"--hide-addresses", &options->hideAddresses},
+        {"--blackholes", &options->blackholes},
+        {"--fragmentation", &options->fragmentation},
+        {"--sanity", &options->sanity},
+        {"-hT", &options->profileTypes},
+        {"-hr", &options->profileRetainers},
+    };
+    for (size_t i = 0; i < COUNT_OF(switches); i++) {
+        if (!valueOf(word, switches[i].name))
+            continue;
+        if (strcmp(word, switches[i].name) != 0)
+            return resultOf(failWith(error, "%s takes no value", switches[i].name));
+        *switches[i].field = true;
+        return FLAG_TAKEN;
+    }
+    return FLAG_UNKNOWN;
+}
+
+static FlagResult parseOutput(Options *options, const char *word, Error *error)
+{
+    if (strcmp(word, "--leak-report") == 0) {
+        options->leakReport = true;
+        options->leakReportFile = NULL;
+        return FLAG_TAKEN;
+    }
+    const struct {
+        const char *name, **field;
+    } outputs[] = {
+        {"--leak-report", &options->leakReportFile},
+        {"--json", &options->jsonFile},
+        {"--html", &options->htmlFile},
+        {"--folded", &options->foldedFile},
+        {"--thunk-graph", &options->thunkGraphFile},
+    };
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        const char *path = valueOf(word, outputs[i].name);
+        if (!path)
+            continue;
+        if (!*path)
+            return resultOf(failWith(error, "%s needs a file name, as in %s=FILE", outputs[i].name,
+                                     outputs[i].name));
+        *outputs[i].field = path;
+        options->leakReport |= options->leakReportFile != NULL;
+        return FLAG_TAKEN;
+    }
+    return FLAG_UNKNOWN;
+}
+
+static FlagResult parseSetting(Options *options, const char *word, Error *error)
+{
+    unsigned number = 0;
+    const char *value = valueOf(word, "--leak-exitcode");
+    if (value) {
+        if (!parseWhole(word, value, 0, 255, &number, error))
+            return FLAG_BAD;
+        options->leakExitCode = (int)number;
+        return FLAG_TAKEN;
+    }
+    value = valueOf(word, "--work-stack");
+    if (value) {
+        if (!parseWhole(word, value, MIN_WORK_STACK, MAX_WORK_STACK, &number, error))
+            return FLAG_BAD;
+        options->workStack = number;
+        return FLAG_TAKEN;
+    }
+    value = valueOf(word, "--ignore");
+    if (value)
+        return resultOf(parseIgnore(options, word, value, error));
+    if (strncmp(word, "-R", 2) == 0)
+        return resultOf(parseWhole(word, word + 2, 1, MAX_SET_LIMIT, &options->setLimit, error));
+    if (strncmp(word, "-L", 2) == 0)
+        return resultOf(
+            parseWhole(word, word + 2, 1, MAX_LABEL_LENGTH, &options->labelLength, error));
+    if (strncmp(word, "-i", 2) == 0)
+        return resultOf(parseInterval(word, &options->interval, error));
+    return FLAG_UNKNOWN;
+}
+
+FlagResult optionsParse(Options *options, const char *word, Error *error)
+{
+    FlagResult result = parseSwitch(options, word, error);
+    if (result == FLAG_UNKNOWN)
+        result = parseOutput(options, word, error);
+    return result == FLAG_UNKNOWN ? parseSetting(options, word, error) : result;
+}
+
+bool optionsWantSamples(const Options *options)
+{
+    return options->leakReport || options->leakExitCode >= 0 || options->blackholes ||
+           options->fragmentation || options->sanity || options->profileTypes ||
+           options->profileRetainers || options->jsonFile || options->htmlFile ||
+           options->foldedFile || options->thunkGraphFile;
+}
+
+void optionsPrintHelp(FILE *out)
+{
+    fputs("  --leak-report[=FILE]  report leaks on exit, to stderr or in full to FILE\n"
+          "  --leak-exitcode=N     exit with N if there is a finding\n"
+          "  --ignore=KIND[:TEXT]  accept findings of KIND, or those of them that mention TEXT\n"
+          "  --fragmentation       explain the mapped memory that is not live data\n"
+          "  --blackholes          count BLACKHOLEs by indirectee; show what threads waited on\n"
+          "  --sanity              check each sampled heap for corruption\n"
+          "  --hide-addresses      print [addr] in place of each address\n"
+          "  --json=FILE           write the report for programs\n"
+          "  --html=FILE           write the report as one self-contained web page\n"
+          "  --folded=FILE         write retained bytes as collapsed stacks, for flame graphs\n"
+          "  --thunk-graph=FILE    write the large thunk structures as a Graphviz graph\n"
+          "  -hT                   heap profile by closure type, into PROGRAM.hp\n"
+          "  -hr                   heap profile by retainer set, into PROGRAM.hp and PROGRAM.prof\n"
+          "  -R<n>                 the largest retainer set; beyond it, MANY (default 8)\n"
+          "  -L<n>                 the longest retainer label in PROGRAM.hp (default 25)\n"
+          "  -i<seconds>           time between samples (default: adapts; -i0: every major GC)\n"
+          "  --work-stack=N        entries in the traversal stack, from 16; changes no result\n",
+          out);
+}

@@ -1,0 +1,222 @@
+#include "report/Prose.h"
+
+#include "heap/Pool.h"
+#include "report/Vocabulary.h"
+
+#include <string.h>
+
+enum { NAME_COLUMNS = 80, NOTE_COLUMNS = 600 };
+
+bool documentIsStgrun(const json_t *document)
+{
+    return strcmp(stringAt(field(document, "target"), "runtime"), "stgrun") == 0;
+}
+
+static FindingKind kindOf(const json_t *finding)
+{
+    const char *name = stringAt(finding, "kind");
+    return findingKindNamed(name, strlen(name));
+}
+
+static uint64_t samplesTaken(const json_t *document)
+{
+    uint64_t taken = countAt(document, "samples_taken"), kept = lengthAt(document, "samples");
+    return taken > kept ? taken : kept;
+}
+
+/* Appends nothing if the name is empty. */
+static void putBetween(Text *out, const char *before, const char *name, const char *after)
+{
+    if (!*name)
+        return;
+    textPut(out, before);
+    textName(out, name, NAME_COLUMNS);
+    textPut(out, after);
+}
+
+void proseVerdict(Text *out, const json_t *document)
+{
+    size_t findings = lengthAt(document, "findings");
+    size_t ignored = lengthAt(document, "ignored_findings");
+    uint64_t faults = countAt(field(document, "sanity"), "fault_count");
+    bool sampled = samplesTaken(document) > 0;
+    if (findings > 0)
+        textPut(out, figureOf(findings, "finding").text);
+    else
+        textPut(out, sampled ? "no findings" : "nothing was checked");
+    const json_t *command = field(field(document, "target"), "command");
+    putBetween(out, " in ", basename(stringOf(json_array_get(command, 0))), "");
+    if (ignored > 0)
+        textFormat(out, " (%zu ignored)", ignored);
+    if (faults > 0)
+        textFormat(out, "; the heap is corrupt (%s)", figureOf(faults, "fault").text);
+    else if (findings == 0 && !sampled)
+        textPut(out, ": no sample of the heap was taken");
+    else if (findings == 0 && json_is_false(field(document, "growth_judged")))
+        textPut(out, ", but too few samples to judge growth");
+}
+
+void proseRun(Text *out, const json_t *document)
+{
+    const json_t *target = field(document, "target"), *samples = field(document, "samples");
+    const char *runtime = stringAt(target, "runtime");
+    if (*runtime) {
+        textName(out, strcmp(runtime, "ghc") == 0 ? "GHC" : runtime, NAME_COLUMNS);
+        putBetween(out, " ", stringAt(target, "version"), "");
+        textPut(out, flagAt(target, "threaded") ? ", threaded; " : "; ");
+    }
+    putBetween(out, "", stringAt(target, "ending"), "; ");
+    textPut(out, figureOf(samplesTaken(document), "sample").text);
+    if (samplesTaken(document) == 0)
+        return;
+    double seconds = realAt(json_array_get(samples, json_array_size(samples) - 1), "seconds");
+    if (json_array_size(samples) > 1)
+        textFormat(out, " in %s", figureSeconds(seconds).text);
+    textFormat(out, "; peak %s live",
+               figureBytes(countAt(field(document, "peak"), "live_bytes")).text);
+}
+
+static void putWhat(Text *out, const json_t *finding)
+{
+    uint64_t count = countAt(finding, "count"), depth = countAt(finding, "depth");
+    Figure size = figureBytes(countAt(finding, "bytes"));
+    const char *subject = stringAt(finding, "subject"), *s = count == 1 ? "s" : "";
+    switch (kindOf(finding)) {
+    case FINDING_LOST_BLOCKS:
+        textFormat(out, "%s (%s bytes) that no owner and no free list holds",
+                   figureOf(count, "block").text, figureCount(countAt(finding, "bytes")).text);
+        break;
+    case FINDING_THUNK_CHAIN:
+        textFormat(out, "%s hold%s %s", figureOf(count, "unevaluated thunk").text, s, size.text);
+        if (depth > 0)
+            textFormat(out, ", %s deep", figureCount(depth).text);
+        break;
+    case FINDING_STABLE_POINTERS:
+        textFormat(out, "%s, never freed, keep%s %s", figureOf(count, "stable pointer").text, s,
+                   size.text);
+        putBetween(out, " (to ", subject, ")");
+        break;
+    case FINDING_THREADS:
+        textPut(out, figureOf(count, "unfinished thread").text);
+        textFormat(out, " keep%s %s", s, size.text);
+        putBetween(out, ", waiting on ", subject, "");
+        break;
+    case FINDING_STACK:
+        textFormat(out, "a stack of %s holds %s", figureOf(count, "frame").text, size.text);
+        putBetween(out, ", repeating ", subject, "");
+        break;
+    case FINDING_PINNED_FRAGMENTATION:
+        textPut(out, figureOf(count, "pinned object").text);
+        putBetween(out, " (", subject, ")");
+        textFormat(out, " keep%s %s of nearly empty blocks", s, size.text);
+        break;
+    case FINDING_BLACKHOLE_CONTENTION:
+        textFormat(out, "%s waited for a shared thunk", figureOf(count, "thread").text);
+        if (realAt(finding, "waited_seconds") > 0)
+            textFormat(out, ", about %s in all",
+                       figureSeconds(realAt(finding, "waited_seconds")).text);
+        break;
+    default:
+        textFormat(out, "%s in %s", size.text, figureOf(count, "object").text);
+        putBetween(out, ", most often ", subject, "");
+    }
+}
+
+void proseFinding(Text *out, const json_t *finding)
+{
+    putWhat(out, finding);
+    double rate = realAt(finding, "bytes_per_second");
+    if (rate >= 1024)
+        textFormat(out, "; growing by %s/s", figureBytes((uint64_t)rate).text);
+    else if (rate * 3600 >= 1)
+        textFormat(out, "; growing by %s an hour", figureBytes((uint64_t)(rate * 3600)).text);
+}
+
+void prosePlace(Text *out, const json_t *object)
+{
+    const char *location = stringAt(object, "location"), *name = stringAt(object, "name");
+    bool guess = flagAt(object, "name_is_guess");
+    textName(out, location, 2 * NAME_COLUMNS);
+    putBetween(out, *location ? (guess ? ", near " : ", in ") : (guess ? "near " : ""), name,
+               guess ? " (a guess)" : "");
+    if (*location || *name)
+        putBetween(out, " :: ", stringAt(object, "type"), "");
+}
+
+void proseWhere(Text *out, const json_t *document, const json_t *finding)
+{
+    prosePlace(out, finding);
+    if (*stringAt(finding, "location") || documentIsStgrun(document) ||
+        kindOf(finding) == FINDING_LOST_BLOCKS)
+        return;
+    textPut(out, *stringAt(finding, "name") ? "; " : "unknown; ");
+    textPut(out, "-g1 or -finfo-table-map would give the line");
+}
+
+const char *proseCure(const json_t *finding)
+{
+    return kindOf(finding) < FINDING_KINDS ? findingCure(kindOf(finding)) : "";
+}
+
+const char *proseTrend(const json_t *holding)
+{
+    static const char *const WORDS[] = {
+        [TREND_UNKNOWN] = "not judged",    [TREND_STEADY] = "steady",
+        [TREND_LEVELLED] = "levelled off", [TREND_FLUSHED] = "rises and falls",
+        [TREND_GROWING] = "growing",
+    };
+    for (Trend trend = 0; trend < COUNT_OF(WORDS); trend++)
+        if (strcmp(stringAt(holding, "trend"), trendKey(trend)) == 0)
+            return WORDS[trend];
+    return WORDS[TREND_UNKNOWN];
+}
+
+static void putSampleCaveats(Text *out, const json_t *document)
+{
+    const json_t *samples = field(document, "samples"), *peak = field(document, "peak");
+    size_t approximate = 0;
+    uint64_t invalid = countAt(peak, "invalid_closures");
+    for (size_t i = 0; i < json_array_size(samples); i++) {
+        const json_t *sample = json_array_get(samples, i);
+        approximate += flagAt(sample, "approximate");
+        if (countAt(sample, "invalid_closures") > invalid)
+            invalid = countAt(sample, "invalid_closures");
+    }
+    if (approximate > 0)
+        textFormat(
+            out, "%zu of %s %s approximate%s\n", approximate,
+            figureOf(json_array_size(samples), "sample").text, approximate == 1 ? "is" : "are",
+            flagAt(peak, "approximate") && json_array_size(samples) > 1 ? ", the peak included"
+                                                                        : "");
+    else if (flagAt(peak, "approximate"))
+        textPut(out, "the peak sample is approximate\n");
+    if (invalid > 0)
+        textFormat(out, "a sample had %s, so its totals may be too low\n",
+                   figureOf(invalid, "invalid closure").text);
+}
+
+void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
+{
+    const json_t *target = field(document, "target"), *blocks = field(document, "blocks");
+    bool sampled = samplesTaken(document) > 0;
+    if (aboutGrowth && sampled && json_is_false(field(document, "growth_judged")))
+        textPut(out, "too few samples to judge growth: watch for longer, or sample more often "
+                     "with -i\n");
+    if (sampled && json_is_false(field(target, "version_tested"))) {
+        textPut(out, "this version");
+        putBetween(out, " (", stringAt(target, "version"), ")");
+        textPut(out, " is untested: rtscope's tests do not cover its heap layout\n");
+    }
+    putSampleCaveats(out, document);
+    if (countAt(blocks, "unchecked") > 0) {
+        textFormat(out, "%s not checked for leaks",
+                   figureOf(countAt(blocks, "unchecked"), "block").text);
+        textPut(out, *stringAt(blocks, "unchecked_because") ? ": " : "");
+        textName(out, stringAt(blocks, "unchecked_because"), NOTE_COLUMNS);
+        textPut(out, "\n");
+    }
+    for (size_t i = 0; i < lengthAt(document, "notes"); i++) {
+        textName(out, stringOf(json_array_get(field(document, "notes"), i)), NOTE_COLUMNS);
+        textPut(out, "\n");
+    }
+}

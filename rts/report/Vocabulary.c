@@ -1,0 +1,92 @@
+#include "report/Vocabulary.h"
+
+#include <string.h>
+
+static const struct {
+    const char *name, *cure;
+} KINDS[FINDING_KINDS] = {
+    [FINDING_LOST_BLOCKS] = {"lost-blocks",
+                             "C code took these with allocGroup or allocBlock: return them with "
+                             "freeGroup"},
+    [FINDING_THUNK_CHAIN] = {"thunk-chain",
+                             "force the value before storing it: $!, a strict field, modifyIORef', "
+                             "Data.Map.Strict"},
+    [FINDING_GROWTH] = {"growth",
+                        "bound this structure, remove old entries, or let go of it once it is "
+                        "consumed"},
+    [FINDING_STABLE_POINTERS] = {"stable-pointers",
+                                 "pair newStablePtr with freeStablePtr, and each \"wrapper\" with "
+                                 "freeHaskellFunPtr"},
+    [FINDING_THREADS] = {"threads",
+                         "give each thread a way to end: a timeout, withAsync, or killThread in a "
+                         "bracket"},
+    [FINDING_STACK] = {"stack",
+                       "make the recursion a tail call with a strict accumulator: foldl', foldM, "
+                       "mapM_"},
+    [FINDING_PINNED_FRAGMENTATION] = {"pinned-fragmentation",
+                                      "keep small long-lived strings unpinned: ShortByteString, "
+                                      "Text or newByteArray"},
+    [FINDING_BLACKHOLE_CONTENTION] = {"blackhole-contention",
+                                      "evaluate the shared value before forking, or split it into "
+                                      "one piece per thread"},
+};
+
+const char *findingKindName(FindingKind kind)
+{
+    return KINDS[kind].name;
+}
+
+FindingKind findingKindNamed(const char *name, size_t length)
+{
+    FindingKind kind = 0;
+    while (kind < FINDING_KINDS &&
+           (strlen(KINDS[kind].name) != length || memcmp(KINDS[kind].name, name, length) != 0))
+        kind++;
+    return kind;
+}
+
+const char *findingCure(FindingKind kind)
+{
+    return KINDS[kind].cure;
+}
+
+const char *ownerKey(BlockOwner owner)
+{
+    static const char *const KEYS[OWNER_COUNT] = {
+        [OWNER_LOST] = "lost",
+        [OWNER_UNCHECKED] = "unchecked",
+        [OWNER_FREE] = "free",
+        [OWNER_NURSERY] = "nursery",
+        [OWNER_GENERATION] = "generations",
+        [OWNER_LARGE] = "large_objects",
+        [OWNER_PINNED] = "pinned",
+        [OWNER_COMPACT] = "compact_regions",
+        [OWNER_REMEMBERED_SET] = "remembered_sets",
+        [OWNER_RUNTIME] = "runtime",
+    };
+    return KEYS[owner];
+}
+
+const char *trendKey(Trend trend)
+{
+    static const char *const KEYS[] = {
+        [TREND_UNKNOWN] = "unknown", [TREND_STEADY] = "steady",   [TREND_LEVELLED] = "levelled",
+        [TREND_FLUSHED] = "flushed", [TREND_GROWING] = "growing",
+    };
+    return KEYS[trend];
+}
+
+const char *momentKey(Moment moment)
+{
+    static const char *const KEYS[] = {
+        [MOMENT_RUNNING] = "running", [MOMENT_EXITING] = "exiting", [MOMENT_FINISHED] = "finished"};
+    return KEYS[moment];
+}
+
+const char *indirecteeKey(IndirecteeKind kind)
+{
+    static const char *const KEYS[] = {[INDIRECTEE_VALUE] = "finished",
+                                       [INDIRECTEE_THREAD] = "evaluating",
+                                       [INDIRECTEE_QUEUE] = "waiting"};
+    return KEYS[kind];
+}

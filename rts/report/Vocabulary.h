@@ -1,0 +1,15 @@
+/* The names that flags and JSON give to the enumerations of Results.h. They are promises. */
+#pragma once
+
+#include "diag/Results.h"
+
+const char *findingKindName(FindingKind kind);
+/* The kind named by the first `length` bytes, or FINDING_KINDS. */
+FindingKind findingKindNamed(const char *name, size_t length);
+/* One line on what usually helps. */
+const char *findingCure(FindingKind kind);
+
+const char *ownerKey(BlockOwner owner);
+const char *trendKey(Trend trend);
+const char *momentKey(Moment moment);
+const char *indirecteeKey(IndirecteeKind kind);
