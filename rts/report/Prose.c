@@ -24,6 +24,14 @@ static uint64_t samplesTaken(const json_t *document)
     return taken > kept ? taken : kept;
 }
 
+Verdict verdictOf(const json_t *document)
+{
+    if (lengthAt(document, "findings") > 0 || countAt(field(document, "sanity"), "fault_count") > 0)
+        return VERDICT_BAD;
+    bool judged = samplesTaken(document) > 0 && !json_is_false(field(document, "growth_judged"));
+    return judged ? VERDICT_GOOD : VERDICT_UNSURE;
+}
+
 /* Appends nothing if the name is empty. */
 static void putBetween(Text *out, const char *before, const char *name, const char *after)
 {

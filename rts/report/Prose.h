@@ -4,6 +4,9 @@
 
 #include "report/Document.h"
 
+typedef enum Verdict { VERDICT_GOOD, VERDICT_UNSURE, VERDICT_BAD } Verdict;
+
+Verdict verdictOf(const json_t *document);
 bool documentIsStgrun(const json_t *document);
 
 /* "2 findings in Server", "no findings in Server". */

@@ -114,11 +114,11 @@ static void writeOutputs(Output outputs[OUTPUT_KINDS], const json_t *document,
         if (kind == OUTPUT_TEXT) {
             TextStyle style = styleFor(document, options, &outputs[kind]);
             renderText(&text, document, &style);
-            if (options->hideAddresses)
-                textHideAddresses(&text);
         } else {
             RENDERERS[kind](&text, document);
         }
+        if (options->hideAddresses && kind != OUTPUT_JSON)
+            textHideAddresses(&text);
         record(outcome, outputWrite(&outputs[kind], &text, &outcome->latest));
         textFree(&text);
     }

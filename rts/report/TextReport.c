@@ -24,12 +24,10 @@ static size_t shownOf(const Screen *screen, size_t count, size_t limit)
 static void showVerdict(const Screen *screen)
 {
     const json_t *document = screen->document;
-    bool bad =
-        lengthAt(document, "findings") > 0 || countAt(field(document, "sanity"), "fault_count") > 0;
-    bool sure =
-        lengthAt(document, "samples") > 0 && !json_is_false(field(document, "growth_judged"));
+    static const Colour COLOURS[] = {
+        [VERDICT_GOOD] = GREEN, [VERDICT_UNSURE] = YELLOW, [VERDICT_BAD] = RED};
     screenSay(screen, BOLD, documentIsStgrun(document) ? "stgrun: " : "rtscope: ");
-    screenColour(screen, bad ? RED : sure ? GREEN : YELLOW);
+    screenColour(screen, COLOURS[verdictOf(document)]);
     proseVerdict(screen->out, document);
     screenColour(screen, PLAIN);
     textPut(screen->out, "\n  ");
