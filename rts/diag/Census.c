@@ -1,0 +1,95 @@
+/* The collector does not copy large objects or pinned blocks, and does not look inside them. So
+ * its live figure has the whole occupied part of each that holds a live object, and its -hT has
+ * pinned data as whole blocks of ARR_WORDS. */
+#include "diag/Census.h"
+
+#include <string.h>
+
+enum { FLAG_PINNED = 4 };
+
+uint64_t groupLiveBytes(const Graph *graph, const BlockGroup *group)
+{
+    Cell cell;
+    if (group->owner == OWNER_FREE || !heapCellOf(graph->heap, group->start, &cell))
+        return 0;
+    uint64_t words = 0, blocks = blockOf(heapCells(graph->heap));
+    for (uint64_t i = blockOf(cell); i < blockOf(cell) + group->blocks && i < blocks; i++)
+        words += graph->blockWords[i];
+    return words * WORD_BYTES;
+}
+
+typedef struct Unmoved {
+    uint64_t occupiedExtra; /* occupied, beyond the live objects themselves */
+    uint64_t pinnedExtra;   /* in whole pinned blocks, beyond them */
+} Unmoved;
+
+static Unmoved measureUnmoved(const Graph *graph)
+{
+    Unmoved unmoved = {0};
+    for (size_t i = 0; i < graph->heap->groups.count; i++) {
+        const BlockGroup *group = &graph->heap->groups.items[i];
+        if (group->owner != OWNER_PINNED && group->owner != OWNER_LARGE)
+            continue;
+        uint64_t live = groupLiveBytes(graph, group);
+        if (live == 0)
+            continue;
+        if (group->free - group->start > live)
+            unmoved.occupiedExtra += group->free - group->start - live;
+        if (group->flags & FLAG_PINNED && groupEnd(group) - group->start > live)
+            unmoved.pinnedExtra += groupEnd(group) - group->start - live;
+    }
+    return unmoved;
+}
+
+static int byName(const void *left, const void *right)
+{
+    return strcmp(((const CensusRow *)left)->name, ((const CensusRow *)right)->name);
+}
+
+static int byBytes(const void *left, const void *right)
+{
+    const CensusRow *a = left, *b = right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : byName(a, b);
+}
+
+static size_t mergeNamesakes(CensusRow *rows, size_t count)
+{
+    size_t merged = 0;
+    sortArray(rows, count, sizeof *rows, byName);
+    for (size_t i = 0; i < count; i++) {
+        if (merged > 0 && byName(&rows[merged - 1], &rows[i]) == 0) {
+            rows[merged - 1].objects += rows[i].objects;
+            rows[merged - 1].bytes += rows[i].bytes;
+        } else {
+            rows[merged++] = rows[i];
+        }
+    }
+    return merged;
+}
+
+void takeCensus(const Graph *graph, Pool *pool, Sample *sample)
+{
+    Unmoved unmoved = measureUnmoved(graph);
+    CensusRow *rows = poolAlloc(pool, graph->byInfo.count + 1, sizeof *rows);
+    if (!rows)
+        return;
+    size_t count = 0;
+    sample->liveBytes = unmoved.occupiedExtra;
+    for (size_t id = 0; id < graph->byInfo.count; id++) {
+        Tally tally = graph->byInfo.items[id];
+        const char *name = graph->heap->target->infos.byId.items[id]->censusName;
+        if (tally.objects > 0)
+            rows[count++] = (CensusRow){name, tally.objects, tally.words * WORD_BYTES};
+        sample->liveBytes += tally.words * WORD_BYTES;
+    }
+    if (unmoved.pinnedExtra > 0)
+        rows[count++] = (CensusRow){closureTypeName(CT_ARR_WORDS), 0, unmoved.pinnedExtra};
+    count = mergeNamesakes(rows, count);
+    sortArray(rows, count, sizeof *rows, byBytes);
+    for (size_t i = 0; i < count; i++)
+        rows[i].name = poolString(pool, rows[i].name);
+    sample->census = rows;
+    sample->censusCount = count;
+    sample->objects = graph->objects;
+    sample->invalidClosures = graph->invalidClosures;
+}

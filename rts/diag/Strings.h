@@ -1,0 +1,25 @@
+/* Strings that a study keeps from sample to sample, each stored once. A program has only so many
+ * names, so this stays bounded however long it runs. Zeroed, it is empty. */
+#pragma once
+
+#include "heap/Heap.h"
+#include "heap/Names.h"
+#include "heap/Table.h"
+
+typedef struct Strings {
+    Pool pool; /* pool.failed: some string was lost */
+    Table numbers;
+    VECTOR(const char *) texts;
+} Strings;
+
+/* Equal texts get equal numbers, and stringsKeep equal pointers. NULL stays NULL. */
+uint32_t stringsNumber(Strings *strings, const char *text);
+const char *stringsKeep(Strings *strings, const char *text);
+/* What the target knows about an address, in strings that outlive it. */
+Place stringsPlace(Strings *strings, const Heap *heap, Addr address);
+void stringsFree(Strings *strings);
+
+static inline const char *stringsText(const Strings *strings, uint32_t number)
+{
+    return number < strings->texts.count ? strings->texts.items[number] : "";
+}
