@@ -48,5 +48,6 @@ bool coreFindFiles(CoreImage *image, const char *exe, Error *error);
 #define OTHER_REGISTERS(X)                                                                         \
     X(0, rax)                                                                                      \
     X(1, rbx)                                                                                      \
-    X(2, rcx) X(3, rdx) X(4, rsi) X(5, rdi) X(6, r8) X(7, r9) X(8, r10) X(9, r11) X(10, r12)       \
-        X(11, r13) X(12, r14) X(13, r15)
+    X(2, rcx)                                                                                      \
+    X(3, rdx) X(4, rsi) X(5, rdi) X(6, r8) X(7, r9) X(8, r10) X(9, r11) X(10, r12) X(11, r13)      \
+        X(12, r14) X(13, r15)

@@ -352,9 +352,9 @@ static size_t listMappings(const CoreImage *image, Mapping *mappings)
     }
     for (size_t i = 0; i < image->segments.count; i++) {
         const Segment *segment = &image->segments.items[i];
-        if (segment->stored && !coreRangeAt(image, segment->start))
+        if (!coreRangeAt(image, segment->start))
             mappings[count++] =
-                mappingWith(segment->start, segment->start + segment->stored, segment->flags, true);
+                mappingWith(segment->start, segment->end, segment->flags, segment->stored > 0);
     }
     return count;
 }

@@ -72,95 +72,120 @@ static void putFiles(FILE *out, const Mapping *mappings, size_t count)
     putPadding(out, size);
 }
 
-static bool putNotes(FILE *out, const Memory *memory, const SavedNote *note)
+/* The notes, which the caller frees; NULL if memory ran out. */
+static char *makeNotes(const Memory *memory, const SavedNote *note, size_t *size)
 {
-    size_t count, size;
-    const Registers *threads = memoryThreads(memory, &count);
-    for (size_t i = 0; i < count || i == 0; i++)
-        putThread(out, (int)i + 1, count ? &threads[i] : &(Registers){0});
-    putFiles(out, note->mappings, note->mappingCount);
-    char *bytes = savedNoteEncode(note, &size);
-    if (!bytes)
-        return false;
-    putNote(out, SAVED_NOTE_OWNER, SAVED_NOTE_TYPE, bytes, size);
-    free(bytes);
-    return true;
+    size_t count, ownSize;
+    char *notes = NULL, *own = savedNoteEncode(note, &ownSize);
+    FILE *out = own ? open_memstream(&notes, size) : NULL;
+    if (out) {
+        const Registers *threads = memoryThreads(memory, &count);
+        for (size_t i = 0; i < count || i == 0; i++)
+            putThread(out, (int)i + 1, count ? &threads[i] : &(Registers){0});
+        putFiles(out, note->mappings, note->mappingCount);
+        putNote(out, SAVED_NOTE_OWNER, SAVED_NOTE_TYPE, own, ownSize);
+        bool failed = ferror(out);
+        if (fclose(out) != 0 || failed) {
+            free(notes);
+            notes = NULL;
+        }
+    }
+    free(own);
+    return notes;
 }
 
-/* False, with errno set, on failure. */
-static bool putElf(Elf *elf, FILE *out, Memory *memory, const Segment *segments, size_t count,
-                   const SavedNote *note)
+typedef struct Contents {
+    Memory *memory;
+    const Segment *segments;
+    size_t count;
+    char *notes;
+    size_t noteBytes;
+} Contents;
+
+/* Gives the size of the headers, or -1. libelf cuts the file off after them, so they go first. */
+static off_t writeHeaders(Elf *elf, const Contents *contents)
 {
     Elf64_Ehdr *file = elf64_newehdr(elf);
-    Elf64_Phdr *headers = file ? elf64_newphdr(elf, count + 1) : NULL;
+    Elf64_Phdr *headers = file ? elf64_newphdr(elf, contents->count + 1) : NULL;
     if (!headers)
-        return false;
+        return -1;
     file->e_ident[EI_DATA] = ELFDATA2LSB;
     file->e_type = ET_CORE;
     file->e_machine = EM_X86_64;
     file->e_version = EV_CURRENT;
-    off_t notesAt = elf_update(elf, ELF_C_NULL);
-    if (notesAt < 0 || fseeko(out, notesAt, SEEK_SET) != 0 || !putNotes(out, memory, note))
-        return false;
-    uint64_t at = ftello(out);
+    off_t at = elf_update(elf, ELF_C_NULL);
     headers[0] = (Elf64_Phdr){.p_type = PT_NOTE,
-                              .p_offset = notesAt,
-                              .p_filesz = at - notesAt,
+                              .p_offset = at,
+                              .p_filesz = contents->noteBytes,
                               .p_align = NOTE_ALIGNMENT};
-    for (size_t i = 0; i < count; at += segments[i++].stored) {
-        const Segment *segment = &segments[i];
+    for (size_t i = 0; i < contents->count; i++) {
+        const Segment *segment = &contents->segments[i];
         headers[i + 1] = (Elf64_Phdr){.p_type = PT_LOAD,
                                       .p_flags = segment->flags,
-                                      .p_offset = at,
+                                      .p_offset = headers[i].p_offset + headers[i].p_filesz,
                                       .p_vaddr = segment->start,
                                       .p_filesz = segment->stored,
                                       .p_memsz = segment->end - segment->start,
                                       .p_align = 1};
     }
-    for (size_t i = 0; i < count; i++) {
-        const void *bytes = memoryView(memory, segments[i].start, segments[i].stored);
-        if (!bytes)
-            errno = EFAULT;
-        if (!bytes || fwrite(bytes, 1, segments[i].stored, out) != segments[i].stored)
-            return false;
-    }
-    return fflush(out) == 0 && !ferror(out) && elf_update(elf, ELF_C_WRITE) >= 0;
+    return at < 0 ? -1 : elf_update(elf, ELF_C_WRITE);
 }
 
-static bool writeAndClose(int descriptor, Memory *memory, const Segment *segments, size_t count,
-                          const SavedNote *note)
+static bool writeAt(int descriptor, const char *bytes, size_t size, off_t *at)
 {
-    FILE *out = fdopen(descriptor, "w");
-    if (!out) {
-        close(descriptor);
-        return false;
-    }
+    for (ssize_t done; size > 0; bytes += done, size -= done, *at += done)
+        if ((done = TEMP_FAILURE_RETRY(pwrite(descriptor, bytes, size, *at))) < 0)
+            return false;
+    return true;
+}
+
+/* False, with errno set, on failure. */
+static bool writeContents(int descriptor, const Contents *contents)
+{
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(descriptor, ELF_C_WRITE, NULL);
-    bool written = elf && putElf(elf, out, memory, segments, count, note);
-    int cause = errno;
+    off_t at = elf ? writeHeaders(elf, contents) : -1;
     elf_end(elf);
-    if (fclose(out) != 0)
+    if (at < 0 || !writeAt(descriptor, contents->notes, contents->noteBytes, &at))
         return false;
+    for (size_t i = 0; i < contents->count; i++) {
+        const Segment *segment = &contents->segments[i];
+        const char *bytes = memoryView(contents->memory, segment->start, segment->stored);
+        errno = EFAULT;
+        if (!bytes || !writeAt(descriptor, bytes, segment->stored, &at))
+            return false;
+    }
+    return true;
+}
+
+static bool replaceFile(const char *path, const Contents *contents)
+{
+    char resolved[PATH_MAX], partial[PATH_MAX + 8];
+    const char *final = realpath(path, resolved) ? resolved : path;
+    snprintf(partial, sizeof partial, "%s.XXXXXX", final);
+    int descriptor = mkostemp(partial, O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool written = writeContents(descriptor, contents);
+    if (close(descriptor) == 0 && written && rename(partial, final) == 0)
+        return true;
+    int cause = errno;
+    unlink(partial);
     errno = cause;
-    return written;
+    return false;
 }
 
 bool coreWrite(const char *path, Memory *memory, const Segment *segments, size_t count,
                const SavedNote *note, Error *error)
 {
     struct stat status;
-    char resolved[PATH_MAX], partial[PATH_MAX + 8];
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return failWith(error, "cannot save a core as %s: it is not a regular file", path);
-    const char *final = realpath(path, resolved) ? resolved : path;
-    snprintf(partial, sizeof partial, "%s.XXXXXX", final);
-    int descriptor = mkostemp(partial, O_CLOEXEC);
-    if (descriptor >= 0 && writeAndClose(descriptor, memory, segments, count, note) &&
-        rename(partial, final) == 0)
-        return true;
-    failWith(error, "cannot save a core as %s: %s", path, strerror(errno));
-    if (descriptor >= 0)
-        unlink(partial);
-    return false;
+    Contents contents = {.memory = memory, .segments = segments, .count = count};
+    if (!(contents.notes = makeNotes(memory, note, &contents.noteBytes)))
+        return failNoMemory(error);
+    bool written = replaceFile(path, &contents) ||
+                   failWith(error, "cannot save a core as %s: %s", path, strerror(errno));
+    free(contents.notes);
+    return written;
 }

@@ -150,6 +150,18 @@ bool infoMapLoad(InfoMap *map, Memory *memory, Addr start, Addr end)
     return !search.exhausted;
 }
 
+/* GHC breaks a long type over indented lines. */
+static void joinLines(char *text)
+{
+    char *to = text;
+    for (const char *from = text; *from;) {
+        size_t blank = strspn(from, " \n");
+        *to++ = blank ? ' ' : *from;
+        from += blank ? blank : 1;
+    }
+    *to = '\0';
+}
+
 bool infoMapFind(const InfoMap *map, Memory *memory, Addr info, Provenance *provenance)
 {
     InfoMapEntry key = {.info = info};
@@ -163,6 +175,7 @@ bool infoMapFind(const InfoMap *map, Memory *memory, Addr info, Provenance *prov
     memoryString(memory, entry->strings + entry->type, provenance->type, MAX_NAME_BYTES);
     memoryString(memory, entry->strings + entry->file, path, sizeof path);
     memoryString(memory, entry->strings + entry->span, span, sizeof span);
+    joinLines(provenance->type);
     provenance->file[0] = '\0';
     strncat(provenance->file, basename(path), sizeof provenance->file - 1);
     /* A span is "11:50-56" or "(11,50)-(12,3)". */

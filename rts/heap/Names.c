@@ -190,15 +190,38 @@ static void addFromMap(Pool *pool, const CodeFile *file, Memory *memory, Addr co
         place->type = poolString(pool, from.type);
 }
 
-static void addFromCode(Pool *pool, const CodeFile *file, Memory *memory, Addr code, Place *place)
+static bool isTopLevel(const Info *info)
 {
+    return info && (info->type == CT_THUNK_STATIC || info->type == CT_FUN_STATIC);
+}
+
+/* `module` is the one that the code is known to be in, or NULL. Nothing encloses a top-level
+ * binding, so for one of those the next symbol tells only the module. */
+static void addGuess(Target *target, Memory *memory, const CodeFile *file, Addr code,
+                     const char *module, Place *place)
+{
+    const Symbol *symbol = symbolEnclosing(&file->symbols, code);
+    HaskellName next;
+    if (!symbol || !haskellNameOf(symbol->name, &next) ||
+        (module && strcmp(module, next.module) != 0))
+        return;
+    bool enclosed = !isTopLevel(infoAt(&target->infos, target->layout, memory, code));
+    place->name = poolFormat(&target->names->pool, "%s.%s", next.module,
+                             enclosed ? next.name : "<unexported>");
+    place->nameIsGuess = true;
+}
+
+static void addFromCode(Target *target, Memory *memory, const CodeFile *file, Addr code,
+                        Place *place)
+{
+    Pool *pool = &target->names->pool;
     const Symbol *symbol = symbolAt(&file->symbols, code);
     if (!place->name && symbol)
         place->name = nameOfSymbol(pool, symbol);
     addFromMap(pool, file, memory, code, place);
 
     SourceLine source = sourceLineAt(&file->lines, code);
-    HaskellName home, guess;
+    HaskellName home;
     bool hasHome = source.moduleSymbol && haskellNameOf(source.moduleSymbol, &home);
     if (!place->location && source.file)
         place->location = poolFormat(pool, "%s:%d", source.file, source.line);
@@ -206,13 +229,8 @@ static void addFromCode(Pool *pool, const CodeFile *file, Memory *memory, Addr c
         place->name = hasHome && !source.inlined
                           ? poolFormat(pool, "%s.%s", home.module, source.binding)
                           : poolString(pool, source.binding);
-
-    symbol = place->name ? NULL : symbolEnclosing(&file->symbols, code);
-    if (symbol && haskellNameOf(symbol->name, &guess) &&
-        (!hasHome || strcmp(home.module, guess.module) == 0)) {
-        place->name = nameOfSymbol(pool, symbol);
-        place->nameIsGuess = true;
-    }
+    if (!place->name)
+        addGuess(target, memory, file, code, hasHome ? home.module : NULL, place);
 }
 
 /* The info pointer of the code that a static closure runs, or ran if it is an evaluated CAF; 0 if
@@ -225,7 +243,7 @@ static Addr codeOfClosure(Target *target, Memory *memory, Addr closure)
         if (!memoryWord(memory, words[i], &code))
             return 0;
         const Info *info = infoAt(&target->infos, target->layout, memory, code);
-        if (info && (info->type == CT_THUNK_STATIC || info->type == CT_FUN_STATIC))
+        if (isTopLevel(info))
             return code;
         if (!info || (info->type != CT_IND_STATIC && info->type != CT_WHITEHOLE))
             return 0;
@@ -246,7 +264,7 @@ static bool findInFiles(Target *target, Memory *memory, Addr address, Place *pla
         file = address ? fileAt(names, memory, address, &exhausted) : NULL;
     }
     if (file)
-        addFromCode(&names->pool, file, memory, address, place);
+        addFromCode(target, memory, file, address, place);
     return !exhausted;
 }
 
