@@ -128,6 +128,9 @@ static BlockGroup *claim(Books *books, const BlockList *list, Addr address, Addr
                                                       : "is on a list already");
         return NULL;
     }
+    if (list->owner == OWNER_PINNED && !(group->flags & BLOCK_PINNED))
+        surveyMisfit(books->survey, "the list of %s holds 0x%" PRIx64 ", which is not pinned",
+                     list->name, address);
     bool shared = list->owner == OWNER_LARGE && group->flags & BLOCK_PINNED && group->blocks == 1;
     group->owner = shared ? OWNER_PINNED : list->owner;
     group->flags |= list->flags;

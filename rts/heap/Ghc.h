@@ -14,6 +14,7 @@ typedef struct Span {
 } Span;
 
 typedef struct RtsMap {
+    Layout layout; /* the target's; see Note [Untested versions] */
     Span code;
     /* The runtime's .bss; then, if the runtime is a shared library, that of the executable, to
      * which the linker may have copied some of its variables. */

@@ -43,14 +43,24 @@ static void readVariables(Ghc *ghc, Span span)
     }
 }
 
+/* `oldThreads` is never null. In the larger size, a count lies where the smaller has that field. */
+static unsigned loneGenerationBytes(const Ghc *ghc, Addr address)
+{
+    if (!ghc->target->threaded)
+        return PLAIN_GENERATION_BYTES;
+    Addr tail = address + LOCKED_GENERATION_BYTES - sizeof(GenerationTail);
+    return memoryMappingAt(ghc->memory, ghcWord(ghc, tail + offsetof(GenerationTail, oldThreads)))
+               ? LOCKED_GENERATION_BYTES
+               : COUNTING_GENERATION_BYTES;
+}
+
 /* The generations are an array in which each promotes `to` the next, and the last to itself. That
  * gives their size too, unless there is only one. */
 static bool readGenerations(const Ghc *ghc, Addr address, RtsProbe *probe)
 {
-    const Target *target = ghc->target;
     uint64_t bytes = ghcWord(ghc, address + offsetof(GenerationHead, to)) - address;
     if (bytes == 0)
-        bytes = target->threaded ? target->layout->threadedGenerationBytes : PLAIN_GENERATION_BYTES;
+        bytes = loneGenerationBytes(ghc, address);
     if (bytes < sizeof(GenerationHead) + sizeof(GenerationTail) || bytes > MAX_GENERATION_BYTES)
         return false;
     for (unsigned number = 0; number < MAX_GENERATIONS; number++) {

@@ -89,12 +89,21 @@ static void addWorkspace(const Ghc *ghc, Inventory *inventory, const Workspace *
     addTodoQueue(ghc, inventory, space->todoQueue);
 }
 
+/* What comes before the spare blocks in a collector thread varies with the version and the way, but
+ * they are always five words before its copy of the capability's pointer to the remembered sets. */
+static Addr spareBlocksOf(const Ghc *ghc, const Collector *collector)
+{
+    Addr sets = ghcWord(ghc, collector->capability + CAPABILITY_MUT_LISTS);
+    for (Addr at = collector->thread; at < collector->workspaces; at += WORD_BYTES)
+        if (ghcWord(ghc, at + 5 * WORD_BYTES) == sets)
+            return ghcWord(ghc, at);
+    return 0;
+}
+
 static void addCollector(const Ghc *ghc, Inventory *inventory, const Collector *collector)
 {
-    const Target *target = ghc->target;
-    unsigned spare = target->threaded ? target->layout->threadedSpareBlocks : PLAIN_SPARE_BLOCKS;
     INVENTORY_ADD(inventory, lists,
-                  (BlockList){"a collector's spare blocks", ghcWord(ghc, collector->thread + spare),
+                  (BlockList){"a collector's spare blocks", spareBlocksOf(ghc, collector),
                               OWNER_RUNTIME, .empty = true});
     for (unsigned i = 0; i < ghc->probe->generationCount; i++) {
         Workspace space;
@@ -272,20 +281,82 @@ static uint64_t blocksInUse(const Heap *heap)
     return blocks;
 }
 
-Heap *ghcReadHeap(Target *target, Memory *memory, Error *error)
+static Heap *readHeap(Ghc *ghc, Error *error)
 {
-    Ghc ghc;
     Inventory inventory = {0};
     Heap *heap = NULL;
     uint64_t peak = 0;
-    if (ghcOpen(&ghc, target, memory, error) && takeInventory(&ghc, &inventory, &peak, error))
-        heap = heapFromInventory(target, memory, &inventory, error);
+    if (takeInventory(ghc, &inventory, &peak, error))
+        heap = heapFromInventory(ghc->target, ghc->memory, &inventory, error);
+    inventoryFree(&inventory);
     if (heap) {
         spareGroupsInTransit(heap);
         heap->peakMegablocks = peak;
-        heap->peakBlocks = ghcFindPeakBlocks(&ghc, blocksInUse(heap), peak);
+        heap->peakBlocks = ghcFindPeakBlocks(ghc, blocksInUse(heap), peak);
     }
-    inventoryFree(&inventory);
+    return heap;
+}
+
+static bool hasLostBlocks(const Heap *heap)
+{
+    for (size_t i = 0; i < heap->groups.count; i++)
+        if (heap->groups.items[i].owner == OWNER_LOST)
+            return true;
+    return false;
+}
+
+/* Note [Untested versions]
+ *
+ * Changes to the TSO and the Capability get backported, so an untested row may be wrong for some
+ * releases of its series. If the heap does not fit it, or seems to have lost blocks, we try each
+ * pair of those two that some row has, and keep the first that explains the whole heap.
+ */
+static Heap *readHeapWithOtherRows(Ghc *ghc)
+{
+    Layout *layout = &ghc->target->rtsMap->layout, original = *layout;
+    size_t count;
+    const Layout *rows = ghcLayouts(&count);
+    for (size_t t = 0; t < count; t++)
+        for (size_t c = 0; c < count; c++) {
+            if ((t && rows[t].tso.bytes == rows[t - 1].tso.bytes) ||
+                (c && rows[c].capability.weaks == rows[c - 1].capability.weaks))
+                continue;
+            layout->tso = rows[t].tso;
+            layout->capability = rows[c].capability;
+            Error ignored;
+            Heap *heap = readHeap(ghc, &ignored);
+            if (heap && !heapIsApproximate(heap) && !hasLostBlocks(heap))
+                return heap;
+            heapClose(heap);
+        }
+    *layout = original;
+    return NULL;
+}
+
+static bool isNewerThanAllTested(const Layout *layout)
+{
+    size_t count;
+    const Layout *rows = ghcLayouts(&count);
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].tested && rows[i].since >= layout->since)
+            return false;
+    return true;
+}
+
+Heap *ghcReadHeap(Target *target, Memory *memory, Error *error)
+{
+    Ghc ghc;
+    bool started = ghcOpen(&ghc, target, memory, error);
+    Heap *heap = started ? readHeap(&ghc, error) : NULL;
+    if (started && !target->layout->tested && (!heap || hasLostBlocks(heap))) {
+        Heap *better = readHeapWithOtherRows(&ghc);
+        if (better) {
+            heapClose(heap);
+            heap = better;
+        }
+    }
+    if (heap && isNewerThanAllTested(target->layout))
+        heapWithdrawLosses(heap, "this GHC is newer than any tested, and may have other owners");
     ghcClose(&ghc);
     return heap;
 }

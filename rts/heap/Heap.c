@@ -56,7 +56,7 @@ static bool copyMegablocks(Heap *heap, const Inventory *inventory, Error *error)
     return true;
 }
 
-static void withdrawLosses(Heap *heap, const char *reason)
+void heapWithdrawLosses(Heap *heap, const char *reason)
 {
     for (size_t i = 0; i < heap->groups.count; i++)
         if (heap->groups.items[i].owner == OWNER_LOST) {
@@ -74,7 +74,8 @@ static bool judge(Survey *survey, Error *error)
         return failNoMemory(error);
     heap->collecting |= survey->misfit && inventory->mayBeCollecting && !inventory->unsettled;
     if (heap->collecting || inventory->unsettled) {
-        withdrawLosses(heap, heap->collecting ? "the collector was running" : inventory->unsettled);
+        heapWithdrawLosses(heap,
+                           heap->collecting ? "the collector was running" : inventory->unsettled);
         return true;
     }
     if (!survey->misfit)

@@ -63,3 +63,5 @@ void inventoryFree(Inventory *inventory);
 
 /* Fails, with the reason, if the heap does not fit the inventory or the target's layout. */
 Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *inventory, Error *error);
+/* Turns every OWNER_LOST into OWNER_UNCHECKED. */
+void heapWithdrawLosses(Heap *heap, const char *reason);

@@ -26,28 +26,23 @@
 
 static const Layout ghcRows[] = {
     {"ghc", "8.10", .since = 81001, .tested = true, .closureTypes = 64, .tso = TSO_UNLABELLED(4),
-     .threadedGenerationBytes = 384, .threadedSpareBlocks = 80, .capability = CAPABILITY_FIRST},
+     .capability = CAPABILITY_FIRST},
     {"ghc", "9.0", .since = 90001, .tested = true, .closureTypes = 64, .tso = TSO_UNLABELLED(8),
-     .threadedGenerationBytes = 384, .threadedSpareBlocks = 80, .capability = CAPABILITY_FIRST},
+     .capability = CAPABILITY_FIRST},
     {"ghc", "9.2", .since = 90200, .closureTypes = 64, .tso = TSO_UNLABELLED(8),
-     .threadedGenerationBytes = 384, .threadedSpareBlocks = 32, .capability = CAPABILITY_WITH_POOL},
+     .capability = CAPABILITY_WITH_POOL},
     {"ghc", "9.4", .since = 90400, .closureTypes = 64, .tso = TSO_UNLABELLED(8),
-     .threadedGenerationBytes = 384, .threadedSpareBlocks = 32, .capability = CAPABILITY_WITH_POOL},
+     .capability = CAPABILITY_WITH_POOL},
     {"ghc", "9.6", .since = 90600, .tested = true, .closureTypes = 65, .tso = TSO_LABELLED,
-     .threadedGenerationBytes = 368, .threadedSpareBlocks = 32, .firstStablePointer = 1,
-     .capability = CAPABILITY_WITH_SEGMENTS},
+     .firstStablePointer = 1, .capability = CAPABILITY_WITH_SEGMENTS},
     {"ghc", "9.8", .since = 90700, .closureTypes = 65, .tso = TSO_LABELLED,
-     .threadedGenerationBytes = 368, .threadedSpareBlocks = 32, .firstStablePointer = 1,
-     .capability = CAPABILITY_WITH_SEGMENTS},
+     .firstStablePointer = 1, .capability = CAPABILITY_WITH_SEGMENTS},
     {"ghc", "9.10", .since = 91000, .tested = true, .closureTypes = 65, .tso = TSO_WIDE_STATE,
-     .threadedGenerationBytes = 368, .threadedSpareBlocks = 32, .firstStablePointer = 1,
-     .capability = CAPABILITY_WITH_SEGMENTS},
+     .firstStablePointer = 1, .capability = CAPABILITY_WITH_SEGMENTS},
     {"ghc", "9.12", .since = 91100, .closureTypes = 65, .tso = TSO_WIDE_STATE,
-     .threadedGenerationBytes = 368, .threadedSpareBlocks = 32, .firstStablePointer = 1,
-     .capability = CAPABILITY_WITH_SEGMENTS},
+     .firstStablePointer = 1, .capability = CAPABILITY_WITH_SEGMENTS},
     {"ghc", "9.14", .since = 91300, .closureTypes = 66, .tso = TSO_WIDE_STATE,
-     .threadedGenerationBytes = 368, .threadedSpareBlocks = 32, .firstStablePointer = 1,
-     .capability = CAPABILITY_WITH_SEGMENTS},
+     .firstStablePointer = 1, .capability = CAPABILITY_WITH_SEGMENTS},
 };
 
 static const Layout stgrunRow = {
@@ -63,6 +58,12 @@ const Layout *layoutOfGhc(unsigned major, unsigned minor, unsigned patch)
         if (version >= ghcRows[i].since)
             return &ghcRows[i];
     return NULL;
+}
+
+const Layout *ghcLayouts(size_t *count)
+{
+    *count = COUNT_OF(ghcRows);
+    return ghcRows;
 }
 
 const Layout *layoutOfStgrun(void)

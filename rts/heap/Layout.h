@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
@@ -44,6 +45,13 @@ typedef struct GenerationTail {
     uint64_t bitmap, oldThreads, oldWeaks;
 } GenerationTail;
 
+/* Between the two, -threaded puts a lock, which in some builds keeps statistics. */
+enum {
+    PLAIN_GENERATION_BYTES = 232,
+    LOCKED_GENERATION_BYTES = 368,
+    COUNTING_GENERATION_BYTES = 384
+};
+
 /* What one of GHC's collector threads holds of one generation. */
 typedef struct Workspace {
     uint64_t generation, collector;
@@ -59,7 +67,6 @@ enum {
     CAPABILITY_CURRENT_BLOCK = 912,
     CAPABILITY_NUMBER = 944,
     CAPABILITY_IN_HASKELL = 960,
-    CAPABILITY_RUN_QUEUE = 976,
     CAPABILITY_MUT_LISTS = 1016,
     CAPABILITY_SAVED_MUT_LISTS = 1024,
     CAPABILITY_NONMOVING_QUEUE = 1032,
@@ -67,7 +74,6 @@ enum {
 
 /* Offsets in closures and compact regions that only the search for roots and blocks needs. */
 enum {
-    STACK_SIZE_OFFSET = 8,
     WEAK_LINK_OFFSET = 40,
     COMPACT_BLOCK_OWNER_OFFSET = 8,
     COMPACT_BLOCK_NEXT_OFFSET = 16,
@@ -91,19 +97,17 @@ typedef struct Layout {
     bool namesAtInfoPointer; /* stgrun keeps a name and a position where GHC has code */
 
     /* The rest is GHC's alone. */
-    unsigned since;                   /* the first version: 90405 is 9.4.5 */
-    unsigned threadedGenerationBytes; /* without -threaded, PLAIN_GENERATION_BYTES */
-    unsigned threadedSpareBlocks;     /* of a gc_thread; without -threaded, PLAIN_SPARE_BLOCKS */
-    unsigned firstStablePointer;      /* the number of the table's first entry */
+    unsigned since;              /* the first version: 90405 is 9.4.5 */
+    unsigned firstStablePointer; /* the number of the table's first entry */
     struct {
         unsigned pinnedBlock, pinnedBlocks, pinnedEmpty /* 0 if none */, weaks;
         unsigned inbox; /* only with -threaded */
     } capability;
 } Layout;
 
-enum { PLAIN_GENERATION_BYTES = 232, PLAIN_SPARE_BLOCKS = 16 };
-
 /* The row for a version of GHC, or NULL if that is too old. A version newer than every row gets
  * the newest, which is untested. */
 const Layout *layoutOfGhc(unsigned major, unsigned minor, unsigned patch);
+/* All of GHC's rows, oldest first. */
+const Layout *ghcLayouts(size_t *count);
 const Layout *layoutOfStgrun(void);

@@ -54,21 +54,33 @@ static bool hasStack(Heap *heap, const Closure *tso, Closure *stack)
     return currentClosure(heap, tso->words[TSO_STACK_WORD], stack) && stack->info->type == CT_STACK;
 }
 
+/* Every TSO layout has these three pointers in other places. */
+static bool threadFitsLayout(Heap *heap, const Closure *tso)
+{
+    const Layout *layout = heap->target->layout;
+    const FieldAt fields[] = {layout->tso.trec, layout->tso.blockedExceptions,
+                              layout->tso.blockingQueues};
+    Closure closure;
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (!currentClosure(heap, tso->words[fields[i].offset / WORD_BYTES], &closure) ||
+            closure.info->type == CT_ARR_WORDS)
+            return false;
+    return threadOf(heap, tso).state != THREAD_STATE_UNKNOWN && hasStack(heap, tso, &closure);
+}
+
 static bool addThreads(Survey *survey, Addr address)
 {
     Heap *heap = survey->heap;
-    Closure tso, stack;
+    Closure tso;
     for (Lap lap = {0}; isInHeap(heap, address); address = tso.words[TSO_GLOBAL_LINK_WORD]) {
         if (lapped(&lap, address) || !isThread(heap, address, &tso)) {
             surveyMisfit(survey, "a list of threads breaks at 0x%" PRIx64, address);
             break;
         }
-        ThreadState state = threadOf(heap, &tso).state;
-        if (state == THREAD_FINISHED)
+        if (threadOf(heap, &tso).state == THREAD_FINISHED)
             continue;
         /* With a tested layout this is damage, which the analyses can describe. */
-        if (!heap->target->layout->tested &&
-            (state == THREAD_STATE_UNKNOWN || !hasStack(heap, &tso, &stack)))
+        if (!heap->target->layout->tested && !threadFitsLayout(heap, &tso))
             surveyMisfit(survey, "the thread at 0x%" PRIx64 " does not decode", address);
         if (!addRoot(heap, tso.address, ROOT_THREAD, 0))
             return false;

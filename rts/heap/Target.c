@@ -51,6 +51,8 @@ Target *targetOpen(Memory *memory, Error *error)
         return NULL;
     }
     *target->rtsMap = build.map;
+    target->rtsMap->layout = *layout;
+    target->layout = &target->rtsMap->layout;
     return target;
 }
 
