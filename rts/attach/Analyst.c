@@ -1,0 +1,249 @@
+/* Jobs live in a ring: collected <= done <= submitted. `lock` guards the counters; the Recorder
+ * belongs to the thread while a job is waiting, and to the caller otherwise. */
+#include "attach/Analyst.h"
+
+#include "attach/Core.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MAX_WAITING = 12, RING = 2 * MAX_WAITING, MAX_NOTES = 16, MAX_REFUSALS = 5, NICENESS = 3 };
+
+struct Analyst {
+    const Arguments *arguments;
+    char *const *command;
+    Recorder *recorder; /* NULL if it could not be opened again */
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    Job jobs[RING];
+    unsigned collected, done, submitted;
+    bool closing;
+
+    unsigned samples, refusals;
+    uint64_t savedBytes;
+    Error lastFailure, outputFailure; /* empty if there was none */
+    const char *notes[MAX_NOTES];     /* the caller's own, until the end */
+    size_t noteCount;
+};
+
+static double threadSeconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+}
+
+static void saveIfLargest(Analyst *analyst, Heap *heap, const SampleFacts *facts)
+{
+    Error error;
+    const Report *report = studyConclude(recorderStudy(analyst->recorder), &error);
+    if (!report || report->peak.liveBytes <= analyst->savedBytes)
+        return;
+    analyst->savedBytes = report->peak.liveBytes;
+    if (!coreSave(heap, facts, analyst->arguments->saveFile, &error))
+        analyst->outputFailure = error;
+}
+
+static bool analyse(Analyst *analyst, Job *job, Error *error)
+{
+    if (!analyst->recorder)
+        return failWith(error, "%s", analyst->outputFailure.message);
+    Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
+    bool ok = heap && !snapshotLost(&job->snapshot) &&
+              recorderSample(analyst->recorder, heap, &job->facts, error);
+    if (ok && analyst->arguments->saveFile)
+        saveIfLargest(analyst, heap, &job->facts);
+    if (heap)
+        heapClose(heap);
+    Study *study = recorderStudy(analyst->recorder);
+    if (snapshotLost(&job->snapshot)) {
+        failWith(error, "its snapshot was killed, perhaps for lack of memory");
+        job->settled = false;
+        if (ok)
+            studyNote(study, "A snapshot was killed while it was read: its figures are too low");
+    }
+    if (!ok) {
+        char note[sizeof error->message + 32];
+        snprintf(note, sizeof note, "A sample was skipped: %s", error->message);
+        if (strcmp(error->message, analyst->lastFailure.message) != 0)
+            studyNote(study, note);
+    }
+    return ok;
+}
+
+static void *work(void *context)
+{
+    Analyst *analyst = context;
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + NICENESS);
+    pthread_mutex_lock(&analyst->lock);
+    while (!analyst->closing || analyst->done != analyst->submitted) {
+        if (analyst->done == analyst->submitted) {
+            pthread_cond_wait(&analyst->changed, &analyst->lock);
+            continue;
+        }
+        Job *job = &analyst->jobs[analyst->done % RING];
+        pthread_mutex_unlock(&analyst->lock);
+
+        Error error;
+        double began = threadSeconds();
+        bool ok = analyse(analyst, job, &error);
+        memoryClose(job->snapshot.memory);
+        job->analysisSeconds = threadSeconds() - began;
+        if (!ok)
+            analyst->lastFailure = error;
+
+        pthread_mutex_lock(&analyst->lock);
+        analyst->samples += ok;
+        analyst->refusals += !ok && job->settled;
+        analyst->done++;
+        pthread_cond_broadcast(&analyst->changed);
+        kill(getpid(), SIGCHLD);
+    }
+    pthread_mutex_unlock(&analyst->lock);
+    return NULL;
+}
+
+/* coreSave writes beside the file and renames. */
+static bool canSave(const char *path, Error *error)
+{
+    char probe[4096];
+    snprintf(probe, sizeof probe, "%s.XXXXXX", path);
+    int fd = mkstemp(probe);
+    if (fd < 0)
+        return failWith(error, "cannot write %s: %s", path, strerror(errno));
+    close(fd);
+    unlink(probe);
+    return true;
+}
+
+Analyst *analystOpen(const Arguments *arguments, char *const command[], Error *error)
+{
+    if (arguments->saveFile && !canSave(arguments->saveFile, error))
+        return NULL;
+    Analyst *analyst = malloc(sizeof *analyst);
+    if (!analyst) {
+        failNoMemory(error);
+        return NULL;
+    }
+    *analyst = (Analyst){.arguments = arguments,
+                         .command = command,
+                         .recorder = recorderOpen(&arguments->options, command, error),
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .changed = PTHREAD_COND_INITIALIZER};
+    if (analyst->recorder) {
+        int cause = pthread_create(&analyst->thread, NULL, work, analyst);
+        if (cause == 0)
+            return analyst;
+        failWith(error, "cannot start a thread: %s", strerror(cause));
+        recorderClose(analyst->recorder);
+    }
+    free(analyst);
+    return NULL;
+}
+
+void analystClose(Analyst *analyst)
+{
+    pthread_mutex_lock(&analyst->lock);
+    analyst->closing = true;
+    pthread_cond_broadcast(&analyst->changed);
+    pthread_mutex_unlock(&analyst->lock);
+    pthread_join(analyst->thread, NULL);
+    if (analyst->recorder)
+        recorderClose(analyst->recorder);
+    free(analyst);
+}
+
+void analystAwait(Analyst *analyst, unsigned waiting)
+{
+    pthread_mutex_lock(&analyst->lock);
+    while (analyst->submitted - analyst->done > waiting)
+        pthread_cond_wait(&analyst->changed, &analyst->lock);
+    pthread_mutex_unlock(&analyst->lock);
+}
+
+void analystSubmit(Analyst *analyst, const Job *job)
+{
+    analystAwait(analyst, MAX_WAITING - 1);
+    pthread_mutex_lock(&analyst->lock);
+    analyst->jobs[analyst->submitted++ % RING] = *job;
+    pthread_cond_broadcast(&analyst->changed);
+    pthread_mutex_unlock(&analyst->lock);
+}
+
+static unsigned readLocked(Analyst *analyst, const unsigned *counter)
+{
+    pthread_mutex_lock(&analyst->lock);
+    unsigned value = *counter;
+    pthread_mutex_unlock(&analyst->lock);
+    return value;
+}
+
+unsigned analystWaiting(Analyst *analyst)
+{
+    return analyst->submitted - readLocked(analyst, &analyst->done);
+}
+
+bool analystCollect(Analyst *analyst, Job *job)
+{
+    if (analyst->collected == readLocked(analyst, &analyst->done))
+        return false;
+    *job = analyst->jobs[analyst->collected++ % RING];
+    return true;
+}
+
+unsigned analystSamples(Analyst *analyst)
+{
+    return readLocked(analyst, &analyst->samples);
+}
+
+bool analystGaveUp(Analyst *analyst)
+{
+    return readLocked(analyst, &analyst->refusals) >= MAX_REFUSALS && !analystSamples(analyst);
+}
+
+void analystNote(Analyst *analyst, const char *text)
+{
+    for (size_t i = 0; i < analyst->noteCount; i++)
+        if (analyst->notes[i] == text)
+            return;
+    if (analyst->noteCount < MAX_NOTES)
+        analyst->notes[analyst->noteCount++] = text;
+}
+
+void analystRestart(Analyst *analyst)
+{
+    analystAwait(analyst, 0);
+    if (analyst->recorder)
+        recorderClose(analyst->recorder);
+    analyst->recorder =
+        recorderOpen(&analyst->arguments->options, analyst->command, &analyst->outputFailure);
+    analyst->samples = analyst->refusals = 0;
+    analyst->savedBytes = analyst->noteCount = 0;
+    analyst->lastFailure.message[0] = '\0';
+}
+
+const char *analystRefusal(Analyst *analyst)
+{
+    analystAwait(analyst, 0);
+    return analyst->lastFailure.message[0] ? analyst->lastFailure.message : NULL;
+}
+
+bool analystFinish(Analyst *analyst, const char *ending, size_t *findings, Error *error)
+{
+    analystAwait(analyst, 0);
+    if (analyst->recorder) {
+        for (size_t i = 0; i < analyst->noteCount; i++)
+            studyNote(recorderStudy(analyst->recorder), analyst->notes[i]);
+        if (!recorderFinish(analyst->recorder, ending, findings, error))
+            return false;
+    }
+    return !analyst->outputFailure.message[0] ||
+           failWith(error, "%s", analyst->outputFailure.message);
+}

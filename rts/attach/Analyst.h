@@ -1,0 +1,45 @@
+/* The thread that analyses snapshots while the program runs on, in the order in which they were
+ * taken. It owns the Recorder. One other thread at a time may call these functions. */
+#pragma once
+
+#include "attach/Arguments.h"
+#include "attach/Snapshot.h"
+#include "report/Recorder.h"
+
+typedef struct Job {
+    Snapshot snapshot;
+    Target *target; /* the analyst's alone until no job is waiting */
+    SampleFacts facts;
+    bool settled;           /* the runtime was at rest, so a failure is no accident of timing */
+    pid_t clone;            /* what the snapshot reads from, or 0 */
+    double analysisSeconds; /* of processor time; set when it is done */
+} Job;
+
+typedef struct Analyst Analyst;
+
+/* Opens the outputs. Both arguments must outlive it. Each finished job raises SIGCHLD in our own
+ * process, so that one wait serves for both. */
+Analyst *analystOpen(const Arguments *arguments, char *const command[], Error *error);
+void analystClose(Analyst *analyst);
+
+/* Takes over the snapshot. Waits if too many jobs are waiting. */
+void analystSubmit(Analyst *analyst, const Job *job);
+/* Jobs that are not finished. */
+unsigned analystWaiting(Analyst *analyst);
+void analystAwait(Analyst *analyst, unsigned waiting);
+/* Hands back one finished job, its snapshot closed. Call it until it fails before each submit. */
+bool analystCollect(Analyst *analyst, Job *job);
+/* The number of samples recorded. */
+unsigned analystSamples(Analyst *analyst);
+/* True once the heap has been refused so often that more samples would be a waste. */
+bool analystGaveUp(Analyst *analyst);
+
+/* A line for the report. `text` must be a constant. */
+void analystNote(Analyst *analyst, const char *text);
+/* Forgets the samples so far, which were of another program. */
+void analystRestart(Analyst *analyst);
+
+/* Why there is no sample, if some were tried. */
+const char *analystRefusal(Analyst *analyst);
+/* As recorderFinish, once every job is done. */
+bool analystFinish(Analyst *analyst, const char *ending, size_t *findings, Error *error);

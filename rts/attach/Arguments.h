@@ -1,0 +1,25 @@
+/* The command line of rtscope. */
+#pragma once
+
+#include "report/Options.h"
+
+typedef enum Verb { VERB_RUN, VERB_ATTACH, VERB_CORE, VERB_REPORT, VERB_HELP, VERB_VERSION } Verb;
+
+/* Strings point into the words that were parsed. */
+typedef struct Arguments {
+    Verb verb;
+    Options options;
+    bool passive;
+    double duration; /* 0: one sample */
+    const char *saveFile, *exeFile;
+    char **operands; /* NULL-terminated; for `run`, the command without our flags */
+    size_t operandCount;
+    int pid;
+    bool sawDa;      /* -Da, which stands for --blackholes */
+    bool ownProfile; /* the program's runtime writes a heap profile itself */
+} Arguments;
+
+/* `words` is NULL-terminated, without our own name; its entries are rearranged. `ghcrts` is the
+ * value of GHCRTS, or NULL. */
+bool argumentsParse(Arguments *arguments, char **words, const char *ghcrts, Error *error);
+void argumentsPrintHelp(FILE *out);

@@ -1,0 +1,199 @@
+#include "attach/Capture.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* Below this much written memory, copying it holds the program no longer than a fork would. */
+enum { MIN_CLONE_BYTES = 4 << 20 };
+
+bool captureSeesReservation(Capture *capture)
+{
+    AddressSpace space;
+    Error ignored;
+    bool seen = false;
+    if (!spaceRead(&space, tracerLiveThread(capture->tracer), &capture->files, &ignored))
+        return false;
+    for (size_t i = 0; i < space.regions.count; i++) {
+        const Mapping *mapping = &space.regions.items[i].mapping;
+        seen |= !mapping->readable && mapping->end - mapping->start >= 1ull << 30;
+    }
+    spaceFree(&space);
+    return seen;
+}
+
+static bool openLive(Capture *capture, Snapshot *live, Error *error)
+{
+    return snapshotOpen(live, tracerLiveThread(capture->tracer), &capture->files, NULL, 0, error);
+}
+
+static Target *openTarget(Capture *capture, Error *error)
+{
+    Snapshot live;
+    if (!openLive(capture, &live, error))
+        return NULL;
+    Target *target = targetOpen(live.memory, error);
+    memoryClose(live.memory);
+    return target;
+}
+
+bool captureIsHaskell(Capture *capture, Error *error)
+{
+    Target *target = openTarget(capture, error);
+    if (target)
+        targetClose(target);
+    return target != NULL;
+}
+
+static void installStubs(Capture *capture)
+{
+    Tracer *tracer = capture->tracer;
+    AddressSpace space;
+    Error ignored; /* without stubs we sample as if passive */
+    if (!spaceRead(&space, tracerLiveThread(tracer), &capture->files, &ignored))
+        return;
+    bool held = tracerHold(tracer, HOLD_SECONDS);
+    for (size_t i = 0; held && i < tracer->tracees.count; i++) {
+        const Tracee *tracee = tracer->tracees.items[i];
+        if (tracee->member && !tracee->gone && tracee->stop != STOP_NONE) {
+            injectStubs(&capture->injection, tracer, tracee->tid, &space);
+            break;
+        }
+    }
+    spaceFree(&space);
+}
+
+bool captureRecognise(Capture *capture, Error *error)
+{
+    Target *target = openTarget(capture, error);
+    if (!target)
+        return false;
+    if (capture->target) {
+        analystRestart(capture->analyst);
+        analystNote(capture->analyst, "One Haskell program ran another in its place by exec: "
+                                      "this report is of the last");
+        targetClose(capture->target);
+    }
+    capture->target = target;
+    capture->probed = false;
+    capture->injection = (Injection){0};
+    if (!capture->arguments->passive)
+        installStubs(capture);
+    return true;
+}
+
+bool captureProbe(Capture *capture, Error *error)
+{
+    Snapshot live;
+    if (capture->probed)
+        return true;
+    /* It fails for a dying process, which stands still anyway. */
+    tracerHold(capture->tracer, HOLD_SECONDS);
+    if (!openLive(capture, &live, error))
+        return false;
+    capture->probed = targetProbe(capture->target, live.memory, &capture->probe, error);
+    memoryClose(live.memory);
+    return capture->probed;
+}
+
+static bool readLive(void *tracer, Addr address, void *buffer, size_t size)
+{
+    return procRead(tracerLiveThread(tracer), address, buffer, size);
+}
+
+bool capturePulse(const Capture *capture, RtsPulse *pulse)
+{
+    return capture->probed && rtsPulse(&capture->probe, readLive, capture->tracer, pulse);
+}
+
+static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
+{
+    Registers *threads = calloc(tracer->tracees.count + 1, sizeof *threads);
+    *count = 0;
+    for (size_t i = 0; threads && i < tracer->tracees.count; i++) {
+        const Tracee *tracee = tracer->tracees.items[i];
+        const struct user_regs_struct *r = &tracee->regs;
+        if (tracee->member && !tracee->gone)
+            threads[(*count)++] =
+                (Registers){r->rip,
+                            r->rsp,
+                            r->rbp,
+                            {r->rax, r->rbx, r->rcx, r->rdx, r->rsi, r->rdi, r->r8, r->r9, r->r10,
+                             r->r11, r->r12, r->r13, r->r14, r->r15}};
+    }
+    return threads;
+}
+
+static bool skipForMemory(Capture *capture)
+{
+    analystNote(capture->analyst,
+                "Samples were skipped: there was not enough memory for a snapshot");
+    return false;
+}
+
+static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers *threads,
+                         size_t threadCount)
+{
+    Tracer *tracer = capture->tracer;
+    bool dying = at && at->stop == STOP_EXIT;
+    pid_t pid = dying ? at->tid : tracerLiveThread(tracer);
+    uint64_t written = procStatus(pid, "RssAnon", 10, 0) * 1024;
+    job->facts.rssBytes = procStatus(pid, "VmRSS", 10, 0) * 1024;
+    bool large = written >= MIN_CLONE_BYTES;
+    if (large && written > procMemoryAvailable())
+        return skipForMemory(capture);
+    if (large && !dying && !capture->arguments->passive) {
+        pid_t clone =
+            injectClone(&capture->injection, tracer, at, capture->arguments->verb == VERB_RUN);
+        if (clone == -ENOMEM)
+            return skipForMemory(capture);
+        /* After an attempt that went astray, a thread may be on the move. */
+        if (clone < 0 && !tracerHold(tracer, HOLD_SECONDS))
+            return false;
+        job->clone = clone > 0 ? clone : 0;
+    }
+    Error error;
+    if (!snapshotOpen(&job->snapshot, job->clone ? job->clone : pid, &capture->files, threads,
+                      threadCount, &error)) {
+        tracerDismiss(tracer, job->clone);
+        return false;
+    }
+    return job->clone || snapshotFreeze(&job->snapshot, &error) ||
+           (tracerHold(tracer, 0) && skipForMemory(capture));
+}
+
+bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since)
+{
+    bool dying = at && at->stop == STOP_EXIT;
+    /* A thread that dumps core waits for the others, which wait for us. */
+    if (!tracerHold(capture->tracer, dying ? 0.1 : HOLD_SECONDS) && !dying)
+        return false;
+    Job job = {.target = capture->target, .facts = facts, .settled = settled};
+    size_t threadCount;
+    Registers *threads = gatherRegisters(capture->tracer, &threadCount);
+    bool ok = threads && takeSnapshot(capture, &job, at, threads, threadCount);
+    free(threads);
+    if (!ok)
+        return false;
+    job.facts.seconds = since - capture->start;
+    job.facts.pauseMs = (clockNow() - since) * 1000;
+    analystSubmit(capture->analyst, &job);
+    capture->jobs++;
+    return true;
+}
+
+double captureCollect(Capture *capture)
+{
+    double seconds = 0;
+    for (Job job; analystCollect(capture->analyst, &job);) {
+        tracerDismiss(capture->tracer, job.clone);
+        seconds = job.analysisSeconds;
+    }
+    return seconds;
+}
+
+void captureFree(Capture *capture)
+{
+    if (capture->target)
+        targetClose(capture->target);
+    codeFilesClose(&capture->files);
+}

@@ -1,0 +1,39 @@
+/* Recognising the runtime in a traced process, and turning one moment of it into a job. */
+#pragma once
+
+#include "attach/Analyst.h"
+#include "attach/Inject.h"
+
+typedef struct Capture {
+    const Arguments *arguments;
+    Tracer *tracer;
+    Analyst *analyst;
+    double start; /* on clockNow's clock */
+    CodeFiles files;
+    Target *target;
+    Injection injection;
+    bool probed;
+    RtsProbe probe;
+    unsigned jobs; /* submitted so far */
+} Capture;
+
+/* How long a thread may take to stop before we give up a sample. */
+#define HOLD_SECONDS 2.0
+
+/* Whether the mappings show the address space that GHC's runtime reserves as it starts. */
+bool captureSeesReservation(Capture *capture);
+/* Opens the Target, in place of any earlier one, and installs the stubs unless we are passive. */
+bool captureRecognise(Capture *capture, Error *error);
+/* Whether the process is one that captureRecognise would accept. Changes nothing. */
+bool captureIsHaskell(Capture *capture, Error *error);
+/* Holds the process if the runtime's counters have yet to be found. */
+bool captureProbe(Capture *capture, Error *error);
+bool capturePulse(const Capture *capture, RtsPulse *pulse);
+
+/* Holds the process and submits a snapshot. `at` is the thread whose stop marks the moment, or
+ * NULL. `settled`: no thread is running Haskell code or collecting. The pause counts from `since`.
+ */
+bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since);
+/* Kills the clones of finished jobs. Returns the processor time of the last, or 0 if none. */
+double captureCollect(Capture *capture);
+void captureFree(Capture *capture);

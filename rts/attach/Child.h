@@ -1,0 +1,30 @@
+/* Being the parent of the program under `rtscope run` without its noticing: it starts with what we
+ * started with, gets the signals that were meant for it, and stops and ends as the shell expects.
+ */
+#pragma once
+
+#include "attach/Tracer.h"
+
+typedef struct Child {
+    sigset_t signals;      /* those that we block and wait for */
+    sigset_t originalMask; /* ours when we started */
+    struct sigaction originalSigchld;
+    int execErrors;        /* from which a failed exec's errno can be read */
+    Delivery relays[NSIG]; /* signals that we got, and may have to pass on; time 0 if none */
+} Child;
+
+/* Blocks `signals`. Call it before any thread is started. */
+void childPrepare(Child *child);
+/* Starts the command, traced from before its exec. */
+bool childStart(Child *child, Tracer *tracer, char *const command[], Error *error);
+/* Once it has ended: false if that was because the command could not be run. */
+bool childDidStart(Child *child, const char *program, Error *error);
+
+/* We got one of `signals`. */
+void childNoteSignal(Child *child, const Tracer *tracer, const siginfo_t *info);
+/* Passes on the signals that reached only us, and stops us while job control has the program
+ * stopped. Returns the time by which it must be called again. */
+double childRelay(Child *child, Tracer *tracer);
+
+/* Ends us by a signal, leaving no core of our own. */
+_Noreturn void dieOfSignal(int signal);

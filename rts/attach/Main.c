@@ -1,0 +1,76 @@
+/* The rtscope command. */
+#include "attach/Child.h"
+#include "attach/Core.h"
+#include "attach/Session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum { OUR_FAILURE = 125 };
+
+static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *error)
+{
+    char *command[] = {arguments->exeFile ? (char *)arguments->exeFile : arguments->operands[0],
+                       NULL};
+    Recorder *recorder = recorderOpen(&arguments->options, command, error);
+    if (!recorder)
+        return false;
+    bool ok = coreCommand(recorder, arguments->operands, arguments->operandCount,
+                          arguments->exeFile, error) &&
+              recorderFinish(recorder, NULL, &outcome->findings, error);
+    recorderClose(recorder);
+    return ok;
+}
+
+static bool perform(const Arguments *arguments, Outcome *outcome, Error *error)
+{
+    if (arguments->sawDa)
+        fputs("rtscope: a stock runtime cannot trace applications, so -Da means --blackholes\n",
+              stderr);
+    switch (arguments->verb) {
+    case VERB_RUN:
+        return sessionRun(arguments, outcome, error);
+    case VERB_ATTACH:
+        return sessionAttach(arguments, outcome, error);
+    case VERB_CORE:
+        return studyCores(arguments, outcome, error);
+    case VERB_REPORT:
+        return renderSavedReport(arguments->operands[0], &arguments->options, &outcome->findings,
+                                 error);
+    case VERB_HELP:
+        argumentsPrintHelp(stdout);
+        break;
+    case VERB_VERSION:
+        puts("rtscope " RTSCOPE_VERSION);
+        break;
+    }
+    return fflush(stdout) == 0 || failWith(error, "cannot write the output: %s", strerror(errno));
+}
+
+/* A message may quote the target's own text, which must not drive the terminal. */
+static void complain(Error *error)
+{
+    for (char *at = error->message; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == 0x7f)
+            *at = '?';
+    fprintf(stderr, "rtscope: %s\n", error->message);
+}
+
+int main(int argc, char **argv)
+{
+    Arguments arguments;
+    Outcome outcome = {0};
+    Error error;
+    if (!argumentsParse(&arguments, argv + (argc > 0), getenv("GHCRTS"), &error) ||
+        !perform(&arguments, &outcome, &error)) {
+        complain(&error);
+        return OUR_FAILURE;
+    }
+    if (outcome.findings > 0 && arguments.options.leakExitCode >= 0)
+        return arguments.options.leakExitCode;
+    if (WIFSIGNALED(outcome.status))
+        dieOfSignal(WTERMSIG(outcome.status));
+    return WEXITSTATUS(outcome.status);
+}

@@ -1,0 +1,82 @@
+#include "attach/Pacer.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const double GRANT_SECONDS = 0.15, SHARE = 0.04;
+static const double FIRST_SAMPLE = 0.015, MIN_INTERVAL = 0.035, MAX_INTERVAL = 30;
+/* Analysis runs beside the program, and costs it only cache, bandwidth and the wait at exit. */
+static const double ANALYSIS_WEIGHT = 0.1;
+
+Pacer pacerStart(double fixedInterval)
+{
+    return (Pacer){.fixedInterval = fixedInterval,
+                   .due = fixedInterval < 0 ? FIRST_SAMPLE : fixedInterval,
+                   .gcSecondsPerByte = 1.5e-9,
+                   .seed = 1};
+}
+
+static double credit(const Pacer *pacer, double now)
+{
+    return GRANT_SECONDS + SHARE * now - pacer->spent;
+}
+
+/* Credit is spread over as long again as the run has lasted, so samples thin out smoothly. */
+static double adaptedInterval(Pacer *pacer, double now)
+{
+    double cost = pacer->sampleCost + ANALYSIS_WEIGHT * pacer->analysisSeconds;
+    double rate = fmax(SHARE + credit(pacer, now) / fmax(now, 1), SHARE / 2);
+    double wanted = fmin(fmax(MIN_INTERVAL, now / 25), MAX_INTERVAL);
+    double jitter = 0.8 + 0.4 * rand_r(&pacer->seed) / RAND_MAX;
+    return fmax(wanted, cost / rate) * jitter;
+}
+
+void pacerSampled(Pacer *pacer, double began, double now, double cost)
+{
+    pacer->spent += cost;
+    /* One sample that lost the processor says little about the next. */
+    pacer->sampleCost = (pacer->sampleCost + cost) / 2;
+    pacer->last = began;
+    double interval = pacer->fixedInterval < 0 ? adaptedInterval(pacer, now) : pacer->fixedInterval;
+    /* Like GHC's, a fixed interval leaves out the collection. */
+    pacer->due =
+        pacer->fixedInterval < 0 ? fmax(began + interval, now + interval / 4) : now + interval;
+}
+
+void pacerForcedMajor(Pacer *pacer, double seconds, uint64_t heapBytes)
+{
+    pacer->spent += seconds;
+    if (heapBytes > 2 << 20)
+        pacer->gcSecondsPerByte = (pacer->gcSecondsPerByte + seconds / (double)heapBytes) / 2;
+}
+
+void pacerAnalysed(Pacer *pacer, double seconds)
+{
+    pacer->spent += ANALYSIS_WEIGHT * seconds;
+    pacer->analysisSeconds = seconds;
+}
+
+/* Samples matter more than their kind, so forced collections leave them most of the grant. */
+bool pacerAffordsMajor(const Pacer *pacer, double now, uint64_t heapBytes)
+{
+    double estimate = pacer->gcSecondsPerByte * (double)heapBytes;
+    return pacer->fixedInterval > 0 || credit(pacer, now) - estimate > GRANT_SECONDS * 0.75;
+}
+
+bool pacerWelcomesMajor(const Pacer *pacer, double now)
+{
+    return pacer->fixedInterval < 0 && now >= (pacer->last + pacer->due) / 2;
+}
+
+/* Growth cannot be judged from a handful of samples, so a short run with a modest heap may queue
+ * a few, ten to the second, and make us wait for them at its end. */
+bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64_t heapBytes)
+{
+    enum { MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
+    if (waiting == 0)
+        return true;
+    if (waiting >= MAX_WAITING || heapBytes > MAX_WAITING_BYTES / MAX_WAITING * 2 ||
+        (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
+        return false;
+    return pacer->fixedInterval > 0 || (now < 1.5 && now - pacer->last >= 0.07);
+}

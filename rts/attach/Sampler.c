@@ -1,0 +1,432 @@
+/* Note [Landmarks]
+ *
+ * A breakpoint would kill the program if we died, and a stripped program has no symbols. So we know
+ * where the runtime is by its system calls, which we trace only while we wait for one of these:
+ *
+ *   start-up     mmap of a huge range with no access: the heap's address space. The flags have
+ *                been read by then.
+ *   a GC         sigprocmask blocks the program's signals at its start. At its end, with the other
+ *                capabilities still waiting, it restores them from a static variable.
+ *   exit         our hook marks the start of hs_exit. After the last GC, and before it frees
+ *                anything, the runtime blocks SIGTTOU to reset the terminal. Next it gives SIGINT
+ *                and then SIGPIPE their defaults, which is distinctive even with no hook before it.
+ */
+#include "attach/Sampler.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+/* How long a sample waits for a GC: in a program that sleeps, and in one that computes. */
+static const double IDLE_PATIENCE = 0.03, BUSY_PATIENCE = 0.25;
+/* A GC that has not ended by now may never: the process is stuck, or stopped. */
+static const double GC_PATIENCE = 120;
+static const double POLL_SECONDS = 0.002, SECONDS_PER_STOP = 1e-5;
+/* Calls that succeed. Those that fail are the loader's search, and may be far more. */
+enum { MAX_LOADING_CALLS = 4000, LOADING_FAILURES_PER_CALL = 50 };
+enum { WATCH_STOPS = 4000, WATCH_STOPS_PER_SECOND = 2000, MAX_ATTACH_ATTEMPTS = 8 };
+
+static double elapsed(const Sampler *sampler)
+{
+    return clockNow() - sampler->capture.start;
+}
+
+static bool samplesEveryMajor(const Sampler *sampler)
+{
+    return sampler->pacer.fixedInterval == 0;
+}
+
+static bool takesOneSample(const Sampler *sampler)
+{
+    const Arguments *arguments = sampler->capture.arguments;
+    return arguments->verb == VERB_ATTACH && arguments->duration == 0;
+}
+
+static bool hasHook(const Sampler *sampler)
+{
+    return sampler->capture.tracer->hookAt != 0;
+}
+
+static void enter(Sampler *sampler, Phase phase)
+{
+    sampler->phase = phase;
+    sampler->seek = (Seek){0};
+    sampler->attempts = sampler->loadingCalls = 0;
+    sampler->wake = phase == PHASE_OVER || phase == PHASE_EXITING ? INFINITY : 0;
+}
+
+void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, Analyst *analyst)
+{
+    *sampler =
+        (Sampler){.capture = {arguments, tracer, analyst, clockNow()}, .watchGrant = WATCH_STOPS};
+    sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
+    enter(sampler, PHASE_OVER);
+}
+
+void samplerFree(Sampler *sampler)
+{
+    captureFree(&sampler->capture);
+}
+
+static bool recognise(Sampler *sampler)
+{
+    bool ok = captureRecognise(&sampler->capture, &sampler->refusal);
+    enter(sampler, ok ? PHASE_RUNNING : PHASE_OVER);
+    if (ok)
+        sampler->refusal.message[0] = '\0';
+    sampler->neverStarted = false;
+    return ok;
+}
+
+static bool probe(Sampler *sampler)
+{
+    bool ok = captureProbe(&sampler->capture, &sampler->refusal);
+    if (ok)
+        sampler->refusal.message[0] = '\0';
+    return ok;
+}
+
+bool samplerAttach(Sampler *sampler)
+{
+    sampler->pacer.due = 0;
+    return recognise(sampler);
+}
+
+/* If no GC has used our zero, the runtime gets its own limit back. */
+static void unforce(Sampler *sampler)
+{
+    pid_t pid = tracerLiveThread(sampler->capture.tracer);
+    Addr at = sampler->capture.probe.forceMajorAt;
+    uint64_t word;
+    if (sampler->seek.unforced && procRead(pid, at, &word, sizeof word) && word == 0)
+        procWrite(pid, at, &sampler->seek.unforced, sizeof word);
+    sampler->seek.unforced = 0;
+}
+
+static void force(Sampler *sampler)
+{
+    pid_t pid = tracerLiveThread(sampler->capture.tracer);
+    Addr at = sampler->capture.probe.forceMajorAt;
+    uint64_t word, zero = 0;
+    if (at && procRead(pid, at, &word, sizeof word) && procWrite(pid, at, &zero, sizeof zero))
+        sampler->seek.unforced = word;
+}
+
+void samplerLeave(Sampler *sampler)
+{
+    if (!sampler->capture.tracer->ended)
+        unforce(sampler);
+    injectRemove(&sampler->capture.injection, sampler->capture.tracer);
+    enter(sampler, PHASE_OVER);
+}
+
+static void beginSeek(Sampler *sampler)
+{
+    Capture *capture = &sampler->capture;
+    Seek seek = {.active = true, .began = elapsed(sampler), .stopsBefore = capture->tracer->stops};
+    /* The hold makes every thread pass through our hands, and so come to be traced. */
+    if (!tracerHold(capture->tracer, HOLD_SECONDS) || !capturePulse(capture, &seek.pulse))
+        return;
+    sampler->seek = seek;
+    sampler->lastEvent = seek.began;
+    if (!capture->arguments->passive && !samplesEveryMajor(sampler) &&
+        !seek.pulse.collectingMajor &&
+        pacerAffordsMajor(&sampler->pacer, seek.began, seek.pulse.heapBytes))
+        force(sampler);
+}
+
+static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bool settled)
+{
+    Capture *capture = &sampler->capture;
+    Seek *seek = &sampler->seek;
+    double since = clockNow();
+    unforce(sampler);
+    captureSample(capture, (SampleFacts){.afterMajorGc = afterMajorGc}, at, settled, since);
+    /* A clone costs the program about as much again in page faults. */
+    double cost = 2 * (clockNow() - since) +
+                  SECONDS_PER_STOP * (double)(capture->tracer->stops - seek->stopsBefore);
+    pacerSampled(&sampler->pacer, seek->began, elapsed(sampler), cost);
+    seek->active = false;
+    sampler->wake = 0;
+}
+
+/* No GC has come. Returns false if one is still worth waiting for. */
+static bool sampleAsItIs(Sampler *sampler)
+{
+    Tracer *tracer = sampler->capture.tracer;
+    double now = elapsed(sampler), waited = now - sampler->seek.began;
+    bool idle = tracerIsIdle(tracer) && now - sampler->lastEvent >= POLL_SECONDS / 2;
+    if (waited < (idle ? IDLE_PATIENCE : BUSY_PATIENCE))
+        return false;
+    RtsPulse pulse;
+    bool anyhow = waited > GC_PATIENCE || tracerIsJobStopped(tracer);
+    for (int look = 0; look < 2; look++) { /* first without disturbing the collector */
+        if (look == 1 && !tracerHold(tracer, HOLD_SECONDS))
+            return false;
+        if (!capturePulse(&sampler->capture, &pulse) || (pulse.collecting && !anyhow))
+            return false;
+    }
+    sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
+    return true;
+}
+
+static bool wantsSample(Sampler *sampler, double now)
+{
+    Capture *capture = &sampler->capture;
+    unsigned waiting = analystWaiting(capture->analyst);
+    RtsPulse pulse;
+    if (takesOneSample(sampler))
+        return waiting == 0 && analystSamples(capture->analyst) == 0;
+    if (tracerIsJobStopped(capture->tracer) && capture->jobs > 0)
+        return false;
+    if (!capturePulse(capture, &pulse))
+        return false;
+    bool due = now >= sampler->pacer.due ||
+               (pulse.collectingMajor && pacerWelcomesMajor(&sampler->pacer, now));
+    return due && pacerAllowsBacklog(&sampler->pacer, now, waiting, pulse.heapBytes);
+}
+
+/* Each of these returns the seconds until it has work again. */
+static double backOff(Sampler *sampler)
+{
+    sampler->attempts++;
+    return fmin(0.005 * exp2(sampler->attempts), 2);
+}
+
+static double tickRunning(Sampler *sampler)
+{
+    Capture *capture = &sampler->capture;
+    double now = elapsed(sampler);
+    if (!capture->probed && now < sampler->pacer.due)
+        return sampler->pacer.due - now;
+    if (samplesEveryMajor(sampler) && capture->arguments->verb == VERB_RUN)
+        return INFINITY; /* traced from its start */
+    if (!probe(sampler))
+        return backOff(sampler);
+    if (!sampler->seek.active && (samplesEveryMajor(sampler) || wantsSample(sampler, now)))
+        beginSeek(sampler);
+    else if (sampler->seek.active && !samplesEveryMajor(sampler))
+        sampleAsItIs(sampler);
+    if (sampler->seek.active)
+        return samplesEveryMajor(sampler) ? INFINITY : POLL_SECONDS;
+    /* Often enough to notice a major GC of the program's own. */
+    double poll = fmin(fmax((sampler->pacer.due - sampler->pacer.last) / 16, POLL_SECONDS), 0.05);
+    return now < sampler->pacer.due ? fmin(poll, sampler->pacer.due - now) : poll;
+}
+
+static double tickForeign(Sampler *sampler)
+{
+    if (!captureSeesReservation(&sampler->capture))
+        return backOff(sampler);
+    return recognise(sampler) ? 0 : INFINITY;
+}
+
+static bool isHopeless(Sampler *sampler)
+{
+    Capture *capture = &sampler->capture;
+    bool attached = capture->arguments->verb == VERB_ATTACH;
+    return analystGaveUp(capture->analyst) ||
+           (attached && !capture->probed && sampler->attempts > MAX_ATTACH_ATTEMPTS) ||
+           (takesOneSample(sampler) && capture->jobs > MAX_ATTACH_ATTEMPTS);
+}
+
+void samplerTick(Sampler *sampler)
+{
+    if (clockNow() < sampler->wake)
+        return;
+    if (sampler->phase == PHASE_RUNNING && isHopeless(sampler))
+        samplerLeave(sampler);
+    double delay = INFINITY;
+    if (sampler->phase == PHASE_RUNNING)
+        delay = tickRunning(sampler);
+    else if (sampler->phase == PHASE_FOREIGN)
+        delay = tickForeign(sampler);
+    sampler->wake = clockNow() + delay;
+}
+
+static void sampleExit(Sampler *sampler, Tracee *at, Moment moment, bool afterMajorGc)
+{
+    double since = clockNow();
+    SampleFacts facts = {.moment = moment, .afterMajorGc = afterMajorGc};
+    sampler->owesExitSample = false;
+    if (probe(sampler))
+        captureSample(&sampler->capture, facts, at, moment == MOMENT_FINISHED, since);
+}
+
+static void onGcStart(Sampler *sampler)
+{
+    sampler->seek.gcBegan = clockNow();
+}
+
+static void onGcEnd(Sampler *sampler, Tracee *tracee)
+{
+    Seek *seek = &sampler->seek;
+    RtsPulse pulse, before = seek->pulse;
+    if (!probe(sampler) || !capturePulse(&sampler->capture, &pulse) || pulse.collecting ||
+        pulse.collections == before.collections)
+        return;
+    seek->pulse = pulse;
+    bool major = pulse.majorCollections != before.majorCollections;
+    if (sampler->phase == PHASE_EXITING) {
+        sampleExit(sampler, tracee, MOMENT_EXITING, major);
+    } else if (samplesEveryMajor(sampler)) {
+        double since = clockNow();
+        if (!major)
+            return;
+        analystAwait(sampler->capture.analyst, 1);
+        captureSample(&sampler->capture, (SampleFacts){.afterMajorGc = true}, tracee, true, since);
+    } else if (!major && seek->unforced && !seek->passedMinorGc) {
+        seek->passedMinorGc = true;
+    } else {
+        if (major && seek->unforced && seek->gcBegan > 0)
+            pacerForcedMajor(&sampler->pacer, clockNow() - seek->gcBegan, before.heapBytes);
+        sampleAndEndSeek(sampler, tracee, major, true);
+    }
+}
+
+static bool pointsAt(const Tracee *tracee, Addr address, uint64_t wanted)
+{
+    uint64_t word;
+    return procRead(tracee->tid, address, &word, sizeof word) && word == wanted;
+}
+
+static void onFinished(Sampler *sampler, Tracee *tracee)
+{
+    RtsPulse pulse;
+    bool major = probe(sampler) && capturePulse(&sampler->capture, &pulse) &&
+                 pulse.majorCollections > sampler->majorsAtExit;
+    sampleExit(sampler, tracee, MOMENT_FINISHED, major);
+    enter(sampler, PHASE_OVER);
+}
+
+/* See Note [Landmarks]. */
+static void onSigprocmask(Sampler *sampler, Tracee *tracee)
+{
+    const struct user_regs_struct *regs = &tracee->regs;
+    bool onStack = llabs((long long)(regs->rsi - regs->rsp)) < 1 << 16;
+    bool awaited = sampler->phase == PHASE_EXITING
+                       ? sampler->owesExitSample
+                       : sampler->seek.active || samplesEveryMajor(sampler);
+    if (onStack && regs->rdi == SIG_BLOCK && sampler->phase == PHASE_EXITING &&
+        pointsAt(tracee, regs->rsi, 1ull << (SIGTTOU - 1)))
+        onFinished(sampler, tracee);
+    else if (!onStack && awaited && regs->rdi == SIG_BLOCK)
+        onGcStart(sampler);
+    else if (!onStack && awaited && regs->rdi == SIG_SETMASK && regs->rdx == 0)
+        onGcEnd(sampler, tracee);
+}
+
+static void onSigaction(Sampler *sampler, Tracee *tracee)
+{
+    const struct user_regs_struct *regs = &tracee->regs;
+    bool resets = regs->rdx == 0 && pointsAt(tracee, regs->rsi, (uint64_t)SIG_DFL);
+    if (resets && regs->rdi == SIGPIPE && sampler->resetSigint)
+        onFinished(sampler, tracee);
+    sampler->resetSigint = resets && regs->rdi == SIGINT;
+}
+
+static void onLoadingCall(Sampler *sampler, const Tracee *tracee)
+{
+    const struct user_regs_struct *regs = &tracee->regs;
+    bool failed = regs->rax > -4096ull;
+    /* Under a limit on address space the range is smaller, but still far above malloc's. */
+    if (!failed && regs->orig_rax == SYS_mmap && regs->rdx == PROT_NONE &&
+        regs->r10 & MAP_ANONYMOUS &&
+        (regs->rsi >= 1ull << 30 ||
+         (regs->rdi != 0 && regs->rsi >= 1ull << 25 && !(regs->r10 & MAP_FIXED)))) {
+        if (!recognise(sampler))
+            sampler->phase = PHASE_OVER;
+        return;
+    }
+    sampler->loadingCalls += failed ? 1 : LOADING_FAILURES_PER_CALL;
+    if (sampler->loadingCalls > MAX_LOADING_CALLS * LOADING_FAILURES_PER_CALL)
+        enter(sampler, PHASE_FOREIGN);
+}
+
+/* Other threads may be collecting. Then the one that exits must wait for them, and so do we. */
+static void onExitHook(Sampler *sampler, Tracee *tracee)
+{
+    RtsPulse pulse = {0};
+    unforce(sampler);
+    enter(sampler, PHASE_EXITING);
+    tracerHold(sampler->capture.tracer, HOLD_SECONDS);
+    if (probe(sampler))
+        capturePulse(&sampler->capture, &pulse);
+    sampler->majorsAtExit = pulse.majorCollections;
+    sampler->seek.pulse = pulse;
+    sampler->owesExitSample = pulse.collecting;
+    if (!pulse.collecting)
+        sampleExit(sampler, tracee, MOMENT_EXITING, false);
+}
+
+/* The process ends with no landmark after the last. Unless we know that hs_exit has not run, the
+ * runtime's structures may have been freed; it ends by SIGINT after a Ctrl-C. */
+static void onDeath(Sampler *sampler, Tracee *tracee)
+{
+    int status = (int)tracee->message;
+    if (sampler->phase == PHASE_LOADING || sampler->phase == PHASE_FOREIGN)
+        sampler->neverStarted = captureIsHaskell(&sampler->capture, &sampler->refusal);
+    else if (sampler->phase == PHASE_RUNNING &&
+             (hasHook(sampler) || (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT)))
+        sampleExit(sampler, tracee, MOMENT_EXITING, false);
+    else if (sampler->phase == PHASE_RUNNING)
+        analystNote(sampler->capture.analyst, "The program's exit was missed, so there is no "
+                                              "sample of it: that needs a hook in the program");
+    enter(sampler, PHASE_OVER);
+}
+
+/* The threaded runtime ends its workers on the way out: a hint for when there is no hook. */
+static void onThreadExit(Sampler *sampler)
+{
+    double now = clockNow();
+    if (sampler->phase != PHASE_RUNNING || hasHook(sampler) || now - sampler->lastThreadExit < 0.5)
+        return;
+    sampler->lastThreadExit = now;
+    sampler->watchGrant += WATCH_STOPS / 4;
+    tracerHold(sampler->capture.tracer, 0);
+}
+
+void samplerOnStop(Sampler *sampler, Tracee *tracee)
+{
+    if (!tracee->member)
+        return;
+    uint64_t call = tracee->regs.orig_rax;
+    bool sampling = sampler->phase == PHASE_RUNNING || sampler->phase == PHASE_EXITING;
+    sampler->lastEvent = elapsed(sampler);
+    if (tracee->stop == STOP_EXEC)
+        enter(sampler, PHASE_LOADING);
+    else if (tracee->stop == STOP_RETURN && sampler->phase == PHASE_LOADING)
+        onLoadingCall(sampler, tracee);
+    else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigprocmask)
+        onSigprocmask(sampler, tracee);
+    else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigaction)
+        onSigaction(sampler, tracee);
+    else if (tracee->stop == STOP_HOOK && sampler->phase == PHASE_RUNNING)
+        onExitHook(sampler, tracee);
+    else if (tracee->stop == STOP_EXIT && (WIFSIGNALED(tracee->message) || call == SYS_exit_group))
+        onDeath(sampler, tracee);
+    else if (tracee->stop == STOP_EXIT)
+        onThreadExit(sampler);
+}
+
+/* With no hook, calls are traced for as long as that is cheap, in the hope of seeing the exit. */
+static bool watchesForExit(const Sampler *sampler)
+{
+    return !hasHook(sampler) &&
+           (double)sampler->capture.tracer->stops <
+               (double)sampler->watchGrant + WATCH_STOPS_PER_SECOND * elapsed(sampler);
+}
+
+void samplerSettle(Sampler *sampler)
+{
+    double analysed = captureCollect(&sampler->capture);
+    if (analysed > 0)
+        pacerAnalysed(&sampler->pacer, analysed);
+    Phase phase = sampler->phase;
+    sampler->capture.tracer->traceCalls =
+        phase == PHASE_LOADING || phase == PHASE_EXITING ||
+        (phase == PHASE_RUNNING &&
+         (sampler->seek.active || samplesEveryMajor(sampler) || watchesForExit(sampler)));
+}

@@ -1,0 +1,55 @@
+/* Decides, from a traced process's stops and from the clock, when to take a sample. The tracer's
+ * thread makes every call. */
+#pragma once
+
+#include "attach/Capture.h"
+#include "attach/Pacer.h"
+
+typedef enum Phase {
+    PHASE_LOADING, /* since exec, calls are traced until a runtime reserves its heap */
+    PHASE_FOREIGN, /* none did; we look again now and then */
+    PHASE_RUNNING,
+    PHASE_EXITING, /* since the exit hook, calls are traced until the runtime is about to go */
+    PHASE_OVER,    /* no more samples, unless it calls exec */
+} Phase;
+
+/* The wait for the end of a GC, while a sample is due. */
+typedef struct Seek {
+    bool active;
+    double began, gcBegan;
+    uint64_t stopsBefore;
+    RtsPulse pulse;     /* at its start, or at the end of the last GC since */
+    uint64_t unforced;  /* the word that we zeroed to force a major GC, or 0 */
+    bool passedMinorGc; /* one that was under way when we did */
+} Seek;
+
+typedef struct Sampler {
+    Capture capture;
+    Pacer pacer;
+    Phase phase;
+    Seek seek;
+    double wake; /* when samplerTick has work, on clockNow's clock */
+    unsigned loadingCalls, attempts;
+    double lastEvent, lastThreadExit;
+    uint64_t watchGrant; /* stops allowed for watching for the exit without a hook */
+    bool resetSigint;    /* the last sigaction gave SIGINT its default */
+    bool owesExitSample;
+    uint64_t majorsAtExit;
+    bool neverStarted; /* a Haskell program ended before its runtime started */
+    Error refusal;     /* why there is no runtime to sample; empty if we cannot say */
+} Sampler;
+
+void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, Analyst *analyst);
+/* Only when no job is waiting. */
+void samplerFree(Sampler *sampler);
+
+/* For a process that runs already. Fails, with `refusal`, if it has no runtime that we can read. */
+bool samplerAttach(Sampler *sampler);
+/* Takes no more samples, and undoes what we changed in the process. */
+void samplerLeave(Sampler *sampler);
+
+/* Either may hold the process; the caller then resumes it. */
+void samplerTick(Sampler *sampler);
+void samplerOnStop(Sampler *sampler, Tracee *tracee);
+/* Takes back finished jobs, and sets what the tracer stops at next. Call it before resuming. */
+void samplerSettle(Sampler *sampler);

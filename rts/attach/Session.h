@@ -1,0 +1,13 @@
+/* `rtscope run` and `rtscope attach`, from the first ptrace to the report. */
+#pragma once
+
+#include "attach/Arguments.h"
+
+typedef struct Outcome {
+    int status; /* of the program under `run`, as from wait; otherwise 0 */
+    size_t findings;
+} Outcome;
+
+/* If a program was started, these return only once it has ended, also on failure. */
+bool sessionRun(const Arguments *arguments, Outcome *outcome, Error *error);
+bool sessionAttach(const Arguments *arguments, Outcome *outcome, Error *error);

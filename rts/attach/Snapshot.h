@@ -1,0 +1,20 @@
+/* A process's address space as a Memory. */
+#pragma once
+
+#include "attach/Proc.h"
+
+typedef struct Snapshot {
+    Memory *memory;        /* memoryClose frees everything */
+    struct Source *source; /* belongs to `memory` */
+} Snapshot;
+
+/* Reads `pid` on demand, so it shows one moment only for as long as that process stands still. */
+bool snapshotOpen(Snapshot *snapshot, pid_t pid, CodeFiles *files, const Registers *threads,
+                  size_t threadCount, Error *error);
+
+/* Copies every page that the process has written, after which it may run on or exit. If that
+ * fails, the snapshot is closed. */
+bool snapshotFreeze(Snapshot *snapshot, Error *error);
+
+/* True if a read failed because the process had gone: results from this snapshot are void. */
+bool snapshotLost(const Snapshot *snapshot);
