@@ -71,6 +71,7 @@ static inline bool spanHolds(Span span, Addr address)
 bool ghcFindMegablocks(Ghc *ghc, Inventory *inventory, uint64_t *peak, Error *error);
 bool ghcFindStablePointers(Ghc *ghc, Inventory *inventory);
 void ghcFindCafLists(Ghc *ghc, Inventory *inventory);
+void ghcFindDeadWeaks(Ghc *ghc, Inventory *inventory);
 void ghcFindArenas(Ghc *ghc, Inventory *inventory);
 /* The most blocks ever in use, given how many are now; 0 if it cannot be found. */
 uint64_t ghcFindPeakBlocks(const Ghc *ghc, uint64_t blocks, uint64_t peakMegablocks);

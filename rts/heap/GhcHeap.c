@@ -243,6 +243,7 @@ static bool takeInventory(Ghc *ghc, Inventory *inventory, uint64_t *peak, Error 
     addNurseries(ghc, inventory);
     ghcFindArenas(ghc, inventory);
     ghcFindCafLists(ghc, inventory);
+    ghcFindDeadWeaks(ghc, inventory);
     if (ghcFindStablePointers(ghc, inventory) || inventory->collecting)
         return true;
     if (ghc->target->infos.pool.failed)

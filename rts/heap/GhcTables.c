@@ -1,6 +1,9 @@
 /* The runtime's tables that nothing points to but a variable: each is known by its contents. */
 #include "heap/Closure.h"
 #include "heap/Ghc.h"
+#include "heap/Lap.h"
+
+#include <string.h>
 
 enum {
     NEARBY_BYTES = 256, /* the variables of one C file of the allocator lie this close together */
@@ -207,6 +210,38 @@ void ghcFindCafLists(Ghc *ghc, Inventory *inventory)
         const Info *info = (head & POINTER_TAG_MASK) == CAF_LIST_TAG ? staticInfo(ghc, head) : NULL;
         if (info && info->type == CT_IND_STATIC)
             INVENTORY_ADD(inventory, cafLists, head);
+    }
+}
+
+static bool isDeadWeak(Ghc *ghc, Addr address, uint64_t *words)
+{
+    Target *target = ghc->target;
+    Descriptor block;
+    if (address % WORD_BYTES != 0 || !ghcDescriptor(ghc, descriptorOf(address), &block) ||
+        !(block.flags & BLOCK_EVACUATED) || block.free == FREE_GROUP_MARK ||
+        address >= block.free ||
+        !memoryRead(ghc->memory, address, words, WEAK_LINK_OFFSET + WORD_BYTES))
+        return false;
+    const Info *info = infoAt(&target->infos, target->layout, ghc->memory, words[0]);
+    return info && strcmp(info->censusName, "DEAD_WEAK") == 0;
+}
+
+/* The weak pointers that the last GC found dead wait on a list until their C finalizers have run.
+ * One that has such a finalizer keeps its value for it. */
+void ghcFindDeadWeaks(Ghc *ghc, Inventory *inventory)
+{
+    uint64_t words[WEAK_LINK_OFFSET / WORD_BYTES + 1];
+    for (size_t i = 0; i < ghc->pointers.count; i++) {
+        Lap lap = {0};
+        for (Addr weak = ghc->pointers.items[i];
+             isDeadWeak(ghc, weak, words) && !lapped(&lap, weak);
+             weak = words[WEAK_LINK_OFFSET / WORD_BYTES]) {
+            INVENTORY_ADD(inventory, roots, (Root){weak, ROOT_RUNTIME, 0});
+            if (!spanHolds(ghc->space, words[WEAK_C_FINALIZERS_WORD]))
+                continue;
+            INVENTORY_ADD(inventory, roots, (Root){words[WEAK_C_FINALIZERS_WORD], ROOT_RUNTIME, 0});
+            INVENTORY_ADD(inventory, roots, (Root){words[WEAK_VALUE_WORD], ROOT_RUNTIME, 0});
+        }
     }
 }
 

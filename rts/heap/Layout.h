@@ -26,7 +26,7 @@ _Static_assert(sizeof(Descriptor) == DESCRIPTOR_BYTES, "a descriptor fills a cac
 
 #define FREE_GROUP_MARK UINT64_MAX /* the `free` of a group that the allocator holds */
 
-enum { BLOCK_LARGE = 2, BLOCK_PINNED = 4, BLOCK_COMPACT = 512 };
+enum { BLOCK_EVACUATED = 1, BLOCK_LARGE = 2, BLOCK_PINNED = 4, BLOCK_COMPACT = 512 };
 
 /* A generation begins with this. What follows depends on the runtime and on -threaded. */
 typedef struct GenerationHead {
@@ -74,6 +74,7 @@ enum {
 
 /* Offsets in closures and compact regions that only the search for roots and blocks needs. */
 enum {
+    WEAK_C_FINALIZERS_WORD = 1,
     WEAK_LINK_OFFSET = 40,
     COMPACT_BLOCK_OWNER_OFFSET = 8,
     COMPACT_BLOCK_NEXT_OFFSET = 16,

@@ -1,5 +1,6 @@
 /* The roots, as the collector sees them. Sparks and stable names are not among them: the collector
  * drops those whose closures nothing else keeps. */
+#include "heap/Lap.h"
 #include "heap/Survey.h"
 #include "heap/Thread.h"
 
@@ -9,22 +10,6 @@ enum {
     C_STACK_WORDS = 4096, /* how deep in C code a Haskell stack pointer is looked for */
     FRAME_SEARCH_WORDS = 4096,
 };
-
-/* Brent's test for a list that runs in a circle. Zeroed, it is at the start. */
-typedef struct Lap {
-    Addr mark;
-    uint64_t steps;
-} Lap;
-
-static bool lapped(Lap *lap, Addr address)
-{
-    if (address == lap->mark)
-        return true;
-    lap->steps++;
-    if ((lap->steps & (lap->steps - 1)) == 0)
-        lap->mark = address;
-    return false;
-}
 
 static bool addRoot(Heap *heap, Addr closure, RootKind kind, uint32_t index)
 {

@@ -46,6 +46,7 @@ static void checkBlocks(void)
     SAME(USABLE_BLOCKS, BLOCKS_PER_MBLOCK);
     SAME(DESCRIPTOR_BYTES, sizeof(bdescr));
     SAME(POINTER_TAG_MASK, TAG_MASK);
+    SAME(BLOCK_EVACUATED, BF_EVACUATED);
     SAME(BLOCK_LARGE, BF_LARGE);
     SAME(BLOCK_PINNED, BF_PINNED);
     SAME(BLOCK_COMPACT, BF_COMPACT);
@@ -147,6 +148,7 @@ static void checkClosures(void)
     SAME(MUT_VAR_VALUE_WORD, WORD(StgMutVar, var));
     SAME(MVAR_HEAD_WORD, WORD(StgMVar, head));
     SAME(MVAR_VALUE_WORD, WORD(StgMVar, value));
+    SAME(WEAK_C_FINALIZERS_WORD, WORD(StgWeak, cfinalizers));
     SAME(WEAK_KEY_WORD, WORD(StgWeak, key));
     SAME(WEAK_VALUE_WORD, WORD(StgWeak, value));
     SAME(WEAK_FINALIZER_WORD, WORD(StgWeak, finalizer));

@@ -1,0 +1,50 @@
+"""The compilers to test with: `ghc`, and any that RTSCOPE_GHCS lists, separated by colons."""
+
+import functools
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import support
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: str
+    version: str
+
+    def __str__(self) -> str:
+        return self.version
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in self.version.split("."))
+
+    def dynamic_flags(self) -> tuple[str, ...]:
+        """A compiler from tests/install-ghc has libraries that need their own suite's glibc."""
+        libraries = Path(self.command).parent.parent / "usr/lib/x86_64-linux-gnu"
+        loader = libraries / "ld-linux-x86-64.so.2"
+        if not Path(self.command).is_absolute() or not loader.exists():
+            return ("-dynamic",)
+        return ("-dynamic", f"-optl-Wl,--allow-shlib-undefined,--dynamic-linker={loader},"
+                            f"--disable-new-dtags,-rpath,{libraries}")
+
+    def build(self, source: Path, *flags: str, strip: bool = False) -> Path:
+        words = [word for flag in flags
+                 for word in (self.dynamic_flags() if flag == "-dynamic" else (flag,))]
+        program: Path = support.compile_haskell(source, words, self.command, strip)
+        return program
+
+
+@functools.cache
+def compilers() -> list[Compiler]:
+    """`ghc` comes first. A compiler's folder joins PATH, as its C compiler may be there."""
+    found = []
+    for command in ["ghc", *filter(None, os.environ.get("RTSCOPE_GHCS", "").split(":"))]:
+        if os.sep in command:
+            command = os.path.abspath(command)
+            os.environ["PATH"] += os.pathsep + os.path.dirname(command)
+        version = subprocess.check_output([command, "--numeric-version"], text=True).strip()
+        found.append(Compiler(command, version))
+    return found
