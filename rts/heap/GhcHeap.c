@@ -154,6 +154,7 @@ static void addCapability(const Ghc *ghc, Inventory *inventory, Addr capability)
     const Layout *layout = ghc->target->layout;
     addRememberedSets(ghc, inventory, capability);
     addPinnedBlocks(ghc, inventory, capability);
+    INVENTORY_ADD(inventory, runQueues, ghcWord(ghc, capability + CAPABILITY_RUN_QUEUE));
     INVENTORY_ADD(inventory, weakLists, ghcWord(ghc, capability + layout->capability.weaks));
     Addr inbox = ghc->target->threaded ? ghcWord(ghc, capability + layout->capability.inbox) : 0;
     if (spanHolds(ghc->space, inbox))

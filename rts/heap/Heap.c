@@ -30,6 +30,7 @@ void inventoryFree(Inventory *inventory)
     free(inventory->megablocks.items);
     free(inventory->lists.items);
     free(inventory->threadLists.items);
+    free(inventory->runQueues.items);
     free(inventory->weakLists.items);
     free(inventory->cafLists.items);
     free(inventory->roots.items);

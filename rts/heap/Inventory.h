@@ -35,6 +35,7 @@ typedef struct Inventory {
     bool freeByMark; /* the free lists are not given: FREE_GROUP_MARK alone makes a group free */
 
     VECTOR(Addr) threadLists; /* by global_link, up to 0 or a closure outside the heap */
+    VECTOR(Addr) runQueues;   /* their first TSOs; a thread that was killed may still be on one */
     VECTOR(Addr) weakLists;
     VECTOR(Addr) cafLists; /* by static_link, whose low bits are ignored */
     Addr stablePointers;   /* an entry is free if it is 0 or points into the table */

@@ -73,6 +73,15 @@ static bool addThreads(Survey *survey, Addr address)
     return true;
 }
 
+/* The first thread leads to the others, and is a root already unless it has finished. */
+static bool addRunQueue(Heap *heap, Addr address)
+{
+    Closure tso;
+    return !isInHeap(heap, address) || !isThread(heap, address, &tso) ||
+           threadOf(heap, &tso).state != THREAD_FINISHED ||
+           addRoot(heap, tso.address, ROOT_RUNTIME, 0);
+}
+
 /* A weak pointer that was finalized by hand stays on its list, as a constructor, until a GC. */
 static bool addWeaks(Survey *survey, Addr address)
 {
@@ -217,6 +226,8 @@ bool surveyRoots(Survey *survey)
         fine = addCafs(survey, inventory->cafLists.items[i]);
     for (size_t i = 0; fine && i < inventory->weakLists.count; i++)
         fine = addWeaks(survey, inventory->weakLists.items[i]);
+    for (size_t i = 0; fine && i < inventory->runQueues.count; i++)
+        fine = addRunQueue(heap, inventory->runQueues.items[i]);
     for (size_t i = 0; fine && i < inventory->roots.count; i++)
         fine = VECTOR_PUSH(heap->roots, inventory->roots.items[i]);
     for (size_t i = 0; fine && i < inventory->runningThreads.count; i++)

@@ -103,6 +103,7 @@ static void checkCapability(const Layout *layout)
     SAME(CAPABILITY_CURRENT_BLOCK, OFFSET_Capability_r + offsetof(StgRegTable, rCurrentNursery));
     SAME(CAPABILITY_NUMBER, OFFSET_Capability_no);
     SAME(CAPABILITY_IN_HASKELL, OFFSET_Capability_no + 16);
+    SAME(CAPABILITY_RUN_QUEUE, OFFSET_Capability_no + 32);
     SAME(CAPABILITY_MUT_LISTS, OFFSET_Capability_mut_lists);
     SAME(CAPABILITY_SAVED_MUT_LISTS, OFFSET_Capability_mut_lists + 8);
     SAME(CAPABILITY_NONMOVING_QUEUE, OFFSET_Capability_mut_lists + 16);
