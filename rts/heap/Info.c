@@ -200,8 +200,11 @@ static bool readInfo(InfoTables *tables, const Layout *layout, Memory *memory, I
     info->traits = traitsOf(table.type);
     if (!readShape(info, table.layout))
         return false;
-    if (info->traits & IS_CONSTRUCTOR)
-        return readConstructorName(tables, memory, info);
+    if (info->traits & IS_CONSTRUCTOR && readConstructorName(tables, memory, info))
+        return true;
+    /* One constructor has no name: the runtime's placeholder for a frame's closure. */
+    if (info->traits & IS_CONSTRUCTOR && (info->type != CT_CONSTR_NOCAF || table.layout != 0))
+        return false;
     if (table.srt != 0 && info->traits & (IS_FUNCTION | IS_THUNK | IS_FRAME))
         info->srt = info->address + table.srt;
     if (info->traits & IS_FUNCTION && !readArguments(tables, memory, info))
