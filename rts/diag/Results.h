@@ -48,6 +48,8 @@ typedef struct Sample {
     SampleFacts facts;
     bool approximate;
     uint64_t liveBytes, objects, invalidClosures;
+    uint64_t markedBytes; /* what we reached; liveBytes differs only after a major GC, where it is
+                           * the runtime's own count: see Note [The runtime's own figures] */
     Fragmentation fragmentation;
     const CensusRow *census; /* largest first; in Report.samples, only the largest few */
     size_t censusCount;

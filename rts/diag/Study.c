@@ -6,6 +6,8 @@
 #include "diag/Retainers.h"
 #include "diag/Timeline.h"
 
+#include <inttypes.h>
+
 struct Study {
     StudyOptions options;
     Strings strings;
@@ -45,6 +47,25 @@ void studyClose(Study *study)
     free(study);
 }
 
+/* An untested layout is believed only while every closure decodes and the totals agree. The last
+ * collection is no test of that, because finalizers run between it and the sample. */
+static bool checkUntestedLayout(const Heap *heap, const Sample *sample, Error *error)
+{
+    const Target *target = heap->target;
+    uint64_t live = sample->liveBytes, marked = sample->markedBytes;
+    uint64_t gap = live > marked ? live - marked : marked - live;
+    if (target->layout->tested || sample->approximate)
+        return true;
+    if (sample->invalidClosures > 0)
+        return failWith(error, "GHC %s is untested, and %" PRIu64 " of its closures do not decode",
+                        target->version, sample->invalidClosures);
+    if (sample->facts.moment != MOMENT_FINISHED && gap > live / 20 + 16 * (uint64_t)BLOCK_BYTES)
+        return failWith(
+            error, "GHC %s is untested, and counts %" PRIu64 " live bytes where we find %" PRIu64,
+            target->version, live, marked);
+    return true;
+}
+
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
     Graph graph;
@@ -60,6 +81,9 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     bool done = graphOpen(&graph, heap, facts->afterMajorGc, study->options.workStack, error);
     if (done) {
         takeCensus(&graph, pool, sample);
+        done = checkUntestedLayout(heap, sample, error);
+    }
+    if (done) {
         sample->fragmentation = measureFragmentation(&graph);
         done = !study->options.retainers ||
                profileRetainers(&study->retainers, &graph, pool, sample, error);

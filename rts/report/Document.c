@@ -97,6 +97,7 @@ static void fillSample(Builder *b, json_t *object, const Sample *sample, bool re
 {
     putReal(b, object, "seconds", sample->facts.seconds);
     putCount(b, object, "live_bytes", sample->liveBytes);
+    putCount(b, object, "marked_bytes", sample->markedBytes);
     putCount(b, object, "objects", sample->objects);
     putReal(b, object, "pause_ms", sample->facts.pauseMs);
     putFlag(b, object, "after_major_gc", sample->facts.afterMajorGc);

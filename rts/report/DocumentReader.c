@@ -36,6 +36,7 @@ static const Field RETAINER_ROW[] = {
 static const Field SAMPLE[] = {
     MAY("seconds", REAL),
     NEEDS("live_bytes", COUNT),
+    MAY("marked_bytes", COUNT),
     MAY("objects", COUNT),
     MAY("pause_ms", REAL),
     MAY("after_major_gc", FLAG),
