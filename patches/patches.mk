@@ -1,0 +1,52 @@
+# The patched runtime, stgrun and the C examples, and the targets that maintain the series.
+
+SERIES_TOOL := BUILD='$(BUILD)' patches/series-tool
+PATCHED_TREE := $(abspath $(BUILD))/patched
+PATCHED_SOURCE := $(PATCHED_TREE)/rts/runtime
+PATCHED_OUT := $(abspath $(BUILD))/runtime/patched
+PATCHED_CPPFLAGS = $(RUNTIME_CPPFLAGS) -I$(abspath rts)
+LIBSTGRT := $(BUILD)/lib/libstgrt.a
+C_EXAMPLES := $(patsubst docs/examples/%.c,$(BUILD)/examples/%,$(wildcard docs/examples/*.c))
+
+all: $(BUILD)/bin/stgrun $(LIBSTGRT) $(C_EXAMPLES)
+
+$(PATCHED_OUT)/libstgrt.a: FORCE
+	$(SERIES_TOOL) apply $(PATCHED_TREE)
+	$(MAKE) $(RUNTIME_MAKE_FLAGS) -C $(PATCHED_SOURCE) OUT=$(@D) CPPFLAGS='$(PATCHED_CPPFLAGS)' \
+	    $@ $(@D)/Main.o
+
+$(PATCHED_OUT)/Main.o: $(PATCHED_OUT)/libstgrt.a ;
+
+$(LIBSTGRT): $(PATCHED_OUT)/libstgrt.a
+	@mkdir -p $(@D)
+	cp $< $@
+
+$(BUILD)/bin/stgrun: $(PATCHED_OUT)/Main.o $(LIBSTGRT) $(LIBRTSCOPE)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+
+$(BUILD)/examples/%: docs/examples/%.c $(LIBSTGRT) $(LIBRTSCOPE)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+
+.PHONY: patch-edit patch-refresh patch-abandon check-series
+patch-edit:
+	@$(SERIES_TOOL) edit '$(PATCH)'
+
+patch-refresh:
+	@$(SERIES_TOOL) refresh
+
+patch-abandon:
+	@$(SERIES_TOOL) abandon
+
+# The prefixes take turns in one tree, so each build compiles only what its patch touched.
+PREFIX_TREE := $(abspath $(BUILD))/prefix
+check-series: $(LIBRTSCOPE)
+	$(SERIES_TOOL) check
+	set -e; for n in $$(seq 0 $$($(SERIES_TOOL) count)); do \
+	    echo "== the runtime with $$n patch(es)"; \
+	    $(SERIES_TOOL) apply $(PREFIX_TREE) $$n; \
+	    $(MAKE) $(RUNTIME_MAKE_FLAGS) -C tests/runtime RUNTIME=$(PREFIX_TREE)/rts/runtime \
+	        OUT=$(PREFIX_TREE)/out CFLAGS='$(SANITIZE_FLAGS) -Og -Werror' \
+	        CPPFLAGS='-I$(abspath rts)' LDLIBS='$(abspath $<) $(LIBRTSCOPE_LIBS)'; \
+	done
