@@ -5,6 +5,10 @@
 
 static const double GRANT_SECONDS = 0.15, SHARE = 0.04;
 static const double FIRST_SAMPLE = 0.015, MIN_INTERVAL = 0.035, MAX_INTERVAL = 30;
+/* Growth cannot be judged from a handful of samples. So while the run is young and its heap is
+ * modest, samples come at least this often whatever they cost, and may queue for analysis. */
+static const double YOUNG_SECONDS = 1.5, YOUNG_INTERVAL = 0.06;
+enum { MODEST_BYTES = 100 << 20, MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
 /* Analysis runs beside the program, and costs it only cache, bandwidth and the wait at exit. */
 static const double ANALYSIS_WEIGHT = 0.1;
 
@@ -22,22 +26,24 @@ static double credit(const Pacer *pacer, double now)
 }
 
 /* Credit is spread over as long again as the run has lasted, so samples thin out smoothly. */
-static double adaptedInterval(Pacer *pacer, double now)
+static double adaptedInterval(Pacer *pacer, double now, uint64_t heapBytes)
 {
     double cost = pacer->sampleCost + ANALYSIS_WEIGHT * pacer->analysisSeconds;
     double rate = fmax(SHARE + credit(pacer, now) / fmax(now, 1), SHARE / 2);
     double wanted = fmin(fmax(MIN_INTERVAL, now / 25), MAX_INTERVAL);
     double jitter = 0.8 + 0.4 * rand_r(&pacer->seed) / RAND_MAX;
-    return fmax(wanted, cost / rate) * jitter;
+    double most = now < YOUNG_SECONDS && heapBytes <= MODEST_BYTES ? YOUNG_INTERVAL : INFINITY;
+    return fmin(fmax(wanted, cost / rate), most) * jitter;
 }
 
-void pacerSampled(Pacer *pacer, double began, double now, double cost)
+void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t heapBytes)
 {
     pacer->spent += cost;
     /* One sample that lost the processor says little about the next. */
     pacer->sampleCost = (pacer->sampleCost + cost) / 2;
     pacer->last = began;
-    double interval = pacer->fixedInterval < 0 ? adaptedInterval(pacer, now) : pacer->fixedInterval;
+    double interval =
+        pacer->fixedInterval < 0 ? adaptedInterval(pacer, now, heapBytes) : pacer->fixedInterval;
     /* Like GHC's, a fixed interval leaves out the collection. */
     pacer->due =
         pacer->fixedInterval < 0 ? fmax(began + interval, now + interval / 4) : now + interval;
@@ -68,15 +74,12 @@ bool pacerWelcomesMajor(const Pacer *pacer, double now)
     return pacer->fixedInterval < 0 && now >= (pacer->last + pacer->due) / 2;
 }
 
-/* Growth cannot be judged from a handful of samples, so a short run with a modest heap may queue
- * a few, ten to the second, and make us wait for them at its end. */
 bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64_t heapBytes)
 {
-    enum { MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
     if (waiting == 0)
         return true;
-    if (waiting >= MAX_WAITING || heapBytes > MAX_WAITING_BYTES / MAX_WAITING * 2 ||
+    if (waiting >= MAX_WAITING || heapBytes > MODEST_BYTES ||
         (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
         return false;
-    return pacer->fixedInterval > 0 || (now < 1.5 && now - pacer->last >= 0.07);
+    return pacer->fixedInterval > 0 || (now < YOUNG_SECONDS && now - pacer->last >= YOUNG_INTERVAL);
 }

@@ -20,7 +20,7 @@ typedef struct Pacer {
 Pacer pacerStart(double fixedInterval);
 
 /* A sample that was begun at `began` is done at `now`, at this cost apart from its GC. */
-void pacerSampled(Pacer *pacer, double began, double now, double cost);
+void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t heapBytes);
 void pacerForcedMajor(Pacer *pacer, double seconds, uint64_t heapBytes);
 void pacerAnalysed(Pacer *pacer, double seconds);
 
