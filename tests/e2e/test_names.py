@@ -1,0 +1,64 @@
+"""Names and source positions from real executables, checked against the text of their source."""
+
+import pytest
+
+from compilers import compilers
+from stepper import SOURCE, Stepper, line_of
+from support import CASES, USUAL_FLAGS, report_of
+
+EVERY_COMPILER = pytest.mark.parametrize("compiler", compilers(), ids=str)
+
+
+def attach_after(program, folder, *commands):
+    with Stepper(program, folder) as stepper:
+        for command in commands:
+            stepper.do(command)
+        return report_of(folder, stepper.process.pid, command="attach")
+
+
+def check_chain_and_caf(program, folder):
+    _, report = attach_after(program, folder, "chain 500000", "cubes 200000")
+    chain = report["findings"][0]
+    assert (chain["name"], chain["location"]) == ("Main.postpone", line_of("the lazy sum"))
+    assert not chain["name_is_guess"]
+    steps = [step for holding in report["holdings"] for step in holding["path"]]
+    assert any("CAF" in step and "Main.cubes" in step for step in steps), steps
+    return chain
+
+
+@EVERY_COMPILER
+@pytest.mark.parametrize("link", [(), ("-dynamic", "-fPIC", "-pie"), ("-split-sections",)],
+                         ids=["static", "pie", "split"])
+def test_dwarf_names_thunks_and_cafs(compiler, link, tmp_path):
+    check_chain_and_caf(compiler.build(SOURCE, *USUAL_FLAGS, *link), tmp_path)
+
+
+@EVERY_COMPILER
+def test_info_table_map_survives_strip(compiler, tmp_path):
+    if compiler.numbers < (9, 6):
+        pytest.skip("this compiler has no info-table map that we read")
+    program = compiler.build(SOURCE, "-O", "-finfo-table-map", strip=True)
+    assert check_chain_and_caf(program, tmp_path)["type"] == "Integer"
+
+
+def test_without_dwarf_a_name_is_only_a_guess(tmp_path):
+    program = compilers()[0].build(SOURCE, "-O")
+    chain = attach_after(program, tmp_path, "chain 500000")[1]["findings"][0]
+    assert chain["name"].startswith("Main.") and chain["name_is_guess"]
+    assert chain["location"] is None
+
+
+def test_a_stripped_program_has_no_names(tmp_path):
+    program = compilers()[0].build(SOURCE, *USUAL_FLAGS, strip=True)
+    chain = attach_after(program, tmp_path, "chain 500000")[1]["findings"][0]
+    assert (chain["name"], chain["location"]) == (None, None)
+
+
+@EVERY_COMPILER
+@pytest.mark.parametrize("case, leaking", [("LazyMVar", "(+ 1)"), ("LazyField", "| otherwise")])
+def test_inlined_library_code_is_placed_in_the_program(compiler, case, leaking, tmp_path):
+    source = CASES / f"{case}.hs"
+    _, report = report_of(tmp_path, compiler.build(source, *USUAL_FLAGS))
+    file, line = report["findings"][0]["location"].split(":")
+    assert file == source.name
+    assert leaking in source.read_text().splitlines()[int(line) - 1]
