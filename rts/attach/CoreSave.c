@@ -9,7 +9,7 @@
  * of those structures, and a core that would not open is never written.
  */
 #include "attach/CoreWrite.h"
-#include "heap/Index.h"
+#include "heap/Closure.h"
 #include "heap/Table.h"
 
 #include <elf.h>
@@ -90,6 +90,25 @@ static void keepFiles(Save *save)
         addPlace(save, infos->byId.items[i]->address);
 }
 
+/* The analyses have met only the info tables of live objects, but --sanity reads garbage too. */
+static void meetInfoTables(Heap *heap, const BlockGroup *group)
+{
+    if (group->owner != OWNER_GENERATION && group->owner != OWNER_NURSERY &&
+        group->owner != OWNER_LARGE)
+        return;
+    Closure closure, frame;
+    Frames frames;
+    for (Addr at = group->start; at < group->free;) {
+        bool found = closureAt(heap, at, &closure);
+        if (found && framesOf(heap, &closure, &frames))
+            while (nextFrame(heap, &frames, &frame))
+                continue;
+        if (group->owner == OWNER_LARGE)
+            return;
+        at += (found ? closure.size : 1) * WORD_BYTES;
+    }
+}
+
 static bool readAndKeep(void *source, Addr address, void *buffer, size_t size)
 {
     Save *save = source;
@@ -158,6 +177,18 @@ static bool isZero(const char *page)
     return page[0] == 0 && memcmp(page, page + 1, PAGE - 1) == 0;
 }
 
+static bool extend(Memory *memory, Segment *segment, Addr page, bool blank)
+{
+    uint64_t gap = page - segment->start - segment->stored;
+    if (segment->end != page ||
+        (!blank && (gap >= MIN_GAP || !memoryView(memory, page - gap, gap))))
+        return false;
+    segment->end += PAGE;
+    if (!blank)
+        segment->stored = segment->end - segment->start;
+    return true;
+}
+
 /* A page that cannot be read stays missing, and a blank one reads as zeros. */
 static void addPage(Save *save, Addr page)
 {
@@ -168,14 +199,9 @@ static void addPage(Save *save, Addr page)
     if (!mapping || (!unused && !bytes))
         return;
     bool blank = unused || isZero(bytes);
-    Segment *last = save->segments.count ? &save->segments.items[save->segments.count - 1] : NULL;
-    bool joins = last && last->end == page && page != mapping->start;
-    uint64_t gap = joins ? page - last->start - last->stored : 0;
-    if (joins && (blank || (gap < MIN_GAP && memoryView(memory, page - gap, gap)))) {
-        last->end += PAGE;
-        last->stored = blank ? last->stored : last->end - last->start;
+    if (save->segments.count > 0 && page != mapping->start &&
+        extend(memory, &save->segments.items[save->segments.count - 1], page, blank))
         return;
-    }
     uint32_t flags = PF_R | mapping->writable * PF_W | mapping->executable * PF_X;
     Segment segment = {
         .start = page, .end = page + PAGE, .stored = blank ? 0 : PAGE, .flags = flags};
@@ -220,6 +246,8 @@ bool coreSave(Heap *heap, const SampleFacts *facts, const char *path, Error *err
     for (size_t i = 0; i < heap->megablocks.count; i++)
         keep(&save, heap->megablocks.items[i], heap->megablocks.items[i] + MEGABLOCK_BYTES);
     keepFiles(&save);
+    for (size_t i = 0; i < heap->groups.count; i++)
+        meetInfoTables(heap, &heap->groups.items[i]);
     bool saved = rehearse(&save, error);
     if (saved) {
         makeSegments(&save);

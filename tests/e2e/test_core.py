@@ -164,7 +164,7 @@ def test_format_1_still_opens(folder):
     saved.write_bytes(lzma.decompress((ROOT / "tests/e2e/data/format-1.core.xz").read_bytes()))
     report = core_report(folder, saved)
     assert report["target"]["version"] == "9.0.2"
-    assert report["peak"]["live_bytes"] == pytest.approx(LIVE, rel=0.001)
+    assert report["peak"]["live_bytes"] == pytest.approx(5094512, rel=0.001)  # the runtime's count
     assert report["peak"]["invalid_closures"] == report["blocks"]["lost"] == 0
     finding = report["findings"][0]
     assert (finding["kind"], finding["name"], finding["location"]) == (
