@@ -56,6 +56,15 @@ typedef struct Unmoved {
     uint64_t pinnedExtra;   /* in whole pinned blocks, beyond them */
 } Unmoved;
 
+/* From 9.2, GHC's -hT has only the first array of a block that several share, which hides the rest.
+ * We do not follow it there, and count all that is occupied. */
+static uint64_t pinnedBytesInCensus(const Heap *heap, const BlockGroup *group)
+{
+    if (!heap->target->layout->censusOfArrays)
+        return group->flags & BLOCK_PINNED ? groupEnd(group) - group->start : 0;
+    return group->owner == OWNER_PINNED ? group->free - group->start : 0;
+}
+
 static Unmoved measureUnmoved(const Graph *graph)
 {
     Unmoved unmoved = {0};
@@ -68,8 +77,9 @@ static Unmoved measureUnmoved(const Graph *graph)
             continue;
         if (group->free - group->start > live)
             unmoved.occupiedExtra += group->free - group->start - live;
-        if (group->flags & BLOCK_PINNED && groupEnd(group) - group->start > live)
-            unmoved.pinnedExtra += groupEnd(group) - group->start - live;
+        uint64_t inCensus = pinnedBytesInCensus(graph->heap, group);
+        if (inCensus > live)
+            unmoved.pinnedExtra += inCensus - live;
     }
     return unmoved;
 }

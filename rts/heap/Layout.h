@@ -96,6 +96,7 @@ typedef struct Layout {
         unsigned bytes;
         FieldAt whatNext, whyBlocked, blockInfo, id, label, trec, blockedExceptions, blockingQueues;
     } tso;
+    bool censusOfArrays;     /* its -hT has pinned arrays at their own size, not as whole blocks */
     bool namesAtInfoPointer; /* stgrun keeps a name and a position where GHC has code */
 
     /* The rest is GHC's alone. */
