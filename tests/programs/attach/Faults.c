@@ -1,0 +1,53 @@
+/* Preloaded into rtscope, to bring about what a test cannot wait for. The environment picks:
+ *
+ *   FAULT_DIE_AT=N     die before the Nth ptrace request, counted from the start of an injection
+ *   FAULT_YAMA=DIGIT   be refused ptrace, and see that value of kernel.yama.ptrace_scope
+ *   FAULT_MEMINFO=FILE read FILE for /proc/meminfo
+ */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+long ptrace(enum __ptrace_request request, ...)
+{
+    static long counted;
+    va_list arguments;
+    va_start(arguments, request);
+    pid_t pid = va_arg(arguments, pid_t);
+    void *address = va_arg(arguments, void *), *data = va_arg(arguments, void *);
+    va_end(arguments);
+    const char *dieAt = getenv("FAULT_DIE_AT");
+    if (dieAt && (counted || request == PTRACE_GETSIGMASK) && ++counted == strtol(dieAt, NULL, 10))
+        raise(SIGKILL);
+    if (getenv("FAULT_YAMA")) {
+        errno = EPERM;
+        return -1;
+    }
+    return syscall(SYS_ptrace, request, pid, address, data);
+}
+
+FILE *fopen(const char *path, const char *mode)
+{
+    FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
+    char *scope = getenv("FAULT_YAMA");
+    return scope && strstr(path, "/yama/") ? fmemopen(scope, 1, "r") : real(path, mode);
+}
+
+int open(const char *path, int flags, ...)
+{
+    va_list arguments;
+    va_start(arguments, flags);
+    int mode = flags & O_CREAT ? va_arg(arguments, int) : 0;
+    va_end(arguments);
+    const char *meminfo = getenv("FAULT_MEMINFO");
+    return openat(AT_FDCWD, meminfo && strcmp(path, "/proc/meminfo") == 0 ? meminfo : path, flags,
+                  mode);
+}
