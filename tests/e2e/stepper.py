@@ -1,6 +1,5 @@
 """A Haskell process whose heap a test builds step by step, and cores of it."""
 
-import contextlib
 import resource
 import subprocess
 from pathlib import Path
@@ -26,13 +25,16 @@ def allow_cores() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (LARGEST_CORE if hard < 0 else hard, hard))
 
 
-class Stepper(contextlib.AbstractContextManager):
+class Stepper:
     def __init__(self, program: Path, folder: Path) -> None:
         self.folder = folder
         self.cores = 0
         self.process = subprocess.Popen(
             [program, "+RTS", "-T"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
             bufsize=1, cwd=folder, env={"MALLOC_ARENA_MAX": "1"}, preexec_fn=allow_cores)
+
+    def __enter__(self) -> "Stepper":
+        return self
 
     def __exit__(self, *_: object) -> None:
         self.process.kill()
