@@ -30,8 +30,9 @@ class Stepper:
         self.folder = folder
         self.cores = 0
         self.process = subprocess.Popen(
-            [program, "+RTS", "-T"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
-            bufsize=1, cwd=folder, env={"MALLOC_ARENA_MAX": "1"}, preexec_fn=allow_cores)
+            [program, "+RTS", "-T", "-M512m"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            text=True, bufsize=1, cwd=folder, env={"MALLOC_ARENA_MAX": "1"},
+            preexec_fn=allow_cores)
 
     def __enter__(self) -> "Stepper":
         return self

@@ -100,9 +100,12 @@ def test_a_core_of_running_code_is_marked_approximate(program, folder):
     with Stepper(program, folder) as stepper:
         live_bytes = stepper.do("table 200000")
         stepper.do("spin")
-        peaks = [core_report(folder, stepper.gcore())["peak"] for _ in range(3)]
-    assert any(peak["approximate"] for peak in peaks)  # one may fall between two time slices
-    assert [peak["live_bytes"] for peak in peaks] == pytest.approx([live_bytes] * 3, rel=0.05)
+        for _ in range(25):  # a core that falls between two time slices is exact
+            peak = core_report(folder, stepper.gcore())["peak"]
+            assert peak["live_bytes"] == pytest.approx(live_bytes, rel=0.05)
+            if peak["approximate"]:
+                break
+    assert peak["approximate"]
 
 
 def test_several_cores_show_growth_in_any_order(program, folder):

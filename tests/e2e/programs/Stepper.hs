@@ -25,7 +25,7 @@ main = do
   let obey ["chain", n] = replicateM_ (read n) (postpone total 1)
       obey ["table", n] = replicateM_ (read n) $ modifyIORef' table extend
       obey ["cubes", n] = when (sum (take (read n) cubes) == 1) (putStrLn "")
-      obey ["spin"] = putStrLn "0" >> forever (modifyIORef' table (Map.adjust id 0))
+      obey ["spin"] = putStrLn "0" >> replicateM_ maxBound (modifyIORef' table (Map.adjust id 0))
       obey _ = readIORef total >>= print >> readIORef table >>= print . Map.size
   forever $ do
     getLine >>= obey . words
