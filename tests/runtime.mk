@@ -1,0 +1,18 @@
+# The runtime's tests, against the base and the patched runtime. ONLY='*Deadlock*' picks some.
+
+RUNTIME_TESTS = $(MAKE) $(RUNTIME_MAKE_FLAGS) -C tests/runtime
+
+.PHONY: test-runtime test-runtime-base test-runtime-patched test-tsan
+test-c: test-runtime
+test-runtime: test-runtime-base test-runtime-patched
+
+test-runtime-base: $(BASE_LIBRARY)
+	+$(RUNTIME_TESTS) RUNTIME=$(abspath rts/runtime) OUT=$(BASE_OUT) CPPFLAGS='$(RUNTIME_CPPFLAGS)'
+
+test-runtime-patched: $(PATCHED_OUT)/libstgrt.a $(LIBRTSCOPE)
+	+$(RUNTIME_TESTS) RUNTIME=$(PATCHED_SOURCE) OUT=$(PATCHED_OUT) CPPFLAGS='$(PATCHED_CPPFLAGS)' \
+	    LDLIBS='$(abspath $(LIBRTSCOPE)) $(LIBRTSCOPE_LIBS)'
+
+# The ThreadSanitizer of GCC 12 cannot start under the address randomisation of recent kernels.
+test-tsan:
+	TSAN_OPTIONS=halt_on_error=1 setarch -R $(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread test-runtime

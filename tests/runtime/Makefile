@@ -1,0 +1,25 @@
+# Builds one copy of the runtime and runs the tests against it:
+#
+#     make [RUNTIME=sources] [OUT=dir] [ONLY='pattern of test names']
+
+RUNTIME ?= $(abspath ../../rts/runtime)
+OUT ?= $(abspath ../../build/runtime/tested)
+CFLAGS ?= -O2 -g
+ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -pthread -I$(RUNTIME) $(CPPFLAGS) $(CFLAGS)
+OBJECTS := $(patsubst %.c,$(OUT)/tests/%.o,$(wildcard *.c))
+
+.PHONY: run FORCE
+run: $(OUT)/runtime-tests
+	STGRUN=$(OUT)/stgrun $< $(if $(ONLY),'$(ONLY)')
+
+$(OUT)/libstgrt.a: FORCE
+	$(MAKE) -C $(RUNTIME) OUT=$(OUT)
+
+$(OUT)/runtime-tests: $(OBJECTS) $(OUT)/libstgrt.a
+	$(CC) -pthread $(LDFLAGS) $^ $(LDLIBS) -lcmocka -o $@
+
+$(OUT)/tests/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+
+-include $(wildcard $(OBJECTS:.o=.d))
