@@ -90,6 +90,9 @@ typedef struct Megablocks {
 
 static void considerWatermark(const Ghc *ghc, const Variable *watermark, Megablocks *best)
 {
+    const Mapping *last = memoryMappingAt(ghc->memory, watermark->value - 1);
+    if (!last || !last->readable)
+        return;
     for (int side = -WORD_BYTES; side <= WORD_BYTES; side += 2 * WORD_BYTES) {
         Megablocks found = {watermark->value, ghcWord(ghc, watermark->address + side), 0, 0};
         uint64_t count;

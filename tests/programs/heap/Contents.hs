@@ -1,7 +1,6 @@
 {-# LANGUAGE BangPatterns, CPP, MagicHash, UnboxedTuples #-}
 -- | Holds some of every kind of closure, block and root, and collects while it does.
 --
--- Each kind weighs well over a thousandth of the heap, so a reader that misses one is not exact.
 -- Usage: Contents [ROUNDS]
 module Main (main) where
 
@@ -21,6 +20,15 @@ import System.Mem.StableName
 import System.Mem.Weak
 
 foreign import ccall "wrapper" wrap :: IO Int -> IO (FunPtr (IO Int))
+
+-- | GHC's debugging runtime fails its own assertions over a throwTo that has to wait, and over the
+-- times of a capability that was added. A build with -debug defines ASSERTING to do without both.
+asserting :: Bool
+#if defined(ASSERTING)
+asserting = True
+#else
+asserting = False
+#endif
 
 -- | An action that uses a value, and so keeps it alive until it is run.
 type Held = IO ()
@@ -45,7 +53,8 @@ values :: Int -> IO Held
 values n = do
   xs <- ballast n
   ys <- ballast (n + 1)
-  partials <- forM [1 .. 2000] $ \i@(I# j) -> evaluate (mixed i 1.5## xs j ys)
+  unknown <- newIORef mixed >>= readIORef
+  partials <- forM [1 .. 2000] $ \i@(I# j) -> evaluate (unknown i 1.5## xs j ys)
   pairs <- forM [1 .. 2000] $ \i -> unsafeInterleaveIO (pure (i + n, xs))
   selected <- forM pairs $ \pair -> pure (fst pair)
   hold (partials, selected, product [1 .. toInteger n + 20000])
@@ -129,7 +138,7 @@ threads n = do
     , evaluate shared, evaluate shared, evaluate shared
     , void (deep 30000)
     , threadDelay 1000000000
-    , throwTo masked ThreadKilled ]
+    , unless asserting (throwTo masked ThreadKilled) ]
   settle others
   hold (gate, flags)
 
@@ -178,7 +187,8 @@ main = do
       [values, arrays, regions, weaks, stablePointers, threads, interrupted, continuation, sparks])
   recent <- newIORef []
   forM_ [1 .. rounds] $ \i -> do
-    when (i == 3 && rtsSupportsBoundThreads) (getNumCapabilities >>= setNumCapabilities . min 4 . (+ 1))
+    when (i == 3 && rtsSupportsBoundThreads && not asserting) $
+      getNumCapabilities >>= setNumCapabilities . (+ 1)
     mapM ballast [i .. i + 20] >>= writeIORef recent
     _ <- evaluate (sum (Map.map (length . show . (,) i) table))
     performMajorGC

@@ -1,0 +1,181 @@
+"""rtscope's figures against GHC's own, from the same run: `+RTS -S`, `-hT` and `-s`.
+
+After a major GC, live_bytes is read from the runtime's counters and marked_bytes comes from our
+walk of the heap. Both must match.
+"""
+
+import re
+import shutil
+
+import pytest
+from compilers import compilers
+from support import CASES, ROOT, report_of, run
+
+PROGRAMS = ROOT / "tests" / "programs" / "heap"
+CONTENTS = PROGRAMS / "Contents.hs"
+TOLERANCE = 0.001
+
+# Each compiler is tried with each build, and each build with other options than for the last one.
+BUILDS = {
+    "plain": ((), False),
+    "threaded-stripped": (("-threaded",), True),
+    "threaded-debug": (("-threaded", "-debug", "-DASSERTING"), False),
+    "dynamic-stripped": (("-dynamic",), True),
+}
+MORE_BUILDS = {
+    "threaded-eventlog": (("-threaded", "-eventlog"), False),
+    "debug": (("-debug", "-DASSERTING"), False),
+    "threaded-pie": (("-threaded", "-dynamic", "-fPIE", "-pie"), False),
+}
+OPTIONS = ["", "-c -A8m", "-G1 -A8m", "-G3", "-A16m -n1m", "-I0 -xb0x7000000000"]
+
+
+def combinations():
+    for c, compiler in enumerate(compilers()):
+        builds = {**BUILDS, **MORE_BUILDS} if c == 0 else BUILDS
+        for b, (name, (flags, strip)) in enumerate(builds.items()):
+            for options in (OPTIONS[(c + 2 * b + step) % len(OPTIONS)] for step in (0, 1, 2)):
+                options += " -N2" * ("-threaded" in flags) + " -l" * ("-eventlog" in flags)
+                yield pytest.param(compiler, flags, strip, options.split(),
+                                   id=f"{compiler}-{name}{options.replace(' ', '')}")
+
+
+def major_collections(log):
+    """The live bytes that `+RTS -S` gave for each collection of the oldest generation."""
+    text = log.read_text()
+    oldest = max(map(int, re.findall(r"^ *Gen +(\d+)", text, re.M)))
+    return [int(line.split()[2]) for line in text.splitlines()
+            if re.search(rf"\(Gen: +{oldest}\)", line)]
+
+
+def assert_exact(report, log, at_least=2):
+    theirs = major_collections(log)
+    samples = [s for s in report["samples"] if s["after_major_gc"]]
+    assert len(samples) >= at_least
+    for sample in samples:
+        assert sample["live_bytes"] in theirs
+        # Finalizers run between the last collection and its sample.
+        if sample["moment"] != "finished":
+            assert sample["marked_bytes"] == pytest.approx(sample["live_bytes"], rel=TOLERANCE)
+    assert [s for s in report["samples"] if s["invalid_closures"] and not s["approximate"]] == []
+    assert_balanced(report)
+
+
+def assert_balanced(report, lost=0):
+    blocks = report["blocks"]
+    assert (blocks["lost"], blocks["unchecked"]) == (lost, 0)
+    assert blocks["owned"] + blocks["free"] + lost == blocks["megablocks"] * 252
+
+
+@pytest.mark.parametrize("compiler, flags, strip, options", combinations())
+def test_live_bytes(tmp_path, compiler, flags, strip, options):
+    program = compiler.build(CONTENTS, "-O", *flags, strip=strip)
+    done, report = report_of(tmp_path, "-i0", "--", program, "+RTS", "-Sgc.log", *options)
+    assert (done.returncode, done.stdout) == (0, "21\n"), done.stderr
+    assert report["target"]["version"] == compiler.version
+    assert report["target"]["threaded"] == ("-threaded" in flags)
+    assert report["target"]["version_tested"]
+    assert report["peak"]["live_bytes"] > 10_000_000
+    assert_exact(report, tmp_path / "gc.log", at_least=5)
+
+
+def censuses(profile):
+    for sample in profile.read_text().split("BEGIN_SAMPLE")[1:]:
+        rows = (line.rsplit("\t", 1) for line in sample.splitlines() if "\t" in line)
+        bands = {}
+        for name, size in rows:
+            bands[name] = bands.get(name, 0) + int(size)
+        yield bands
+
+
+@pytest.mark.parametrize("compiler", compilers(), ids=str)
+@pytest.mark.parametrize("build", ["plain", "threaded-stripped"])
+def test_census_is_that_of_hT(tmp_path, compiler, build):
+    flags, strip = BUILDS[build]
+    program = compiler.build(CONTENTS, "-O", *flags, strip=strip)
+    _, report = report_of(tmp_path, "-i0", "--", program, "+RTS", "-hT", "-i0", "-A64m")
+    ours = {row["name"]: row["bytes"] for row in report["peak"]["census"]}
+    assert {"STACK", "WEAK", "PAP", "AP_STACK", "COMPACT_NFDATA", "TREC_CHUNK", "BLOCKING_QUEUE",
+            "THUNK_SELECTOR", "ARR_WORDS"} - ours.keys() == set()
+    assert ("CONTINUATION" in ours) == (compiler.numbers >= (9, 6))
+    nearest = min(censuses(tmp_path / "Contents.hp"), key=lambda bands: sum(
+        abs(bands.get(name, 0) - ours.get(name, 0)) for name in bands.keys() | ours.keys()))
+    if compiler.numbers >= (9, 2):
+        # This GHC counts only the first array in each pinned block. The program fills about 900 KB.
+        assert 700_000 < ours.pop("ARR_WORDS") - nearest.pop("ARR_WORDS") < 1_000_000
+    assert ours == nearest
+    assert_balanced(report)
+
+
+@pytest.mark.parametrize("compiler", compilers(), ids=str)
+def test_lost_groups_among_returned_megablocks(tmp_path, compiler):
+    program = compiler.build(PROGRAMS / "Forgets.hs", "-threaded", strip=True)
+    _, healthy = report_of(tmp_path, "--", program, "+RTS", "-N2")
+    assert_balanced(healthy)
+    assert healthy["blocks"]["megablocks"] < 100, "no memory went back to the OS"
+    done, report = report_of(tmp_path, "--", program, 1, 7, 600, "+RTS", "-N2")
+    planted = zip((int(line, 16) for line in done.stdout.split()), (1, 7, 3 * 256 - 4))
+    found = [(int(g["descriptor"], 16), g["blocks"]) for g in report["blocks"]["lost_groups"]]
+    assert sorted(found) == sorted(planted)
+    assert_balanced(report, lost=1 + 7 + 3 * 252)
+
+
+@pytest.mark.parametrize("strip", [False, True])
+def test_lost_blocks_case(tmp_path, strip):
+    program = compilers()[0].build(CASES / "LostBlocks.hs", "-O", "-g1", "-threaded", strip=strip)
+    done, report = report_of(tmp_path, "--", program)
+    [group] = report["blocks"]["lost_groups"]
+    assert (int(group["descriptor"], 16), group["blocks"]) == (int(done.stdout, 16), 7)
+
+
+@pytest.mark.parametrize("compiler", compilers(), ids=str)
+def test_bytecode(tmp_path, compiler):
+    if run(compiler.command, "-e", "1").returncode != 0:
+        pytest.skip("this compiler's interpreter does not start")
+    script = ("let xs = map (\\n -> (n, show n)) [1 .. 60000 :: Int]; "
+              "go n = if n == 0 then System.Mem.performMajorGC >> pure 0 "
+              "else fmap (+ n) (go (n - 1 :: Int)) "
+              "in print (length xs) >> go 20000 >>= print . (+ length xs)")
+    done, report = report_of(tmp_path, "-i0", "--", compiler.command, "-e", script,
+                             "+RTS", "-Sgc.log", "-RTS")
+    assert done.stdout == "60000\n200070000\n", done.stderr
+    assert {"BCO", "AP"} <= {row["name"] for row in report["peak"]["census"]}
+    assert_exact(report, tmp_path / "gc.log")
+
+
+def shellcheck_job(folder):
+    (folder / "job.sh").write_text("#!/bin/sh\n" + "for f in $(ls); do echo $f; done\n" * 150)
+    return ["shellcheck", "-f", "gcc", "job.sh"]
+
+
+def hledger_job(folder):
+    (folder / "job.journal").write_text("".join(
+        f"2020-01-{day % 28 + 1:02} x\n  spent:{day % 50}  ${day}\n  bank\n\n"
+        for day in range(3000)))
+    return ["hledger", "-f", "job.journal", "balance"]
+
+
+def pandoc_job(folder):
+    (folder / "job.md").write_text("".join(
+        f"# Part {n}\n\nSome *text*, and `code`.\n\n- one\n- two\n\n" for n in range(800)))
+    return ["pandoc", "-t", "html", "job.md"]
+
+
+def ghc_job(folder):
+    shutil.copy(CASES / "Rounds.hs", folder)
+    shutil.copy(CASES / "MapValues.hs", folder)
+    return ["ghc", "--make", "-O", "-fforce-recomp", "-no-link", "MapValues.hs"]
+
+
+@pytest.mark.parametrize("job", [shellcheck_job, hledger_job, pandoc_job, ghc_job])
+def test_debian_program(tmp_path, job):
+    command = job(tmp_path)
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    alone = run(*command, cwd=tmp_path)
+    # Without -rtsopts a program still takes -S, but not with a file name.
+    done, report = report_of(tmp_path, "-i0", "--", *command, "+RTS", "-S", "-RTS")
+    assert (done.returncode, done.stdout) == (alone.returncode, alone.stdout)
+    assert alone.stdout
+    (tmp_path / "gc.log").write_text(done.stderr)
+    assert_exact(report, tmp_path / "gc.log")
