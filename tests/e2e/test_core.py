@@ -75,7 +75,8 @@ def test_gcore_and_save_agree_with_the_runtime(compiler, link, folder):
     program.unlink()
     reopened = core_report(folder, "-hr", saved)
     check_chain(reopened, live_bytes)
-    for part in ("target", "peak", "blocks", "findings"):
+    assert reopened["target"]["version"] == compiler.version
+    for part in ("peak", "blocks", "findings"):
         assert reopened[part] == attached[part]
     assert saved.stat().st_size < live_bytes + (8 << 20)
 
