@@ -1,10 +1,23 @@
-/* Bitmaps over the heap, indexed by Cell. They come from calloc, so parts that are never touched
- * cost no memory. */
+/* Bitmaps over the heap, indexed by Cell, and arrays over its nodes. They come from calloc, so
+ * parts that are never touched cost no memory. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+
+/* Zeroed, with two entries to spare. Huge pages make filling a long one several times cheaper. */
+static inline uint32_t *nodeArray(uint64_t nodes)
+{
+    const uintptr_t hugePage = 2 << 20;
+    uint32_t *array = calloc(nodes + 2, sizeof *array);
+    uintptr_t from = ((uintptr_t)array + hugePage - 1) & ~(hugePage - 1);
+    uintptr_t to = ((uintptr_t)array + nodes * sizeof *array) & ~(hugePage - 1);
+    if (array && from < to)
+        madvise((void *)from, to - from, MADV_HUGEPAGE);
+    return array;
+}
 
 static inline uint64_t bitsWords(uint64_t bits)
 {

@@ -73,6 +73,12 @@ typedef struct BlockBooks {
     size_t lostGroupCount;
 } BlockBooks;
 
+/* Stable pointers never freed and threads never finished, the runtime's own among them, with the
+ * bytes that they keep. */
+typedef struct Leftovers {
+    uint64_t stablePointers, stablePointerBytes, threads, threadBytes;
+} Leftovers;
+
 /* From a root to the data. Repeats are folded into one step: "THUNK_1_0 x 800,000". */
 typedef struct Path {
     const char **steps;
@@ -102,6 +108,7 @@ typedef struct Finding {
     double bytesPerSecond; /* 0 if it was not seen growing */
     uint64_t depth;        /* thunk-chain: the longest chain */
     double waitedSeconds;  /* blackhole-contention: summed over the threads */
+    double sharedFraction; /* of its bytes, what cutting its path would not free; 0 if unknown */
     const char *doubt;     /* why we are not sure, or NULL */
 } Finding;
 
@@ -217,6 +224,8 @@ typedef struct Report {
     bool growthJudged; /* false: too few samples to tell a leak from anything else */
     Sample peak;       /* the largest sample, whole */
     BlockBooks blocks; /* of the last sample */
+
+    Leftovers leftovers; /* as the program began to exit; else of the last sample */
 
     const Finding *findings; /* most important first */
     size_t findingCount;

@@ -209,7 +209,7 @@ bool profileRetainers(RetainerProfiler *profiler, Graph *graph, Pool *pool, Samp
     if (!graphNumber(graph, error))
         return false;
     Propagation run = {.profiler = profiler, .graph = graph};
-    run.setOf = calloc(graph->nodes + 1, sizeof *run.setOf);
+    run.setOf = nodeArray(graph->nodes);
     run.expanded = bitsNew(heapCells(graph->heap));
     run.ownSets = poolAlloc(&run.pool, graph->byInfo.count, sizeof *run.ownSets);
     run.scratch = poolAlloc(&run.pool, profiler->setLimit, 2 * sizeof *run.scratch);

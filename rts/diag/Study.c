@@ -2,19 +2,37 @@
 
 #include "diag/Books.h"
 #include "diag/Census.h"
+#include "diag/Findings.h"
+#include "diag/Flame.h"
 #include "diag/Fragmentation.h"
 #include "diag/Retainers.h"
+#include "diag/ThunkGraph.h"
 #include "diag/Timeline.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+
+/* What each analysis needs for one object, at most, on a heap of the usual shapes. */
+enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 24 };
+
+/* A result that comes from one sample, and is replaced when a larger one comes. */
+typedef struct Exhibit {
+    Pool pool;
+    uint64_t size;
+    bool present;
+} Exhibit;
 
 struct Study {
     StudyOptions options;
     Strings strings;
     Timeline timeline;
     RetainerProfiler retainers;
+    Tracker tracker;
     Sample sample;
-    Pool samplePool;
+    Pool samplePool, conclusions;
+    Exhibit books, dominators, thunkGraph, megablocks;
+    uint64_t peakMegablocks, peakBlocks;
+    bool deliberate, hurried, sawExit, peakIsExact;
     Report report;
     VECTOR(const char *) notes;
 };
@@ -42,9 +60,60 @@ void studyClose(Study *study)
     stringsFree(&study->strings);
     timelineFree(&study->timeline);
     retainerProfilerFree(&study->retainers);
-    poolFree(&study->samplePool);
+    trackerFree(&study->tracker);
+    Pool *pools[] = {&study->samplePool,      &study->conclusions,     &study->books.pool,
+                     &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
+    for (size_t i = 0; i < COUNT_OF(pools); i++)
+        poolFree(pools[i]);
     free(study->notes.items);
     free(study);
+}
+
+static void announce(const Study *study, const char *analysis, const Heap *heap)
+{
+    if (study->options.progress)
+        study->options.progress(study->options.progressContext, analysis,
+                                (uint64_t)heap->megablocks.count * MEGABLOCK_BYTES);
+}
+
+static uint64_t availableMemory(void)
+{
+    uint64_t kib = UINT64_MAX / 1024;
+    char line[128];
+    FILE *file = fopen("/proc/meminfo", "re");
+    while (file && fgets(line, sizeof line, file) &&
+           sscanf(line, "MemAvailable: %" SCNu64, &kib) != 1)
+        continue;
+    if (file)
+        fclose(file);
+    return kib * 1024;
+}
+
+/* The program under study needs memory too, so by default we take at most half of what is free. */
+static bool begin(Study *study, const Graph *graph, const char *analysis, uint64_t bytesPerObject)
+{
+    uint64_t budget = study->options.memoryBudget;
+    const char *obstacle = NULL;
+    if (heapCells(graph->heap) > MAX_NUMBERED_CELLS)
+        obstacle = "over the limit of 32 GiB";
+    else if (graph->nodes * bytesPerObject > (budget ? budget : availableMemory() / 2))
+        obstacle = "too large for the memory at hand";
+    if (obstacle) {
+        char note[160];
+        snprintf(note, sizeof note, "Left out where the heap was %s: %s", obstacle, analysis);
+        studyNote(study, note);
+    } else {
+        announce(study, analysis, graph->heap);
+    }
+    return !obstacle;
+}
+
+static Pool *replace(Exhibit *exhibit, uint64_t size)
+{
+    poolFree(&exhibit->pool);
+    exhibit->size = size;
+    exhibit->present = true;
+    return &exhibit->pool;
 }
 
 /* An untested layout is believed only while every closure decodes and the totals agree. The last
@@ -66,34 +135,157 @@ static bool checkUntestedLayout(const Heap *heap, const Sample *sample, Error *e
     return true;
 }
 
+static void noteDisagreement(Study *study, const Sample *sample)
+{
+    uint64_t live = sample->liveBytes, marked = sample->markedBytes;
+    uint64_t gap = live > marked ? live - marked : marked - live;
+    if (sample->facts.moment == MOMENT_RUNNING && gap > live / 50 + 64 * (uint64_t)BLOCK_BYTES)
+        studyNote(study, "In some samples the objects found differ from the runtime's count of "
+                         "live bytes by over 2%: compare marked_bytes in the JSON report");
+}
+
+/* In mid-GC the lists cannot be trusted, so the books of an earlier sample stand. */
+static void keepBooks(Study *study, const Heap *heap)
+{
+    Report *report = &study->report;
+    if (!heap->collecting || !study->books.present)
+        report->blocks = balanceBooks(heap, replace(&study->books, 0));
+    uint64_t megablocks = heap->megablocks.count;
+    uint64_t blocks = report->blocks.megablocks * USABLE_BLOCKS - report->blocks.free;
+    megablocks = heap->peakMegablocks > megablocks ? heap->peakMegablocks : megablocks;
+    blocks = heap->peakBlocks > blocks ? heap->peakBlocks : blocks;
+    study->peakMegablocks = megablocks > study->peakMegablocks ? megablocks : study->peakMegablocks;
+    study->peakBlocks = blocks > study->peakBlocks ? blocks : study->peakBlocks;
+    study->peakIsExact = heap->peakMegablocks != 0 && heap->peakBlocks != 0;
+}
+
+/* An exit frees nearly everything, which says nothing about how the program used its memory. */
+static void mapIfEmptiest(Study *study, const Graph *graph, const Sample *sample)
+{
+    uint64_t unexplained = sample->fragmentation.mapped - sample->fragmentation.live;
+    if (!study->megablocks.present ||
+        (sample->facts.moment == MOMENT_RUNNING && unexplained >= study->megablocks.size))
+        study->report.megablocks = mapMegablocks(graph, replace(&study->megablocks, unexplained));
+}
+
+/* The tree is worked out again each time the heap has grown by a quarter, or, when someone is
+ * waiting for the report, only if it has more than trebled. */
+static bool dominate(Study *study, Graph *graph, Structures *structures, Error *error)
+{
+    uint64_t live = study->sample.liveBytes, before = study->dominators.size;
+    bool hurried = __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
+    if ((study->dominators.present && live <= before + (hurried ? 2 * before : before / 4)) ||
+        !begin(study, graph, "dominators", DOMINATOR_BYTES))
+        return true;
+    Dominators tree;
+    bool done = dominatorsOpen(&tree, graph, error);
+    for (size_t i = 0; done && i < structures->all.count; i++) {
+        Structure *structure = &structures->all.items[i];
+        if (structure->kind != STRUCTURE_DATA)
+            continue;
+        uint32_t retained = tree.retainedWords[dominatorsNumber(&tree, structure->headCell)];
+        structure->sharedFraction = retained < structure->headWords
+                                        ? 1 - (double)retained / (double)structure->headWords
+                                        : 0;
+    }
+    if (done)
+        foldDominators(&tree, &study->strings, replace(&study->dominators, live), &study->report);
+    dominatorsClose(&tree);
+    return done;
+}
+
+static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, Error *error)
+{
+    ThunkDepths depths = {0};
+    bool done = findStructures(structures, graph, &study->strings, error) &&
+                measureThunks(&depths, graph, structures, error);
+    uint64_t lazyBytes = 0;
+    for (size_t i = 0; done && i < structures->all.count; i++)
+        lazyBytes += structures->all.items[i].measures.of[MEASURE_LAZY_BYTES];
+    if (done && study->options.thunkGraph && lazyBytes >= study->thunkGraph.size)
+        foldThunkGraph(&depths, structures, &study->strings, replace(&study->thunkGraph, lazyBytes),
+                       &study->report);
+    thunkDepthsFree(&depths);
+    structuresDropNodes(structures);
+    return done;
+}
+
+static bool followStructures(Study *study, Graph *graph, Error *error)
+{
+    const StudyOptions *options = &study->options;
+    Moment moment = study->sample.facts.moment;
+    Structures structures = {0};
+    bool follows = (options->findings || options->thunkGraph) &&
+                   (moment != MOMENT_FINISHED || !study->sawExit) &&
+                   begin(study, graph, "growth and thunks", STRUCTURE_BYTES);
+    bool done = (!follows || findAndMeasure(study, graph, &structures, error)) &&
+                (!options->dominators || dominate(study, graph, &structures, error));
+    if (done && follows) {
+        done = trackerAdd(&study->tracker, &structures, &study->sample) || failNoMemory(error);
+        study->report.leftovers = structures.roots;
+        study->sawExit = moment == MOMENT_EXITING;
+    }
+    structuresFree(&structures);
+    return done;
+}
+
+static bool analyse(Study *study, Graph *graph, Error *error)
+{
+    const StudyOptions *options = &study->options;
+    Sample *sample = &study->sample;
+    takeCensus(graph, &study->samplePool, sample);
+    if (!checkUntestedLayout(graph->heap, sample, error))
+        return false;
+    noteDisagreement(study, sample);
+    keepBooks(study, graph->heap);
+    sample->fragmentation = measureFragmentation(graph);
+    if (options->fragmentation)
+        mapIfEmptiest(study, graph, sample);
+    if (options->retainers && begin(study, graph, "retainer sets", RETAINER_BYTES) &&
+        !profileRetainers(&study->retainers, graph, &study->samplePool, sample, error))
+        return false;
+    bool done = followStructures(study, graph, error);
+    sample->workStackPeak = graph->work.peak;
+    sample->workStackSpills = graph->work.spills;
+    return done;
+}
+
+static bool lostSomething(const Study *study)
+{
+    return study->strings.pool.failed || study->books.pool.failed ||
+           study->dominators.pool.failed || study->thunkGraph.pool.failed ||
+           study->megablocks.pool.failed;
+}
+
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
     Graph graph;
-    Pool *pool = &study->samplePool;
-    poolFree(pool);
     Sample *sample = &study->sample;
+    poolFree(&study->samplePool);
     *sample = (Sample){.facts = *facts, .approximate = heapIsApproximate(heap)};
     study->report.runtime = heap->target->layout->runtime;
     study->report.version = stringsKeep(&study->strings, heap->target->version);
     study->report.threaded = heap->target->threaded;
     study->report.versionTested = heap->target->layout->tested;
-    study->report.blocks = balanceBooks(heap, pool);
-    bool done = graphOpen(&graph, heap, facts->afterMajorGc, study->options.workStack, error);
-    if (done) {
-        takeCensus(&graph, pool, sample);
-        done = checkUntestedLayout(heap, sample, error);
-    }
-    if (done) {
-        sample->fragmentation = measureFragmentation(&graph);
-        done = !study->options.retainers ||
-               profileRetainers(&study->retainers, &graph, pool, sample, error);
-        sample->workStackPeak = graph.work.peak;
-        sample->workStackSpills = graph.work.spills;
-    }
+    announce(study, "marking", heap);
+    bool done = graphOpen(&graph, heap, facts->afterMajorGc, study->options.workStack, error) &&
+                analyse(study, &graph, error);
     graphClose(&graph);
-    if (done && (pool->failed || !timelineAdd(&study->timeline, &study->strings, sample)))
+    announce(study, NULL, heap);
+    if (done && (study->samplePool.failed || lostSomething(study) ||
+                 !timelineAdd(&study->timeline, &study->strings, sample)))
         done = failNoMemory(error);
     return done ? sample : NULL;
+}
+
+void studyTrustFewSamples(Study *study)
+{
+    study->deliberate = true;
+}
+
+void studyHurry(Study *study)
+{
+    __atomic_store_n(&study->hurried, true, __ATOMIC_RELAXED);
 }
 
 void studyNote(Study *study, const char *text)
@@ -114,7 +306,14 @@ const Report *studyConclude(Study *study, Error *error)
     report->peak = study->timeline.peak;
     report->notes = study->notes.items;
     report->noteCount = study->notes.count;
-    if (study->strings.pool.failed) {
+    uint64_t usable = study->peakMegablocks * USABLE_BLOCKS;
+    report->megablocks.peakMegablocks = study->peakMegablocks;
+    report->megablocks.peakUnusedBytes =
+        usable > study->peakBlocks ? (usable - study->peakBlocks) * BLOCK_BYTES : 0;
+    report->megablocks.peakIsExact = study->peakIsExact;
+    poolFree(&study->conclusions);
+    drawFindings(&study->tracker, study->deliberate, NULL, 0, &study->conclusions, report);
+    if (study->conclusions.failed || lostSomething(study)) {
         failNoMemory(error);
         return NULL;
     }

@@ -26,6 +26,13 @@ void studyClose(Study *study);
  * that sample. Nothing that the study keeps refers to the Heap or its Target. */
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error);
 
+/* Says that the user chose each sample, as with core files: as few as three are then judged. */
+void studyTrustFewSamples(Study *study);
+
+/* The one call that another thread may make: the run is over, so the sample in hand should leave
+ * out what the report can do without. */
+void studyHurry(Study *study);
+
 /* Adds a line to Report.notes, once however often it is given. */
 void studyNote(Study *study, const char *text);
 

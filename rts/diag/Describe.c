@@ -1,0 +1,310 @@
+#include "diag/Describe.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    INNER_STEPS = 5, /* distinct types shown inside a structure */
+    FRAMES_SEARCHED = 32,
+    MAX_LABEL = 48,
+    QUALITY_GUESSED = 1,
+    QUALITY_LASTING = 2,
+};
+
+static void addStep(Description *description, const char *name, uint64_t repeats)
+{
+    unsigned count = description->stepCount;
+    if (count > 0 && description->steps[count - 1].name == name) {
+        description->steps[count - 1].repeats += repeats;
+    } else if (count < MAX_PATH_STEPS) {
+        description->steps[count].name = name;
+        description->steps[description->stepCount++].repeats = repeats;
+    }
+}
+
+static void threadName(const Graph *graph, const GraphRoot *root, char *name, size_t size)
+{
+    Closure tso = graphNode(graph, root->cell), label;
+    Thread thread = tso.info->type == CT_TSO ? threadOf(graph->heap, &tso) : (Thread){0};
+    char text[MAX_LABEL + 1] = "";
+    if (thread.label && closureAt(graph->heap, thread.label, &label) &&
+        label.info->type == CT_ARR_WORDS)
+        memoryRead(graph->heap->memory, label.address + 2 * (Addr)WORD_BYTES, text,
+                   label.words[1] < MAX_LABEL ? label.words[1] : MAX_LABEL);
+    snprintf(name, size, text[0] ? "thread %" PRIu64 " (%s)" : "thread %" PRIu64, thread.id, text);
+}
+
+const char *describeRoot(const Graph *graph, Strings *strings, const GraphRoot *root)
+{
+    char name[256];
+    Place place;
+    switch (root->kind) {
+    case ROOT_THREAD:
+        threadName(graph, root, name, sizeof name);
+        break;
+    case ROOT_STABLE_POINTER:
+        snprintf(name, sizeof name, "stable pointer %" PRIu32, root->index);
+        break;
+    case ROOT_CAF:
+        place = stringsPlace(strings, graph->heap, root->caf);
+        snprintf(name, sizeof name, place.name && !place.nameIsGuess ? "CAF %s" : "CAF",
+                 place.name);
+        break;
+    case ROOT_WEAK:
+        return stringsKeep(strings, "weak pointer");
+    case ROOT_REGISTER:
+        return stringsKeep(strings, "a running thread");
+    default:
+        return stringsKeep(strings, "the runtime");
+    }
+    return stringsKeep(strings, name);
+}
+
+static int placeWorth(Place place)
+{
+    bool ofRuntime = place.name && strncmp(place.name, "stg_", 4) == 0;
+    if (ofRuntime)
+        return 0;
+    return place.location ? 3 : !place.name ? 0 : place.nameIsGuess ? 1 : 2;
+}
+
+/* Of two places that tell as much, the later offer wins. */
+static void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code)
+{
+    Place place = stringsPlace(strings, heap, code);
+    if (placeWorth(place) > 0 && placeWorth(place) >= placeWorth(*best))
+        *best = place;
+}
+
+typedef struct MVarSearch {
+    Heap *heap;
+    bool found;
+} MVarSearch;
+
+/* An empty MVar has the same end marker for its value as for its empty queue. */
+static void seekEmptyMVar(void *context, const uint64_t *fields, uint64_t count)
+{
+    MVarSearch *search = context;
+    Closure mvar;
+    for (uint64_t i = 0; i < count; i++)
+        search->found |= closureAt(search->heap, fields[i], &mvar) &&
+                         (mvar.info->type == CT_MVAR_CLEAN || mvar.info->type == CT_MVAR_DIRTY) &&
+                         mvar.size > MVAR_VALUE_WORD &&
+                         mvar.words[MVAR_VALUE_WORD] == mvar.words[MVAR_HEAD_WORD];
+}
+
+/* While modifyMVar runs, the MVar is empty, and its value is held beside it by a frame or by the
+ * handler that would put it back. */
+static bool holdsEmptyMVar(Heap *heap, const Closure *holder)
+{
+    MVarSearch search = {heap, false};
+    if (holder->info->traits & IS_FRAME)
+        framePointers(heap, holder, seekEmptyMVar, &search);
+    else if (holder->info->traits & IS_FUNCTION)
+        closurePointers(heap, holder, seekEmptyMVar, NULL, &search);
+    return search.found;
+}
+
+static const Closure *frameHolding(const Forest *forest, uint32_t node)
+{
+    for (size_t i = 0; i < forest->origins.count; i++)
+        if (forest->origins.items[i].node == node)
+            return &forest->origins.items[i].frame;
+    return NULL;
+}
+
+static void anchorAtCell(Structure *structure, const char *name, unsigned quality)
+{
+    structure->anchor = hashText(0, name, strlen(name));
+    structure->description.quality = quality;
+}
+
+static void describeHolders(const Forest *forest, Strings *strings, Structure *structure)
+{
+    Heap *heap = forest->graph->heap;
+    Description *description = &structure->description;
+    uint32_t chain[MAX_HEAD_DEPTH + 1];
+    size_t length = 0;
+    for (uint32_t node = structure->head; node != NO_NODE && length < COUNT_OF(chain);
+         node = forest->parents[node])
+        chain[length++] = node;
+    bool besideEmptyMVar = false;
+    while (length-- > 0) {
+        Closure node = forestNode(forest, chain[length]);
+        const Closure *frame = frameHolding(forest, chain[length]);
+        if (frame) {
+            offerPlace(&description->place, heap, strings, frame->info->address);
+            besideEmptyMVar = holdsEmptyMVar(heap, frame);
+        }
+        if (node.info->traits & IS_CELL)
+            anchorAtCell(structure, node.info->name, QUALITY_LASTING);
+        if (length == 0 || node.info->traits & IS_INDIRECTION || node.info->type == CT_TSO)
+            continue;
+        if (node.info->traits & (IS_FUNCTION | IS_THUNK) && !structure->tree->root->caf)
+            offerPlace(&description->place, heap, strings, node.info->address);
+        besideEmptyMVar |= holdsEmptyMVar(heap, &node);
+        /* The far end of a long path says more than its middle. */
+        if (description->stepCount < 3 || length + INNER_STEPS + 5 < MAX_PATH_STEPS)
+            addStep(description, stringsKeep(strings, node.info->name), 1);
+        else
+            addStep(description, stringsKeep(strings, "more closures"), 1);
+    }
+    if (besideEmptyMVar && description->quality == 0) {
+        addStep(description, stringsKeep(strings, "MVAR (probably: it is taken just now)"), 1);
+        anchorAtCell(structure, "MVAR", QUALITY_GUESSED);
+    }
+}
+
+/* Follows the heaviest path down, and counts each type on it where it first appears. */
+static void describeInside(const Forest *forest, Strings *strings, Structure *structure)
+{
+    struct {
+        const Info *info;
+        uint64_t repeats;
+    } steps[INNER_STEPS];
+    unsigned count = 0;
+    uint32_t node = structure->head;
+    do {
+        const Info *info = forestNode(forest, node).info;
+        if (info->traits & IS_INDIRECTION)
+            continue;
+        unsigned at = 0;
+        while (at < count && steps[at].info != info &&
+               strcmp(steps[at].info->name, info->name) != 0)
+            at++;
+        if (at == INNER_STEPS)
+            break;
+        if (at == count) {
+            steps[count].info = info;
+            steps[count++].repeats = 0;
+        }
+        steps[at].repeats++;
+    } while ((node = forest->heavy[node]) != 0);
+    for (unsigned i = 0; i < count; i++)
+        addStep(&structure->description, stringsKeep(strings, steps[i].info->name),
+                steps[i].repeats);
+}
+
+static void describeStack(const Forest *forest, Strings *strings, Structure *structure)
+{
+    Description *description = &structure->description;
+    const Info *frame = structure->tree->commonestFrame;
+    addStep(description, stringsKeep(strings, "STACK"), 1);
+    if (!frame)
+        return;
+    offerPlace(&description->place, forest->graph->heap, strings, frame->address);
+    description->subject = stringsKeep(strings, frame->name);
+    addStep(description, description->subject, structure->measures.of[MEASURE_MEMBERS]);
+}
+
+/* The youngest frame of the program's own code says where the threads wait. */
+static void describeThreads(const Forest *forest, Strings *strings, Structure *structure)
+{
+    Heap *heap = forest->graph->heap;
+    Description *description = &structure->description;
+    const Tree *tree = structure->tree;
+    addStep(description, stringsKeep(strings, "TSO"), structure->measures.of[MEASURE_MEMBERS]);
+    addStep(description, stringsKeep(strings, "STACK"), 1);
+    description->subject = stringsKeep(strings, threadWaitName(tree->thread.state));
+    if (tree->stack == NO_NODE)
+        return;
+    Closure stack = forestNode(forest, tree->stack), frame;
+    Frames frames;
+    Addr codes[FRAMES_SEARCHED];
+    size_t count = 0;
+    if (framesOf(heap, &stack, &frames))
+        while (count < FRAMES_SEARCHED && nextFrame(heap, &frames, &frame))
+            codes[count++] = frame.info->address;
+    while (count-- > 0)
+        offerPlace(&description->place, heap, strings, codes[count]);
+}
+
+static void describeGathered(const Forest *forest, Strings *strings, Structure *structure)
+{
+    static const char *const names[] = {
+        [ROOT_THREAD] = "unreachable TSO", [ROOT_STABLE_POINTER] = "stable pointer",
+        [ROOT_CAF] = "small CAF",          [ROOT_WEAK] = "weak pointer",
+        [ROOT_RUNTIME] = "the runtime",    [ROOT_REGISTER] = "a running thread"};
+    Description *description = &structure->description;
+    const GraphRoot *root = structure->tree->root;
+    bool counted = root->kind == ROOT_STABLE_POINTER || root->kind == ROOT_THREAD;
+    addStep(description, stringsKeep(strings, names[root->kind]),
+            counted ? structure->measures.of[MEASURE_MEMBERS] : 1);
+    if (root->kind != ROOT_STABLE_POINTER)
+        return;
+    const Info *info = root->cell == NO_CELL ? NULL : graphNode(forest->graph, root->cell).info;
+    description->subject = stringsKeep(strings, info ? info->name : "static closure");
+    if (info && info->traits & (IS_FUNCTION | IS_THUNK))
+        offerPlace(&description->place, forest->graph->heap, strings, info->address);
+    if (structure->head != NO_NODE)
+        describeInside(forest, strings, structure);
+    else
+        addStep(description, description->subject, 1);
+}
+
+void describePath(const Forest *forest, Strings *strings, Structure *structure)
+{
+    Description *description = &structure->description;
+    const GraphRoot *root = structure->tree->root;
+    if (structure->kind == STRUCTURE_THREADS) {
+        describeThreads(forest, strings, structure);
+        return;
+    }
+    if (structure->kind != STRUCTURE_DATA && structure->kind != STRUCTURE_STACK) {
+        describeGathered(forest, strings, structure);
+        return;
+    }
+    addStep(description, describeRoot(forest->graph, strings, root), 1);
+    structure->anchor = hashMix(root->kind, root->caf);
+    if (structure->kind == STRUCTURE_STACK) {
+        describeStack(forest, strings, structure);
+        return;
+    }
+    if (root->caf) {
+        offerPlace(&description->place, forest->graph->heap, strings, root->caf);
+        description->quality = QUALITY_LASTING;
+    }
+    describeHolders(forest, strings, structure);
+    description->holderSteps = description->stepCount;
+    describeInside(forest, strings, structure);
+}
+
+void describeContents(const Heap *heap, Strings *strings, Structure *structure)
+{
+    Description *description = &structure->description;
+    const Info *commonest = frequentBest(&structure->types, 0);
+    const Info *thunk = frequentBest(&structure->types, IS_THUNK);
+    if (thunk) {
+        offerPlace(&description->thunkPlace, heap, strings, thunk->address);
+        description->thunkCode = thunk->address;
+    }
+    if (!commonest || structure->kind != STRUCTURE_DATA)
+        return;
+    description->subject = stringsKeep(strings, commonest->name);
+    if (commonest->traits & (IS_FUNCTION | IS_THUNK))
+        offerPlace(&description->place, heap, strings, commonest->address);
+}
+
+static const char *withRepeats(Pool *pool, const char *name, uint64_t repeats)
+{
+    char digits[32], *at = digits + sizeof digits;
+    *--at = '\0';
+    for (int written = 0; repeats > 0; repeats /= 10, written++) {
+        if (written > 0 && written % 3 == 0)
+            *--at = ',';
+        *--at = (char)('0' + repeats % 10);
+    }
+    return poolFormat(pool, "%s x %s", name, at);
+}
+
+Path pathOf(const Description *description, Pool *pool)
+{
+    Path path = {poolAlloc(pool, description->stepCount, sizeof *path.steps), 0};
+    for (; path.steps && path.count < description->stepCount; path.count++) {
+        const char *name = description->steps[path.count].name;
+        uint64_t repeats = description->steps[path.count].repeats;
+        path.steps[path.count] = repeats > 1 ? withRepeats(pool, name, repeats) : name;
+    }
+    return path;
+}

@@ -1,0 +1,10 @@
+/* Tells what a structure is made of, in a way that holds still while the structure changes. */
+#pragma once
+
+#include "diag/Forest.h"
+
+/* Thunks are one family, functions another, arrays a third; constructors go by their module. */
+uint64_t familyOf(const Info *info);
+
+/* True if a structure begins at this large node; then `family` is set. */
+bool beginsStructure(const Forest *forest, uint32_t node, uint64_t *family);

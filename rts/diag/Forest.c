@@ -1,0 +1,261 @@
+#include "diag/Forest.h"
+
+enum { MIN_LARGE_BYTES = 16384, MAX_LARGE_SUBTREES = 2048 };
+
+typedef struct Slot {
+    Cell cell;
+    Closure frame;
+} Slot;
+
+typedef struct Planter {
+    Forest *forest;
+    uint64_t *claimed; /* unfinished threads are claimed from the start: each is a root */
+    uint64_t *threads;
+    uint32_t parent;
+    uint32_t expanded; /* the nodes before this one have claimed their children */
+    Closure frame;
+    VECTOR(Slot) slots;
+    VECTOR(Cell) chunks;
+    bool failed;
+} Planter;
+
+static inline uint32_t append(Forest *forest, Cell cell, uint32_t parent)
+{
+    forest->cells[forest->count] = cell;
+    forest->parents[forest->count] = parent;
+    return forest->count++;
+}
+
+static void noteThreadHolder(Planter *planter)
+{
+    planter->failed |= !VECTOR_PUSH(planter->forest->threadHolders, planter->parent);
+}
+
+static inline __attribute__((always_inline)) void claimFields(void *context, const uint64_t *fields,
+                                                              uint64_t count)
+{
+    Planter *planter = context;
+    Cell cell;
+    for (uint64_t i = 0; i < count; i++) {
+        if (!graphEdge(planter->forest->graph, fields[i], &cell))
+            continue;
+        if (bitClaim(planter->claimed, cell))
+            append(planter->forest, cell, planter->parent);
+        else if (bitIsSet(planter->threads, cell))
+            noteThreadHolder(planter);
+    }
+}
+
+/* Expands the nodes that wait, and all that they claim. Returns their weight. */
+static uint64_t flood(Planter *planter)
+{
+    Forest *forest = planter->forest;
+    uint64_t total = 0;
+    for (uint32_t at = planter->expanded; at < forest->count; at++) {
+        Closure node = forestNode(forest, at);
+        total += forest->words[at] = graphWeight(forest->graph, &node);
+        planter->parent = at;
+        graphFields(forest->graph, &node, claimFields, NULL, planter);
+    }
+    planter->expanded = forest->count;
+    return total;
+}
+
+/* Adds a node whose children the caller claims. */
+static uint32_t appendUnexpanded(Planter *planter, Cell cell, uint32_t parent)
+{
+    Forest *forest = planter->forest;
+    uint32_t node = append(forest, cell, parent);
+    forest->words[node] = forestNode(forest, node).size;
+    planter->expanded = forest->count;
+    return node;
+}
+
+static void claimSlot(Planter *planter, const Slot *slot, uint32_t stack)
+{
+    Forest *forest = planter->forest;
+    if (!bitClaim(planter->claimed, slot->cell))
+        return;
+    uint32_t node = append(forest, slot->cell, stack);
+    if (flood(planter) >= forest->largeWords)
+        planter->failed |= !VECTOR_PUSH(forest->origins, (SlotOrigin){node, slot->frame});
+}
+
+static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
+{
+    Planter *planter = context;
+    Cell cell;
+    for (uint64_t i = 0; i < count; i++)
+        if (graphEdge(planter->forest->graph, fields[i], &cell) &&
+            !bitIsSet(planter->claimed, cell))
+            planter->failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
+}
+
+/* Lists a chunk's unclaimed slots, youngest first, and returns the next chunk or 0. With a tree,
+ * also counts the frames. */
+static Addr readChunk(Planter *planter, Cell chunk, Tree *tree, Frequent *frequent)
+{
+    Graph *graph = planter->forest->graph;
+    Closure stack = graphNode(graph, chunk), *frame = &planter->frame;
+    Frames frames;
+    planter->slots.count = 0;
+    if (!framesOf(graph->heap, &stack, &frames))
+        return 0;
+    while (nextFrame(graph->heap, &frames, frame)) {
+        if (frame->info->type == CT_UNDERFLOW_FRAME && frame->size > 1)
+            return frame->words[1];
+        if (!framePointers(graph->heap, frame, collectSlots, planter))
+            break;
+        if (!tree)
+            continue;
+        tree->frames++;
+        if (frame->info->type == CT_UPDATE_FRAME)
+            tree->updateFrames++;
+        else
+            frequentAdd(frequent, frame->info, 1);
+    }
+    return 0;
+}
+
+static void claimStack(Planter *planter, Tree *tree)
+{
+    Forest *forest = planter->forest;
+    Frequent frequent = {0};
+    Cell cell;
+    planter->chunks.count = 0;
+    for (Addr chunk = tree->thread.stack; graphEdge(forest->graph, chunk, &cell) &&
+                                          graphNode(forest->graph, cell).info->type == CT_STACK &&
+                                          bitClaim(planter->claimed, cell);) {
+        bool first = tree->stack == NO_NODE;
+        uint32_t node = appendUnexpanded(planter, cell, first ? tree->top : tree->stack);
+        tree->stack = first ? node : tree->stack;
+        tree->stackWords += forest->words[node];
+        planter->failed |= !VECTOR_PUSH(planter->chunks, cell);
+        chunk = readChunk(planter, cell, tree, &frequent);
+        for (size_t i = planter->slots.count; i-- > 0;)
+            if (graphNode(forest->graph, planter->slots.items[i].cell).info->traits & IS_CELL)
+                claimSlot(planter, &planter->slots.items[i], tree->stack);
+    }
+    for (size_t chunk = planter->chunks.count; chunk-- > 0;) {
+        readChunk(planter, planter->chunks.items[chunk], NULL, NULL);
+        for (size_t i = planter->slots.count; i-- > 0;)
+            claimSlot(planter, &planter->slots.items[i], tree->stack);
+    }
+    tree->commonestFrame = frequentBest(&frequent, 0);
+}
+
+static void plantThread(Planter *planter, Tree *tree)
+{
+    Forest *forest = planter->forest;
+    tree->top = appendUnexpanded(planter, tree->root->cell, NO_NODE);
+    claimStack(planter, tree);
+    Closure tso = forestNode(forest, tree->top);
+    planter->parent = tree->top;
+    closurePointers(forest->graph->heap, &tso, claimFields, NULL, planter);
+    flood(planter);
+}
+
+static void plant(Planter *planter, Tree *tree)
+{
+    Cell cell = tree->root->cell;
+    if (tree->thread.stack) {
+        plantThread(planter, tree);
+    } else if (cell != NO_CELL && bitClaim(planter->claimed, cell)) {
+        tree->top = append(planter->forest, cell, NO_NODE);
+        flood(planter);
+    }
+}
+
+static int byLastingness(const void *left, const void *right)
+{
+    static const int order[] = {[ROOT_CAF] = 0,      [ROOT_STABLE_POINTER] = 1, [ROOT_THREAD] = 2,
+                                [ROOT_REGISTER] = 3, [ROOT_RUNTIME] = 4,        [ROOT_WEAK] = 5};
+    const Tree *a = left, *b = right;
+    if (a->root->kind != b->root->kind)
+        return COMPARE(order[a->root->kind], order[b->root->kind]);
+    if (a->root->doomed != b->root->doomed)
+        return COMPARE(a->root->doomed, b->root->doomed);
+    if (a->thread.id != b->thread.id)
+        return COMPARE(a->thread.id, b->thread.id);
+    return a->root->caf != b->root->caf ? COMPARE(a->root->caf, b->root->caf)
+                                        : COMPARE(a->root, b->root);
+}
+
+static void listTrees(Planter *planter)
+{
+    Forest *forest = planter->forest;
+    const Graph *graph = forest->graph;
+    for (size_t i = 0; i < graph->roots.count; i++) {
+        Tree tree = {.root = &graph->roots.items[i], .top = NO_NODE, .stack = NO_NODE};
+        if (tree.root->kind == ROOT_THREAD) {
+            Closure tso = graphNode(graph, tree.root->cell);
+            if (tso.info->type == CT_TSO && tso.words[TSO_STACK_WORD] &&
+                bitClaim(planter->claimed, tree.root->cell)) {
+                tree.thread = threadOf(graph->heap, &tso);
+                bitClaim(planter->threads, tree.root->cell);
+            }
+        }
+        planter->failed |= !VECTOR_PUSH(forest->trees, tree);
+    }
+    sortArray(forest->trees.items, forest->trees.count, sizeof(Tree), byLastingness);
+}
+
+static void weighSubtrees(Forest *forest)
+{
+    for (uint32_t node = forest->count; node-- > 0;) {
+        uint32_t parent = forest->parents[node];
+        if (parent == NO_NODE)
+            continue;
+        forest->words[parent] += forest->words[node];
+        if (!forest->heavy[parent] || forest->words[node] > forest->words[forest->heavy[parent]])
+            forest->heavy[parent] = node;
+    }
+}
+
+static uint32_t largeWordsOf(const Graph *graph)
+{
+    uint64_t words = 0;
+    for (size_t i = 0; i < graph->byInfo.count; i++)
+        words += graph->byInfo.items[i].words;
+    words /= MAX_LARGE_SUBTREES;
+    return words > MIN_LARGE_BYTES / WORD_BYTES ? words : MIN_LARGE_BYTES / WORD_BYTES;
+}
+
+bool forestOpen(Forest *forest, Graph *graph, Error *error)
+{
+    *forest = (Forest){.graph = graph, .largeWords = largeWordsOf(graph)};
+    if (!graphNumber(graph, error))
+        return false;
+    forest->cells = nodeArray(graph->nodes);
+    forest->parents = nodeArray(graph->nodes);
+    forest->words = nodeArray(graph->nodes);
+    forest->heavy = nodeArray(graph->nodes);
+    Planter planter = {.forest = forest};
+    planter.claimed = bitsNew(heapCells(graph->heap));
+    planter.threads = bitsNew(heapCells(graph->heap));
+    planter.failed = !forest->cells || !forest->parents || !forest->words || !forest->heavy ||
+                     !planter.claimed || !planter.threads;
+    if (!planter.failed) {
+        listTrees(&planter);
+        for (size_t i = 0; i < forest->trees.count; i++)
+            plant(&planter, &forest->trees.items[i]);
+        weighSubtrees(forest);
+    }
+    free(planter.claimed);
+    free(planter.threads);
+    free(planter.slots.items);
+    free(planter.chunks.items);
+    return !planter.failed || failNoMemory(error);
+}
+
+void forestClose(Forest *forest)
+{
+    free(forest->cells);
+    free(forest->parents);
+    free(forest->words);
+    free(forest->heavy);
+    free(forest->trees.items);
+    free(forest->origins.items);
+    free(forest->threadHolders.items);
+    *forest = (Forest){0};
+}

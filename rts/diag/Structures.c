@@ -1,0 +1,344 @@
+#include "diag/Structures.h"
+
+#include "diag/Describe.h"
+#include "diag/Family.h"
+
+enum {
+    CROWD = 32,        /* this many like roots are gathered with all that they hold */
+    OUTLIER_SHARE = 8, /* ...except one that holds an eighth of the whole crowd's data */
+    DEEP_STACK_BYTES = 96 * 1024,
+    KEPT_PER_FAMILY = 6,
+    KEPT_IN_ALL = 96,
+    SPARSE_PINNED_WORDS = BLOCK_BYTES / WORD_BYTES / 4,
+};
+
+/* A node on the way to structures. What it holds that is small goes to `owner`. */
+typedef struct Passage {
+    const Tree *tree;
+    uint32_t owner, depth;
+} Passage;
+
+typedef struct Splitter {
+    Forest *forest;
+    Structures *structures;
+    Table gathered; /* from a family of roots to its structure */
+    Table starts;   /* from a node to the structure that it begins or joins */
+    Table passageAt;
+    uint64_t *isStart, *isPassage;
+    VECTOR(Passage) passages;
+    uint32_t *renumbered;
+    bool failed;
+} Splitter;
+
+void addMeasures(Measures *sum, const Measures *part)
+{
+    for (int i = 0; i < MEASURE_COUNT; i++) {
+        if (i < MEASURE_DEPTH)
+            sum->of[i] += part->of[i];
+        else if (part->of[i] > sum->of[i])
+            sum->of[i] = part->of[i];
+    }
+}
+
+static uint64_t wordsUnder(const Forest *forest, uint32_t node)
+{
+    return node == NO_NODE ? 0 : forest->words[node];
+}
+
+/* On failure, structure 0 stands in, if there is one. */
+static uint32_t addStructure(Splitter *splitter, StructureKind kind, uint64_t family,
+                             const Tree *tree, uint32_t head)
+{
+    Structure structure = {.kind = kind, .tree = tree, .head = head, .sharedFraction = -1};
+    structure.family = hashMix(kind, family);
+    structure.headWords = wordsUnder(splitter->forest, head);
+    structure.headCell = head == NO_NODE ? NO_CELL : splitter->forest->cells[head];
+    if (VECTOR_PUSH(splitter->structures->all, structure))
+        return splitter->structures->all.count - 1;
+    splitter->failed = true;
+    return 0;
+}
+
+static Structure *gatheringOf(Splitter *splitter, const Tree *tree)
+{
+    const GraphRoot *root = tree->root;
+    StructureKind kind = root->kind == ROOT_WEAK ? STRUCTURE_WEAK_POINTERS : STRUCTURE_OTHER;
+    uint64_t family = root->kind;
+    if (root->kind == ROOT_THREAD && !root->doomed) {
+        kind = STRUCTURE_THREADS;
+        family = tree->thread.state;
+    } else if (root->kind == ROOT_STABLE_POINTER) {
+        kind = STRUCTURE_STABLE_POINTERS;
+        const Graph *graph = splitter->forest->graph;
+        family = root->cell == NO_CELL ? 0 : familyOf(graphNode(graph, root->cell).info);
+    }
+    const uint32_t *known = tableFind(&splitter->gathered, hashMix(kind, family));
+    uint32_t number = known ? *known : addStructure(splitter, kind, family, tree, NO_NODE);
+    splitter->failed |= !known && !tablePut(&splitter->gathered, hashMix(kind, family), number);
+    return splitter->failed ? NULL : &splitter->structures->all.items[number];
+}
+
+static void countRoots(Splitter *splitter)
+{
+    const Forest *forest = splitter->forest;
+    Leftovers *roots = &splitter->structures->roots;
+    for (size_t i = 0; i < forest->trees.count; i++) {
+        const Tree *tree = &forest->trees.items[i];
+        Structure *gathering = gatheringOf(splitter, tree);
+        if (!gathering)
+            return;
+        uint64_t words = wordsUnder(forest, tree->top);
+        gathering->measures.of[MEASURE_MEMBERS]++;
+        gathering->headWords += words;
+        gathering->tree = tree; /* the newest speaks for them all */
+        gathering->head = tree->top;
+        if (tree->root->kind == ROOT_STABLE_POINTER) {
+            roots->stablePointers++;
+            roots->stablePointerBytes += words * WORD_BYTES;
+        } else if (tree->root->kind == ROOT_THREAD) {
+            roots->threads++;
+            roots->threadBytes += words * WORD_BYTES;
+        }
+    }
+}
+
+static void startAt(Splitter *splitter, uint32_t node, uint32_t owner)
+{
+    bitClaim(splitter->isStart, node);
+    splitter->failed |= !tablePut(&splitter->starts, node, owner);
+}
+
+static void passThrough(Splitter *splitter, uint32_t node, Passage passage)
+{
+    splitter->failed |= !VECTOR_PUSH(splitter->passages, passage) ||
+                        !tablePut(&splitter->passageAt, node, splitter->passages.count - 1);
+    bitClaim(splitter->isPassage, node);
+}
+
+static void enterStack(Splitter *splitter, Passage passage)
+{
+    const Tree *tree = passage.tree;
+    if (tree->stackWords * WORD_BYTES >= DEEP_STACK_BYTES) {
+        passage.owner = addStructure(splitter, STRUCTURE_STACK, 0, tree, tree->stack);
+        Measures *measures = &splitter->structures->all.items[passage.owner].measures;
+        measures->of[MEASURE_MEMBERS] = tree->frames;
+        measures->of[MEASURE_UPDATES] = tree->updateFrames;
+        startAt(splitter, tree->stack, passage.owner);
+    }
+    passThrough(splitter, tree->stack, passage);
+}
+
+/* Decides about a large node that a root or a passage leads to. */
+static void enter(Splitter *splitter, uint32_t node, Passage from)
+{
+    const Forest *forest = splitter->forest;
+    const Tree *tree = from.tree;
+    uint64_t family = 0;
+    from.depth++;
+    if (node == tree->stack)
+        enterStack(splitter, from);
+    else if (forest->parents[node] == tree->stack && tree->stack != NO_NODE &&
+             forestNode(forest, node).info->type == CT_STACK)
+        return;
+    else if ((node != tree->top || !tree->thread.stack) &&
+             (beginsStructure(forest, node, &family) || from.depth >= MAX_HEAD_DEPTH))
+        startAt(splitter, node, addStructure(splitter, STRUCTURE_DATA, family, tree, node));
+    else
+        passThrough(splitter, node, from);
+}
+
+static void enterTrees(Splitter *splitter)
+{
+    const Forest *forest = splitter->forest;
+    for (size_t i = 0; i < forest->trees.count; i++) {
+        const Tree *tree = &forest->trees.items[i];
+        const Structure *gathering = gatheringOf(splitter, tree);
+        if (!gathering || tree->top == NO_NODE)
+            continue;
+        uint32_t owner = gathering - splitter->structures->all.items;
+        bool inCrowd = gathering->kind != STRUCTURE_OTHER &&
+                       gathering->measures.of[MEASURE_MEMBERS] >= CROWD &&
+                       forest->words[tree->top] <= gathering->headWords / OUTLIER_SHARE;
+        startAt(splitter, tree->top, owner);
+        if (!inCrowd && forestIsLarge(forest, tree->top))
+            enter(splitter, tree->top, (Passage){tree, owner, 0});
+    }
+}
+
+static void findHeads(Splitter *splitter)
+{
+    const Forest *forest = splitter->forest;
+    countRoots(splitter);
+    enterTrees(splitter);
+    for (uint32_t node = 0; node < forest->count && !splitter->failed; node++) {
+        uint32_t parent = forest->parents[node];
+        if (parent != NO_NODE && bitIsSet(splitter->isPassage, parent) &&
+            forestIsLarge(forest, node))
+            enter(splitter, node,
+                  splitter->passages.items[*tableFind(&splitter->passageAt, parent)]);
+    }
+}
+
+static int byHeadWords(const void *left, const void *right)
+{
+    const Structure *a = *(Structure *const *)left, *b = *(Structure *const *)right;
+    return a->headWords != b->headWords ? COMPARE(b->headWords, a->headWords) : COMPARE(a, b);
+}
+
+/* Where a structure goes among those kept: at the end if it is new, else the rest that it joins. */
+static size_t placeAmong(const Structure *kept, size_t count, Structure *structure)
+{
+    if (structure->kind != STRUCTURE_DATA && structure->kind != STRUCTURE_STACK)
+        return count;
+    size_t relatives = 0, last = count;
+    for (size_t i = 0; i < count; i++) {
+        if (kept[i].family == structure->family) {
+            relatives++;
+            last = i;
+        }
+    }
+    if (relatives > 0 && kept[last].isRest)
+        return last;
+    structure->isRest = relatives >= KEPT_PER_FAMILY || count >= KEPT_IN_ALL;
+    return count;
+}
+
+/* Keeps the largest few of each family apart, and joins the others. */
+static void selectLargest(Splitter *splitter)
+{
+    Structures *structures = splitter->structures;
+    size_t total = structures->all.count, count = 0;
+    Structure **order = calloc(total + 1, sizeof *order), *kept = calloc(total + 1, sizeof *kept);
+    splitter->renumbered = calloc(total + 1, sizeof *splitter->renumbered);
+    if (!order || !kept || !splitter->renumbered) {
+        splitter->failed = true;
+        free(order);
+        free(kept);
+        return;
+    }
+    for (size_t i = 0; i < total; i++)
+        order[i] = &structures->all.items[i];
+    sortArray(order, total, sizeof *order, byHeadWords);
+    for (size_t i = 0; i < total; i++) {
+        size_t at = placeAmong(kept, count, order[i]);
+        if (at == count)
+            kept[count++] = *order[i];
+        else
+            addMeasures(&kept[at].measures, &order[i]->measures);
+        splitter->renumbered[order[i] - structures->all.items] = at;
+    }
+    free(order);
+    free(structures->all.items);
+    structures->all.items = kept;
+    structures->all.count = structures->all.capacity = count;
+}
+
+static void measurePinned(const Graph *graph, Cell cell, uint64_t words, Measures *measures)
+{
+    uint64_t live = graph->blockWords[blockOf(cell)];
+    if (live == 0 || live > SPARSE_PINNED_WORDS)
+        return;
+    measures->of[MEASURE_PINNED_OBJECTS]++;
+    measures->of[MEASURE_PINNED_WASTE] += (BLOCK_BYTES - live * WORD_BYTES) * words / live;
+}
+
+/* Uses up the Forest: its `words` become the owners, and its `heavy` the nesting of thunks. */
+static void measureNodes(Splitter *splitter)
+{
+    Forest *forest = splitter->forest;
+    const Graph *graph = forest->graph;
+    uint32_t *owners = forest->words, *nesting = forest->heavy;
+    for (uint32_t at = 0; at < forest->count; at++) {
+        Closure node = forestNode(forest, at);
+        uint32_t parent = forest->parents[at], owner;
+        if (bitIsSet(splitter->isStart, at))
+            owner = splitter->renumbered[*tableFind(&splitter->starts, at)];
+        else
+            owner = owners[parent] & ~LAZY;
+        bool isThunk = node.info->traits & IS_THUNK;
+        bool inherits = parent != NO_NODE && !(node.info->traits & IS_MUTABLE);
+        nesting[at] = (inherits ? nesting[parent] : 0) + isThunk;
+        owners[at] = owner | (nesting[at] > 0 ? LAZY : 0);
+
+        Structure *structure = &splitter->structures->all.items[owner];
+        uint64_t *of = structure->measures.of, words = graphWeight(graph, &node);
+        of[MEASURE_BYTES] += words * WORD_BYTES;
+        of[MEASURE_OBJECTS] += words != 0;
+        if (nesting[at] > 0) {
+            of[MEASURE_THUNKS] += isThunk;
+            of[MEASURE_LAZY_BYTES] += words * WORD_BYTES;
+            if (isThunk && nesting[at] > of[MEASURE_NESTING])
+                of[MEASURE_DEPTH] = of[MEASURE_NESTING] = nesting[at];
+        }
+        if (node.info->type == CT_ARR_WORDS &&
+            heapUseOf(graph->heap, forest->cells[at]) == USE_PINNED)
+            measurePinned(graph, forest->cells[at], words, &structure->measures);
+        frequentAdd(&structure->types, node.info, words);
+    }
+    for (size_t i = 0; i < forest->threadHolders.count; i++) {
+        uint32_t owner = owners[forest->threadHolders.items[i]] & ~LAZY;
+        splitter->structures->all.items[owner].measures.of[MEASURE_THREADS_HELD]++;
+    }
+}
+
+static void split(Splitter *splitter, Strings *strings)
+{
+    Forest *forest = splitter->forest;
+    Structures *structures = splitter->structures;
+    findHeads(splitter);
+    if (!splitter->failed)
+        selectLargest(splitter);
+    if (splitter->failed)
+        return;
+    for (size_t i = 0; i < structures->all.count; i++)
+        describePath(forest, strings, &structures->all.items[i]);
+    measureNodes(splitter);
+    for (size_t i = 0; i < structures->all.count; i++) {
+        describeContents(forest->graph->heap, strings, &structures->all.items[i]);
+        structures->all.items[i].tree = NULL;
+    }
+    structures->cells = forest->cells;
+    structures->owners = forest->words;
+    structures->nodeCount = forest->count;
+    forest->cells = forest->words = NULL;
+}
+
+bool findStructures(Structures *structures, Graph *graph, Strings *strings, Error *error)
+{
+    Forest forest;
+    Splitter splitter = {.forest = &forest, .structures = structures};
+    *structures = (Structures){0};
+    bool done = forestOpen(&forest, graph, error);
+    if (done) {
+        splitter.isStart = bitsNew(forest.count);
+        splitter.isPassage = bitsNew(forest.count);
+        splitter.failed = !splitter.isStart || !splitter.isPassage;
+        if (!splitter.failed)
+            split(&splitter, strings);
+        done = !splitter.failed || failNoMemory(error);
+    }
+    forestClose(&forest);
+    tableFree(&splitter.gathered);
+    tableFree(&splitter.starts);
+    tableFree(&splitter.passageAt);
+    free(splitter.isStart);
+    free(splitter.isPassage);
+    free(splitter.passages.items);
+    free(splitter.renumbered);
+    return done;
+}
+
+void structuresDropNodes(Structures *structures)
+{
+    free(structures->cells);
+    free(structures->owners);
+    structures->cells = structures->owners = NULL;
+    structures->nodeCount = 0;
+}
+
+void structuresFree(Structures *structures)
+{
+    structuresDropNodes(structures);
+    free(structures->all.items);
+    *structures = (Structures){0};
+}

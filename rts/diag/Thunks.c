@@ -1,0 +1,191 @@
+/* Depths come from Tarjan's strongly connected components, run with explicit stacks. Searches start
+ * from the leaves of the Forest upwards, so on a chain or a tree each finds its children finished,
+ * and the stacks stay short. */
+#include "diag/Thunks.h"
+
+/* Counting takes a traversal for each structure. Beyond this many, the thunks owned stand. */
+enum { STRUCTURES_COUNTED = 12 };
+
+/* A state with this bit is a position on the stack of open nodes. */
+#define OPEN 0x80000000u
+
+typedef struct Visit {
+    uint32_t position, lowest; /* on the stack of open nodes */
+    uint32_t thunks;           /* in its component, so far */
+    uint32_t below;            /* the greatest depth that the component leads to */
+    size_t firstEdge;
+} Visit;
+
+typedef struct Search {
+    ThunkDepths *depths;
+    VECTOR(Visit) visits;
+    VECTOR(uint32_t) open, edges; /* ranks; cells */
+    Visit current;
+    bool failed;
+} Search;
+
+static inline void absorb(Visit *visit, uint32_t state)
+{
+    if (state & OPEN)
+        visit->lowest = (state & ~OPEN) < visit->lowest ? state & ~OPEN : visit->lowest;
+    else if (state - 1 > visit->below)
+        visit->below = state - 1;
+}
+
+static inline __attribute__((always_inline)) void noteEdges(void *context, const uint64_t *fields,
+                                                            uint64_t count)
+{
+    Search *search = context;
+    const Graph *graph = search->depths->graph;
+    for (Cell cell; count-- > 0;) {
+        if (!graphEdge(graph, fields[count], &cell))
+            continue;
+        uint32_t state = search->depths->states[graphRank(graph, cell)];
+        if (state != 0)
+            absorb(&search->current, state);
+        else
+            search->failed |= !VECTOR_PUSH(search->edges, cell);
+    }
+}
+
+static inline void begin(Search *search, Cell cell, uint32_t rank)
+{
+    const Graph *graph = search->depths->graph;
+    Closure node = graphNode(graph, cell);
+    uint32_t position = search->open.count;
+    search->current =
+        (Visit){position, position, (node.info->traits & IS_THUNK) != 0, 0, search->edges.count};
+    search->depths->states[rank] = OPEN | position;
+    search->failed |= !VECTOR_PUSH(search->open, rank);
+    if (!(node.info->traits & IS_MUTABLE))
+        graphFields(graph, &node, noteEdges, NULL, search);
+}
+
+/* Ends the current visit and resumes the one before. False if there is none. */
+static inline bool end(Search *search)
+{
+    Visit done = search->current;
+    bool closesComponent = done.lowest == done.position;
+    if (closesComponent)
+        while (search->open.count > done.position)
+            search->depths->states[search->open.items[--search->open.count]] =
+                done.thunks + done.below + 1;
+    if (search->visits.count == 0)
+        return false;
+    search->current = search->visits.items[--search->visits.count];
+    if (closesComponent) {
+        absorb(&search->current, done.thunks + done.below + 1);
+    } else {
+        absorb(&search->current, OPEN | done.lowest);
+        absorb(&search->current, done.below + 1);
+        search->current.thunks += done.thunks;
+    }
+    return true;
+}
+
+static void searchFrom(Search *search, Cell cell)
+{
+    const Graph *graph = search->depths->graph;
+    uint32_t *states = search->depths->states, rank = graphRank(graph, cell);
+    if (states[rank] != 0)
+        return;
+    begin(search, cell, rank);
+    while (!search->failed) {
+        if (search->edges.count == search->current.firstEdge) {
+            if (!end(search))
+                return;
+            continue;
+        }
+        cell = search->edges.items[--search->edges.count];
+        rank = graphRank(graph, cell);
+        if (states[rank] != 0)
+            absorb(&search->current, states[rank]);
+        else if (VECTOR_PUSH(search->visits, search->current))
+            begin(search, cell, rank);
+        else
+            search->failed = true;
+    }
+}
+
+static bool measureDepths(ThunkDepths *depths, Structures *structures)
+{
+    Search search = {.depths = depths};
+    for (uint32_t node = structures->nodeCount; node-- > 0 && !search.failed;) {
+        if (!(structures->owners[node] & LAZY))
+            continue;
+        searchFrom(&search, structures->cells[node]);
+        uint64_t *deepest =
+            &structures->all.items[structures->owners[node] & ~LAZY].measures.of[MEASURE_DEPTH];
+        uint32_t depth = thunkDepth(depths, structures->cells[node]);
+        *deepest = depth > *deepest ? depth : *deepest;
+    }
+    free(search.visits.items);
+    free(search.open.items);
+    free(search.edges.items);
+    return !search.failed;
+}
+
+typedef struct Count {
+    const ThunkDepths *depths;
+    uint64_t *seen;
+} Count;
+
+static inline __attribute__((always_inline)) void followEdges(void *context, const uint64_t *fields,
+                                                              uint64_t count)
+{
+    Count *walk = context;
+    Graph *graph = walk->depths->graph;
+    for (Cell cell; count-- > 0;)
+        if (graphEdge(graph, fields[count], &cell) && thunkDepth(walk->depths, cell) > 0 &&
+            bitClaim(walk->seen, cell))
+            workPush(&graph->work, cell);
+}
+
+bool countReachableThunks(const ThunkDepths *depths, const Structures *structures, uint32_t owner,
+                          const Info *only, uint64_t *count)
+{
+    Graph *graph = depths->graph;
+    Count walk = {depths, bitsNew(heapCells(graph->heap))};
+    if (!walk.seen)
+        return false;
+    *count = 0;
+    for (uint32_t at = 0; at < structures->nodeCount; at++) {
+        Cell cell = structures->cells[at];
+        if (structures->owners[at] != (owner | LAZY) || bitIsSet(walk.seen, cell))
+            continue;
+        const Info *info = graphNode(graph, cell).info;
+        if (only ? info != only : !(info->traits & IS_THUNK))
+            continue;
+        bitClaim(walk.seen, cell);
+        do {
+            Closure node = graphNode(graph, cell);
+            *count += (node.info->traits & IS_THUNK) != 0;
+            graphFields(graph, &node, followEdges, NULL, &walk);
+        } while (workPop(&graph->work, &cell));
+    }
+    free(walk.seen);
+    return true;
+}
+
+bool measureThunks(ThunkDepths *depths, Graph *graph, Structures *structures, Error *error)
+{
+    *depths = (ThunkDepths){graph, calloc(graph->nodes + 1, sizeof *depths->states)};
+    if (!depths->states || !measureDepths(depths, structures))
+        return failNoMemory(error);
+    unsigned counted = 0;
+    for (size_t i = 0; i < structures->all.count && counted < STRUCTURES_COUNTED; i++) {
+        uint64_t *of = structures->all.items[i].measures.of;
+        if (of[MEASURE_THUNKS] == 0 || of[MEASURE_DEPTH] < 2)
+            continue;
+        counted++;
+        if (!countReachableThunks(depths, structures, i, NULL, &of[MEASURE_THUNKS]))
+            return failNoMemory(error);
+    }
+    return true;
+}
+
+void thunkDepthsFree(ThunkDepths *depths)
+{
+    free(depths->states);
+    depths->states = NULL;
+}

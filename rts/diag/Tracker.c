@@ -1,0 +1,193 @@
+#include "diag/Tracker.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MAX_SERIES = 384 };
+
+/* Costs of a match, beside the logarithm of the ratio of the sizes. */
+#define OTHER_ANCHOR_COST 2.0
+#define ABSENCE_COST 2.5
+#define OTHER_PATH_COST 0.3
+
+typedef struct Match {
+    double cost;
+    uint32_t structure, series;
+} Match;
+
+static bool sameHolders(const Description *a, const Description *b)
+{
+    bool same = a->holderSteps == b->holderSteps;
+    for (unsigned i = 0; same && i < a->holderSteps; i++)
+        same = a->steps[i].name == b->steps[i].name;
+    return same;
+}
+
+static double matchCost(const Tracker *tracker, const Series *series, const Structure *structure)
+{
+    double before = (double)series->latest.of[MEASURE_BYTES] + 1;
+    double cost = fabs(log(((double)structure->measures.of[MEASURE_BYTES] + 1) / before));
+    if (series->largest.anchor != structure->anchor)
+        cost += OTHER_ANCHOR_COST;
+    if (series->lastSeen + 1 != tracker->samples)
+        cost += ABSENCE_COST;
+    if (!sameHolders(&series->largest.description, &structure->description))
+        cost += OTHER_PATH_COST;
+    return cost;
+}
+
+static int byCost(const void *left, const void *right)
+{
+    const Match *a = left, *b = right;
+    if (a->cost != b->cost)
+        return COMPARE(a->cost, b->cost);
+    return a->structure != b->structure ? COMPARE(a->structure, b->structure)
+                                        : COMPARE(a->series, b->series);
+}
+
+/* A description through a lasting holder stays until the structure is much larger. */
+static void redescribe(Series *series, const Structure *structure, bool hasMostMembers)
+{
+    double bytes = (double)structure->measures.of[MEASURE_BYTES];
+    double described = (double)series->describedBytes;
+    unsigned quality = structure->description.quality, before = series->largest.description.quality;
+    double needed = quality > before ? 0.67 : quality == before ? 1 : 1.5;
+    bool counted =
+        structure->kind == STRUCTURE_THREADS || structure->kind == STRUCTURE_STABLE_POINTERS;
+    if (counted ? !hasMostMembers : bytes < needed * described)
+        return;
+    series->largest.description = structure->description;
+    series->largest.anchor = structure->anchor;
+    series->describedBytes = structure->measures.of[MEASURE_BYTES];
+}
+
+static void extend(Tracker *tracker, Series *series, const Structure *structure, Moment moment)
+{
+    const Measures *measures = &structure->measures;
+    redescribe(series, structure,
+               measures->of[MEASURE_MEMBERS] >= series->most.of[MEASURE_MEMBERS]);
+    if (measures->of[MEASURE_BYTES] >= series->largest.measures.of[MEASURE_BYTES])
+        series->largest.measures = *measures;
+    for (int i = 0; i < MEASURE_COUNT; i++)
+        if (measures->of[i] > series->most.of[i])
+            series->most.of[i] = measures->of[i];
+    /* A thread that is at work on it shares it for a moment only: the least share is the true one.
+     */
+    double *shared = &series->largest.sharedFraction;
+    if (structure->sharedFraction >= 0 && (*shared < 0 || structure->sharedFraction < *shared))
+        *shared = structure->sharedFraction;
+    series->latest = *measures;
+    series->lastSeen = tracker->samples;
+    if (moment == MOMENT_RUNNING)
+        series->points[tracker->pointCount - 1] = *measures;
+    else if (moment == MOMENT_EXITING)
+        series->atExit = *measures;
+}
+
+/* When there are too many, the smallest series that is absent now makes room. */
+static Series *newSeries(Tracker *tracker, const Structure *structure, bool *failed)
+{
+    Series *series = NULL;
+    if (tracker->series.count < MAX_SERIES) {
+        series = malloc(sizeof *series);
+        if (!series || !VECTOR_PUSH(tracker->series, series)) {
+            free(series);
+            *failed = true;
+            return NULL;
+        }
+    } else {
+        for (size_t i = 0; i < MAX_SERIES; i++) {
+            Series *other = tracker->series.items[i];
+            if (other->lastSeen != tracker->samples &&
+                (!series || other->most.of[MEASURE_BYTES] < series->most.of[MEASURE_BYTES]))
+                series = other;
+        }
+    }
+    if (series) {
+        memset(series, 0, sizeof *series);
+        series->largest = *structure;
+    }
+    return series;
+}
+
+static void removeItem(void *items, size_t size, size_t at)
+{
+    char *item = (char *)items + at * size;
+    memmove(item, item + size, (MAX_POINTS - 1 - at) * size);
+    memset((char *)items + (MAX_POINTS - 1) * size, 0, size);
+}
+
+/* Drops the point whose neighbours are closest, which keeps the rest evenly spread in time. */
+static void dropPoint(Tracker *tracker)
+{
+    const double *seconds = tracker->seconds;
+    size_t at = 1;
+    for (size_t i = 2; i + 1 < MAX_POINTS; i++)
+        if (seconds[i + 1] - seconds[i - 1] < seconds[at + 1] - seconds[at - 1])
+            at = i;
+    removeItem(tracker->seconds, sizeof *tracker->seconds, at);
+    removeItem(tracker->liveBytes, sizeof *tracker->liveBytes, at);
+    for (size_t i = 0; i < tracker->series.count; i++)
+        removeItem(tracker->series.items[i]->points, sizeof(Measures), at);
+    tracker->pointCount--;
+}
+
+static bool continueSeries(Tracker *tracker, const Structures *structures, Moment moment,
+                           bool *placed)
+{
+    VECTOR(Match) matches = {0};
+    bool failed = false;
+    for (size_t i = 0; i < structures->all.count; i++) {
+        const Structure *structure = &structures->all.items[i];
+        for (size_t j = 0; j < tracker->series.count; j++) {
+            const Series *series = tracker->series.items[j];
+            if (series->largest.family == structure->family &&
+                series->largest.isRest == structure->isRest)
+                failed |=
+                    !VECTOR_PUSH(matches, (Match){matchCost(tracker, series, structure), i, j});
+        }
+    }
+    sortArray(matches.items, matches.count, sizeof(Match), byCost);
+    for (size_t i = 0; i < matches.count; i++) {
+        Match match = matches.items[i];
+        Series *series = tracker->series.items[match.series];
+        if (placed[match.structure] || series->lastSeen == tracker->samples)
+            continue;
+        placed[match.structure] = true;
+        extend(tracker, series, &structures->all.items[match.structure], moment);
+    }
+    free(matches.items);
+    return !failed;
+}
+
+bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sample)
+{
+    Moment moment = sample->facts.moment;
+    bool *placed = calloc(structures->all.count + 1, sizeof *placed);
+    if (!placed)
+        return false;
+    tracker->samples++;
+    if (moment == MOMENT_RUNNING) {
+        if (tracker->pointCount == MAX_POINTS)
+            dropPoint(tracker);
+        tracker->liveBytes[tracker->pointCount] = sample->liveBytes;
+        tracker->seconds[tracker->pointCount++] = sample->facts.seconds;
+    }
+    bool failed = !continueSeries(tracker, structures, moment, placed);
+    for (size_t i = 0; i < structures->all.count; i++) {
+        const Structure *structure = &structures->all.items[i];
+        Series *series = placed[i] ? NULL : newSeries(tracker, structure, &failed);
+        if (series)
+            extend(tracker, series, structure, moment);
+    }
+    free(placed);
+    return !failed;
+}
+
+void trackerFree(Tracker *tracker)
+{
+    for (size_t i = 0; i < tracker->series.count; i++)
+        free(tracker->series.items[i]);
+    free(tracker->series.items);
+    *tracker = (Tracker){0};
+}

@@ -1,0 +1,34 @@
+/* Follows structures from sample to sample, in bounded memory.
+ *
+ * Note [Identity across samples]
+ * The collector moves objects, and the frames between a thread and its data change all the time.
+ * What lasts is what a structure is made of (its family) and what holds it (its anchor). So each
+ * structure continues a series of its own family: by preference one that was seen last time, then
+ * one with its anchor, then the one nearest in size.
+ */
+#pragma once
+
+#include "diag/Structures.h"
+#include "diag/Trend.h"
+
+typedef struct Series {
+    Structure largest; /* its identity, and its measures and description when largest */
+    Measures most;     /* each measure's own greatest value */
+    Measures latest;   /* when last seen */
+    Measures atExit;
+    uint64_t describedBytes, lastSeen;
+    Measures points[MAX_POINTS]; /* at Tracker.seconds; zero where it was not seen */
+} Series;
+
+/* Zeroed, it is empty. */
+typedef struct Tracker {
+    VECTOR(Series *) series;
+    double seconds[MAX_POINTS]; /* of the samples kept, all taken while the program ran */
+    uint64_t liveBytes[MAX_POINTS];
+    size_t pointCount;
+    uint64_t samples;
+} Tracker;
+
+/* False if memory ran out. */
+bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sample);
+void trackerFree(Tracker *tracker);
