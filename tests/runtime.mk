@@ -16,3 +16,8 @@ test-runtime-patched: $(PATCHED_OUT)/libstgrt.a $(LIBRTSCOPE)
 # The ThreadSanitizer of GCC 12 cannot start under the address randomisation of recent kernels.
 test-tsan:
 	TSAN_OPTIONS=halt_on_error=1 setarch -R $(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread test-runtime
+
+.PHONY: test-series-tool
+test: test-series-tool
+test-series-tool:
+	tests/runtime/series-tool-test
