@@ -155,6 +155,7 @@ bool coreCommand(Recorder *recorder, char *const paths[], size_t count, const ch
 {
     if (count == 0)
         return failWith(error, "no core file was given");
+    studyTrustFewSamples(recorderStudy(recorder));
     Taken *cores = calloc(count, sizeof *cores);
     if (!cores)
         return failNoMemory(error);
