@@ -73,10 +73,13 @@ static bool judge(Survey *survey, Error *error)
     const Layout *layout = heap->target->layout;
     if (memoryExhausted(heap->memory) || heap->target->infos.pool.failed)
         return failNoMemory(error);
-    heap->collecting |= survey->misfit && inventory->mayBeCollecting && !inventory->unsettled;
-    if (heap->collecting || inventory->unsettled) {
-        heapWithdrawLosses(heap,
-                           heap->collecting ? "the collector was running" : inventory->unsettled);
+    const char *unsettled = heap->collecting ? "the collector was running" : inventory->unsettled;
+    if (!unsettled && survey->misfit && inventory->mayBeCollecting) {
+        unsettled = "the runtime's lists did not add up: it was changing them, or they are corrupt";
+        heap->collecting = true;
+    }
+    if (unsettled) {
+        heapWithdrawLosses(heap, unsettled);
         return true;
     }
     if (!survey->misfit)

@@ -183,11 +183,15 @@ static bool parsesFrom(Heap *heap, const Closure *stack, uint64_t word, Closure 
            (last.info->type == CT_STOP_FRAME || last.info->type == CT_UNDERFLOW_FRAME);
 }
 
+/* Leaves out words that point past what is in use, where old closures still look whole. */
 static bool addRegisters(Heap *heap, const uint64_t *words, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (words[i] && !addRoot(heap, words[i], ROOT_REGISTER, 0))
+    for (size_t i = 0; i < count; i++) {
+        const BlockGroup *group = heapGroupAt(heap, words[i]);
+        bool stale = words[i] == 0 || (group && untagged(words[i]) >= group->free);
+        if (!stale && !addRoot(heap, words[i], ROOT_REGISTER, 0))
             return false;
+    }
     return true;
 }
 

@@ -71,7 +71,8 @@ def refusal(folder, *command):
 
 
 def test_old_version_is_refused(tmp_path):
-    assert "GHC 8.8.4 is too old" in refusal(tmp_path, relabelled(tmp_path, compilers()[0], "8.8.4"))
+    program = relabelled(tmp_path, compilers()[0], "8.8.4")
+    assert "GHC 8.8.4 is too old" in refusal(tmp_path, program)
 
 
 @pytest.mark.parametrize("compiler", compilers(), ids=str)
