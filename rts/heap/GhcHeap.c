@@ -82,7 +82,7 @@ static void addWorkspace(const Ghc *ghc, Inventory *inventory, const Workspace *
                               .current = space->todo, .free = space->todoFree});
     INVENTORY_ADD(inventory, lists,
                   (BlockList){"partly full blocks", space->partial, OWNER_GENERATION,
-                              .counted = true, space->partialBlockCount});
+                              .counted = true, .blocks = space->partialBlockCount});
     addList(inventory, "scavenged blocks", space->scavenged, OWNER_GENERATION);
     addList(inventory, "blocks to scavenge", space->overflow, OWNER_GENERATION);
     addList(inventory, "large objects to scavenge", space->todoLarge, OWNER_LARGE);

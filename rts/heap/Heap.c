@@ -9,11 +9,11 @@ void inventoryAddGeneration(Inventory *inventory, const GenerationHead *generati
 {
     const BlockList lists[] = {
         {"a generation's blocks", generation->blocks, OWNER_GENERATION, LIST_LINKED,
-         .counted = true, generation->blockCount},
+         .counted = true, .blocks = generation->blockCount},
         {"a generation's large objects", generation->large, OWNER_LARGE, LIST_LINKED,
-         .counted = true, generation->largeBlockCount},
+         .counted = true, .blocks = generation->largeBlockCount},
         {"a generation's compact regions", generation->compacts, OWNER_COMPACT, LIST_COMPACTS,
-         .counted = true, generation->compactBlockCount},
+         .counted = true, .blocks = generation->compactBlockCount},
         {"the compact regions being imported", generation->imports, OWNER_RUNTIME, LIST_COMPACTS,
          .counted = false},
     };

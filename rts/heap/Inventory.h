@@ -19,13 +19,13 @@ typedef struct BlockList {
     Addr head;        /* a descriptor, or 0 */
     BlockOwner owner;
     ListShape shape;
-    bool counted; /* the runtime says that the list holds `blocks` blocks */
     uint64_t blocks;
-    bool guessed;   /* may be a stale copy: ignored unless its head has no owner so far */
-    bool empty;     /* its groups hold nothing, whatever their `free` says */
     Addr current;   /* a descriptor on the list, or 0; the groups after it hold nothing */
     Addr free;      /* if not 0, the true `free` of `current` */
     uint16_t flags; /* added to each group's */
+    bool counted;   /* the runtime says that the list holds `blocks` blocks */
+    bool guessed;   /* may be a stale copy: ignored unless its head has no owner so far */
+    bool empty;     /* its groups hold nothing, whatever their `free` says */
 } BlockList;
 
 /* Zeroed, it is empty. */

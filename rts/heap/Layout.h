@@ -90,12 +90,12 @@ typedef struct FieldAt {
 typedef struct Layout {
     const char *runtime; /* "ghc" or "stgrun" */
     const char *series;  /* "9.0" */
-    bool tested;         /* checked against the compiler's own headers and heaps */
     unsigned closureTypes;
     struct {
         unsigned bytes;
         FieldAt whatNext, whyBlocked, blockInfo, id, label, trec, blockedExceptions, blockingQueues;
     } tso;
+    bool tested;             /* checked against the compiler's own headers and heaps */
     bool censusOfArrays;     /* its -hT has pinned arrays at their own size, not as whole blocks */
     bool namesAtInfoPointer; /* stgrun keeps a name and a position where GHC has code */
 
