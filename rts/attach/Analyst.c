@@ -1,5 +1,6 @@
-/* Jobs live in a ring: collected <= done <= submitted. `lock` guards the counters; the Recorder
- * belongs to the thread while a job is waiting, and to the caller otherwise. */
+/* Jobs live in a ring: `collected` <= `copied` <= `submitted`, and `done` is `copied` or one less.
+ * `lock` guards the counters; the Recorder belongs to the thread while a job is waiting, and to the
+ * caller otherwise. */
 #include "attach/Analyst.h"
 
 #include "attach/Core.h"
@@ -23,7 +24,8 @@ struct Analyst {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     Job jobs[RING];
-    unsigned collected, done, submitted;
+    unsigned collected, copied, done, submitted;
+    double seconds;
     bool closing;
 
     unsigned samples, refusals;
@@ -51,11 +53,22 @@ static void saveIfLargest(Analyst *analyst, Heap *heap, const SampleFacts *facts
         analyst->outputFailure = error;
 }
 
+/* While a clone lives, the program must copy each page that it writes. */
+static void releaseClone(Analyst *analyst)
+{
+    pthread_mutex_lock(&analyst->lock);
+    analyst->copied = analyst->done + 1;
+    pthread_mutex_unlock(&analyst->lock);
+    kill(getpid(), SIGCHLD);
+}
+
 static bool analyse(Analyst *analyst, Job *job, Error *error)
 {
     if (!analyst->recorder)
         return failWith(error, "%s", analyst->outputFailure.message);
     Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
+    if (heap && job->clone && snapshotFreezeHeap(&job->snapshot, heap))
+        releaseClone(analyst);
     bool ok = heap && !snapshotLost(&job->snapshot) &&
               recorderSample(analyst->recorder, heap, &job->facts, error);
     if (ok && analyst->arguments->saveFile)
@@ -95,14 +108,14 @@ static void *work(void *context)
         double began = threadSeconds();
         bool ok = analyse(analyst, job, &error);
         memoryClose(job->snapshot.memory);
-        job->analysisSeconds = threadSeconds() - began;
         if (!ok)
             analyst->lastFailure = error;
 
         pthread_mutex_lock(&analyst->lock);
         analyst->samples += ok;
         analyst->refusals += !ok && job->settled;
-        analyst->done++;
+        analyst->seconds += threadSeconds() - began;
+        analyst->copied = ++analyst->done;
         pthread_cond_broadcast(&analyst->changed);
         kill(getpid(), SIGCHLD);
     }
@@ -190,12 +203,21 @@ unsigned analystWaiting(Analyst *analyst)
     return analyst->submitted - readLocked(analyst, &analyst->done);
 }
 
-bool analystCollect(Analyst *analyst, Job *job)
+bool analystCollect(Analyst *analyst, pid_t *clone)
 {
-    if (analyst->collected == readLocked(analyst, &analyst->done))
+    if (analyst->collected == readLocked(analyst, &analyst->copied))
         return false;
-    *job = analyst->jobs[analyst->collected++ % RING];
+    *clone = analyst->jobs[analyst->collected++ % RING].clone;
     return true;
+}
+
+double analystTakeSeconds(Analyst *analyst)
+{
+    pthread_mutex_lock(&analyst->lock);
+    double seconds = analyst->seconds;
+    analyst->seconds = 0;
+    pthread_mutex_unlock(&analyst->lock);
+    return seconds;
 }
 
 unsigned analystSamples(Analyst *analyst)

@@ -10,14 +10,13 @@ typedef struct Job {
     Snapshot snapshot;
     Target *target; /* the analyst's alone until no job is waiting */
     SampleFacts facts;
-    bool settled;           /* the runtime was at rest, so a failure is no accident of timing */
-    pid_t clone;            /* what the snapshot reads from, or 0 */
-    double analysisSeconds; /* of processor time; set when it is done */
+    bool settled; /* the runtime was at rest, so a failure is no accident of timing */
+    pid_t clone;  /* what the snapshot reads from, or 0 */
 } Job;
 
 typedef struct Analyst Analyst;
 
-/* Opens the outputs. Both arguments must outlive it. Each finished job raises SIGCHLD in our own
+/* Opens the outputs. Both arguments must outlive it. Each step of a job raises SIGCHLD in our own
  * process, so that one wait serves for both. */
 Analyst *analystOpen(const Arguments *arguments, char *const command[], Error *error);
 void analystClose(Analyst *analyst);
@@ -27,8 +26,11 @@ void analystSubmit(Analyst *analyst, const Job *job);
 /* Jobs that are not finished. */
 unsigned analystWaiting(Analyst *analyst);
 void analystAwait(Analyst *analyst, unsigned waiting);
-/* Hands back one finished job, its snapshot closed. Call it until it fails before each submit. */
-bool analystCollect(Analyst *analyst, Job *job);
+/* Hands back the `clone` of one job that has no more use for it. Call it until it fails between
+ * submits. */
+bool analystCollect(Analyst *analyst, pid_t *clone);
+/* The processor time of the analyses that have ended since the last call. */
+double analystTakeSeconds(Analyst *analyst);
 /* The number of samples recorded. */
 unsigned analystSamples(Analyst *analyst);
 /* True once the heap has been refused so often that more samples would be a waste. */

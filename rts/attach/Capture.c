@@ -157,6 +157,8 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
         tracerDismiss(tracer, job->clone);
         return false;
     }
+    if (job->clone)
+        snapshotSharesPages(&job->snapshot);
     return job->clone || snapshotFreeze(&job->snapshot, &error) ||
            (tracerHold(tracer, 0) && skipForMemory(capture));
 }
@@ -181,14 +183,10 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
     return true;
 }
 
-double captureCollect(Capture *capture)
+void captureCollect(Capture *capture)
 {
-    double seconds = 0;
-    for (Job job; analystCollect(capture->analyst, &job);) {
-        tracerDismiss(capture->tracer, job.clone);
-        seconds = job.analysisSeconds;
-    }
-    return seconds;
+    for (pid_t clone; analystCollect(capture->analyst, &clone);)
+        tracerDismiss(capture->tracer, clone);
 }
 
 void captureFree(Capture *capture)

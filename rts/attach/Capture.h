@@ -34,6 +34,6 @@ bool capturePulse(const Capture *capture, RtsPulse *pulse);
  * NULL. `settled`: no thread is running Haskell code or collecting. The pause counts from `since`.
  */
 bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since);
-/* Kills the clones of finished jobs. Returns the processor time of the last, or 0 if none. */
-double captureCollect(Capture *capture);
+/* Kills the clones that have been read. */
+void captureCollect(Capture *capture);
 void captureFree(Capture *capture);

@@ -6,7 +6,7 @@
 static const double GRANT_SECONDS = 0.15, SHARE = 0.04;
 static const double FIRST_SAMPLE = 0.015, MIN_INTERVAL = 0.035, MAX_INTERVAL = 30;
 /* Growth cannot be judged from a handful of samples. So while the run is young and its heap is
- * modest, samples come at least this often whatever they cost, and may queue for analysis. */
+ * modest, samples come this often even beyond the budget, and may queue for analysis. */
 static const double YOUNG_SECONDS = 1.5, YOUNG_INTERVAL = 0.06;
 enum { MODEST_BYTES = 100 << 20, MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
 /* Analysis runs beside the program, and costs it only cache, bandwidth and the wait at exit. */
@@ -32,7 +32,8 @@ static double adaptedInterval(Pacer *pacer, double now, uint64_t heapBytes)
     double rate = fmax(SHARE + credit(pacer, now) / fmax(now, 1), SHARE / 2);
     double wanted = fmin(fmax(MIN_INTERVAL, now / 25), MAX_INTERVAL);
     double jitter = 0.8 + 0.4 * rand_r(&pacer->seed) / RAND_MAX;
-    double most = now < YOUNG_SECONDS && heapBytes <= MODEST_BYTES ? YOUNG_INTERVAL : INFINITY;
+    bool young = now < YOUNG_SECONDS && heapBytes <= MODEST_BYTES;
+    double most = young ? fmax(YOUNG_INTERVAL, 2 * pacer->sampleCost) : INFINITY;
     return fmin(fmax(wanted, cost / rate), most) * jitter;
 }
 

@@ -421,7 +421,8 @@ static bool watchesForExit(const Sampler *sampler)
 
 void samplerSettle(Sampler *sampler)
 {
-    double analysed = captureCollect(&sampler->capture);
+    captureCollect(&sampler->capture);
+    double analysed = analystTakeSeconds(sampler->capture.analyst);
     if (analysed > 0)
         pacerAnalysed(&sampler->pacer, analysed);
     Phase phase = sampler->phase;

@@ -18,12 +18,42 @@
 
 typedef struct Source {
     pid_t pid;
+    int mem; /* /proc/PID/mem, or -1 */
     AddressSpace space;
     bool frozen, lost;
 } Source;
 
 /* Scanning a sanitizer's terabytes of shadow would take minutes. */
 static const uint64_t MAX_REGION_BYTES = 1ull << 40;
+
+/* A C heap larger than this is mostly not the runtime's, and better read on demand. */
+enum { MAX_FOREIGN_BYTES = 64 << 20, PAGEMAP_STEP = 4096 };
+
+static int openProcFile(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* process_vm_readv is the faster, but it pins what it reads, and to pin a page that two processes
+ * share, the kernel first copies it. */
+static bool readProcess(Source *source, Addr address, char *buffer, size_t size)
+{
+    if (source->mem < 0) {
+        bool ok = procRead(source->pid, address, buffer, size);
+        source->lost |= !ok && errno == ESRCH;
+        return ok;
+    }
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(source->mem, buffer + done, size - done, (off_t)(address + done));
+        source->lost |= got == 0;
+        if (got <= 0)
+            return false;
+        done += got;
+    }
+    return true;
+}
 
 static bool isKept(const Region *region)
 {
@@ -50,11 +80,8 @@ static bool readUnwritten(const Region *region, Addr address, char *buffer, size
 static bool readSource(void *context, Addr address, void *buffer, size_t size)
 {
     Source *source = context;
-    if (!source->frozen) {
-        bool ok = procRead(source->pid, address, buffer, size);
-        source->lost |= !ok && errno == ESRCH;
-        return ok;
-    }
+    if (!source->frozen)
+        return readProcess(source, address, buffer, size);
     for (size_t done = 0; done < size;) {
         const Region *region = spaceRegionAt(&source->space, address + done);
         if (!region)
@@ -71,6 +98,8 @@ static bool readSource(void *context, Addr address, void *buffer, size_t size)
 static void releaseSource(void *context)
 {
     Source *source = context;
+    if (source->mem >= 0)
+        close(source->mem);
     spaceFree(&source->space);
     free(source);
 }
@@ -82,7 +111,7 @@ bool snapshotOpen(Snapshot *snapshot, pid_t pid, CodeFiles *files, const Registe
     Source *source = calloc(1, sizeof *source);
     if (!source)
         return failNoMemory(error);
-    source->pid = pid;
+    *source = (Source){.pid = pid, .mem = -1};
     AddressSpace *space = &source->space;
     if (!spaceRead(space, pid, files, error)) {
         free(source);
@@ -114,58 +143,104 @@ static bool isWritten(uint64_t pagemapEntry)
     return (present || swapped) && !ofFile;
 }
 
-static bool copyWrittenPages(Memory *memory, int pagemap, Addr start, size_t pages)
+typedef struct Copier {
+    Memory *memory;
+    int pagemap;
+    uint64_t bytesLeft;
+} Copier;
+
+static bool copyPages(Copier *copier, Addr start, size_t pages)
 {
-    uint64_t entries[pages];
+    uint64_t size = pages * PAGE_BYTES;
+    copier->bytesLeft -= size < copier->bytesLeft ? size : copier->bytesLeft;
+    return copier->bytesLeft > 0 && memoryView(copier->memory, start, size);
+}
+
+static bool copyWrittenPages(Copier *copier, Addr start, size_t pages)
+{
+    uint64_t entries[PAGEMAP_STEP];
+    size_t size = pages * sizeof *entries;
     off_t at = (off_t)(start / PAGE_BYTES * sizeof *entries);
-    if (pread(pagemap, entries, sizeof entries, at) != (ssize_t)sizeof entries)
-        return memoryView(memory, start, pages * PAGE_BYTES) != NULL;
+    if (pread(copier->pagemap, entries, size, at) != (ssize_t)size)
+        return copyPages(copier, start, pages);
     for (size_t page = 0; page < pages; page++) {
         size_t first = page;
         while (page < pages && isWritten(entries[page]))
             page++;
-        if (page > first &&
-            !memoryView(memory, start + first * PAGE_BYTES, (page - first) * PAGE_BYTES))
+        if (page > first && !copyPages(copier, start + first * PAGE_BYTES, page - first))
             return false;
     }
     return true;
 }
 
-static bool copyRegion(Memory *memory, int pagemap, const Region *region)
+static bool copyRegion(Copier *copier, const Region *region)
 {
-    enum { STEP = 4096 };
     Addr start = region->mapping.start, end = region->mapping.end;
     if (region->inode && region->fd < 0)
-        return memoryView(memory, start, end - start) != NULL;
-    for (; start < end; start += (Addr)STEP * PAGE_BYTES) {
+        return copyPages(copier, start, (end - start) / PAGE_BYTES);
+    for (; start < end; start += (Addr)PAGEMAP_STEP * PAGE_BYTES) {
         size_t pages = (end - start) / PAGE_BYTES;
-        if (!copyWrittenPages(memory, pagemap, start, pages < STEP ? pages : STEP))
+        if (!copyWrittenPages(copier, start, pages < PAGEMAP_STEP ? pages : PAGEMAP_STEP))
             return false;
     }
     return true;
+}
+
+static bool holdsMegablocks(const Region *region, const Heap *heap)
+{
+    const Addr *megablocks = heap->megablocks.items;
+    return heap->megablocks.count > 0 && !region->inode && region->mapping.end > megablocks[0] &&
+           region->mapping.start <= megablocks[heap->megablocks.count - 1];
+}
+
+/* Leaves out the regions of `heap`, which may be NULL. False if there is more than `limit`. */
+static bool freezeRegions(Snapshot *snapshot, const Heap *heap, uint64_t limit)
+{
+    Source *source = snapshot->source;
+    Copier copier = {snapshot->memory, openProcFile(source->pid, "pagemap"), limit};
+    for (size_t i = 0; i < source->space.regions.count && copier.bytesLeft > 0; i++) {
+        Region *region = &source->space.regions.items[i];
+        if (isKept(region) &&
+            ((heap && holdsMegablocks(region, heap)) || !copyRegion(&copier, region)))
+            region->mapping.readable = false; /* what is not here by now is missing, not zeros */
+    }
+    if (copier.pagemap >= 0)
+        close(copier.pagemap);
+    source->frozen = copier.bytesLeft > 0;
+    return source->frozen;
 }
 
 bool snapshotFreeze(Snapshot *snapshot, Error *error)
 {
-    Source *source = snapshot->source;
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/pagemap", source->pid);
-    int pagemap = open(path, O_RDONLY | O_CLOEXEC);
-    for (size_t i = 0; i < source->space.regions.count; i++) {
-        Region *region = &source->space.regions.items[i];
-        if (isKept(region) && !copyRegion(snapshot->memory, pagemap, region))
-            region->mapping.readable = false; /* what is not here by now is missing, not zeros */
-    }
-    if (pagemap >= 0)
-        close(pagemap);
-    source->frozen = true;
-    if (!source->lost && !memoryExhausted(snapshot->memory))
+    freezeRegions(snapshot, NULL, UINT64_MAX);
+    bool lost = snapshot->source->lost;
+    if (!lost && !memoryExhausted(snapshot->memory))
         return true;
-    failWith(error, source->lost ? "the program ended while it was being copied"
-                                 : "there was not enough memory for a copy of the heap");
     memoryClose(snapshot->memory);
     *snapshot = (Snapshot){0};
-    return false;
+    return failWith(error, lost ? "the program ended while it was being copied"
+                                : "there was not enough memory for a copy of the heap");
+}
+
+void snapshotSharesPages(Snapshot *snapshot)
+{
+    snapshot->source->mem = openProcFile(snapshot->source->pid, "mem");
+}
+
+bool snapshotFreezeHeap(Snapshot *snapshot, const Heap *heap)
+{
+    Addr copiedTo = 0;
+    for (size_t i = 0; i < heap->groups.count; i++) {
+        const BlockGroup *group = &heap->groups.items[i];
+        Addr start = group->start & ~(Addr)(MEGABLOCK_BYTES - 1);
+        Addr end = group->start + (Addr)group->blocks * BLOCK_BYTES;
+        if (group->owner == OWNER_FREE || end <= copiedTo)
+            continue;
+        copiedTo = (end + MEGABLOCK_BYTES - 1) & ~(Addr)(MEGABLOCK_BYTES - 1);
+        if (!memoryView(snapshot->memory, start, copiedTo - start))
+            return false;
+    }
+    return freezeRegions(snapshot, heap, MAX_FOREIGN_BYTES);
 }
 
 bool snapshotLost(const Snapshot *snapshot)

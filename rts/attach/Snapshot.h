@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attach/Proc.h"
+#include "heap/Heap.h"
 
 typedef struct Snapshot {
     Memory *memory;        /* memoryClose frees everything */
@@ -15,6 +16,12 @@ bool snapshotOpen(Snapshot *snapshot, pid_t pid, CodeFiles *files, const Registe
 /* Copies every page that the process has written, after which it may run on or exit. If that
  * fails, the snapshot is closed. */
 bool snapshotFreeze(Snapshot *snapshot, Error *error);
+
+/* Says that the process is a clone which shares its pages. Call it before any read. */
+void snapshotSharesPages(Snapshot *snapshot);
+/* Copies all that an analysis of this heap can need, which leaves out free megablocks, so that the
+ * clone may go. False, and the snapshot reads on demand as before, if that would be too much. */
+bool snapshotFreezeHeap(Snapshot *snapshot, const Heap *heap);
 
 /* True if a read failed because the process had gone: results from this snapshot are void. */
 bool snapshotLost(const Snapshot *snapshot);
