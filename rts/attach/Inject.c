@@ -31,7 +31,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern const char exitStub[], exitStubRaised[], exitStubNext[], exitStubEnd[];
+extern const char exitStub[], exitStubRaised[], exitStubData[], exitStubEnd[];
 extern const char cloneStub[], cloneStubReturn[], cloneStubEnd[];
 
 enum { MAX_SEGMENTS = 32, MAX_STUB_WORDS = 32, RED_ZONE = 128, SYSCALL_BYTES = 2 };
@@ -191,15 +191,15 @@ static bool writeCode(pid_t stopped, Addr address, const char *code, size_t size
 static void installHook(Injection *injection, Tracer *tracer, pid_t stopped, Addr slot, Addr stub)
 {
     char code[MAX_STUB_WORDS * sizeof(long)];
-    size_t size = exitStubEnd - exitStub, nextAt = exitStubNext - exitStub;
+    size_t size = exitStubEnd - exitStub, dataAt = exitStubData - exitStub;
     Addr original;
     if (!procRead(stopped, slot, &original, sizeof original))
         return;
     /* An rtscope that was killed has left its stub in the slot. */
-    if (procRead(stopped, original, code, size) && memcmp(code, exitStub, nextAt) == 0)
-        memcpy(&original, code + nextAt, sizeof original);
+    if (procRead(stopped, original, code, size) && memcmp(code, exitStub, dataAt) == 0)
+        memcpy(&original, code + dataAt, sizeof original);
     memcpy(code, exitStub, size);
-    memcpy(code + nextAt, &original, sizeof original);
+    memcpy(code + dataAt, (Addr[]){original, slot}, size - dataAt);
     if (original == stub || !writeCode(stopped, stub, code, size) ||
         !procWrite(stopped, slot, &stub, sizeof stub))
         return;
@@ -230,6 +230,13 @@ void injectStubs(Injection *injection, Tracer *tracer, pid_t stopped, const Addr
     Addr forClone = findPadding(stopped, space, forExit + exitSize, roundUp(cloneSize, 16));
     if (forClone && writeCode(stopped, forClone, cloneStub, cloneSize))
         injection->cloneStub = forClone;
+}
+
+bool injectHookIsArmed(const Injection *injection, pid_t pid)
+{
+    Addr hook;
+    return injection->hookSlot && procRead(pid, injection->hookSlot, &hook, sizeof hook) &&
+           hook != injection->originalHook;
 }
 
 void injectRemove(Injection *injection, Tracer *tracer)

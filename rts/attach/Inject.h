@@ -13,6 +13,8 @@ typedef struct Injection {
 /* Writes the stubs through a stopped thread, once the runtime has read its flags. From then on the
  * start of hs_exit is a STOP_HOOK. */
 void injectStubs(Injection *injection, Tracer *tracer, pid_t stopped, const AddressSpace *space);
+/* True if the hook is there and has not run, which proves that hs_exit has not either. */
+bool injectHookIsArmed(const Injection *injection, pid_t pid);
 /* Gives the runtime its own hook back. */
 void injectRemove(Injection *injection, Tracer *tracer);
 

@@ -20,7 +20,7 @@
 #include <sys/wait.h>
 
 /* How long a sample waits for a GC: in a program that sleeps, and in one that computes. */
-static const double IDLE_PATIENCE = 0.03, BUSY_PATIENCE = 0.25;
+static const double IDLE_PATIENCE = 0.03, BUSY_PATIENCE = 0.25, MAX_BUSY_PATIENCE = 2;
 /* A GC that has not ended by now may never: the process is stuck, or stopped. */
 static const double GC_PATIENCE = 120;
 static const double POLL_SECONDS = 0.002, SECONDS_PER_STOP = 1e-5;
@@ -76,7 +76,7 @@ static bool recognise(Sampler *sampler)
     enter(sampler, ok ? PHASE_RUNNING : PHASE_OVER);
     if (ok)
         sampler->refusal.message[0] = '\0';
-    sampler->neverStarted = false;
+    sampler->neverStarted = sampler->gcsAreSilent = false;
     return ok;
 }
 
@@ -131,7 +131,7 @@ static void beginSeek(Sampler *sampler)
         return;
     sampler->seek = seek;
     sampler->lastEvent = seek.began;
-    if (!capture->arguments->passive && !samplesEveryMajor(sampler) &&
+    if (!capture->arguments->passive && !samplesEveryMajor(sampler) && !sampler->gcsAreSilent &&
         !seek.pulse.collectingMajor &&
         pacerAffordsMajor(&sampler->pacer, seek.began, seek.pulse.heapBytes))
         force(sampler);
@@ -152,24 +152,29 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
     sampler->wake = 0;
 }
 
-/* No GC has come. Returns false if one is still worth waiting for. */
-static bool sampleAsItIs(Sampler *sampler)
+/* For when no GC comes, or none that we can see the end of. */
+static void sampleIfOverdue(Sampler *sampler)
 {
-    Tracer *tracer = sampler->capture.tracer;
-    double now = elapsed(sampler), waited = now - sampler->seek.began;
-    bool idle = tracerIsIdle(tracer) && now - sampler->lastEvent >= POLL_SECONDS / 2;
-    if (waited < (idle ? IDLE_PATIENCE : BUSY_PATIENCE))
-        return false;
+    Capture *capture = &sampler->capture;
     RtsPulse pulse;
-    bool anyhow = waited > GC_PATIENCE || tracerIsJobStopped(tracer);
-    for (int look = 0; look < 2; look++) { /* first without disturbing the collector */
-        if (look == 1 && !tracerHold(tracer, HOLD_SECONDS))
-            return false;
-        if (!capturePulse(&sampler->capture, &pulse) || (pulse.collecting && !anyhow))
-            return false;
+    if (!capturePulse(capture, &pulse))
+        return;
+    if (pulse.collections > sampler->seek.pulse.collections + 2) {
+        sampler->gcsAreSilent = true;
+        analystNote(capture->analyst,
+                    "The ends of collections cannot be seen, as under "
+                    "--install-signal-handlers=no, so samples may be approximate");
     }
-    sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
-    return true;
+    double now = elapsed(sampler), waited = now - sampler->seek.began;
+    bool idle = tracerIsIdle(capture->tracer) && now - sampler->lastEvent >= POLL_SECONDS / 2;
+    bool anyhow = waited > GC_PATIENCE || tracerIsJobStopped(capture->tracer);
+    double patience = fmin(fmax(BUSY_PATIENCE, now / 10), MAX_BUSY_PATIENCE);
+    if (waited < (idle || sampler->gcsAreSilent ? IDLE_PATIENCE : patience) ||
+        (pulse.collecting && !anyhow))
+        return;
+    if (tracerHold(capture->tracer, HOLD_SECONDS) && capturePulse(capture, &pulse) &&
+        (!pulse.collecting || anyhow))
+        sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
 }
 
 static bool wantsSample(Sampler *sampler, double now)
@@ -208,7 +213,7 @@ static double tickRunning(Sampler *sampler)
     if (!sampler->seek.active && (samplesEveryMajor(sampler) || wantsSample(sampler, now)))
         beginSeek(sampler);
     else if (sampler->seek.active && !samplesEveryMajor(sampler))
-        sampleAsItIs(sampler);
+        sampleIfOverdue(sampler);
     if (sampler->seek.active)
         return samplesEveryMajor(sampler) ? INFINITY : POLL_SECONDS;
     /* Often enough to notice a major GC of the program's own. */
@@ -255,6 +260,7 @@ static void sampleExit(Sampler *sampler, Tracee *at, Moment moment, bool afterMa
         captureSample(&sampler->capture, facts, at, moment == MOMENT_FINISHED, since);
 }
 
+/* Only while calls are traced. Here the heap is as the program left it, BLACKHOLEs and all. */
 static void onGcStart(Sampler *sampler)
 {
     sampler->seek.gcBegan = clockNow();
@@ -327,21 +333,21 @@ static void onSigaction(Sampler *sampler, Tracee *tracee)
     sampler->resetSigint = resets && regs->rdi == SIGINT;
 }
 
+/* Under a limit on address space the range is smaller, but its address is still asked for. */
+static bool reservesHeap(const struct user_regs_struct *call)
+{
+    bool placed = call->rdi != 0 && !(call->r10 & MAP_FIXED);
+    return call->orig_rax == SYS_mmap && call->rdx == PROT_NONE && call->r10 & MAP_ANONYMOUS &&
+           call->rsi >= (placed ? 1ull << 25 : 1ull << 30);
+}
+
 static void onLoadingCall(Sampler *sampler, const Tracee *tracee)
 {
-    const struct user_regs_struct *regs = &tracee->regs;
-    bool failed = regs->rax > -4096ull;
-    /* Under a limit on address space the range is smaller, but still far above malloc's. */
-    if (!failed && regs->orig_rax == SYS_mmap && regs->rdx == PROT_NONE &&
-        regs->r10 & MAP_ANONYMOUS &&
-        (regs->rsi >= 1ull << 30 ||
-         (regs->rdi != 0 && regs->rsi >= 1ull << 25 && !(regs->r10 & MAP_FIXED)))) {
-        if (!recognise(sampler))
-            sampler->phase = PHASE_OVER;
-        return;
-    }
+    bool failed = tracee->regs.rax > -4096ull;
     sampler->loadingCalls += failed ? 1 : LOADING_FAILURES_PER_CALL;
-    if (sampler->loadingCalls > MAX_LOADING_CALLS * LOADING_FAILURES_PER_CALL)
+    if (!failed && reservesHeap(&tracee->regs))
+        recognise(sampler);
+    else if (sampler->loadingCalls > MAX_LOADING_CALLS * LOADING_FAILURES_PER_CALL)
         enter(sampler, PHASE_FOREIGN);
 }
 
@@ -365,15 +371,17 @@ static void onExitHook(Sampler *sampler, Tracee *tracee)
  * runtime's structures may have been freed; it ends by SIGINT after a Ctrl-C. */
 static void onDeath(Sampler *sampler, Tracee *tracee)
 {
+    Capture *capture = &sampler->capture;
     int status = (int)tracee->message;
+    bool intact = hasHook(sampler) ? injectHookIsArmed(&capture->injection, tracee->tid)
+                                   : WIFSIGNALED(status) && WTERMSIG(status) != SIGINT;
     if (sampler->phase == PHASE_LOADING || sampler->phase == PHASE_FOREIGN)
-        sampler->neverStarted = captureIsHaskell(&sampler->capture, &sampler->refusal);
-    else if (sampler->phase == PHASE_RUNNING &&
-             (hasHook(sampler) || (WIFSIGNALED(status) && WTERMSIG(status) != SIGINT)))
+        sampler->neverStarted = captureIsHaskell(capture, &sampler->refusal);
+    else if (sampler->phase == PHASE_RUNNING && intact)
         sampleExit(sampler, tracee, MOMENT_EXITING, false);
     else if (sampler->phase == PHASE_RUNNING)
-        analystNote(sampler->capture.analyst, "The program's exit was missed, so there is no "
-                                              "sample of it: that needs a hook in the program");
+        analystNote(capture->analyst, "The program's exit could not be caught, so the last sample "
+                                      "is from before it");
     enter(sampler, PHASE_OVER);
 }
 

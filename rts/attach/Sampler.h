@@ -33,6 +33,7 @@ typedef struct Sampler {
     double lastEvent, lastThreadExit;
     uint64_t watchGrant; /* stops allowed for watching for the exit without a hook */
     bool resetSigint;    /* the last sigaction gave SIGINT its default */
+    bool gcsAreSilent;   /* they make no system call */
     bool owesExitSample;
     uint64_t majorsAtExit;
     bool neverStarted; /* a Haskell program ended before its runtime started */

@@ -1,5 +1,5 @@
 /* The code that we copy into the target. It is data here, and position independent. Each stub
- * runs to its end and leaves every register as it found it, whether or not a tracer is there.
+ * runs to its end and leaves the program as it found it, whether or not a tracer is there.
  * See Inject.c. */
 #include <sys/syscall.h>
 
@@ -15,10 +15,13 @@
 
         .section .rodata
 
-/* Stands in for the runtime's onExitHook, a function of no arguments. Raises SIGURG, which is
- * ignored unless a tracer sees it, and goes on to the real hook. If the program has a handler for
- * SIGURG, it raises nothing. */
+/* Stands in for the runtime's onExitHook, a function of no arguments. Puts the real hook back,
+ * raises SIGURG, which is ignored unless a tracer sees it, and goes on to the real hook. If the
+ * program has a handler for SIGURG, it raises nothing. */
 LABEL(exitStub)
+        mov     .Lslot(%rip), %rax
+        mov     .Lreal(%rip), %r8
+        mov     %r8, (%rax)
         mov     $SYS_rt_sigaction, %eax
         mov     $SIGURG, %edi
         xor     %esi, %esi
@@ -37,9 +40,10 @@ LABEL(exitStub)
         mov     $SYS_tgkill, %eax
         syscall
 LABEL(exitStubRaised)
-1:      jmp     *2f(%rip)
-LABEL(exitStubNext)
-2:      .quad   0
+1:      jmp     *%r8
+LABEL(exitStubData)
+.Lreal: .quad   0
+.Lslot: .quad   0
 LABEL(exitStubEnd)
 
 /* Entered with all signals blocked, a CloneFrame at %rsp, and the flags for the copy in %r9. */

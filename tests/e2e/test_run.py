@@ -79,6 +79,14 @@ def test_without_signal_handlers_no_gc_is_seen_but_the_exit_is(tmp_path, threade
     assert is_near(report["samples"][-1]["live_bytes"], major_gcs(tmp_path / "gc.txt")[-1])
 
 
+def test_a_heap_that_the_runtime_has_freed_is_not_sampled(tmp_path):
+    """The exit hook raises no SIGURG in a program that handles it."""
+    done, report = report_of(tmp_path, subject(), "signals", input="")
+    assert done.stdout == "ready\n"
+    assert all(sample["moment"] != "exiting" for sample in report["samples"])
+    assert any("exit could not be caught" in note for note in report["notes"])
+
+
 @pytest.mark.parametrize("mode, code", [(("exit", 7), 7), (("quit",), 3),
                                         (("crash",), -signal.SIGSEGV),
                                         (("grow", "+RTS", "-M20m"), 251)])
