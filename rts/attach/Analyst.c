@@ -35,13 +35,6 @@ struct Analyst {
     size_t noteCount;
 };
 
-static double threadSeconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
-}
-
 static void saveIfLargest(Analyst *analyst, Heap *heap, const SampleFacts *facts)
 {
     Error error;
@@ -71,6 +64,8 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
         releaseClone(analyst);
     bool ok = heap && !snapshotLost(&job->snapshot) &&
               recorderSample(analyst->recorder, heap, &job->facts, error);
+    for (size_t i = 0; heap && i < job->waits.count; i++)
+        studyAddWait(recorderStudy(analyst->recorder), heap, &job->waits.items[i]);
     if (ok && analyst->arguments->saveFile)
         saveIfLargest(analyst, heap, &job->facts);
     if (heap)
@@ -108,6 +103,7 @@ static void *work(void *context)
         double began = threadSeconds();
         bool ok = analyse(analyst, job, &error);
         memoryClose(job->snapshot.memory);
+        free(job->waits.items);
         if (!ok)
             analyst->lastFailure = error;
 

@@ -4,12 +4,14 @@
 
 #include "attach/Arguments.h"
 #include "attach/Snapshot.h"
+#include "attach/WaitWatch.h"
 #include "report/Recorder.h"
 
 typedef struct Job {
     Snapshot snapshot;
     Target *target; /* the analyst's alone until no job is waiting */
     SampleFacts facts;
+    Waits waits;  /* seen since the last job; taken over with the snapshot */
     bool settled; /* the runtime was at rest, so a failure is no accident of timing */
     pid_t clone;  /* what the snapshot reads from, or 0 */
 } Job;

@@ -75,6 +75,7 @@ bool captureRecognise(Capture *capture, Error *error)
     }
     capture->target = target;
     capture->probed = false;
+    waitWatchFree(&capture->watch);
     capture->injection = (Injection){0};
     if (!capture->arguments->passive)
         installStubs(capture);
@@ -178,6 +179,7 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
         return false;
     job.facts.seconds = since - capture->start;
     job.facts.pauseMs = (clockNow() - since) * 1000;
+    job.waits = waitWatchTake(&capture->watch);
     analystSubmit(capture->analyst, &job);
     capture->jobs++;
     return true;
@@ -193,5 +195,6 @@ void captureFree(Capture *capture)
 {
     if (capture->target)
         targetClose(capture->target);
+    waitWatchFree(&capture->watch);
     codeFilesClose(&capture->files);
 }

@@ -14,6 +14,7 @@ typedef struct Capture {
     Injection injection;
     bool probed;
     RtsProbe probe;
+    WaitWatch watch;
     unsigned jobs; /* submitted so far */
 } Capture;
 

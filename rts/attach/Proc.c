@@ -212,3 +212,10 @@ const Region *spaceRegionAt(const AddressSpace *space, Addr address)
     return bsearch(&address, space->regions.items, space->regions.count, sizeof(Region),
                    compareRegion);
 }
+
+double threadSeconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
+}

@@ -11,6 +11,8 @@ enum { PAGE_BYTES = 4096 };
 
 /* Seconds on the monotonic clock. */
 double clockNow(void);
+/* The processor time that the calling thread has used. */
+double threadSeconds(void);
 
 bool procRead(pid_t pid, Addr address, void *buffer, size_t size);
 /* Only where the process itself could write. */

@@ -249,6 +249,12 @@ void samplerTick(Sampler *sampler)
     else if (sampler->phase == PHASE_FOREIGN)
         delay = tickForeign(sampler);
     sampler->wake = clockNow() + delay;
+    Capture *capture = &sampler->capture;
+    if (sampler->phase == PHASE_RUNNING && capture->arguments->options.blackholes &&
+        capture->probed)
+        sampler->wake =
+            fmin(sampler->wake, waitWatchLook(&capture->watch, capture->target, &capture->probe,
+                                              tracerLiveThread(capture->tracer), &capture->files));
 }
 
 static void sampleExit(Sampler *sampler, Tracee *at, Moment moment, bool afterMajorGc)
@@ -260,10 +266,15 @@ static void sampleExit(Sampler *sampler, Tracee *at, Moment moment, bool afterMa
         captureSample(&sampler->capture, facts, at, moment == MOMENT_FINISHED, since);
 }
 
-/* Only while calls are traced. Here the heap is as the program left it, BLACKHOLEs and all. */
-static void onGcStart(Sampler *sampler)
+/* A collection removes the BLACKHOLEs of finished thunks, so to count them, every other sample is
+ * taken just before one. */
+static void onGcStart(Sampler *sampler, Tracee *tracee)
 {
+    const Capture *capture = &sampler->capture;
     sampler->seek.gcBegan = clockNow();
+    if (capture->arguments->options.blackholes && sampler->phase == PHASE_RUNNING &&
+        sampler->seek.active && !samplesEveryMajor(sampler) && capture->jobs % 2 == 0)
+        sampleAndEndSeek(sampler, tracee, false, false);
 }
 
 static void onGcEnd(Sampler *sampler, Tracee *tracee)
@@ -319,7 +330,7 @@ static void onSigprocmask(Sampler *sampler, Tracee *tracee)
         pointsAt(tracee, regs->rsi, 1ull << (SIGTTOU - 1)))
         onFinished(sampler, tracee);
     else if (!onStack && awaited && regs->rdi == SIG_BLOCK)
-        onGcStart(sampler);
+        onGcStart(sampler, tracee);
     else if (!onStack && awaited && regs->rdi == SIG_SETMASK && regs->rdx == 0)
         onGcEnd(sampler, tracee);
 }

@@ -106,6 +106,17 @@ static bool holdsEmptyMVar(Heap *heap, const Closure *holder)
     return search.found;
 }
 
+/* The value may also be on top of the stack, saved for a GC, with the MVar in the next frame. */
+static bool topHoldsEmptyMVar(const Forest *forest, const Tree *tree, const Closure *holder)
+{
+    Heap *heap = forest->graph->heap;
+    Closure stack = forestNode(forest, tree->stack), top, next;
+    Frames frames;
+    return framesOf(heap, &stack, &frames) && nextFrame(heap, &frames, &top) &&
+           top.address == holder->address && nextFrame(heap, &frames, &next) &&
+           holdsEmptyMVar(heap, &next);
+}
+
 static const Closure *frameHolding(const Forest *forest, uint32_t node)
 {
     for (size_t i = 0; i < forest->origins.count; i++)
@@ -135,7 +146,8 @@ static void describeHolders(const Forest *forest, Strings *strings, Structure *s
         const Closure *frame = frameHolding(forest, chain[length]);
         if (frame) {
             offerPlace(&description->place, heap, strings, frame->info->address);
-            besideEmptyMVar = holdsEmptyMVar(heap, frame);
+            besideEmptyMVar =
+                holdsEmptyMVar(heap, frame) || topHoldsEmptyMVar(forest, structure->tree, frame);
         }
         if (node.info->traits & IS_CELL)
             anchorAtCell(structure, node.info->name, QUALITY_LASTING);

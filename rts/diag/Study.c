@@ -28,6 +28,7 @@ struct Study {
     Timeline timeline;
     RetainerProfiler retainers;
     Tracker tracker;
+    BlackholeLog blackholes;
     Sample sample;
     Pool samplePool, conclusions;
     Exhibit books, dominators, thunkGraph, megablocks;
@@ -61,6 +62,7 @@ void studyClose(Study *study)
     timelineFree(&study->timeline);
     retainerProfilerFree(&study->retainers);
     trackerFree(&study->tracker);
+    blackholeLogFree(&study->blackholes);
     Pool *pools[] = {&study->samplePool,      &study->conclusions,     &study->books.pool,
                      &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
     for (size_t i = 0; i < COUNT_OF(pools); i++)
@@ -241,6 +243,8 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     sample->fragmentation = measureFragmentation(graph);
     if (options->fragmentation)
         mapIfEmptiest(study, graph, sample);
+    if (options->blackholes)
+        logBlackholes(&study->blackholes, graph, &study->strings);
     if (options->retainers && begin(study, graph, "retainer sets", RETAINER_BYTES) &&
         !profileRetainers(&study->retainers, graph, &study->samplePool, sample, error))
         return false;
@@ -278,6 +282,11 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     return done ? sample : NULL;
 }
 
+void studyAddWait(Study *study, const Heap *heap, const Wait *wait)
+{
+    logWait(&study->blackholes, heap, &study->strings, wait);
+}
+
 void studyTrustFewSamples(Study *study)
 {
     study->deliberate = true;
@@ -312,7 +321,13 @@ const Report *studyConclude(Study *study, Error *error)
         usable > study->peakBlocks ? (usable - study->peakBlocks) * BLOCK_BYTES : 0;
     report->megablocks.peakIsExact = study->peakIsExact;
     poolFree(&study->conclusions);
-    drawFindings(&study->tracker, study->deliberate, NULL, 0, &study->conclusions, report);
+    if (study->options.blackholes)
+        report->blackholes = summariseBlackholes(&study->blackholes, &study->conclusions);
+    Finding contention;
+    bool contended = findContention(&report->blackholes, study->sample.facts.seconds,
+                                    &study->conclusions, &contention);
+    drawFindings(&study->tracker, study->deliberate, &contention, contended, &study->conclusions,
+                 report);
     if (study->conclusions.failed || lostSomething(study)) {
         failNoMemory(error);
         return NULL;

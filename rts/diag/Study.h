@@ -2,6 +2,7 @@
  * summary of each, never the heap. One thread at a time may use it. */
 #pragma once
 
+#include "diag/Blackholes.h"
 #include "diag/Results.h"
 
 enum { MIN_WORK_STACK = 16, DEFAULT_WORK_STACK = 65536, DEFAULT_SET_LIMIT = 8 };
@@ -25,6 +26,11 @@ void studyClose(Study *study);
 /* The result is whole, and valid until the next call. After a failure the study goes on without
  * that sample. Nothing that the study keeps refers to the Heap or its Target. */
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error);
+
+/* With `blackholes`, each sample adds its live BLACKHOLEs to the table; those of finished thunks
+ * last only until a GC, so some samples should be taken just before one. How long threads wait is
+ * for the sampler to measure. Of `heap`, only the target and the memory are used. */
+void studyAddWait(Study *study, const Heap *heap, const Wait *wait);
 
 /* Says that the user chose each sample, as with core files: as few as three are then judged. */
 void studyTrustFewSamples(Study *study);

@@ -25,7 +25,7 @@ void tableFree(Table *table);
 /* For building keys: mixes a number, or a string, into a hash. */
 static inline uint64_t hashMix(uint64_t hash, uint64_t value)
 {
-    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    hash = (hash * 0xd6e8feb86659fd93 + value) * 0x9e3779b97f4a7c15;
     return (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9 + 1;
 }
 uint64_t hashText(uint64_t hash, const char *text, size_t length);
