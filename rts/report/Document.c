@@ -157,6 +157,15 @@ static void putBlocks(Builder *b, json_t *document, const BlockBooks *books)
     }
 }
 
+static void putLeftovers(Builder *b, json_t *document, const Leftovers *leftovers)
+{
+    json_t *object = putObject(b, document, "leftovers");
+    putCount(b, object, "stable_pointers", leftovers->stablePointers);
+    putCount(b, object, "stable_pointer_bytes", leftovers->stablePointerBytes);
+    putCount(b, object, "threads", leftovers->threads);
+    putCount(b, object, "thread_bytes", leftovers->threadBytes);
+}
+
 static void putFindings(Builder *b, json_t *document, const Report *report)
 {
     json_t *rows = putArray(b, document, "findings");
@@ -172,6 +181,7 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putReal(b, row, "bytes_per_second", finding->bytesPerSecond);
         putCount(b, row, "depth", finding->depth);
         putReal(b, row, "waited_seconds", finding->waitedSeconds);
+        putReal(b, row, "shared_fraction", finding->sharedFraction);
         putString(b, row, "doubt", finding->doubt);
     }
     putArray(b, document, "ignored_findings");
@@ -328,6 +338,7 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     putFlag(b, document, "growth_judged", report->growthJudged);
     putCount(b, document, "samples_taken", report->samplesTaken);
     putBlocks(b, document, &report->blocks);
+    putLeftovers(b, document, &report->leftovers);
     fillSample(b, putObject(b, document, "peak"), &report->peak, run->options->profileRetainers);
     putSamples(b, document, report, run->options->profileRetainers);
     putHoldings(b, document, report);

@@ -85,10 +85,12 @@ static void putFinding(Text *out, const json_t *document, const json_t *finding,
     putName(out, "<dt>Ignored<dd><code>--ignore=", stringAt(finding, "ignored_by"), NAME_COLUMNS,
             "</code>");
     putPath(out, field(finding, "path"));
+    proseShared(&words, finding);
+    putWords(out, "<dt>Shared<dd>", &words, "");
     proseWhere(&words, document, finding);
     putWords(out, "<dt>Where<dd>", &words, "");
     putName(out, "<dt class=doubt>Unsure<dd>", stringAt(finding, "doubt"), 600, "");
-    putName(out, "<dt>Usual cure<dd>", proseCure(finding), NAME_COLUMNS, "");
+    putName(out, "<dt>Usual cure<dd>", proseCure(document, finding), NAME_COLUMNS, "");
     textPut(out, "</dl></article>\n");
 }
 

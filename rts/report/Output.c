@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -144,4 +145,10 @@ bool outputIsTerminal(const Output *output)
 {
     const char *terminal = getenv("TERM");
     return isatty(output->descriptor) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+unsigned outputColumns(const Output *output)
+{
+    struct winsize size;
+    return ioctl(output->descriptor, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }

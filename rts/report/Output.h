@@ -35,3 +35,5 @@ bool outputClose(Output *output, Error *error);
 
 /* A terminal that understands escape sequences. */
 bool outputIsTerminal(const Output *output);
+/* 0 unless it is a terminal that knows its width. */
+unsigned outputColumns(const Output *output);

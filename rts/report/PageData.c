@@ -79,8 +79,9 @@ static void putNames(Cutter *c, json_t *parent, const char *key, const json_t *n
 
 static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *sample, size_t rows)
 {
-    json_t *copy = PUT_FIELDS(c, parent, key, sample, "seconds", "live_bytes", "objects",
-                              "rss_bytes", "approximate", "work_stack_peak", "work_stack_spills");
+    json_t *copy =
+        PUT_FIELDS(c, parent, key, sample, "seconds", "live_bytes", "objects", "rss_bytes",
+                   "pause_ms", "approximate", "work_stack_peak", "work_stack_spills");
     PUT_FIELDS(c, copy, "fragmentation", field(sample, "fragmentation"), "mapped", "live",
                "garbage", "slop", "pinned_dead", "free_blocks", "free_megablocks", "nursery",
                "overhead");
@@ -117,7 +118,8 @@ static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
     json_t *list = put(c, data, "holdings", json_array());
     for (size_t i = 0; i < atMost(json_array_size(holdings), c->detail / 128); i++) {
         const json_t *row = json_array_get(holdings, i), *history = field(row, "history");
-        json_t *copy = PUT_FIELDS(c, list, NULL, row, "bytes", "objects", "thunks", "reported");
+        json_t *copy =
+            PUT_FIELDS(c, list, NULL, row, "bytes", "objects", "thunks", "depth", "reported");
         putName(c, copy, "trend", proseTrend(row));
         putNames(c, copy, "path", field(row, "path"));
         putPlace(c, copy, row);
@@ -255,6 +257,9 @@ json_t *pageDataOf(const json_t *document, size_t detail)
     putMegablocks(c, data, field(document, "megablock_use"));
     putBlackholes(c, data, field(document, "blackholes"));
     putBlocks(c, data, field(document, "blocks"));
+    Text leftovers = {0};
+    proseLeftovers(&leftovers, document);
+    putText(c, data, "leftovers", &leftovers);
     if (!c->failed)
         return data;
     json_decref(data);

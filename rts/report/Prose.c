@@ -100,9 +100,9 @@ static void putWhat(Text *out, const json_t *finding)
             textFormat(out, ", %s deep", figureCount(depth).text);
         break;
     case FINDING_STABLE_POINTERS:
-        textFormat(out, "%s, never freed, keep%s %s", figureOf(count, "stable pointer").text, s,
-                   size.text);
-        putBetween(out, " (to ", subject, ")");
+        textPut(out, figureOf(count, "stable pointer").text);
+        putBetween(out, " to ", subject, "");
+        textFormat(out, ", never freed, keep%s %s", s, size.text);
         break;
     case FINDING_THREADS:
         textPut(out, figureOf(count, "unfinished thread").text);
@@ -158,12 +158,47 @@ void proseWhere(Text *out, const json_t *document, const json_t *finding)
         kindOf(finding) == FINDING_LOST_BLOCKS)
         return;
     textPut(out, *stringAt(finding, "name") ? "; " : "unknown; ");
-    textPut(out, "-g1 or -finfo-table-map would give the line");
+    textPut(out, "a line needs -g1 or -finfo-table-map, in libraries too, and no strip");
 }
 
-const char *proseCure(const json_t *finding)
+void proseShared(Text *out, const json_t *finding)
 {
-    return kindOf(finding) < FINDING_KINDS ? findingCure(kindOf(finding)) : "";
+    double fraction = realAt(finding, "shared_fraction");
+    if (fraction >= 0.995)
+        textPut(out, "other paths hold it too: cutting this one alone frees almost nothing");
+    else if (fraction >= 0.05)
+        textFormat(out, "other paths hold %.0f%% of it too: cutting this one frees only the rest",
+                   100 * fraction);
+}
+
+void proseLeftovers(Text *out, const json_t *document)
+{
+    const json_t *left = field(document, "leftovers");
+    uint64_t pointers = countAt(left, "stable_pointers"), threads = countAt(left, "threads");
+    if (pointers == 0 && threads == 0)
+        return;
+    textPut(out, documentIsStgrun(document) ? "Left: " : "Left, with GHC's own: ");
+    textFormat(out, "%s not freed (%s), %s not finished (%s)",
+               figureOf(pointers, "stable pointer").text,
+               figureBytes(countAt(left, "stable_pointer_bytes")).text,
+               figureOf(threads, "thread").text, figureBytes(countAt(left, "thread_bytes")).text);
+}
+
+/* The step nearest to the data that has a cure of its own decides. */
+const char *proseCure(const json_t *document, const json_t *finding)
+{
+    FindingKind kind = kindOf(finding);
+    if (kind == FINDING_KINDS)
+        return "";
+    if (documentIsStgrun(document))
+        return findingCureInStg(kind);
+    const json_t *path = field(finding, "path");
+    for (size_t i = json_array_size(path); i-- > 0;) {
+        const char *cure = findingCureBehind(kind, stringOf(json_array_get(path, i)));
+        if (cure)
+            return cure;
+    }
+    return findingCure(kind);
 }
 
 const char *proseTrend(const json_t *holding)

@@ -20,8 +20,12 @@ void proseFinding(Text *out, const json_t *finding);
 void prosePlace(Text *out, const json_t *object);
 /* The place of a finding, or how to get one. Appends nothing if the kind has none. */
 void proseWhere(Text *out, const json_t *document, const json_t *finding);
+/* Appends nothing unless other paths hold a fair part of the finding. */
+void proseShared(Text *out, const json_t *finding);
+/* The stable pointers and threads that were left. Appends nothing if there are none. */
+void proseLeftovers(Text *out, const json_t *document);
 /* "" for a kind that a later release added. */
-const char *proseCure(const json_t *finding);
+const char *proseCure(const json_t *document, const json_t *finding);
 const char *proseTrend(const json_t *holding);
 
 /* Everything that limits how far the report can be trusted, one line each, newline-terminated. */

@@ -95,6 +95,7 @@ static TextStyle styleFor(const json_t *document, const Options *options, const 
         .blackholes = options->blackholes || flagAt(requested, "blackholes"),
         .sanity = options->sanity || flagAt(requested, "sanity"),
         .retainers = options->profileRetainers || flagAt(requested, "retainers"),
+        .columns = outputColumns(output),
     };
 }
 

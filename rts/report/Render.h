@@ -8,6 +8,7 @@ typedef struct TextStyle {
     bool leaks;    /* otherwise only the sections below */
     bool complete; /* every finding and lost group, though they may not fit a screen */
     bool fragmentation, blackholes, sanity, retainers;
+    unsigned columns; /* of the terminal; 0 if there is none */
 } TextStyle;
 
 void renderText(Text *out, const json_t *document, const TextStyle *style);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { STEP_COLUMNS = 64, NARROWEST = 20 };
+enum { MOST_COLUMNS = 100, FEWEST_COLUMNS = 60, STEP_COLUMNS = 64, NARROWEST = 20 };
 
 static const char ARROW[] = " -> ";
 
@@ -28,10 +28,16 @@ void screenHeading(const Screen *screen, const char *title)
     screenSay(screen, BOLD, title);
 }
 
+static size_t widthOf(const Screen *screen)
+{
+    unsigned columns = screen->style->columns;
+    return columns >= FEWEST_COLUMNS && columns < MOST_COLUMNS ? columns : MOST_COLUMNS;
+}
+
 static size_t roomLeft(const Screen *screen)
 {
     size_t column = textColumn(screen->out);
-    return column + NARROWEST < SCREEN_COLUMNS ? SCREEN_COLUMNS - column : NARROWEST;
+    return column + NARROWEST < widthOf(screen) ? widthOf(screen) - column : NARROWEST;
 }
 
 void screenWrap(const Screen *screen, const char *words, size_t count, size_t indent)
@@ -40,7 +46,7 @@ void screenWrap(const Screen *screen, const char *words, size_t count, size_t in
     for (const char *word = words, *end = words + count; word < end;) {
         const char *space = memchr(word, ' ', (size_t)(end - word));
         size_t length = (size_t)((space ? space : end) - word), width = columnsOf(word, length);
-        if (word > words && column + 1 + width > SCREEN_COLUMNS) {
+        if (word > words && column + 1 + width > widthOf(screen)) {
             textFormat(screen->out, "\n%*s", (int)indent, "");
             column = indent;
         } else if (word > words) {
@@ -79,7 +85,7 @@ static void putStep(const Screen *screen, const char *name, bool first, size_t i
     Text step = {0};
     textName(&step, name, STEP_COLUMNS);
     size_t width = strlen(ARROW) + columnsOf(textString(&step), step.length);
-    if (!first && textColumn(screen->out) + width > SCREEN_COLUMNS)
+    if (!first && textColumn(screen->out) + width > widthOf(screen))
         textFormat(screen->out, "\n%*s", (int)indent, "");
     if (!first)
         screenSay(screen, DIM, ARROW);

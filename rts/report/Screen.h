@@ -3,8 +3,6 @@
 
 #include "report/Render.h"
 
-enum { SCREEN_COLUMNS = 100 };
-
 typedef struct Screen {
     Text *out;
     const json_t *document;

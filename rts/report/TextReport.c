@@ -8,7 +8,8 @@
 
 enum {
     FULL_FINDINGS = 3,
-    BRIEF_FINDINGS = 3,
+    BRIEF_FINDINGS = 2,
+    SMALL_HOLDING_BYTES = 64 * 1024, /* a Handle and the IO manager are smaller */
     LOST_GROUPS = 20,
     HOLDINGS = 3,
     COMPLETE_HOLDINGS = 20,
@@ -114,15 +115,17 @@ static void showFinding(const Screen *screen, size_t index, bool inFull, bool *g
     }
     Text words = {0};
     if (inFull) {
+        proseShared(&words, finding);
+        showDetail(screen, CYAN, "shared", &words);
         proseWhere(&words, screen->document, finding);
-        showDetail(screen, CYAN, "where", &words);
+    } else {
+        prosePlace(&words, finding);
     }
+    showDetail(screen, CYAN, "where", &words);
     textName(&words, stringAt(finding, "doubt"), 400);
     showDetail(screen, YELLOW, "unsure", &words);
-    if (inFull) {
-        textPut(&words, proseCure(finding));
-        showDetail(screen, GREEN, "cure", &words);
-    }
+    textPut(&words, proseCure(screen->document, finding));
+    showDetail(screen, GREEN, "cure", &words);
 }
 
 static void showFindings(const Screen *screen)
@@ -141,12 +144,18 @@ static void showFindings(const Screen *screen)
         textPut(screen->out, "--leak-report=FILE and --html=FILE give every finding in full.\n");
 }
 
+static bool isWorthALine(const Screen *screen, const json_t *holding)
+{
+    return !flagAt(holding, "reported") &&
+           (screen->style->complete || countAt(holding, "bytes") >= SMALL_HOLDING_BYTES);
+}
+
 static void showHoldings(const Screen *screen)
 {
     const json_t *holdings = field(screen->document, "holdings");
     size_t limit = screen->style->complete ? COMPLETE_HOLDINGS : HOLDINGS, count = 0;
     for (size_t i = 0; i < json_array_size(holdings); i++)
-        count += !flagAt(json_array_get(holdings, i), "reported");
+        count += isWorthALine(screen, json_array_get(holdings, i));
     if (count == 0)
         return;
     screenHeading(screen, "Still reachable");
@@ -155,13 +164,21 @@ static void showHoldings(const Screen *screen)
     textPut(screen->out, "\n");
     for (size_t i = 0, shown = 0; i < json_array_size(holdings) && shown < limit; i++) {
         const json_t *holding = json_array_get(holdings, i);
-        if (flagAt(holding, "reported"))
+        if (!isWorthALine(screen, holding))
             continue;
         textFormat(screen->out, "  %9s  %-15s  ", figureBytes(countAt(holding, "bytes")).text,
                    proseTrend(holding));
         screenPath(screen, field(holding, "path"), screen->style->complete ? 4 : 1);
         shown++;
     }
+}
+
+static void showLeftovers(const Screen *screen)
+{
+    Text words = {0};
+    proseLeftovers(&words, screen->document);
+    if (words.length > 0 || words.failed)
+        screenWrapText(screen, &words, 2);
 }
 
 static void showInventory(const Screen *screen, const json_t *owners)
@@ -220,6 +237,7 @@ void renderText(Text *out, const json_t *document, const TextStyle *style)
         showFindings(&screen);
         showHoldings(&screen);
         showBlocks(&screen);
+        showLeftovers(&screen);
     }
     if (style->retainers)
         showRetainers(&screen);

@@ -45,24 +45,26 @@ static const struct {
     {"live", "live", "live data"},
     {"garbage", "garbage", "garbage that the next major GC frees"},
     {"slop", "slop", "slop: the unused ends of blocks"},
-    {"pinned_dead", "pin dead", "dead space in pinned blocks (fragmentation)"},
-    {"free_blocks", "free blks", "free blocks inside used megablocks (fragmentation)"},
-    {"free_megablocks", "free mblks", "wholly free megablocks (unused, not fragmentation)"},
+    {"pinned_dead", "pin-dead", "dead space in pinned blocks (fragmentation)"},
+    {"free_blocks", "free-blk", "free blocks inside used megablocks (fragmentation)"},
+    {"free_megablocks", "free-mblk", "wholly free megablocks (unused, not fragmentation)"},
     {"nursery", "nursery", "nursery"},
     {"overhead", "overhead", "block descriptors and other overhead"},
 };
 
-/* The sample with the most mapped memory that is not live, or NULL. */
+/* The sample with the most mapped memory that is not live, or NULL. An exit turns nearly everything
+ * into garbage, so its samples count only if there is no other. */
 static const json_t *emptiestSample(const json_t *samples)
 {
     const json_t *emptiest = NULL;
     int64_t most = INT64_MIN;
     for (size_t i = 0; i < json_array_size(samples); i++) {
-        const json_t *parts = field(json_array_get(samples, i), "fragmentation");
+        const json_t *sample = json_array_get(samples, i), *parts = field(sample, "fragmentation");
         int64_t unused = (int64_t)countAt(parts, "mapped") - (int64_t)countAt(parts, "live");
-        if (countAt(parts, "mapped") > 0 && unused > most) {
+        bool running = strcmp(stringAt(sample, "moment"), momentKey(MOMENT_RUNNING)) == 0;
+        if (countAt(parts, "mapped") > 0 && (!emptiest || (running && unused >= most))) {
             most = unused;
-            emptiest = json_array_get(samples, i);
+            emptiest = sample;
         }
     }
     return emptiest;
@@ -72,21 +74,25 @@ static void showParts(const Screen *screen, const json_t *sample)
 {
     const json_t *parts = field(sample, "fragmentation");
     uint64_t mapped = countAt(parts, "mapped"), rss = countAt(sample, "rss_bytes");
-    textFormat(screen->out, " at %s, when the most mapped memory was not live\n",
-               figureSeconds(realAt(sample, "seconds")).text);
+    textFormat(screen->out, ": %s of %s mapped, at %s, when the most was not live\n",
+               figureBytes(countAt(parts, "pinned_dead") + countAt(parts, "free_blocks")).text,
+               figureBytes(mapped).text, figureSeconds(realAt(sample, "seconds")).text);
     for (size_t i = 0; i < COUNT_OF(PARTS); i++) {
         uint64_t bytes = countAt(parts, PARTS[i].key);
         textFormat(screen->out, "  %15s  %5.1f%%  %s\n", figureCount(bytes).text,
                    100.0 * (double)bytes / (double)mapped, PARTS[i].meaning);
     }
-    textFormat(screen->out, "  %15s  bytes mapped (%s)", figureCount(mapped).text,
-               figureBytes(mapped).text);
-    if (rss > 0)
-        textFormat(screen->out, "; RSS %s", figureBytes(rss).text);
+    textFormat(screen->out, "  %15s  100.0%%  bytes mapped\n", figureCount(mapped).text);
+    if (rss == 0)
+        return;
+    Text words = {0};
+    textFormat(&words, "RSS %s", figureBytes(rss).text);
     if (rss > mapped)
-        textFormat(screen->out, ", at least %s of it outside the heap",
+        textFormat(&words,
+                   ", %s more: code, the C heap, or megablocks that the kernel has yet to reclaim",
                    figureBytes(rss - mapped).text);
-    textPut(screen->out, "\n");
+    textPut(screen->out, "  ");
+    screenWrapText(screen, &words, 4);
 }
 
 static void showMegablockUse(const Screen *screen, const json_t *use)
@@ -107,7 +113,7 @@ static void showMegablockUse(const Screen *screen, const json_t *use)
         screenName(screen, stringAt(row, "name"));
     }
     if (countAt(use, "peak_megablocks") > 0)
-        textFormat(screen->out, "  whole run: peak %s, %s never in use (%s)\n",
+        textFormat(screen->out, "  whole run: peak %s, %s above the peak in use (%s)\n",
                    figureOf(countAt(use, "peak_megablocks"), "megablock").text,
                    figureBytes(countAt(use, "peak_unused_bytes")).text,
                    flagAt(use, "peak_is_exact") ? "+RTS -s calls this fragmentation"
@@ -215,7 +221,7 @@ void showBlackholes(const Screen *screen)
         textPut(screen->out, ": not measured\n");
         return;
     }
-    textPut(screen->out, " by indirectee\n");
+    textPut(screen->out, " by indirectee, summed over the samples\n");
     showIndirectees(screen, rows, INDIRECTEE_VALUE,
                     "Finished thunks, which point to their value and are harmless");
     showIndirectees(screen, rows, INDIRECTEE_THREAD, "Being evaluated, with no thread waiting");

@@ -1,5 +1,7 @@
 #include "report/Vocabulary.h"
 
+#include "heap/Pool.h"
+
 #include <string.h>
 
 static const struct {
@@ -48,6 +50,47 @@ FindingKind findingKindNamed(const char *name, size_t length)
 const char *findingCure(FindingKind kind)
 {
     return KINDS[kind].cure;
+}
+
+const char *findingCureInStg(FindingKind kind)
+{
+    static const char *const CURES[FINDING_KINDS] = {
+        [FINDING_THUNK_CHAIN] =
+            "evaluate the value with case before storing it: let only builds a thunk",
+        [FINDING_STABLE_POINTERS] = "free each stable pointer once its holder is done with it",
+        [FINDING_THREADS] =
+            "give each thread a way to end: fill what it waits on, or let go of that",
+        [FINDING_STACK] = "make the recursion a tail call with an evaluated accumulator",
+        [FINDING_PINNED_FRAGMENTATION] = "keep small long-lived byte arrays unpinned",
+    };
+    return CURES[kind] ? CURES[kind] : findingCure(kind);
+}
+
+const char *findingCureBehind(FindingKind kind, const char *step)
+{
+    static const struct {
+        FindingKind kind;
+        const char *holder, *cure;
+    } CURES[] = {
+        {FINDING_THUNK_CHAIN, "MVAR",
+         "an MVar is lazy: store with putMVar v $! x, or return with pure $! x in modifyMVar_"},
+        {FINDING_THUNK_CHAIN, "TVAR",
+         "force the value before storing it: modifyTVar', writeTVar v $! x, strict fields"},
+        {FINDING_THUNK_CHAIN, "MUT_VAR",
+         "force the value before storing it: modifyIORef', writeIORef r $! x, strict fields"},
+        {FINDING_THUNK_CHAIN, "Bin",
+         "force the map's values: Data.Map.Strict or Data.IntMap.Strict, with strict fields"},
+        {FINDING_GROWTH, "ChItem",
+         "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue"},
+        {FINDING_GROWTH, "CAF",
+         "a top-level value is kept while any code may use it: make it local, or bound it"},
+    };
+    size_t length = strcspn(step, " ");
+    for (size_t i = 0; i < COUNT_OF(CURES); i++)
+        if (CURES[i].kind == kind && strlen(CURES[i].holder) == length &&
+            memcmp(CURES[i].holder, step, length) == 0)
+            return CURES[i].cure;
+    return NULL;
 }
 
 const char *ownerKey(BlockOwner owner)

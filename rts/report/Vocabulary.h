@@ -8,6 +8,9 @@ const char *findingKindName(FindingKind kind);
 FindingKind findingKindNamed(const char *name, size_t length);
 /* One line on what usually helps. */
 const char *findingCure(FindingKind kind);
+const char *findingCureInStg(FindingKind kind);
+/* A more exact cure for a finding with this step on its path, or NULL. */
+const char *findingCureBehind(FindingKind kind, const char *step);
 
 const char *ownerKey(BlockOwner owner);
 const char *trendKey(Trend trend);

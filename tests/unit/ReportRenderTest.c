@@ -13,7 +13,7 @@
 #include <cmocka.h>
 
 static const TextStyle USUAL = {.leaks = true};
-static const TextStyle EVERYTHING = {false, true, true, true, true, true, true};
+static const TextStyle EVERYTHING = {false, true, true, true, true, true, true, 0};
 
 #define ASSERT_HAS(text, part)                                                                     \
     do {                                                                                           \
@@ -59,8 +59,9 @@ static void textLeadsWithTheVerdictAndGivesTheEvidence(void **state)
                              "800,000 unevaluated thunks hold 18.3 MiB",
                              "growing by 9.0 MiB/s",
                              "thread 1 -> STACK -> MVAR -> THUNK_1_0 x 800,000",
+                             "other paths hold 25% of it too",
                              "LazyMVar.hs:11, near Main.bump (a guess) :: Int",
-                             "force the value",
+                             "pure $! x in modifyMVar_",
                              "descriptor 0x4200b00300: 7 blocks (28.0 KiB) at 0x4200b0c000",
                              "forget (lost-blocks.c:21)",
                              "waiting on an MVar",
@@ -68,6 +69,8 @@ static void textLeadsWithTheVerdictAndGivesTheEvidence(void **state)
                              "they may be idle workers",
                              "1.0 MiB  levelled off",
                              "257 owned + 240 free + 7 lost",
+                             "40 stable pointers not freed (2.0 KiB)",
+                             "8,003 threads not finished (8.0 MiB)",
                              "one sample was skipped"};
     const char *at = textString(&text);
     for (size_t i = 0; at && i < COUNT_OF(inOrder); i++) {
@@ -96,7 +99,7 @@ static void manyFindingsWithLongPathsFitOneScreen(void **state)
     report.findingCount = COUNT_OF(findings);
     Text brief = textOf(&report, &USUAL), whole = textOf(&report, &EVERYTHING);
     assertFits(&brief, 32);
-    ASSERT_HAS(brief, "and 35 more findings");
+    ASSERT_HAS(brief, "and 36 more findings");
     ASSERT_HAS(brief, "held by  the root -> ");
     ASSERT_HAS(brief, " -> the data\n");
     ASSERT_HAS(whole, "\n40. growth");
@@ -138,9 +141,10 @@ static void sectionsStandAlone(void **state)
     (void)state;
     Report report = fullReport();
     Text text = textOf(&report, &(TextStyle){.fragmentation = true, .blackholes = true});
-    assert_memory_equal(textString(&text), "Fragmentation at 2.0 s", 22);
+    assert_memory_equal(textString(&text), "Fragmentation: 31.7 MiB of 64.0 MiB mapped, at 2.0 s",
+                        52);
     ASSERT_HAS(text, "31,457,280   46.9%  free blocks");
-    ASSERT_HAS(text, "RSS 70.0 MiB, at least 6.0 MiB of it outside the heap");
+    ASSERT_HAS(text, "RSS 70.0 MiB, 6.0 MiB more: code");
     ASSERT_HAS(text, "harmless: 51,200\n         51,200  I#\n");
     ASSERT_HAS(text, "contention: 3\n");
     ASSERT_HAS(text, "Shared.hs:9, in Main.shared");
@@ -151,6 +155,36 @@ static void sectionsStandAlone(void **state)
     ASSERT_HAS(text, "work stack: peak 16, 3 spills");
     ASSERT_HAS(text, "by owner: nursery 252, large objects 5");
     textFree(&text);
+}
+
+static void anExitDoesNotSpeakForTheFragmentationOfTheRun(void **state)
+{
+    (void)state;
+    Report report = fullReport();
+    Sample samples[] = {report.samples[0], report.samples[1]};
+    samples[1].facts.moment = MOMENT_EXITING;
+    report.samples = samples;
+    Text text = textOf(&report, &(TextStyle){.fragmentation = true});
+    ASSERT_HAS(text, "6.0 MiB of 8.0 MiB mapped, at 500 ms");
+    textFree(&text);
+}
+
+static void theCureFitsTheHolderAndTheLanguage(void **state)
+{
+    (void)state;
+    struct {
+        const char *runtime, *steps[3], *cure;
+    } cases[] = {{"ghc", {"MVAR", "TVAR", "THUNK x 9"}, "modifyTVar'"},
+                 {"ghc", {"MUT_VAR", "Bin x 9", "THUNK"}, "the map's values"},
+                 {"ghc", {"thread 1", "Binding", "THUNK"}, "$!, a strict field"},
+                 {"stgrun", {"thread 1", "MVAR", "THUNK"}, "with case"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        Finding finding = {.kind = FINDING_THUNK_CHAIN, .path = {cases[i].steps, 3}};
+        Report report = {.runtime = cases[i].runtime, .findings = &finding, .findingCount = 1};
+        Text text = textOf(&report, &USUAL);
+        ASSERT_HAS(text, cases[i].cure);
+        textFree(&text);
+    }
 }
 
 static void foldedStacksCarryEachNodesOwnBytes(void **state)
@@ -333,6 +367,8 @@ int main(void)
         cmocka_unit_test(manyFindingsWithLongPathsFitOneScreen),
         cmocka_unit_test(doubtsAreAlwaysSaid),
         cmocka_unit_test(sectionsStandAlone),
+        cmocka_unit_test(anExitDoesNotSpeakForTheFragmentationOfTheRun),
+        cmocka_unit_test(theCureFitsTheHolderAndTheLanguage),
         cmocka_unit_test(foldedStacksCarryEachNodesOwnBytes),
         cmocka_unit_test(hostileNamesStayText),
         cmocka_unit_test(namesAreCutAtWholeCharacters),

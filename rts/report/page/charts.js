@@ -58,7 +58,8 @@ function stackedChart(title, samples, bands, trace) {
     const rows = [...bands, ...(trace ? [trace] : [])].filter((band) => band.values[i] > 0);
     const doubt = samples[i].approximate ? ", approximate" : "";
     showTip(event, el("b", {}, `${seconds(times[i])}: ${bytes(totals[i])}${doubt}`),
-      ...rows.reverse().map((band) => tipRow(keyOf(band), bytes(band.values[i]))));
+      ...rows.reverse().map((band) => tipRow(keyOf(band), bytes(band.values[i]))),
+      tipRow("the program was held for", seconds(samples[i].pause_ms / 1000)));
   };
   chart.onpointerleave = () => {
     cursor.setAttribute("y2", 0);

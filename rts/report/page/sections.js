@@ -80,25 +80,28 @@ function dominatorTree({ dominators, dominator_count: all }) {
     ? ` The largest ${count(dominators.length)} of ${count(all)} nodes are kept.` : "";
   body.append(
     hint("Near the peak. Each box keeps alive all that is below it; thunks are orange. " +
-      `Click to zoom.${cut}`),
+      `Dead space in pinned blocks is left out. Click to zoom.${cut}`),
     flameGraph(bar, dominators));
 }
 
-function structures({ holdings, holding_count: all }) {
+function structures({ holdings, holding_count: all, leftovers }) {
   if (holdings.length === 0) return;
   const columns = [
     ["At most", "number", (row) => bytes(row.bytes)],
     ["Objects", "number", (row) => count(row.objects)],
+    ["Thunks", "number", (row) =>
+      [count(row.thunks), row.depth > 1 && el("div", { class: "aside" }, `${count(row.depth)} deep`)]],
     ["History", "short", (row) =>
       el("div", { class: row.reported ? "reported" : "" }, sparkline(row.history))],
     ["Trend", "short", (row) => row.trend + (row.reported ? " (a finding)" : "")],
-    ["Held by", "", (row) => [pathOf(row.path), row.place]],
+    ["Held by", "", (row) => [pathOf(row.path), el("div", { class: "aside" }, row.place)]],
   ];
   const { body } = section("structures", "Structures");
   const cut = holdings.length < all ? ` The largest ${holdings.length} of ${count(all)}.` : "";
   body.append(hint(`Where live memory accumulates.${cut}`), table(columns, holdings.slice(0, 6)));
   if (holdings.length > 6)
     body.append(folded(`${holdings.length - 6} smaller`, table(columns, holdings.slice(6))));
+  if (leftovers) body.append(el("p", {}, `${leftovers}.`));
 }
 
 function fragmentation({ samples, megablock_use: use }) {
@@ -109,11 +112,12 @@ function fragmentation({ samples, megablock_use: use }) {
   const rss = measured.map((sample) => sample.rss_bytes);
   const trace = rss.every(Boolean) && { name: "RSS (dashed)", colour: "var(--ink)", values: rss };
   const peak = use.peak_megablocks
-    ? ` The run peaked at ${plural(use.peak_megablocks, "megablock")}, with ` +
-      `${bytes(use.peak_unused_bytes)} never in use${use.peak_is_exact ? "" : " (estimated)"}.` : "";
+    ? ` The run peaked at ${plural(use.peak_megablocks, "megablock")}, ` +
+      `${bytes(use.peak_unused_bytes)} above its peak of allocated blocks ` +
+      `(${use.peak_is_exact ? "+RTS -s calls this fragmentation" : "estimated"}).` : "";
   section("fragmentation", "Fragmentation").body.append(
     hint("The parts add up to the mapped heap. Free megablocks are unused, not fragmented; " +
-      `RSS above the top is outside the heap.${peak}`),
+      `RSS above the top is code, the C heap, or megablocks that the kernel has yet to reclaim.${peak}`),
     stackedChart("Mapped memory", measured, bands, trace));
 }
 
@@ -169,6 +173,7 @@ function blockBooks({ blocks }) {
 function blackholeTables({ blackholes }) {
   const { body } = section("blackholes", "BLACKHOLEs");
   if (!blackholes.measured) return body.append(hint("Not measured: run with --blackholes."));
+  body.append(hint("Counts are summed over the samples."));
   if (blackholes.contention.length > 0) {
     body.append(el("h3", {}, "Thunks that threads blocked on"), table([
       ["Waited, about", "number", (row) => seconds(row.waited_seconds)],
