@@ -226,6 +226,12 @@ bool analystGaveUp(Analyst *analyst)
     return readLocked(analyst, &analyst->refusals) >= MAX_REFUSALS && !analystSamples(analyst);
 }
 
+void analystHurry(Analyst *analyst)
+{
+    if (analyst->recorder)
+        studyHurry(recorderStudy(analyst->recorder));
+}
+
 void analystNote(Analyst *analyst, const char *text)
 {
     for (size_t i = 0; i < analyst->noteCount; i++)

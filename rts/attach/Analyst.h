@@ -38,6 +38,9 @@ unsigned analystSamples(Analyst *analyst);
 /* True once the heap has been refused so often that more samples would be a waste. */
 bool analystGaveUp(Analyst *analyst);
 
+/* Someone now waits for the report: the jobs that are left leave out what it can do without. */
+void analystHurry(Analyst *analyst);
+
 /* A line for the report. `text` must be a constant. */
 void analystNote(Analyst *analyst, const char *text);
 /* Forgets the samples so far, which were of another program. */

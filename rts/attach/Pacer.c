@@ -7,7 +7,10 @@ static const double GRANT_SECONDS = 0.15, SHARE = 0.04;
 static const double FIRST_SAMPLE = 0.015, MIN_INTERVAL = 0.035, MAX_INTERVAL = 30;
 /* Growth cannot be judged from a handful of samples. So while the run is young and its heap is
  * modest, samples come this often even beyond the budget, and may queue for analysis. */
-static const double YOUNG_SECONDS = 1.5, YOUNG_INTERVAL = 0.06;
+static const double YOUNG_SECONDS = 1.5, YOUNG_INTERVAL = 0.06, YOUNG_SHARE = 0.5;
+/* Nor can it be judged if the latest part of the run went unseen. So a gap is at most a tenth of
+ * the run so far, for as long as that costs no more than this share of the time. */
+static const double GAPS_PER_RUN = 10, URGENT_SHARE = 0.08;
 enum { MODEST_BYTES = 100 << 20, MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
 /* Analysis runs beside the program, and costs it only cache, bandwidth and the wait at exit. */
 static const double ANALYSIS_WEIGHT = 0.1;
@@ -25,6 +28,14 @@ static double credit(const Pacer *pacer, double now)
     return GRANT_SECONDS + SHARE * now - pacer->spent;
 }
 
+static double longestInterval(const Pacer *pacer, double now, uint64_t heapBytes)
+{
+    double youth = heapBytes <= MODEST_BYTES ? fmin(YOUNG_SECONDS / now, 1) : 0;
+    double share = fmax(YOUNG_SHARE * youth * youth, URGENT_SHARE);
+    double gap = youth == 1 ? YOUNG_INTERVAL : fmax(now / GAPS_PER_RUN, YOUNG_INTERVAL);
+    return fmax(gap, pacer->sampleCost / share);
+}
+
 /* Credit is spread over as long again as the run has lasted, so samples thin out smoothly. */
 static double adaptedInterval(Pacer *pacer, double now, uint64_t heapBytes)
 {
@@ -32,16 +43,15 @@ static double adaptedInterval(Pacer *pacer, double now, uint64_t heapBytes)
     double rate = fmax(SHARE + credit(pacer, now) / fmax(now, 1), SHARE / 2);
     double wanted = fmin(fmax(MIN_INTERVAL, now / 25), MAX_INTERVAL);
     double jitter = 0.8 + 0.4 * rand_r(&pacer->seed) / RAND_MAX;
-    bool young = now < YOUNG_SECONDS && heapBytes <= MODEST_BYTES;
-    double most = young ? fmax(YOUNG_INTERVAL, 2 * pacer->sampleCost) : INFINITY;
-    return fmin(fmax(wanted, cost / rate), most) * jitter;
+    return fmin(fmax(wanted, cost / rate), longestInterval(pacer, now, heapBytes)) * jitter;
 }
 
 void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t heapBytes)
 {
     pacer->spent += cost;
     /* One sample that lost the processor says little about the next. */
-    pacer->sampleCost = (pacer->sampleCost + cost) / 2;
+    pacer->sampleCost = pacer->lastCost > 0 ? fmin(cost, 1.5 * pacer->lastCost) : cost;
+    pacer->lastCost = cost;
     pacer->last = began;
     double interval =
         pacer->fixedInterval < 0 ? adaptedInterval(pacer, now, heapBytes) : pacer->fixedInterval;
@@ -82,5 +92,6 @@ bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64
     if (waiting >= MAX_WAITING || heapBytes > MODEST_BYTES ||
         (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
         return false;
-    return pacer->fixedInterval > 0 || (now < YOUNG_SECONDS && now - pacer->last >= YOUNG_INTERVAL);
+    double gap = now < YOUNG_SECONDS ? YOUNG_INTERVAL : 1.5 * now / GAPS_PER_RUN;
+    return pacer->fixedInterval > 0 || now - pacer->last >= gap;
 }

@@ -1,7 +1,8 @@
 /* When to sample, and whether a forced major GC can be afforded. Arithmetic only: times are seconds
  * since the start, and a cost is the time by which we delayed the program.
  *
- * The budget is 0.15 s plus 4% of the time elapsed. */
+ * The budget is 0.15 s plus 4% of the time elapsed. It gives way, up to 8% and more in the first
+ * seconds, where it would leave too few samples to judge growth. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +13,8 @@ typedef struct Pacer {
     double due;           /* of the next sample */
     double last;          /* when the last one fell due */
     double spent;
-    double sampleCost, analysisSeconds; /* of a recent sample */
+    double sampleCost, analysisSeconds; /* expected of the next sample */
+    double lastCost;
     double gcSecondsPerByte;
     unsigned seed;
 } Pacer;

@@ -40,6 +40,7 @@ static bool isInterrupt(int signal)
 static void finishAnalyses(Session *session, const sigset_t *signals)
 {
     double began = clockNow();
+    analystHurry(session->analyst);
     for (;;) {
         bool busy = analystWaiting(session->analyst) > 0;
         samplerLeave(&session->sampler);

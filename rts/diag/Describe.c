@@ -1,5 +1,7 @@
 #include "diag/Describe.h"
 
+#include "diag/Family.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,8 +10,6 @@ enum {
     INNER_STEPS = 5, /* distinct types shown inside a structure */
     FRAMES_SEARCHED = 32,
     MAX_LABEL = 48,
-    QUALITY_GUESSED = 1,
-    QUALITY_LASTING = 2,
 };
 
 static void addStep(Description *description, const char *name, uint64_t repeats)
@@ -125,7 +125,7 @@ static const Closure *frameHolding(const Forest *forest, uint32_t node)
     return NULL;
 }
 
-static void anchorAtCell(Structure *structure, const char *name, unsigned quality)
+static void anchorAtCell(Structure *structure, const char *name, Quality quality)
 {
     structure->anchor = hashText(0, name, strlen(name));
     structure->description.quality = quality;
@@ -162,7 +162,7 @@ static void describeHolders(const Forest *forest, Strings *strings, Structure *s
         else
             addStep(description, stringsKeep(strings, "more closures"), 1);
     }
-    if (besideEmptyMVar && description->quality == 0) {
+    if (besideEmptyMVar && description->quality == QUALITY_PASSING) {
         addStep(description, stringsKeep(strings, "MVAR (probably: it is taken just now)"), 1);
         anchorAtCell(structure, "MVAR", QUALITY_GUESSED);
     }
@@ -245,7 +245,7 @@ static void describeGathered(const Forest *forest, Strings *strings, Structure *
             counted ? structure->measures.of[MEASURE_MEMBERS] : 1);
     if (root->kind != ROOT_STABLE_POINTER)
         return;
-    const Info *info = root->cell == NO_CELL ? NULL : graphNode(forest->graph, root->cell).info;
+    const Info *info = valueOfRoot(forest->graph, root);
     description->subject = stringsKeep(strings, info ? info->name : "static closure");
     if (info && info->traits & (IS_FUNCTION | IS_THUNK))
         offerPlace(&description->place, forest->graph->heap, strings, info->address);

@@ -21,6 +21,23 @@ uint64_t familyOf(const Info *info)
     return hashText(0, name, dot ? (size_t)(dot - name) : strlen(name));
 }
 
+const Info *valueOfRoot(const Graph *graph, const GraphRoot *root)
+{
+    if (root->cell == NO_CELL)
+        return NULL;
+    Closure value = graphNode(graph, root->cell);
+    for (int hops = 0; hops < LOOK_AHEAD && value.info->traits & IS_INDIRECTION; hops++) {
+        uint64_t indirectee = finishedIndirectee(graph, &value);
+        Cell cell;
+        if (!indirectee)
+            break;
+        if (!graphEdge(graph, indirectee, &cell))
+            return NULL;
+        value = graphNode(graph, cell);
+    }
+    return value.info;
+}
+
 static bool alike(const Info *a, const Info *b)
 {
     if (a->traits & (IS_CONSTRUCTOR | IS_FUNCTION))

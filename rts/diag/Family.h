@@ -5,6 +5,8 @@
 
 /* Thunks are one family, functions another, arrays a third; constructors go by their module. */
 uint64_t familyOf(const Info *info);
+/* What a root points at, past the indirections that the next GC removes; NULL if it is static. */
+const Info *valueOfRoot(const Graph *graph, const GraphRoot *root);
 
 /* True if a structure begins at this large node; then `family` is set. */
 bool beginsStructure(const Forest *forest, uint32_t node, uint64_t *family);

@@ -23,6 +23,9 @@ enum {
 };
 
 #define SHORTEST_RUN 0.2
+/* How much of the run must lie before the last sample: to judge growth, and to be sure of it. */
+#define SEEN_TO_JUDGE 0.5
+#define SEEN_TO_BE_SURE 0.7
 #define NO_FINDING FINDING_KINDS
 
 typedef struct Case {
@@ -42,6 +45,11 @@ typedef struct Court {
     size_t count;
     Pool *pool;
 } Court;
+
+static bool sawUntil(const Tracker *tracker, double share)
+{
+    return tracker->seconds[tracker->pointCount - 1] >= share * tracker->endSeconds;
+}
 
 static Verdict trendOf(const Court *court, const Series *series, Measure measure)
 {
@@ -130,6 +138,16 @@ static bool tryChain(const Court *court, Case *suspect)
     return suspect->leader;
 }
 
+/* A leak that vanishes near the end was only dropped. One that its own holder is seen to give up
+ * is a batch of work, however much of the run went into building it. */
+static bool wasDrained(const Series *series)
+{
+    uint64_t most = series->most.of[MEASURE_BYTES];
+    return series->largest.description.quality == QUALITY_LASTING && series->heldBytes > 0 &&
+           series->heldBytes < most - most / 3 && series->heldBytes < series->describedBytes &&
+           series->atExit.of[MEASURE_BYTES] <= series->heldBytes;
+}
+
 static void tryCase(const Court *court, Case *suspect)
 {
     StructureKind kind = suspect->series->largest.kind;
@@ -139,6 +157,8 @@ static void tryCase(const Court *court, Case *suspect)
         return;
     if (kind == STRUCTURE_OTHER || tryPinned(court, suspect) || tryChain(court, suspect))
         return;
+    if (suspect->bytes.trend == TREND_GROWING && wasDrained(suspect->series))
+        suspect->bytes = (Verdict){TREND_FLUSHED, 0, 0};
     if (kind != STRUCTURE_STACK && grew(suspect->bytes, MIN_GROWTH))
         convict(suspect, FINDING_GROWTH, suspect->bytes.gain, NULL);
 }
@@ -264,6 +284,8 @@ static Finding findingOf(const Court *court, const Case *leader)
         finding.sharedFraction = structure->sharedFraction;
     if (!finding.doubt && court->judged && court->tracker->pointCount < FEWEST_SAMPLES)
         finding.doubt = "so few samples cannot rule out a structure that is flushed";
+    if (!finding.doubt && court->judged && !sawUntil(court->tracker, SEEN_TO_BE_SURE))
+        finding.doubt = "the last part of the run has no sample";
     finding.path = pathOf(&description, court->pool);
     return finding;
 }
@@ -368,7 +390,7 @@ void drawFindings(const Tracker *tracker, bool deliberate, const Finding *others
     size_t points = tracker->pointCount;
     Court court = {tracker, deliberate ? FEWEST_DELIBERATE : FEWEST_SAMPLES, .pool = pool};
     court.judged =
-        points >= court.fewest &&
+        points >= court.fewest && sawUntil(tracker, SEEN_TO_JUDGE) &&
         (deliberate || tracker->seconds[points - 1] - tracker->seconds[0] >= SHORTEST_RUN);
     report->growthJudged = court.judged;
     report->findingCount = report->holdingCount = 0;

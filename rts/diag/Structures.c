@@ -69,8 +69,8 @@ static Structure *gatheringOf(Splitter *splitter, const Tree *tree)
         family = tree->thread.state;
     } else if (root->kind == ROOT_STABLE_POINTER) {
         kind = STRUCTURE_STABLE_POINTERS;
-        const Graph *graph = splitter->forest->graph;
-        family = root->cell == NO_CELL ? 0 : familyOf(graphNode(graph, root->cell).info);
+        const Info *value = valueOfRoot(splitter->forest->graph, root);
+        family = value ? familyOf(value) : 0;
     }
     const uint32_t *known = tableFind(&splitter->gathered, hashMix(kind, family));
     uint32_t number = known ? *known : addStructure(splitter, kind, family, tree, NO_NODE);

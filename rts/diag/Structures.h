@@ -44,6 +44,9 @@ void addMeasures(Measures *sum, const Measures *part);
 
 enum { MAX_PATH_STEPS = 24 };
 
+/* Whether a path goes through something that lasts: a CAF or a mutable variable. */
+typedef enum Quality { QUALITY_PASSING, QUALITY_GUESSED, QUALITY_LASTING } Quality;
+
 /* Its strings are kept in the study's Strings, so it outlives the sample. */
 typedef struct Description {
     struct {
@@ -52,9 +55,9 @@ typedef struct Description {
     } steps[MAX_PATH_STEPS];
     unsigned stepCount;
     unsigned holderSteps; /* the steps before the structure itself */
-    unsigned quality;     /* higher if the path goes through something that lasts */
-    Place place;          /* of its own code if it has any, else of the code that holds it */
-    Place thunkPlace;     /* of its commonest thunk */
+    Quality quality;
+    Place place;      /* of its own code if it has any, else of the code that holds it */
+    Place thunkPlace; /* of its commonest thunk */
     Addr thunkCode;
     const char *subject;
 } Description;

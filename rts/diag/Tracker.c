@@ -50,7 +50,7 @@ static void redescribe(Series *series, const Structure *structure, bool hasMostM
 {
     double bytes = (double)structure->measures.of[MEASURE_BYTES];
     double described = (double)series->describedBytes;
-    unsigned quality = structure->description.quality, before = series->largest.description.quality;
+    Quality quality = structure->description.quality, before = series->largest.description.quality;
     double needed = quality > before ? 0.67 : quality == before ? 1 : 1.5;
     bool counted =
         structure->kind == STRUCTURE_THREADS || structure->kind == STRUCTURE_STABLE_POINTERS;
@@ -76,6 +76,9 @@ static void extend(Tracker *tracker, Series *series, const Structure *structure,
     double *shared = &series->largest.sharedFraction;
     if (structure->sharedFraction >= 0 && (*shared < 0 || structure->sharedFraction < *shared))
         *shared = structure->sharedFraction;
+    if (moment == MOMENT_RUNNING && structure->description.quality == QUALITY_LASTING &&
+        structure->anchor == series->largest.anchor)
+        series->heldBytes = measures->of[MEASURE_BYTES];
     series->latest = *measures;
     series->lastSeen = tracker->samples;
     if (moment == MOMENT_RUNNING)
@@ -167,6 +170,7 @@ bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sa
     if (!placed)
         return false;
     tracker->samples++;
+    tracker->endSeconds = sample->facts.seconds;
     if (moment == MOMENT_RUNNING) {
         if (tracker->pointCount == MAX_POINTS)
             dropPoint(tracker);

@@ -16,6 +16,7 @@ typedef struct Series {
     Measures most;     /* each measure's own greatest value */
     Measures latest;   /* when last seen */
     Measures atExit;
+    uint64_t heldBytes; /* when last seen, before the exit, under a holder that lasts; or 0 */
     uint64_t describedBytes, lastSeen;
     Measures points[MAX_POINTS]; /* at Tracker.seconds; zero where it was not seen */
 } Series;
@@ -26,6 +27,7 @@ typedef struct Tracker {
     double seconds[MAX_POINTS]; /* of the samples kept, all taken while the program ran */
     uint64_t liveBytes[MAX_POINTS];
     size_t pointCount;
+    double endSeconds; /* of the last sample, which may be of the exit */
     uint64_t samples;
 } Tracker;
 

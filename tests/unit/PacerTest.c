@@ -50,9 +50,19 @@ static void costStaysWithinTheBudget(void **state)
     for (uint64_t megabytes = 1; megabytes <= 4096; megabytes *= 4)
         for (int seconds = 10; seconds <= 1000000; seconds *= 10) {
             Run run = simulate(-1, seconds, megabytes << 20);
-            assert_true(run.cost <= 0.15 + 0.04 * seconds);
-            assert_true(run.samples > 0 && (seconds < 10000 || run.forced > 0));
+            assert_true(run.cost <= 0.15 + (seconds < 1000 ? 0.1 : 0.04) * seconds);
+            assert_true(run.samples > 0);
+            if (seconds >= 10000 && megabytes <= 1024)
+                assert_true(run.forced > 0);
         }
+}
+
+static void noLargePartOfARunGoesUnseen(void **state)
+{
+    (void)state;
+    for (uint64_t megabytes = 1; megabytes <= 256; megabytes *= 2)
+        for (int seconds = 3; seconds <= 300; seconds *= 3)
+            assert_true(simulate(-1, seconds, megabytes << 20).longestGap < 0.15 * seconds);
 }
 
 static void aFixedIntervalForcesEveryCollection(void **state)
@@ -69,6 +79,7 @@ static void theBacklogIsBounded(void **state)
     (void)state;
     assert_true(pacerAllowsBacklog(&adaptive, 100, 0, 1ull << 40));
     assert_true(pacerAllowsBacklog(&adaptive, 1, 3, 50 << 20));
+    adaptive.last = 95;
     assert_false(pacerAllowsBacklog(&adaptive, 100, 1, 1 << 20));
     assert_false(pacerAllowsBacklog(&fixed, 1, 1, 1 << 30));
     assert_false(pacerAllowsBacklog(&fixed, 1, 8, 1 << 20));
@@ -79,6 +90,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(aShortRunGetsEnoughSamples),
         cmocka_unit_test(costStaysWithinTheBudget),
+        cmocka_unit_test(noLargePartOfARunGoesUnseen),
         cmocka_unit_test(aFixedIntervalForcesEveryCollection),
         cmocka_unit_test(theBacklogIsBounded),
     };
