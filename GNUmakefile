@@ -1,8 +1,8 @@
 # rtscope. Each part keeps its rules in a .mk file beside its sources.
 #
 #   make [BUILD=dir] [SANITIZE=address,undefined]    build; installs nothing
-#   make setup                                       install the Debian packages
-#   make demo | test | lint | bench                  see docs/development.md
+#   make setup [GOAL...]                             install the Debian packages that the goals need
+#   make demo | test | lint | bench | install        see docs/testing.md and docs/install.md
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -14,18 +14,58 @@ SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -pthread $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 
+BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev valgrind
+DEMO_PACKAGES := ghc
+TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
+    graphviz chromium libghc-ghc-events-dev shellcheck hledger pandoc pkg-config man-db \
+    bash-completion
+OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev time
+
+OTHER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
+needed-beyond = $(if $(filter-out $1,$(or $(OTHER_GOALS),everything)),$2)
+PACKAGES := $(BUILD_PACKAGES) $(call needed-beyond,all install,$(DEMO_PACKAGES)) \
+    $(call needed-beyond,all install demo,$(TEST_PACKAGES)) \
+    $(call needed-beyond,all install demo test,$(OTHER_PACKAGES))
+
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all test test-c lint clean
+.PHONY: all test test-c clean setup have-build-packages have-test-packages
 
 # The parts add their own prerequisites to these.
-all:
-test-c:
+all: have-build-packages
+test-c: have-test-packages
 test: test-c
-lint:
 
 include $(wildcard rts/*.mk patches/*.mk gdb/*.mk docs/*.mk tests/*.mk)
+
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+setup:
+	$(AS_ROOT) apt-get update -q
+	$(AS_ROOT) env DEBIAN_FRONTEND=noninteractive apt-get install -q -y --no-install-recommends \
+	    $(strip $(PACKAGES))
+
+# Takes words of the form THING:PACKAGE, where a thing is a header or a command.
+define require
+@missing=; for pair in $1; do thing=$${pair%:*}; case $$thing in \
+    *.h) $(CC) $(CPPFLAGS) -E -include $$thing -x c /dev/null;; *) command -v $$thing;; \
+esac >/dev/null 2>&1 || missing="$$missing $${pair#*:}"; done; \
+[ -z "$$missing" ] || { echo "Missing Debian packages:$$missing" >&2; \
+    echo "Install them, or run 'make setup $(or $(OTHER_GOALS),all)'." >&2; exit 1; }
+endef
+
+have-build-packages:
+	$(call require,$(firstword $(CC)):gcc stdio.h:libc6-dev patch:patch gelf.h:libelf-dev \
+	    elfutils/libdw.h:libdw-dev jansson.h:libjansson-dev valgrind/memcheck.h:valgrind)
+
+have-test-packages: have-build-packages
+	$(call require,cmocka.h:libcmocka-dev)
+
+$(LIBRARY_OBJECTS) $(ATTACH_OBJECTS) $(BASE_LIBRARY): | have-build-packages
 
 clean:
 	rm -rf $(BUILD)
