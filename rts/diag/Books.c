@@ -8,7 +8,7 @@ static LostGroup describeLost(const Heap *heap, const BlockGroup *group, Pool *p
     LostGroup lost = {descriptorOf(group->start), group->start, group->blocks, NULL};
     if (heap->allocationSite)
         lost.allocatedBy =
-            poolString(pool, heap->allocationSite(lost.descriptor, site, sizeof site));
+            poolString(pool, heap->allocationSite(heap, lost.descriptor, site, sizeof site));
     return lost;
 }
 

@@ -70,7 +70,7 @@ static bool readGenerations(const Ghc *ghc, Addr address, RtsProbe *probe)
             return false;
         if (head.to == at) {
             *probe =
-                (RtsProbe){address, number + 1, bytes, at + offsetof(GenerationHead, maxBlocks)};
+                (RtsProbe){address, number + 1, bytes, at + offsetof(GenerationHead, maxBlocks), 0};
             return true;
         }
         if (head.to != at + bytes)

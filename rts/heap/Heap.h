@@ -67,7 +67,8 @@ typedef struct Heap {
     const char *unchecked;   /* why some groups are OWNER_UNCHECKED, or NULL */
 
     /* For a runtime that records who allocated each group: "function (File.c:12)", or NULL. */
-    const char *(*allocationSite)(Addr descriptor, char *buffer, size_t size);
+    const char *(*allocationSite)(const struct Heap *heap, Addr descriptor, char *buffer,
+                                  size_t size);
 
     struct HeapIndex *index; /* see Index.h */
 } Heap;

@@ -268,13 +268,24 @@ static bool findInFiles(Target *target, Memory *memory, Addr address, Place *pla
     return !exhausted;
 }
 
+/* stgrun's info tables and static closures lie side by side, and bytes before either may look like
+ * a table. So an info pointer that has been met in the heap is not tried as a closure. */
+static Addr inlineCodeOf(Target *target, Memory *memory, Addr address)
+{
+    for (size_t i = 0; i < target->infos.byId.count; i++)
+        if (target->infos.byId.items[i]->address == address)
+            return address;
+    Addr code = codeOfClosure(target, memory, address);
+    return code ? code : infoAt(&target->infos, target->layout, memory, address) ? address : 0;
+}
+
 static void findInline(Target *target, Memory *memory, Addr address, Place *place)
 {
     Pool *pool = &target->names->pool;
     InlineName from;
     char text[PATH_MAX];
-    Addr code = codeOfClosure(target, memory, address);
-    if (!memoryRead(memory, code ? code : address, &from, sizeof from))
+    Addr code = inlineCodeOf(target, memory, address);
+    if (!code || !memoryRead(memory, code, &from, sizeof from))
         return;
     if (memoryString(memory, from.name, text, MAX_NAME_BYTES) && text[0])
         place->name = poolString(pool, text);

@@ -1,5 +1,6 @@
 #include "heap/Ghc.h"
 #include "heap/Names.h"
+#include "heap/Stgrun.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,6 +36,9 @@ static const Layout *layoutOfBuild(const GhcBuild *build, Error *error)
 
 Target *targetOpen(Memory *memory, Error *error)
 {
+    Addr descriptor = stgrunFind(memory);
+    if (descriptor)
+        return targetOfStgrun(memory, descriptor, error);
     GhcBuild build;
     const Layout *layout =
         ghcRecognise(memory, &build, error) ? layoutOfBuild(&build, error) : NULL;
@@ -69,6 +73,8 @@ void targetClose(Target *target)
 
 bool targetProbe(Target *target, Memory *memory, RtsProbe *probe, Error *error)
 {
+    if (target->descriptor)
+        return stgrunProbe(target, memory, probe, error);
     RtsMap *map = target->rtsMap;
     if (!map)
         return failWith(error, "only a GHC runtime can be probed");
@@ -101,5 +107,8 @@ bool rtsPulse(const RtsProbe *probe, ReadBytes *read, void *source, RtsPulse *pu
             (head.blockCount + head.largeBlockCount + head.compactBlockCount + tail.oldBlockCount) *
             BLOCK_BYTES;
     }
+    uint64_t collecting;
+    if (probe->collectingAt && read(source, probe->collectingAt, &collecting, sizeof collecting))
+        pulse->collecting |= collecting != 0;
     return probe->generationCount > 0;
 }

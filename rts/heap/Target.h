@@ -18,6 +18,7 @@ struct Target {
     InfoTables infos;
     struct Names *names;   /* may be NULL: then nothing has a name */
     struct RtsMap *rtsMap; /* where the runtime's structures are, once found */
+    Addr descriptor;       /* stgrun's; 0 for GHC */
     ReadHeap *readHeap;
 };
 
@@ -35,6 +36,7 @@ typedef struct RtsProbe {
     Addr generations;
     unsigned generationCount, generationBytes;
     Addr forceMajorAt; /* writing a zero word here makes the next collection major */
+    Addr collectingAt; /* if not 0, a word that is zero between collections */
 } RtsProbe;
 
 typedef struct RtsPulse {

@@ -1,0 +1,191 @@
+/* One Recorder and one Target serve the whole run. Each sample gets a new Memory and a new Heap. */
+#include "Inspector.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "HeapDescriptor.h"
+#include "Timer.h"
+#include "Trace.h"
+#include "report/Recorder.h"
+
+static struct {
+    Recorder *recorder; /* NULL unless inspecting */
+    Target *target;
+    uint64_t sampled_collection; /* the number of the last one that was sampled */
+    RunEnding ending;
+    void (*before_report)(Study *study, Heap *heap);
+} inspector;
+
+static uint64_t clock_origin; /* atomic: it moves on while a sample holds the program */
+
+Memory *openOwnMemory(Error *error)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps) {
+        failWith(error, "cannot read /proc/self/maps: %s", strerror(errno));
+        return NULL;
+    }
+    VECTOR(Mapping) mappings = {0};
+    Addr start, end, previous_end = 0;
+    char modes[5];
+    bool ok = true;
+    while (ok && fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &start, &end, modes) == 3) {
+        /* Another thread may merge two mappings between two reads. */
+        Mapping mapping = {.start = start > previous_end ? start : previous_end,
+                           .end = end,
+                           .readable = modes[0] == 'r',
+                           .writable = modes[1] == 'w',
+                           .executable = modes[2] == 'x'};
+        if (end > previous_end) {
+            ok = VECTOR_PUSH(mappings, mapping) || failNoMemory(error);
+            previous_end = end;
+        }
+    }
+    fclose(maps);
+    MemorySpec spec = {.mappings = mappings.items, .mappingCount = mappings.count};
+    Memory *memory = ok ? memoryOpenOwn(&spec, error) : NULL;
+    free(mappings.items);
+    return memory;
+}
+
+Heap *openOwnHeap(Target *target, Memory *memory, Error *error)
+{
+    Inventory inventory = {0};
+    for (void *mblock = getFirstMBlock(); mblock; mblock = getNextMBlock(mblock))
+        INVENTORY_ADD(&inventory, megablocks, (Addr)mblock);
+    Heap *heap = stgrunHeapOf(target, memory, &inventory, error);
+    inventoryFree(&inventory);
+    return heap;
+}
+
+void startInspector(char *const command[])
+{
+    STORE_RELEASE(&clock_origin, monotonicNanoseconds());
+    if (!optionsWantSamples(&rts_flags.options))
+        return;
+    Error error;
+    Memory *memory = openOwnMemory(&error);
+    inspector.target = memory ? targetOfStgrun(memory, (Addr)&stgrun_descriptor, &error) : NULL;
+    memoryClose(memory);
+    if (inspector.target)
+        inspector.recorder = recorderOpen(&rts_flags.options, command, &error);
+    if (!inspector.recorder)
+        fatalError(EXIT_FAILURE, "%s", error.message);
+    inspector.sampled_collection = UINT64_MAX;
+    inspector.ending = RUN_FINISHED;
+}
+
+bool isInspecting(void)
+{
+    return inspector.recorder != NULL;
+}
+
+double programSeconds(void)
+{
+    uint64_t origin = LOAD_ACQUIRE(&clock_origin);
+    return (double)(int64_t)(monotonicNanoseconds() - origin) / 1e9;
+}
+
+void chargeInspector(uint64_t nanoseconds)
+{
+    __atomic_fetch_add(&clock_origin, nanoseconds, __ATOMIC_RELEASE);
+}
+
+static uint64_t residentBytes(void)
+{
+    uint64_t pages = 0;
+    FILE *statm = fopen("/proc/self/statm", "re");
+    if (statm && fscanf(statm, "%*s %" SCNu64, &pages) != 1)
+        pages = 0;
+    if (statm)
+        fclose(statm);
+    return pages * sysconf(_SC_PAGESIZE);
+}
+
+static bool inspect(Moment moment, bool after_major_gc, Error *error)
+{
+    uint64_t began = monotonicNanoseconds();
+    SampleFacts facts = {.seconds = programSeconds(),
+                         .afterMajorGc = after_major_gc,
+                         .moment = moment,
+                         .rssBytes = residentBytes()};
+    Study *study = recorderStudy(inspector.recorder);
+    Memory *memory = openOwnMemory(error);
+    Heap *heap = memory ? openOwnHeap(inspector.target, memory, error) : NULL;
+    bool sampled = heap && recorderSample(inspector.recorder, heap, &facts, error);
+    if (heap && moment == MOMENT_EXITING && inspector.before_report)
+        inspector.before_report(study, heap);
+    heapClose(heap);
+    memoryClose(memory);
+    if (!sampled) {
+        char note[sizeof error->message + 32];
+        snprintf(note, sizeof note, "A sample was skipped: %s", error->message);
+        studyNote(study, note);
+    }
+    chargeInspector(monotonicNanoseconds() - began);
+    return sampled;
+}
+
+void takeSample(bool after_major_gc)
+{
+    uint64_t collection = (uint64_t)g0->collections + oldest_gen->collections;
+    if (after_major_gc && collection == inspector.sampled_collection)
+        return;
+    if (after_major_gc)
+        inspector.sampled_collection = collection;
+    inspect(MOMENT_RUNNING, after_major_gc, &(Error){{0}});
+}
+
+void noteEnding(RunEnding ending)
+{
+    inspector.ending = ending;
+}
+
+void beforeReport(void (*add)(Study *study, Heap *heap))
+{
+    inspector.before_report = add;
+}
+
+static const char *causeOfEnding(void)
+{
+    switch (inspector.ending) {
+    case RUN_DEADLOCKED:
+        return " after a deadlock";
+    case RUN_HEAP_EXHAUSTED:
+        return " when its heap was exhausted";
+    case RUN_STACK_EXHAUSTED:
+        return " after a stack overflow";
+    case RUN_INTERRUPTED:
+        return " when it was interrupted";
+    default:
+        return "";
+    }
+}
+
+/* There is no collection first: marking finds what is live, and memory may have run out. */
+int finishInspector(int status)
+{
+    if (!isInspecting())
+        return status;
+    Error unread, unwritten;
+    char ending[64];
+    size_t findings = 0;
+    snprintf(ending, sizeof ending, "exited with %d%s", status, causeOfEnding());
+    flushTrace();
+    bool sampled = inspect(MOMENT_EXITING, false, &unread);
+    bool written = recorderFinish(inspector.recorder, ending, &findings, &unwritten);
+    if (!sampled)
+        errorBelch("the heap could not be checked on exit: %s", unread.message);
+    if (!written)
+        errorBelch("%s", unwritten.message);
+    recorderClose(inspector.recorder);
+    targetClose(inspector.target);
+    memset(&inspector, 0, sizeof inspector);
+    if (findings > 0 && rts_flags.options.leakExitCode >= 0)
+        status = rts_flags.options.leakExitCode;
+    return status || (sampled && written) ? status : EXIT_FAILURE;
+}

@@ -1,0 +1,32 @@
+/* The bridge to the heap reader, the analyses and the reports. They read the heap in place, so all
+ * but programSeconds and openOwnMemory need the world stopped. */
+#pragma once
+
+#include "Schedule.h"
+#include "diag/Results.h"
+
+/* Opens the outputs, or ends the process. Does nothing unless a flag asks for samples. */
+void startInspector(char *const command[]);
+bool isInspecting(void);
+
+/* Seconds since startInspector, less the time for which samples have held the program. */
+double programSeconds(void);
+/* Takes that time off the program's clock. */
+void chargeInspector(uint64_t nanoseconds);
+
+/* Adds the heap to the study, unless this very collection has been sampled already. */
+void takeSample(bool after_major_gc);
+
+/* How the last run ended, for the report. */
+void noteEnding(RunEnding ending);
+/* Takes the last sample, writes the outputs, and returns the status to exit with. */
+int finishInspector(int status);
+
+/* Has the function called after the last sample, so that it can add to the study. */
+struct Study;
+void beforeReport(void (*add)(struct Study *study, Heap *heap));
+
+/* This process's address space, as it is mapped now. */
+Memory *openOwnMemory(Error *error);
+/* The heap as it is now. It needs a Memory that is as new, and a Target from targetOfStgrun. */
+Heap *openOwnHeap(Target *target, Memory *memory, Error *error);
