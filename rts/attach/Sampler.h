@@ -3,7 +3,7 @@
 #pragma once
 
 #include "attach/Capture.h"
-#include "attach/Pacer.h"
+#include "diag/Pacer.h"
 
 typedef enum Phase {
     PHASE_LOADING, /* since exec, calls are traced until a runtime reserves its heap */

@@ -1,5 +1,5 @@
 /* The pacer against simulated programs, whose costs grow with their heaps. */
-#include "attach/Pacer.h"
+#include "diag/Pacer.h"
 
 #include <math.h>
 #include <setjmp.h>

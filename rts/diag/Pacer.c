@@ -1,4 +1,4 @@
-#include "attach/Pacer.h"
+#include "diag/Pacer.h"
 
 #include <math.h>
 #include <stdlib.h>

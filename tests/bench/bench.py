@@ -1,0 +1,253 @@
+#!/usr/bin/env python3
+"""Measure each speed target beside its baseline, and print the ratios as a Markdown table."""
+
+import argparse
+import functools
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+SHAPES = {"map": 9_000_000, "list": 10_000_000, "chain": 5_000_000, "array": 5_000_000,
+          "shared": 3_000_000}
+PROGRAMS = sorted(source.stem for source in (HERE / "programs").glob("*.stg"))
+RUN_SECONDS = 6
+REPEATS = 3
+
+Word = str | Path | int
+
+
+@dataclass
+class Phase:
+    seconds: float
+    extra_bytes: int
+    objects: int
+
+
+@dataclass
+class Held:
+    """What was measured on one heap while its program waited."""
+    gc_seconds: float
+    pause_seconds: float
+    phases: dict[str, Phase]
+
+
+class Bench:
+    def __init__(self, build: Path, scratch: Path) -> None:
+        self.build, self.scratch = build, scratch
+        self.rtscope, self.stgrun = build / "bin/rtscope", build / "bin/stgrun"
+
+    def run(self, *command: Word) -> "subprocess.CompletedProcess[str]":
+        return subprocess.run([str(word) for word in command], cwd=self.scratch, text=True,
+                              stdin=subprocess.DEVNULL, capture_output=True, check=True)
+
+    def seconds(self, *command: Word) -> float:
+        began = time.monotonic()
+        self.run(*command)
+        return time.monotonic() - began
+
+    def samples(self) -> list[dict[str, float]]:
+        return list(json.loads((self.scratch / "report.json").read_text())["samples"])
+
+    @functools.cache
+    def compiled(self, source: str, *flags: str) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        program = folder / Path(source).stem
+        self.run("ghc", "-v0", "-rtsopts", *flags, "-outputdir", folder, HERE / source,
+                 "-o", program)
+        return program
+
+    def shapes(self, *flags: str) -> Path:
+        return self.compiled("Shapes.hs", "-O", *flags)
+
+    @functools.cache
+    def working(self, shape: str) -> list[Word]:
+        """The arguments of a run that lasts about RUN_SECONDS."""
+        trial = 3_000_000
+        building = self.seconds(self.shapes(), shape, SHAPES[shape], 1)
+        per_step = self.seconds(self.shapes(), shape, 3, trial) / trial
+        return [shape, SHAPES[shape], int(max(RUN_SECONDS - building, 3) / per_step)]
+
+    @functools.cache
+    def held(self, shape: str, objects: int, *phases: str) -> Held:
+        core = self.scratch / "heap.core"
+        with subprocess.Popen([self.shapes(), shape, str(objects), "0"], text=True,
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
+            assert program.stdout
+            gc_seconds = float(program.stdout.readline())
+            self.run(self.rtscope, "attach", "--json=report.json", f"--save={core}", program.pid)
+            program.communicate()
+        pause = self.samples()[0]["pause_ms"] / 1000
+        found: dict[str, list[Phase]] = {}
+        lines = self.run(self.build / "tests/bench/Phases", core, *phases * REPEATS).stdout
+        core.unlink()
+        for name, seconds, extra, count in map(str.split, lines.splitlines()):
+            found.setdefault(name, []).append(Phase(float(seconds), int(extra), int(count)))
+        return Held(gc_seconds, pause, {name: sorted(runs, key=lambda r: r.seconds)[REPEATS // 2]
+                                        for name, runs in found.items()})
+
+    def usual(self, shape: str) -> Held:
+        return self.held(shape, SHAPES[shape], "census", "retainers", "retainers16", "findings")
+
+    def whole_run(self, shape: str) -> float:
+        command = [self.shapes(), *self.working(shape)]
+        return statistics.median(
+            self.seconds(self.rtscope, "run", *command) / self.seconds(*command)
+            for _ in range(REPEATS))
+
+    def profiled_samples(self) -> int:
+        """GHC's profile begins and ends with an empty sample."""
+        return (self.scratch / "Shapes.hp").read_text().count("BEGIN_SAMPLE") - 2
+
+    def retainer_run(self, shape: str) -> float:
+        arguments = self.working(shape)
+        ours = self.seconds(self.rtscope, "run", "-hr", "--json=report.json", self.shapes(),
+                            *arguments)
+        samples = len(self.samples())
+        interval = 1.5 * RUN_SECONDS / samples
+        while True:
+            theirs = self.seconds(self.shapes("-prof"), *arguments, "+RTS", "-hr", f"-i{interval}")
+            if self.profiled_samples() <= samples:
+                return ours / theirs
+            interval *= 1.1 * self.profiled_samples() / samples
+
+    def pause(self, shape: str) -> float:
+        return self.usual(shape).pause_seconds / self.usual(shape).gc_seconds
+
+    def per_gc(self, phase: str, shape: str) -> float:
+        return self.usual(shape).phases[phase].seconds / self.usual(shape).gc_seconds
+
+    def retainer_pass(self, shape: str) -> float:
+        """Two runs differ only in a wait with the whole heap alive, and so in the passes of it."""
+        def passes(steps: int) -> tuple[float, int]:
+            stats = self.run(self.shapes("-prof"), shape, SHAPES[shape], steps, "+RTS", "-hr",
+                             "-i1", "-s").stderr
+            return float(re.findall(r"RP +time +([\d.]+)s", stats)[0]), self.profiled_samples()
+        (short, few), (long, many) = passes(1), passes(int(str(self.working(shape)[2])))
+        return self.usual(shape).phases["retainers"].seconds / ((long - short) / (many - few))
+
+    def small_stack(self, shape: str) -> float:
+        phases = self.usual(shape).phases
+        return phases["retainers16"].seconds / phases["retainers"].seconds
+
+    def bytes_per_object(self, phases: tuple[str, ...], shape: str) -> float:
+        found = self.usual(shape).phases
+        return max(found[name].extra_bytes / found[name].objects for name in phases)
+
+    def scaling(self, field: str, shape: str) -> float:
+        small, large = (self.held(shape, objects, "findings").phases["findings"]
+                        for objects in (10_000_000, 100_000_000))
+        return float(getattr(large, field) / getattr(small, field))
+
+    def lines_per_second(self, *command: Word) -> tuple[float, list[bytes]]:
+        with open(self.scratch / "trace", "w+b") as trace:
+            began = time.monotonic()
+            subprocess.run([str(word) for word in command], stdout=subprocess.DEVNULL,
+                           stderr=trace, check=True)
+            seconds = time.monotonic() - began
+            trace.seek(0)
+            lines = trace.readlines()
+        return len(lines) / seconds, lines
+
+    def apply_trace(self, _: str) -> float:
+        flags = ["+RTS", "-Da", "-N2"]
+        ours, lines = self.lines_per_second(self.stgrun, HERE / "applies.stg", *flags)
+        if spliced := sum(not line.startswith(b"stg_ap") or line.count(b"stg_ap") > 1
+                          for line in lines):
+            sys.exit(f"{spliced} of stgrun's lines are spliced")
+        debug = self.compiled("Applies.hs", "-O0", "-debug", "-threaded")
+        return ours / self.lines_per_second(debug, *flags)[0]
+
+    def instructions(self, name: str) -> float:
+        def count(runtime: str) -> int:
+            log = self.run("valgrind", "--tool=cachegrind", "--cache-sim=no",
+                           self.build / "bin" / runtime, HERE / f"programs/{name}.stg").stderr
+            return int(re.findall(r"I +refs: +([\d,]+)", log)[0].replace(",", ""))
+        return count("stgrun") / count("stgrun-base")
+
+    def interpreter(self, name: str) -> float:
+        def median(*command: Word) -> float:
+            return statistics.median(self.seconds(*command) for _ in range(REPEATS))
+        (self.scratch / "Empty.hs").write_text("main = pure ()\n")
+        theirs = median("runghc", HERE / f"programs/{name}.hs") - median("runghc", "Empty.hs")
+        return median(self.stgrun, HERE / f"programs/{name}.stg") / theirs
+
+
+@dataclass
+class Row:
+    key: str
+    title: str
+    limit: float
+    measure: Callable[[str], float]
+    subjects: tuple[str, ...] = tuple(SHAPES)
+    at_least: bool = False
+
+
+def rows(bench: Bench) -> list[Row]:
+    def using(measure: Callable[..., float], first: object) -> Callable[[str], float]:
+        return functools.partial(measure, first)
+    return [
+        Row("run", "whole run / the program alone", 1.15, bench.whole_run),
+        Row("hr", "whole run with `-hr` / the `-prof` build", 0.6, bench.retainer_run),
+        Row("pause", "pause / major GC", 0.1, bench.pause),
+        Row("census", "mark and census / major GC", 0.6, using(bench.per_gc, "census")),
+        Row("retainers", "retainer sets / `RP time`", 1, bench.retainer_pass),
+        Row("stack", "`--work-stack=16` / default", 5, bench.small_stack),
+        Row("findings", "dominators and findings / major GC", 5, using(bench.per_gc, "findings")),
+        Row("memory", "bytes an object, any analysis", 20,
+            using(bench.bytes_per_object, ("retainers", "findings"))),
+        Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
+        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds")),
+        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes")),
+        Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
+        Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, (*PROGRAMS,)),
+        Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, (*PROGRAMS,)),
+    ]
+
+
+def print_row(row: Row, subjects: list[str]) -> int:
+    """Returns the number of misses, which are shown in bold."""
+    print(f"| {row.title} | {'≥' if row.at_least else '≤'} {row.limit} |", end="", flush=True)
+    misses = 0
+    for subject in subjects:
+        ratio = row.measure(subject)
+        missed = ratio < row.limit if row.at_least else ratio > row.limit
+        print(f" **{ratio:.3g}** |" if missed else f" {ratio:.3g} |", end="", flush=True)
+        misses += missed
+    print()
+    return misses
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only these rows or columns")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    options = parser.parse_args()
+    names, misses, heading = set(options.names), 0, None
+    with tempfile.TemporaryDirectory() as scratch:
+        table = rows(Bench(options.build.resolve(), Path(scratch)))
+        keys = {row.key for row in table}
+        if unknown := names - keys - {*SHAPES, *PROGRAMS}:
+            parser.error(f"unknown {', '.join(unknown)}; the rows are {', '.join(sorted(keys))}")
+        for row in table:
+            if names & keys and row.key not in names:
+                continue
+            subjects = [name for name in row.subjects if name in names] or list(row.subjects)
+            if subjects != heading:
+                heading = subjects
+                print(f"\n| Ratio | Target | {' | '.join(subjects)} |")
+                print("| --- " * (len(subjects) + 2) + "|")
+            misses += print_row(row, subjects)
+    print(f"\n{misses} missed")
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
