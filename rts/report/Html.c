@@ -7,6 +7,7 @@
 #include "report/PageData.h"
 #include "report/Prose.h"
 #include "report/Render.h"
+#include "report/Vocabulary.h"
 
 #include <string.h>
 
@@ -85,6 +86,8 @@ static void putFinding(Text *out, const json_t *document, const json_t *finding,
     putName(out, "<dt>Ignored<dd><code>--ignore=", stringAt(finding, "ignored_by"), NAME_COLUMNS,
             "</code>");
     putPath(out, field(finding, "path"));
+    if (strcmp(stringAt(finding, "kind"), findingKindName(FINDING_LOST_BLOCKS)) == 0)
+        textPut(out, "<dt>Groups<dd>listed under <a href=#blocks>Blocks</a>");
     proseShared(&words, finding);
     putWords(out, "<dt>Shared<dd>", &words, "");
     proseWhere(&words, document, finding);

@@ -267,6 +267,11 @@ bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Er
     return true;
 }
 
+static size_t complaintsIn(const json_t *document)
+{
+    return lengthAt(document, "findings") + (countAt(field(document, "sanity"), "fault_count") > 0);
+}
+
 bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error)
 {
     *findings = 0;
@@ -281,7 +286,7 @@ bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Er
         json_decref(document);
         return false;
     }
-    *findings = lengthAt(document, "findings");
+    *findings = complaintsIn(document);
     Outcome outcome = recorder->profiling;
     if (!outcome.failed)
         record(&outcome, profileEnd(&recorder->profile, report, &outcome.latest));
@@ -330,7 +335,7 @@ bool renderSavedReport(const char *path, const Options *options, size_t *finding
     if (!outcome.failed) {
         Options withText = *options;
         withText.leakReport = true;
-        *findings = lengthAt(document, "findings");
+        *findings = complaintsIn(document);
         writeOutputs(outputs, document, &withText, &outcome);
     }
     closeOutputs(outputs, &outcome);

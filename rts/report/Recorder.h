@@ -20,8 +20,8 @@ Study *recorderStudy(Recorder *recorder);
 bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Error *error);
 
 /* Concludes and writes every output. `ending` says how the run ended, such as "exited with 0" or
- * "killed by SIGSEGV", and may be NULL. `findings` gets the number that --ignore does not accept.
- * An output that fails does not stop the others. */
+ * "killed by SIGSEGV", and may be NULL. `findings` gets the number that --ignore does not accept,
+ * plus one if the heap is corrupt. An output that fails does not stop the others. */
 bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error);
 
 /* Renders a saved JSON report again: as text on stdout or in leakReportFile, and to the files that

@@ -73,14 +73,14 @@ function heapOverTime({ samples, sample_count: all, peak }) {
   else views(bar, body, [["By type", byType], ["By retainer", byRetainer]]);
 }
 
-function dominatorTree({ dominators, dominator_count: all }) {
+function dominatorTree({ dominators, dominator_count: all, peak }) {
   const { bar, body } = section("dominators", "Dominator tree");
   if (dominators.length === 0) return body.append(hint("Not measured."));
   const cut = dominators.length < all
     ? ` The largest ${count(dominators.length)} of ${count(all)} nodes are kept.` : "";
   body.append(
-    hint("Near the peak. Each box keeps alive all that is below it; thunks are orange. " +
-      `Dead space in pinned blocks is left out. Click to zoom.${cut}`),
+    hint(`The objects of one sample; the peak was ${bytes(peak.live_bytes)} live. ` +
+      `Each box keeps alive all that is below it; thunks are orange. Click to zoom.${cut}`),
     flameGraph(bar, dominators));
 }
 
