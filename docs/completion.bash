@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Bash completion for rtscope and stgrun. It needs the bash-completion package.
+
+_rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation --blackholes
+    --sanity --hide-addresses --json= --html= --folded= --thunk-graph= --work-stack=
+    -hT -hr -R -L -i -Da --help'
+
+# A flag that wants a value gets no space after it.
+_rtscope_offer() {
+    mapfile -t COMPREPLY < <(set -f; compgen -W "$1" -- "$cur")
+    [[ ${COMPREPLY[0]-} != @(*=|-[RLiAMK]) ]] || compopt -o nospace
+}
+
+# Completes what follows "--flag=".
+_rtscope_value() {
+    case $prev in
+    --ignore)
+        _rtscope_offer 'lost-blocks thunk-chain growth stable-pointers threads stack
+            pinned-fragmentation blackhole-contention' ;;
+    --leak-report | --json | --html | --folded | --thunk-graph | --save | --exe) _filedir ;;
+    esac
+}
+
+_rtscope() {
+    local cur prev words cword split i
+    _init_completion -s -n : || return
+    if ((cword == 1)); then
+        _rtscope_offer 'run attach core report --help --version'
+        return
+    fi
+    local -A own=([run]='--passive --save=' [attach]='--passive --save= --duration=' [core]=--exe=)
+    if [[ ${words[1]} == run ]]; then
+        for ((i = 2; i < cword; i++)); do
+            [[ ${words[i]} == -* ]] || { _filedir; return; } # the program's own arguments
+        done
+    fi
+    if [[ $split == true ]]; then
+        _rtscope_value
+    elif [[ $cur == -* ]]; then
+        _rtscope_offer "$_rtscope_shared_flags ${own[${words[1]}]-}"
+    else
+        case ${words[1]} in
+        run) compopt -o filenames; mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
+        attach) _pids ;;
+        core) _filedir ;;
+        report) _filedir json ;;
+        esac
+    fi
+}
+
+_stgrun() {
+    local cur prev words cword split word section=
+    _init_completion -s -n : || return
+    for word in "${words[@]:1:cword-1}"; do
+        [[ $word != [+-]RTS ]] || section=$word
+    done
+    if [[ $section == +RTS && $split == true ]]; then
+        _rtscope_value
+    elif [[ $section == +RTS ]]; then
+        _rtscope_offer "$_rtscope_shared_flags -A -M -K -N -s -l -Db -Dg -Ds -Dt -DS -DZ -? -RTS"
+    elif [[ $cur == +* ]]; then
+        _rtscope_offer +RTS
+    elif ((cword > 1)); then
+        _filedir
+    elif [[ $cur == -* ]]; then
+        _rtscope_offer '--help --version'
+    else
+        _filedir stg
+    fi
+}
+
+complete -F _rtscope rtscope
+complete -F _stgrun stgrun

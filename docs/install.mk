@@ -1,0 +1,98 @@
+# make install, uninstall, dist and deb. docs/install.md describes them.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+DEB_MAINTAINER ?= The rtscope contributors <rtscope@example.invalid>
+
+DOCDIR = $(DATADIR)/doc/rtscope
+COMPLETIONDIR = $(DATADIR)/bash-completion/completions
+RUNTIME_HEADERS = $(addprefix $(PATCHED_SOURCE)/,$(notdir \
+    $(wildcard rts/runtime/*.h patches/files/*.h)))
+
+# All that is installed, given to a set of commands: "put" installs and "take" removes.
+define installed-files
+$(call $1,755,$(BINDIR),$(BUILD)/bin/rtscope $(BUILD)/bin/stgrun)
+$(call $1,644,$(LIBDIR),$(LIBRTSCOPE) $(LIBSTGRT))
+$(call $1-pc,rtscope,Heap analyses and reports for GHC programs,libdw libelf jansson,-lm)
+$(call $1-pc,stgrt,A debug runtime with the heap layout of GHC,rtscope,-pthread)
+$(call $1,644,$(INCLUDEDIR)/rtscope/heap,$(wildcard rts/heap/*.h))
+$(call $1,644,$(INCLUDEDIR)/rtscope/diag,$(wildcard rts/diag/*.h))
+$(call $1,644,$(INCLUDEDIR)/rtscope/report,$(wildcard rts/report/*.h))
+$(call $1,644,$(INCLUDEDIR)/stgrt,$(RUNTIME_HEADERS))
+$(call $1,644,$(DATADIR)/rtscope/examples,$(wildcard docs/examples/*))
+$(call $1,644,$(DATADIR)/man/man1,docs/rtscope.1 docs/stgrun.1)
+$(call $1,644,$(DOCDIR),$(wildcard README.md) LICENSE)
+$(call $1,644,$(DOCDIR)/docs,$(wildcard docs/*.md docs/*.png))
+$(call $1-link,$(DOCDIR)/docs/examples,../../../rtscope/examples)
+$(call $1-as,$(COMPLETIONDIR)/rtscope,docs/completion.bash)
+$(call $1-link,$(COMPLETIONDIR)/stgrun,rtscope)
+endef
+
+EMPTY :=
+put = install -D -m $1 -t '$(DESTDIR)$2' $3
+put-as = install -D -m 644 $2 '$(DESTDIR)$1'
+put-link = ln -sfn '$2' '$(DESTDIR)$1'
+pc-path = $(subst $(EMPTY) ,\ ,$1)
+put-pc = printf '%s\n' 'libdir=$(call pc-path,$(LIBDIR))' \
+    'includedir=$(call pc-path,$(INCLUDEDIR))' '' \
+    'Name: $1' 'Description: $2' 'Version: $(VERSION)' 'Requires: $3' \
+    'Cflags: -I$${includedir}/$1' 'Libs: -L$${libdir} -l$1 $4' \
+    | install -D -m 644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/$1.pc'
+
+take = rm -f $(foreach file,$(notdir $3),'$(DESTDIR)$2/$(file)')
+take-as = rm -f '$(DESTDIR)$1'
+take-link = $(take-as)
+take-pc = $(call take-as,$(LIBDIR)/pkgconfig/$1.pc)
+
+.PHONY: install uninstall dist deb test-install
+install: all
+	$(if $(filter /%,$(firstword $(PREFIX))/),,$(error PREFIX must be an absolute path))
+	$(call installed-files,put)
+
+# Of the folders, only our own go, and only if nothing else has been put in them.
+uninstall:
+	$(call installed-files,take)
+	for folder in '$(DESTDIR)$(INCLUDEDIR)'/{rtscope,stgrt} '$(DESTDIR)$(LIBDIR)/rtscope' \
+	    '$(DESTDIR)$(DATADIR)/rtscope' '$(DESTDIR)$(DOCDIR)'; do \
+	    [ ! -d "$$folder" ] || find "$$folder" -type d -empty -delete; \
+	done
+uninstall: SHELL := bash
+
+TARBALL := $(BUILD)/rtscope-$(VERSION).tar.gz
+dist:
+	@mkdir -p $(BUILD)
+	tar -czf $(TARBALL) --sort=name --owner=0 --group=0 --numeric-owner --mode=go=u-w \
+	    --transform='s,^,rtscope-$(VERSION)/,S' --exclude=build --exclude=__pycache__ \
+	    --exclude='.*_cache' --exclude=.pc --exclude='*~' \
+	    $(wildcard GNUmakefile README.md LICENSE rts patches gdb tests docs .ci .clang-* .flake8 \
+	    .gitignore)
+
+# stgrun keeps its debug information, which the gdb scripts read. dpkg-shlibdeps insists on a
+# debian/control, though it needs nothing from it.
+DEB_TREE := $(abspath $(BUILD))/deb
+deb: all
+	rm -rf $(DEB_TREE)
+	$(MAKE) -s --no-print-directory install DESTDIR=$(DEB_TREE)/debian/rtscope PREFIX=/usr
+	set -e; umask 022; cd $(DEB_TREE)/debian/rtscope; \
+	strip usr/bin/rtscope; \
+	gzip -9n usr/share/man/man1/*; \
+	mv usr/share/doc/rtscope/LICENSE usr/share/doc/rtscope/copyright; \
+	mkdir DEBIAN; touch ../control; \
+	find usr -type f -exec md5sum {} + >DEBIAN/md5sums; \
+	depends=$$(cd ../.. && dpkg-shlibdeps -O debian/rtscope/usr/bin/*); \
+	printf '%s\n' 'Package: rtscope' 'Version: $(VERSION)' \
+	    "Architecture: $$(dpkg --print-architecture)" 'Maintainer: $(DEB_MAINTAINER)' \
+	    "Installed-Size: $$(du -sk usr | cut -f1)" "Depends: $${depends#*=}" \
+	    'Suggests: gdb, graphviz, bash-completion, libdw-dev, libjansson-dev' \
+	    'Section: devel' 'Priority: optional' \
+	    'Description: find memory leaks in GHC programs' \
+	    ' rtscope reads the heap of an ordinary Haskell executable, process or core' \
+	    ' file, and says what leaks, who holds it and where. stgrun is a small debug' \
+	    ' runtime with the same heap layout and the same diagnostics.' >DEBIAN/control
+	dpkg-deb --root-owner-group --build $(DEB_TREE)/debian/rtscope $(BUILD)
+
+test-install:
+	tests/check-install
