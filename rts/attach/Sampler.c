@@ -169,8 +169,13 @@ static void sampleIfOverdue(Sampler *sampler)
     bool idle = tracerIsIdle(capture->tracer) && now - sampler->lastEvent >= POLL_SECONDS / 2;
     bool anyhow = waited > GC_PATIENCE || tracerIsJobStopped(capture->tracer);
     double patience = fmin(fmax(BUSY_PATIENCE, now / 10), MAX_BUSY_PATIENCE);
-    if (waited < (idle || sampler->gcsAreSilent ? IDLE_PATIENCE : patience) ||
-        (pulse.collecting && !anyhow))
+    if (idle || sampler->gcsAreSilent)
+        patience = IDLE_PATIENCE;
+    /* Collections fall where the program allocates, as inside modifyMVar. At rest, its data is
+     * back with the holders that keep it. */
+    if (idle && sampler->pacer.fixedInterval < 0 && capture->jobs % 4 == 3)
+        patience = 0;
+    if (waited < patience || (pulse.collecting && !anyhow))
         return;
     if (tracerHold(capture->tracer, HOLD_SECONDS) && capturePulse(capture, &pulse) &&
         (!pulse.collecting || anyhow))

@@ -51,6 +51,15 @@ static bool isFrameOfType(Heap *heap, uint64_t word, ClosureType type)
     return info && info->type == type;
 }
 
+/* Under --blackholes, stgrun's update frames keep the thunk's info pointer in a third word. */
+static Addr codeUnderUpdate(Heap *heap, const Closure *stack, uint64_t frame)
+{
+    if (heap->target->layout->namesAtInfoPointer && frame + 2 < stack->size &&
+        heapInfoAt(heap, stack->words[frame])->bitmap.size == 2)
+        return stack->words[frame + 2];
+    return frameEndingAt(heap, stack, frame);
+}
+
 Addr blackholeCode(Heap *heap, Addr blackhole)
 {
     Closure closure, stack;
@@ -68,7 +77,7 @@ Addr blackholeCode(Heap *heap, Addr blackhole)
         for (uint64_t at = stack.size - 1; at > STACK_FIRST_WORD; at--)
             if (stack.words[at] == blackhole &&
                 isFrameOfType(heap, stack.words[at - 1], CT_UPDATE_FRAME))
-                return frameEndingAt(heap, &stack, at - 1);
+                return codeUnderUpdate(heap, &stack, at - 1);
         if (!isFrameOfType(heap, stack.words[stack.size - 2], CT_UNDERFLOW_FRAME))
             return 0;
         chunk = stack.words[stack.size - 1];

@@ -206,8 +206,10 @@ static void describeStack(const Forest *forest, Strings *strings, Structure *str
     if (!frame)
         return;
     offerPlace(&description->place, forest->graph->heap, strings, frame->address);
-    description->subject = stringsKeep(strings, frame->name);
-    addStep(description, description->subject, structure->measures.of[MEASURE_MEMBERS]);
+    const char *type = stringsKeep(strings, frame->name);
+    const Place *place = &description->place;
+    description->subject = place->name && !place->nameIsGuess ? place->name : type;
+    addStep(description, type, structure->measures.of[MEASURE_MEMBERS]);
 }
 
 /* The youngest frame of the program's own code says where the threads wait. */

@@ -3,6 +3,9 @@
 
 #include "diag/Describe.h"
 
+#include <math.h>
+#include <string.h>
+
 enum {
     KIB = 1024,
     MIB = 1024 * KIB,
@@ -51,13 +54,36 @@ static bool sawUntil(const Tracker *tracker, double share)
     return tracker->seconds[tracker->pointCount - 1] >= share * tracker->endSeconds;
 }
 
-static Verdict trendOf(const Court *court, const Series *series, Measure measure)
+static Verdict trendOfFirst(const Court *court, const Measures *points, size_t count,
+                            Measure measure)
 {
     uint64_t values[MAX_POINTS];
-    for (size_t i = 0; i < court->tracker->pointCount; i++)
-        values[i] = series->points[i].of[measure];
-    return judgeTrend(court->tracker->seconds, values,
-                      court->judged ? court->tracker->pointCount : 0, court->fewest);
+    for (size_t i = 0; i < count; i++)
+        values[i] = points[i].of[measure];
+    return judgeTrend(court->tracker->seconds, values, court->judged ? count : 0, court->fewest);
+}
+
+static Verdict trendOf(const Court *court, const Series *series, Measure measure)
+{
+    return trendOfFirst(court, series->points, court->tracker->pointCount, measure);
+}
+
+/* Forcing a chain or unwinding a stack takes a while, and is no cure if it comes only at the end.
+ * So if the peak is in the later half of the run, and the fall lasts to the end, the rise is
+ * judged. */
+static Verdict trendToPeak(const Court *court, const Series *series, Measure measure)
+{
+    const Tracker *tracker = court->tracker;
+    size_t count = tracker->pointCount;
+    Verdict whole = trendOf(court, series, measure);
+    while (count > 1 &&
+           series->points[count - 1].of[measure] <= series->points[count - 2].of[measure])
+        count--;
+    bool late = count > 0 && tracker->seconds[count - 1] >= SEEN_TO_JUDGE * tracker->endSeconds;
+    if (whole.trend != TREND_FLUSHED || !late)
+        return whole;
+    Verdict rise = trendOfFirst(court, series->points, count, measure);
+    return rise.trend == TREND_GROWING ? rise : whole;
 }
 
 static bool grew(Verdict verdict, uint64_t atLeast)
@@ -91,6 +117,8 @@ static bool tryStack(const Court *court, Case *suspect)
     const Measures *most = &suspect->series->most;
     if (most->of[MEASURE_MEMBERS] < DEEP_FRAMES)
         return false;
+    if (most->of[MEASURE_BYTES] >= TRANSIENT_BYTES / 2)
+        suspect->bytes = trendToPeak(court, suspect->series, MEASURE_BYTES);
     if (grew(suspect->bytes, STACK_GROWTH))
         convict(suspect, FINDING_STACK, suspect->bytes.gain, NULL);
     else if (most->of[MEASURE_BYTES] >= (court->judged ? TRANSIENT_BYTES : TRANSIENT_BYTES / 2))
@@ -123,10 +151,11 @@ static bool tryChain(const Court *court, Case *suspect)
 {
     const Series *series = suspect->series;
     const uint64_t *most = series->most.of;
-    Verdict lazy = trendOf(court, series, MEASURE_LAZY_BYTES);
+    bool isLong = most[MEASURE_NESTING] >= LONG_CHAIN;
+    Verdict lazy = isLong ? trendToPeak(court, series, MEASURE_LAZY_BYTES)
+                          : trendOf(court, series, MEASURE_LAZY_BYTES);
     bool mostlyLazy = grew(lazy, MIN_GROWTH) && lazy.gain >= suspect->bytes.gain / 3;
     bool deepens = grew(trendOf(court, series, MEASURE_DEPTH), GROWING_DEPTH);
-    bool isLong = most[MEASURE_NESTING] >= LONG_CHAIN;
     uint64_t enough = lazy.trend == TREND_FLUSHED ? TRANSIENT_BYTES : CHAIN_BYTES;
     if (mostlyLazy && (deepens || isLong))
         convict(suspect, FINDING_THUNK_CHAIN, lazy.gain, NULL);
@@ -135,6 +164,8 @@ static bool tryChain(const Court *court, Case *suspect)
         convict(suspect, FINDING_THUNK_CHAIN, most[MEASURE_LAZY_BYTES],
                 court->judged ? "the chain is long, but was not seen growing throughout"
                               : "too few samples to see whether the chain grows");
+    if (suspect->leader && lazy.trend == TREND_GROWING && suspect->bytes.trend != TREND_GROWING)
+        suspect->bytes = lazy;
     return suspect->leader;
 }
 
@@ -163,12 +194,59 @@ static void tryCase(const Court *court, Case *suspect)
         convict(suspect, FINDING_GROWTH, suspect->bytes.gain, NULL);
 }
 
+static bool areSiblings(const Case *one, const Case *other)
+{
+    const Structure *a = &one->series->largest, *b = &other->series->largest;
+    return a->family == b->family && (a->anchor == b->anchor || a->isRest || b->isRest) &&
+           a->description.subject == b->description.subject;
+}
+
+static double lateGain(const Measures *points, size_t count)
+{
+    return (double)points[count - 1].of[MEASURE_BYTES] -
+           (double)points[count / 2].of[MEASURE_BYTES];
+}
+
+/* Data moves between like structures, as between the two lists of a queue. So their sum may grow
+ * where no part does, and a part may grow only by what another loses. */
+static void trySiblings(const Court *court, Case *first)
+{
+    Measures sums[MAX_POINTS] = {0};
+    size_t points = court->tracker->pointCount, parts = 0;
+    Case *largest = first, *end = court->cases + court->count;
+    bool convicted = false;
+    for (Case *part = court->cases; part < end; part++) {
+        if (!areSiblings(first, part))
+            continue;
+        if (part < first)
+            return;
+        for (size_t i = 0; i < points; i++)
+            addMeasures(&sums[i], &part->series->points[i]);
+        if (part->series->most.of[MEASURE_BYTES] > largest->series->most.of[MEASURE_BYTES])
+            largest = part;
+        convicted |= part->leader != NULL;
+        parts++;
+    }
+    Verdict sum = trendOfFirst(court, sums, points, MEASURE_BYTES);
+    bool growsTogether = !convicted && grew(sum, MIN_GROWTH) && !wasDrained(largest->series);
+    for (Case *part = first; parts > 1 && part < end; part++) {
+        if (!areSiblings(first, part))
+            continue;
+        if (growsTogether)
+            part->bytes = part == largest ? sum : (Verdict){TREND_GROWING, 0, 0};
+        else if (part->kind == FINDING_GROWTH && sum.trend == TREND_STEADY &&
+                 fabs(lateGain(sums, points)) < lateGain(part->series->points, points) / 4)
+            *part = (Case){part->series, {TREND_FLUSHED, 0, 0}, .kind = NO_FINDING};
+    }
+    if (parts > 1 && growsTogether)
+        convict(largest, FINDING_GROWTH, sum.gain, NULL);
+}
+
 /* True if `other` is one more side of the leader's cause, and its bytes add to the finding. */
 static bool isSameCause(const Case *leader, const Case *other)
 {
     const Structure *a = &leader->series->largest, *b = &other->series->largest;
-    bool siblings = a->family == b->family && (a->anchor == b->anchor || a->isRest || b->isRest) &&
-                    a->description.subject == b->description.subject;
+    bool siblings = areSiblings(leader, other);
     if (other->kind == NO_FINDING)
         return siblings && other->bytes.trend == TREND_GROWING && leader->kind != FINDING_THREADS;
     if (leader->kind != other->kind)
@@ -182,7 +260,7 @@ static bool isSameCause(const Case *leader, const Case *other)
 static bool isSymptom(const Case *leader, const Case *other)
 {
     const uint64_t *most = other->series->most.of;
-    if (other->kind == FINDING_STACK)
+    if (other->series->largest.kind == STRUCTURE_STACK && other->kind != FINDING_THUNK_CHAIN)
         return leader->kind == FINDING_THUNK_CHAIN &&
                most[MEASURE_UPDATES] >= most[MEASURE_MEMBERS] / 4;
     if (other->kind != FINDING_GROWTH)
@@ -251,7 +329,9 @@ static Description pathToThreads(const Court *court, const Case *leader)
             holder->most.of[MEASURE_THREADS_HELD] <= needed)
             continue;
         Description path = holder->largest.description;
-        if (path.stepCount == MAX_PATH_STEPS)
+        /* The entry in an MVar's queue says nothing. */
+        if (path.stepCount == MAX_PATH_STEPS ||
+            strcmp(path.steps[path.stepCount - 1].name, closureTypeName(CT_PRIM)) == 0)
             path.stepCount--;
         path.steps[path.stepCount++] = own.steps[0];
         return path;
@@ -403,6 +483,9 @@ void drawFindings(const Tracker *tracker, bool deliberate, const Finding *others
         *suspect = (Case){series, trendOf(&court, series, MEASURE_BYTES), .kind = NO_FINDING};
         tryCase(&court, suspect);
     }
+    for (size_t i = 0; court.judged && i < court.count; i++)
+        if (court.cases[i].series->largest.kind == STRUCTURE_DATA)
+            trySiblings(&court, &court.cases[i]);
     joinCauses(&court);
     listFindings(&court, others, otherCount, report);
     listHoldings(&court, report);

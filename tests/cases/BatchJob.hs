@@ -9,9 +9,9 @@ main = do
   index <- newIORef Map.empty
   rounds $ \n ->
     if n <= 24
-      then forM_ [n * 10000 .. n * 10000 + 9999] $ \k -> modifyIORef' index (Map.insert k (k + n))
+      then forM_ [n * 2000 .. n * 2000 + 1999] $ \k -> modifyIORef' index (Map.insert k (k + n))
       else do
-        (done, rest) <- Map.splitAt 15000 <$> readIORef index
+        (done, rest) <- Map.splitAt 3000 <$> readIORef index
         writeIORef index $! rest
         print (sum done)
   readIORef index >>= print . Map.size
