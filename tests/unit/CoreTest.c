@@ -1,56 +1,12 @@
 /* The core reader on cores that are built here byte by byte, and the writer through the reader. */
-#include "attach/CoreWrite.h"
+#include "TinyCore.h"
 
-#include <elf.h>
 #include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include <cmocka.h>
-
-enum {
-    PAGE = 4096,
-    HEADERS = 0x400000,
-    CODE = 0x401000,
-    DATA = 0x402000,
-    END = 0x403000,
-    HEAP = 0x500000,
-    BUILD_ID_AT = 0x200,
-    PID = 4321
-};
-
-/* Three pages, mapped in turn from HEADERS. */
-typedef union Program {
-    struct {
-        Elf64_Ehdr file;
-        Elf64_Phdr loads[3];
-    };
-    uint8_t bytes[3 * PAGE];
-} Program;
-
-typedef struct NoteHead {
-    Elf64_Nhdr header;
-    char owner[8];
-} NoteHead;
-
-/* As the kernel writes one: it leaves out the code, and a page of the heap. */
-typedef struct Core {
-    Elf64_Ehdr file;
-    Elf64_Phdr notesHeader, headers, code, data, heap;
-    struct __attribute__((packed)) {
-        NoteHead statusHead;
-        struct elf_prstatus status;
-        NoteHead processHead;
-        struct elf_prpsinfo process;
-        NoteHead auxvHead;
-        uint64_t auxv[4];
-        NoteHead filesHead;
-        uint64_t fileCount, pageSize, ranges[3][3];
-        char names[24];
-    } notes;
-    uint8_t headerBytes[PAGE], dataBytes[PAGE], heapBytes[PAGE];
-} Core;
 
 typedef struct Fixture {
     char folder[32];
@@ -60,68 +16,6 @@ typedef struct Fixture {
     Error error;
     Memory *memory;
 } Fixture;
-
-static Elf64_Ehdr fileHeader(unsigned type, unsigned segments)
-{
-    return (Elf64_Ehdr){.e_ident = {0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-                        .e_type = type,
-                        .e_machine = EM_X86_64,
-                        .e_version = EV_CURRENT,
-                        .e_entry = CODE,
-                        .e_phoff = sizeof(Elf64_Ehdr),
-                        .e_ehsize = sizeof(Elf64_Ehdr),
-                        .e_phentsize = sizeof(Elf64_Phdr),
-                        .e_phnum = segments};
-}
-
-static Elf64_Phdr load(unsigned flags, size_t offset, Addr address, size_t stored, size_t size)
-{
-    return (Elf64_Phdr){PT_LOAD, flags, offset, address, 0, stored, size, 1};
-}
-
-static NoteHead noteHead(unsigned type, size_t size)
-{
-    return (NoteHead){{sizeof "CORE", size, type}, "CORE"};
-}
-
-static void buildProgram(Program *program)
-{
-    const unsigned flags[] = {PF_R, PF_R | PF_X, PF_R | PF_W};
-    memset(program->bytes + PAGE, 'c', PAGE);
-    memset(program->bytes + 2 * (size_t)PAGE, 'd', PAGE);
-    program->bytes[BUILD_ID_AT] = 1;
-    program->file = fileHeader(ET_EXEC, 3);
-    for (size_t i = 0; i < 3; i++)
-        program->loads[i] = load(flags[i], i * PAGE, HEADERS + i * PAGE, PAGE, PAGE);
-}
-
-static void buildCore(Core *core, const Program *program)
-{
-    *core =
-        (Core){.file = fileHeader(ET_CORE, 5),
-               .notesHeader = {.p_type = PT_NOTE,
-                               .p_offset = offsetof(Core, notes),
-                               .p_filesz = sizeof core->notes},
-               .headers = load(PF_R, offsetof(Core, headerBytes), HEADERS, PAGE, PAGE),
-               .code = load(PF_R | PF_X, 0, CODE, 0, PAGE),
-               .data = load(PF_R | PF_W, offsetof(Core, dataBytes), DATA, PAGE, PAGE),
-               .heap = load(PF_R | PF_W, offsetof(Core, heapBytes), HEAP, PAGE, 2 * (size_t)PAGE),
-               .notes = {.statusHead = noteHead(NT_PRSTATUS, sizeof core->notes.status),
-                         .processHead = noteHead(NT_PRPSINFO, sizeof core->notes.process),
-                         .process.pr_pid = PID,
-                         .auxvHead = noteHead(NT_AUXV, sizeof core->notes.auxv),
-                         .auxv = {AT_ENTRY, CODE},
-                         .filesHead = noteHead(NT_FILE, 11 * 8 + sizeof core->notes.names),
-                         .fileCount = 3,
-                         .pageSize = PAGE,
-                         .ranges = {{HEADERS, CODE, 0}, {CODE, DATA, 1}, {DATA, END, 2}},
-                         .names = "program\0program\0program"}};
-    core->notes.status.pr_reg[offsetof(struct user_regs_struct, rbp) / 8] = HEAP + 64;
-    core->notes.status.pr_reg[offsetof(struct user_regs_struct, r14) / 8] = 14;
-    memcpy(core->headerBytes, program->bytes, PAGE);
-    memset(core->dataBytes, 'D', PAGE);
-    memset(core->heapBytes, 'H', PAGE);
-}
 
 static void writeFile(const char *path, const void *bytes, size_t size)
 {

@@ -1,0 +1,85 @@
+#include "Rendering.h"
+
+#include "report/Render.h"
+
+#include <string.h>
+
+enum { MAX_HTML_BYTES = 5 * 1000 * 1000 };
+
+static void requireNoEscapesAndFree(Text *text)
+{
+    REQUIRE(!text->failed);
+    REQUIRE(!memchr(textString(text), '\033', text->length));
+    textHideAddresses(text);
+    textFree(text);
+}
+
+void renderEverything(json_t *document)
+{
+    Text text = {0};
+    Error error;
+    renderJson(&text, document);
+    json_t *again = documentParse(textString(&text), text.length, &error);
+    REQUIRE(again);
+    json_decref(again);
+    requireNoEscapesAndFree(&text);
+
+    Options options = optionsDefault();
+    REQUIRE(optionsParse(&options, "--ignore=growth:CAF", &error) == FLAG_TAKEN);
+    REQUIRE(documentIgnore(document, &options, &error));
+    for (int complete = 0; complete <= 1; complete++) {
+        renderText(&text, document,
+                   &(TextStyle){.leaks = true,
+                                .complete = complete,
+                                .fragmentation = true,
+                                .blackholes = true,
+                                .sanity = true,
+                                .retainers = true});
+        requireNoEscapesAndFree(&text);
+    }
+    renderHtml(&text, document);
+    REQUIRE(text.length < MAX_HTML_BYTES);
+    requireNoEscapesAndFree(&text);
+    renderFolded(&text, document);
+    requireNoEscapesAndFree(&text);
+    renderThunkGraph(&text, document);
+    requireNoEscapesAndFree(&text);
+}
+
+void studyAndRender(Heap *heap, bool afterMajorGc, size_t workStack)
+{
+    const StudyOptions wanted = {.workStack = workStack,
+                                 .findings = true,
+                                 .retainers = true,
+                                 .dominators = true,
+                                 .thunkGraph = true,
+                                 .fragmentation = true,
+                                 .blackholes = true,
+                                 .sanity = true,
+                                 .memoryBudget = 1 << 30};
+    Error error = {{0}};
+    Study *study = studyOpen(&wanted, &error);
+    REQUIRE(study);
+    const Sample *sample =
+        studySample(study, heap, &(SampleFacts){.afterMajorGc = afterMajorGc}, &error);
+    REQUIRE(sample || (error.message[0] && !heap->target->layout->tested));
+    if (sample) {
+        const Fragmentation *parts = &sample->fragmentation;
+        REQUIRE(parts->live + parts->garbage + parts->slop + parts->pinnedDead + parts->freeBlocks +
+                    parts->freeMegablocks + parts->nursery + parts->overhead ==
+                parts->mapped);
+    }
+    const Report *report = studyConclude(study, &error);
+    REQUIRE(report);
+    const BlockBooks *books = &report->blocks;
+    REQUIRE(books->owned + books->free + books->lost + books->unchecked ==
+            books->megablocks * USABLE_BLOCKS);
+
+    Options options = optionsDefault();
+    RunFacts run = {(char *[]){"subject", NULL}, NULL, &options};
+    json_t *document = documentOf(report, &run, &error);
+    REQUIRE(document);
+    renderEverything(document);
+    json_decref(document);
+    studyClose(study);
+}

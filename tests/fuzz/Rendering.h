@@ -1,0 +1,11 @@
+#pragma once
+
+#include "Fuzz.h"
+#include "diag/Study.h"
+#include "report/Document.h"
+
+/* Runs every renderer, and checks what each promises for any document. */
+void renderEverything(json_t *document);
+
+/* Runs every analysis, checks that the totals add up, and renders the report. */
+void studyAndRender(Heap *heap, bool afterMajorGc, size_t workStack);

@@ -1,0 +1,427 @@
+/* The decoder and the graph analyses against naive algorithms, on random heaps. An argument is the
+ * number of heaps to try. */
+#include "Cmocka.h"
+#include "Naive.h"
+#include "diag/Census.h"
+#include "diag/Flame.h"
+#include "diag/Fragmentation.h"
+#include "diag/Retainers.h"
+#include "diag/Study.h"
+#include "diag/Thunks.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static uint64_t heapCount = 250;
+
+typedef struct Trial {
+    uint64_t seed;
+    Model *model;
+    Naive *naive;
+    Heap *heap;
+    Graph graph;
+    Strings strings;
+    Pool pool;
+    Error error;
+} Trial;
+
+static void expectEqual(const Trial *trial, const char *what, int object, uint64_t got,
+                        uint64_t expected)
+{
+    if (got != expected)
+        fail_msg("heap %" PRIu64 ", object %d: %s is %" PRIu64 ", not %" PRIu64, trial->seed,
+                 object, what, got, expected);
+}
+
+#define EXPECT(trial, object, got, expected) expectEqual(trial, #got, object, got, expected)
+
+/* A check gives how often it met the case that makes it hard; no test may pass without some. */
+static void onRandomHeaps(uint64_t (*check)(Trial *))
+{
+    uint64_t hardCases = 0;
+    for (uint64_t seed = 0; seed < heapCount; seed++) {
+        bool afterMajorGc = seed & 1;
+        Trial trial = {.seed = seed, .model = modelOpen(seed)};
+        synthFinish(trial.model->synth);
+        trial.naive = naiveOpen(trial.model, afterMajorGc);
+        trial.heap = synthRead(trial.model->synth);
+        if (!trial.heap)
+            fail_msg("heap %" PRIu64 ": %s", seed, trial.model->synth->error.message);
+        size_t workStack = seed & 2 ? MIN_WORK_STACK : DEFAULT_WORK_STACK;
+        assert_true(graphOpen(&trial.graph, trial.heap, afterMajorGc, workStack, &trial.error));
+        hardCases += check(&trial);
+        graphClose(&trial.graph);
+        stringsFree(&trial.strings);
+        poolFree(&trial.pool);
+        naiveClose(trial.naive);
+        modelClose(trial.model);
+    }
+    assert_true(hardCases >= heapCount / 25);
+}
+
+static Cell cellOf(const Trial *trial, int object)
+{
+    Cell cell = 0;
+    assert_true(heapCellOf(trial->heap, trial->model->objects[object].address, &cell));
+    return cell;
+}
+
+typedef struct Visits {
+    const uint64_t *words;
+    uint8_t byWord[1024];
+    uint64_t fields, srts;
+} Visits;
+
+static void noteFields(void *context, const uint64_t *fields, uint64_t count)
+{
+    Visits *visits = context;
+    for (uint64_t i = 0; i < count; i++, visits->fields++) {
+        assert_in_range(fields + i - visits->words, 1, sizeof visits->byWord - 1);
+        visits->byWord[fields + i - visits->words]++;
+    }
+}
+
+static void noteSrt(void *context, Addr closure)
+{
+    ((Visits *)context)->srts += closure;
+}
+
+static uint64_t checkDecoder(Trial *trial)
+{
+    uint64_t longOnes = 0;
+    for (int i = 0; i < trial->model->count; i++) {
+        const Object *object = &trial->model->objects[i];
+        Closure closure;
+        EXPECT(trial, i, closureAt(trial->heap, object->address + i % 8, &closure), true);
+        EXPECT(trial, i, closure.info->type, object->type);
+        Visits visits = {closure.words, .srts = closure.info->srt};
+        EXPECT(trial, i, closurePointers(trial->heap, &closure, noteFields, noteSrt, &visits),
+               true);
+        EXPECT(trial, i, visits.fields, object->fields.count);
+        for (size_t f = 0; f < object->fields.count; f++)
+            EXPECT(trial, i, visits.byWord[object->fields.items[f].word], 1);
+        for (size_t s = 0; s < object->srts.count; s++)
+            visits.srts -= trial->model->objects[object->srts.items[s]].address;
+        EXPECT(trial, i, visits.srts, 0);
+        if (!object->isStatic)
+            EXPECT(trial, i, closure.size, object->words);
+        longOnes += object->type == CT_PAP && object->words > 3 + 64;
+    }
+    return longOnes;
+}
+
+TEST(decoderFindsEachSizeAndPointer)
+{
+    onRandomHeaps(checkDecoder);
+}
+
+static uint64_t checkMarks(Trial *trial)
+{
+    const Graph *graph = &trial->graph;
+    uint64_t nodes = 0, doomed = 0;
+    for (int i = 0; i < trial->model->count; i++) {
+        if (trial->model->objects[i].isStatic)
+            continue;
+        EXPECT(trial, i, bitIsSet(graph->marks, cellOf(trial, i)), trial->naive->live[i]);
+        nodes += trial->naive->live[i];
+        for (size_t r = 0; r < graph->roots.count; r++) {
+            const GraphRoot *root = &graph->roots.items[r];
+            if (root->kind == ROOT_THREAD && root->cell == cellOf(trial, i))
+                EXPECT(trial, i, root->doomed, trial->naive->doomed[i]);
+        }
+        doomed += trial->naive->doomed[i];
+    }
+    EXPECT(trial, 0, graph->nodes, nodes);
+    EXPECT(trial, 0, graph->invalidClosures, 0);
+    return doomed > 0 && graph->work.spills > 0;
+}
+
+TEST(markingFindsJustWhatIsReachable)
+{
+    onRandomHeaps(checkMarks);
+}
+
+static bool isPinned(const Trial *trial, const Object *object)
+{
+    return !object->isStatic &&
+           synthDescriptor(trial->model->synth, object->address)->flags & BLOCK_PINNED;
+}
+
+/* The dead objects that share a pinned block with a live one; and the unused ends of such blocks.
+ */
+static uint64_t pinnedDeadBytes(const Trial *trial, uint64_t *ends)
+{
+    const Model *model = trial->model;
+    uint64_t dead = 0;
+    *ends = 0;
+    for (Addr block = SYNTH_HEAP; block < model->synth->blocksEnd; block += BLOCK_BYTES) {
+        uint64_t bytes[2] = {0, 0};
+        for (int i = 0; i < model->count; i++) {
+            const Object *object = &model->objects[i];
+            if (object->address - block < BLOCK_BYTES && isPinned(trial, object))
+                bytes[trial->naive->live[i]] += object->words * WORD_BYTES;
+        }
+        dead += bytes[true] ? bytes[false] : 0;
+        *ends += bytes[true] ? BLOCK_BYTES - bytes[true] - bytes[false] : 0;
+    }
+    return dead;
+}
+
+/* Of the live objects with that name, or of all. */
+static CensusRow countLive(const Trial *trial, const char *name)
+{
+    CensusRow row = {name, 0, 0};
+    for (int i = 0; i < trial->model->count; i++) {
+        if (!trial->naive->live[i] ||
+            (name && strcmp(name, trial->model->objects[i].censusName) != 0))
+            continue;
+        row.objects += naiveWeight(trial->naive, i) != 0;
+        row.bytes += naiveWeight(trial->naive, i) * WORD_BYTES;
+    }
+    return row;
+}
+
+static uint64_t checkCensus(Trial *trial)
+{
+    Sample sample = {0};
+    takeCensus(&trial->graph, &trial->pool, &sample);
+    uint64_t ends, dead = pinnedDeadBytes(trial, &ends), objects = 0;
+    for (size_t i = 0; i < sample.censusCount; i++) {
+        CensusRow row = sample.census[i], expected = countLive(trial, row.name);
+        if (strcmp(row.name, "ARR_WORDS") == 0)
+            expected.bytes += dead + (trial->heap->target->layout->censusOfArrays ? 0 : ends);
+        EXPECT(trial, 0, row.objects, expected.objects);
+        EXPECT(trial, 0, row.bytes, expected.bytes);
+        assert_true(i == 0 || sample.census[i - 1].bytes >= row.bytes);
+        objects += row.objects;
+    }
+    CensusRow all = countLive(trial, NULL);
+    EXPECT(trial, 0, objects, all.objects);
+    EXPECT(trial, 0, sample.objects, all.objects);
+    EXPECT(trial, 0, sample.liveBytes, all.bytes + dead);
+    return dead > 0;
+}
+
+TEST(censusCountsEachType)
+{
+    onRandomHeaps(checkCensus);
+}
+
+static uint64_t checkFragmentation(Trial *trial)
+{
+    Fragmentation parts = measureFragmentation(&trial->graph);
+    uint64_t ends, dead = pinnedDeadBytes(trial, &ends), allocated = 2 * (uint64_t)WORD_BYTES;
+    for (int i = 0; i < trial->model->count; i++)
+        if (!trial->model->objects[i].isStatic)
+            allocated += trial->model->objects[i].words * WORD_BYTES;
+    EXPECT(trial, 0, parts.live, countLive(trial, NULL).bytes);
+    EXPECT(trial, 0, parts.pinnedDead, dead);
+    EXPECT(trial, 0, parts.garbage, allocated - parts.live - dead);
+    EXPECT(trial, 0, allocated + parts.slop + parts.freeBlocks + parts.overhead, parts.mapped);
+    return dead > 0;
+}
+
+TEST(fragmentationExplainsEachByte)
+{
+    onRandomHeaps(checkFragmentation);
+}
+
+static uint64_t checkRetainersUpTo(Trial *trial, unsigned limit)
+{
+    RetainerProfiler profiler = {&trial->strings, .setLimit = limit};
+    Sample sample = {0};
+    const char *sets[MAX_OBJECTS];
+    assert_true(profileRetainers(&profiler, &trial->graph, &trial->pool, &sample, &trial->error));
+    naiveRetainers(trial->naive, limit, &trial->pool, sets);
+    uint64_t total = 0, many = 0;
+    for (size_t r = 0; r < sample.retainerCount; r++) {
+        const RetainerRow *row = &sample.retainers[r];
+        const char *set = "";
+        for (size_t i = 0; i < row->nameCount; i++)
+            set = poolFormat(&trial->pool, "%s%s,", set, row->names[i]);
+        uint64_t words = 0;
+        for (int i = 0; i < trial->model->count; i++)
+            if (trial->naive->live[i] && strcmp(sets[i], set) == 0)
+                words += naiveWeight(trial->naive, i);
+        expectEqual(trial, set, 0, row->bytes, words * WORD_BYTES);
+        total += row->bytes;
+        many += strcmp(set, "MANY,") == 0;
+    }
+    EXPECT(trial, 0, total, countLive(trial, NULL).bytes);
+    retainerProfilerFree(&profiler);
+    return many;
+}
+
+static uint64_t checkRetainers(Trial *trial)
+{
+    checkRetainersUpTo(trial, 1 + trial->seed % 3);
+    checkRetainersUpTo(trial, 1000);
+    return checkRetainersUpTo(trial, DEFAULT_SET_LIMIT);
+}
+
+TEST(retainerSetsFollowTheirDefinition)
+{
+    onRandomHeaps(checkRetainers);
+}
+
+static bool dominates(const Dominators *tree, uint32_t above, uint32_t node)
+{
+    while (node > above)
+        node = tree->dominator[node];
+    return node == above;
+}
+
+static void checkFlame(Trial *trial, Dominators *tree)
+{
+    Report report = {0};
+    foldDominators(tree, &trial->strings, &trial->pool, &report);
+    uint64_t objects = 0;
+    for (size_t i = 0; i < report.dominatorCount; i++) {
+        assert_true(i == 0 || report.dominators[i].parent < i);
+        objects += report.dominators[i].objects;
+    }
+    EXPECT(trial, 0, objects, countLive(trial, NULL).objects);
+    EXPECT(trial, 0, report.dominators[0].retainedBytes, countLive(trial, NULL).bytes);
+}
+
+static uint64_t checkDominators(Trial *trial)
+{
+    const Naive *naive = trial->naive;
+    Dominators tree;
+    assert_true(dominatorsOpen(&tree, &trial->graph, &trial->error));
+    uint32_t numbers[MAX_OBJECTS] = {0};
+    for (int i = 0; i < trial->model->count; i++)
+        numbers[i] = naive->live[i] ? dominatorsNumber(&tree, cellOf(trial, i)) : 0;
+    uint64_t distant = 0;
+    for (int i = 0; i < trial->model->count; i++) {
+        if (!naive->live[i])
+            continue;
+        ObjectSet retained;
+        naiveRetained(naive, i, retained);
+        uint64_t words = 0;
+        for (int j = 0; j < trial->model->count; j++) {
+            EXPECT(trial, i, dominates(&tree, numbers[i], numbers[j]), retained[j]);
+            words += retained[j] ? naiveWeight(naive, j) : 0;
+            distant += tree.dominator[numbers[j]] == numbers[i] && !naive->edges[i][j];
+        }
+        EXPECT(trial, i, tree.retainedWords[numbers[i]], words);
+    }
+    checkFlame(trial, &tree);
+    dominatorsClose(&tree);
+    return distant > 0;
+}
+
+TEST(anObjectRetainsWhatWouldBeFreedWithIt)
+{
+    onRandomHeaps(checkDominators);
+}
+
+static int objectAt(const Trial *trial, Cell cell)
+{
+    for (int i = 0; i < trial->model->count; i++)
+        if (trial->model->objects[i].address == heapAddressOf(trial->heap, cell))
+            return i;
+    fail_msg("heap %" PRIu64 ": a node is no object", trial->seed);
+    return 0;
+}
+
+static uint64_t checkForest(Trial *trial)
+{
+    Forest forest;
+    assert_true(forestOpen(&forest, &trial->graph, &trial->error));
+    EXPECT(trial, 0, forest.count, trial->graph.nodes);
+    ObjectSet seen = {0};
+    uint64_t words = 0, underChunks = 0;
+    for (uint32_t node = 0; node < forest.count; node++) {
+        int object = objectAt(trial, forest.cells[node]);
+        EXPECT(trial, object, trial->naive->live[object] && !seen[object], true);
+        seen[object] = true;
+        if (forest.parents[node] == NO_NODE) {
+            words += forest.words[node];
+            continue;
+        }
+        assert_true(forest.parents[node] < node);
+        int parent = objectAt(trial, forest.cells[forest.parents[node]]);
+        if (!trial->naive->edges[parent][object]) {
+            EXPECT(trial, object, trial->model->objects[parent].type, CT_STACK);
+            underChunks++;
+        }
+    }
+    EXPECT(trial, 0, words * WORD_BYTES, countLive(trial, NULL).bytes);
+    forestClose(&forest);
+    return underChunks;
+}
+
+TEST(theForestHoldsEachObjectOnce)
+{
+    onRandomHeaps(checkForest);
+}
+
+static void checkStructure(Trial *trial, const ThunkDepths *depths, const Structures *structures,
+                           uint32_t owner, const unsigned *expected)
+{
+    ObjectSet reached = {0};
+    uint64_t deepest = 0, thunks = 0, counted;
+    for (uint32_t node = 0; node < structures->nodeCount; node++) {
+        if (structures->owners[node] != (owner | LAZY))
+            continue;
+        int object = objectAt(trial, structures->cells[node]);
+        deepest = expected[object] > deepest ? expected[object] : deepest;
+        for (int i = 0; trial->model->objects[object].isThunk && i < trial->model->count; i++)
+            reached[i] |= trial->naive->forces[object][i];
+    }
+    for (int i = 0; i < trial->model->count; i++)
+        thunks += reached[i] && trial->model->objects[i].isThunk;
+    assert_true(countReachableThunks(depths, structures, owner, NULL, &counted));
+    EXPECT(trial, owner, counted, thunks);
+    const uint64_t *of = structures->all.items[owner].measures.of;
+    EXPECT(trial, owner, of[MEASURE_DEPTH], deepest);
+    EXPECT(trial, owner, of[MEASURE_THUNKS], thunks);
+}
+
+static uint64_t checkThunks(Trial *trial)
+{
+    Structures structures;
+    ThunkDepths depths;
+    assert_true(findStructures(&structures, &trial->graph, &trial->strings, &trial->error));
+    assert_true(measureThunks(&depths, &trial->graph, &structures, &trial->error));
+    unsigned expected[MAX_OBJECTS];
+    naiveThunkDepths(trial->naive, expected);
+    uint64_t deep = 0, bytes = 0;
+    for (int i = 0; i < trial->model->count; i++) {
+        if (!trial->naive->live[i] || !trial->model->objects[i].isThunk)
+            continue;
+        EXPECT(trial, i, thunkDepth(&depths, cellOf(trial, i)), expected[i]);
+        deep |= expected[i] > 20;
+    }
+    for (uint32_t owner = 0; owner < structures.all.count; owner++) {
+        checkStructure(trial, &depths, &structures, owner, expected);
+        bytes += structures.all.items[owner].measures.of[MEASURE_BYTES];
+    }
+    EXPECT(trial, 0, bytes, countLive(trial, NULL).bytes);
+    thunkDepthsFree(&depths);
+    structuresFree(&structures);
+    return deep;
+}
+
+TEST(thunkDepthsAndCountsHoldOnSharedAndCyclicGraphs)
+{
+    onRandomHeaps(checkThunks);
+}
+
+int main(int argc, char **argv)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(decoderFindsEachSizeAndPointer),
+        cmocka_unit_test(markingFindsJustWhatIsReachable),
+        cmocka_unit_test(censusCountsEachType),
+        cmocka_unit_test(fragmentationExplainsEachByte),
+        cmocka_unit_test(retainerSetsFollowTheirDefinition),
+        cmocka_unit_test(anObjectRetainsWhatWouldBeFreedWithIt),
+        cmocka_unit_test(theForestHoldsEachObjectOnce),
+        cmocka_unit_test(thunkDepthsAndCountsHoldOnSharedAndCyclicGraphs),
+    };
+    if (argc > 1)
+        heapCount = strtoull(argv[1], NULL, 10);
+    return cmocka_run_group_tests_name("graphs", tests, NULL, NULL);
+}
