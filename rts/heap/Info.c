@@ -198,6 +198,8 @@ static bool readInfo(InfoTables *tables, const Layout *layout, Memory *memory, I
         return false;
     info->type = table.type;
     info->traits = traitsOf(table.type);
+    if (info->traits & IS_CONSTRUCTOR)
+        info->constructorNumber = table.srt;
     if (!readShape(info, table.layout))
         return false;
     if (info->traits & IS_CONSTRUCTOR && readConstructorName(tables, memory, info))

@@ -55,10 +55,11 @@ typedef struct Info {
     uint32_t words, firstPointer, pointers;
     uint32_t id; /* dense, from 0 */
     uint8_t type, traits;
-    uint32_t arity;         /* functions */
-    uint32_t selectorField; /* THUNK_SELECTOR */
-    Addr srt;               /* the static closure that its code refers to, or 0 */
-    Bitmap bitmap;          /* a frame's words, or a function's arguments */
+    uint32_t arity;             /* functions */
+    uint32_t selectorField;     /* THUNK_SELECTOR */
+    uint32_t constructorNumber; /* from 0 */
+    Addr srt;                   /* the static closure that its code refers to, or 0 */
+    Bitmap bitmap;              /* a frame's words, or a function's arguments */
     const char *censusName; /* as GHC's -hT: "ghc-prim:GHC.Types.I#", "THUNK_1_0", "MVAR_CLEAN" */
     const char *name;       /* for people, and never CLEAN or DIRTY: "I#", "THUNK_1_0", "MVAR" */
 } Info;
