@@ -13,14 +13,32 @@ $(UNIT_SUPPORT_LIBRARY): $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) \
 $(BUILD)/tests/unit/%Test: $(BUILD)/obj/tests/unit/%Test.o $(UNIT_SUPPORT_LIBRARY) $(LIBRTSCOPE)
 	$(CC) $(ALL_LDFLAGS) $(UNIT_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
 
-.PHONY: test-unit test-e2e
+# WorkTest counts basic blocks, in a copy of heap and diag that reports each one.
+COUNTED_OBJECTS := $(patsubst %.c,$(BUILD)/counted/%.o,$(wildcard rts/heap/*.c rts/diag/*.c))
+
+$(BUILD)/counted/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(filter-out -fsanitize=%,$(TOOL_CFLAGS)) -Og -g0 -fsanitize-coverage=trace-pc -MMD -MP \
+	    -c $< -o $@
+
+$(BUILD)/tests/unit/WorkTest: $(BUILD)/obj/tests/unit/WorkTest.o $(UNIT_SUPPORT_LIBRARY) \
+    $(COUNTED_OBJECTS)
+	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
+
+$(BUILD)/tests/unit/AllocationTest: UNIT_LDFLAGS = \
+    $(foreach name,malloc calloc realloc reallocarray strdup free mmap munmap,-Wl,--wrap=$(name))
+
+.PHONY: test-unit test-e2e test-sanitized
 test-c: test-unit
 test-unit: $(UNIT_TESTS)
 	set -e; for suite in $^; do $$suite; done
+
+test-sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' test-c
 
 # End-to-end tests drive the built commands. PYTEST_FLAGS='-k attach' picks some.
 test: test-e2e
 test-e2e: all
 	RTSCOPE_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest -q tests/e2e $(PYTEST_FLAGS)
 
--include $(wildcard $(BUILD)/obj/tests/unit/*.d)
+-include $(wildcard $(BUILD)/obj/tests/unit/*.d) $(COUNTED_OBJECTS:.o=.d)

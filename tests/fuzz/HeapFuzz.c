@@ -74,6 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Synth *synth = model->synth;
     if (choice.doubt & 1 && synth->threadCount > 0)
         INVENTORY_ADD(&synth->inventory, runningThreads, synth->threads);
+    model->layout.tested = !(choice.doubt & 8);
     synth->inventory.collecting = choice.doubt & 2;
     synth->inventory.unsettled = choice.doubt & 4 ? "it was running" : NULL;
     synthFinish(synth);

@@ -1,5 +1,6 @@
 #include "Rendering.h"
 
+#include "../unit/Shapes.h"
 #include "report/Render.h"
 
 #include <string.h>
@@ -48,15 +49,7 @@ void renderEverything(json_t *document)
 
 void studyAndRender(Heap *heap, bool afterMajorGc, size_t workStack)
 {
-    const StudyOptions wanted = {.workStack = workStack,
-                                 .findings = true,
-                                 .retainers = true,
-                                 .dominators = true,
-                                 .thunkGraph = true,
-                                 .fragmentation = true,
-                                 .blackholes = true,
-                                 .sanity = true,
-                                 .memoryBudget = 1 << 30};
+    const StudyOptions wanted = everyAnalysis(workStack);
     Error error = {{0}};
     Study *study = studyOpen(&wanted, &error);
     REQUIRE(study);

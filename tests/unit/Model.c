@@ -184,7 +184,7 @@ static int addApplication(Model *model)
     Body body = {.object.isThunk = below(model, 2)};
     const char *pattern;
     int function = below(model, 5) ? addFunction(model, &pattern) : addBytecode(model, &pattern);
-    uint64_t arguments = below(model, strlen(pattern) + 1);
+    uint64_t arguments = below(model, 2) ? strlen(pattern) : below(model, strlen(pattern));
     beginPlain(model, &body, body.object.isThunk ? CT_AP : CT_PAP);
     putRun(model, &body, 0, body.object.isThunk);
     put(&body, arguments << 32 | 1);
@@ -453,7 +453,9 @@ Model *modelOpen(uint64_t seed)
     model->seed = hashMix(1, seed);
     size_t rows;
     const Layout *layouts = ghcLayouts(&rows);
-    Synth *synth = model->synth = synthOpen(&layouts[seed % rows], below(model, 2));
+    model->layout = layouts[seed % rows];
+    model->layout.tested = true; /* or the reader would refuse threads with such random fields */
+    Synth *synth = model->synth = synthOpen(&model->layout, below(model, 2));
     model->decoy =
         synthClosure(synth, synthInfo(synth, (InfoSpec){CT_CONSTR_0_1, 0, 1, .name = "Decoy"}), 2);
     add(model, (Object){.address = synth->nil, .words = 1, CT_CONSTR_NOCAF, .isStatic = true});

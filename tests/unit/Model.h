@@ -34,6 +34,7 @@ typedef struct ModelRoot {
 
 typedef struct Model {
     Synth *synth;
+    Layout layout;
     uint64_t seed;
     Object objects[MAX_OBJECTS]; /* object 0 is the synth's `nil` */
     int count;
