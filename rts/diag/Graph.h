@@ -39,8 +39,8 @@ typedef struct Graph {
     uint64_t invalidClosures;
     uint32_t *blockWords; /* for each block, the weight of the nodes that start in it */
     VECTOR(Tally) byInfo; /* by Info.id; may be shorter than the table of infos */
-    VECTOR(GraphRoot)
-    roots;           /* those of kind ROOT_WEAK are last: the WEAKs, values and finalizers */
+    /* CAFs come first. Those of kind ROOT_WEAK are last: the WEAKs, values and finalizers. */
+    VECTOR(GraphRoot) roots;
     WorkStack work;  /* empty between traversals */
     uint32_t *ranks; /* see graphNumber */
 } Graph;

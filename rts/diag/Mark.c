@@ -17,8 +17,8 @@ typedef struct Marker {
     Table staticsSeen;
     VECTOR(Addr) staticsToScan;
     Addr recentStatics[RECENT_STATICS];
-    VECTOR(Addr) weaks; /* those whose key has not been reached */
-    VECTOR(GraphRoot) weakRoots;
+    VECTOR(Addr) weaks;                       /* those whose key has not been reached */
+    VECTOR(GraphRoot) strongRoots, weakRoots; /* but for the CAFs */
     bool failed;
 } Marker;
 
@@ -110,8 +110,10 @@ static void addRoot(Marker *marker, GraphRoot root, uint64_t pointer)
         root.cell = NO_CELL;
     if (root.kind == ROOT_WEAK)
         marker->failed |= !VECTOR_PUSH(marker->weakRoots, root);
-    else
+    else if (root.kind == ROOT_CAF)
         marker->failed |= !VECTOR_PUSH(graph->roots, root);
+    else
+        marker->failed |= !VECTOR_PUSH(marker->strongRoots, root);
 }
 
 static void scanStatic(Marker *marker, Addr address)
@@ -241,6 +243,23 @@ static void markThreads(Marker *marker)
     drain(marker);
 }
 
+static int byCaf(const void *left, const void *right)
+{
+    const GraphRoot *a = left, *b = right;
+    return a->caf != b->caf ? COMPARE(a->caf, b->caf) : COMPARE(a->cell, b->cell);
+}
+
+/* CAFs are met in an order that depends on the size of the work stack, so they are sorted. */
+static void orderRoots(Marker *marker)
+{
+    Graph *graph = marker->graph;
+    sortArray(graph->roots.items, graph->roots.count, sizeof(GraphRoot), byCaf);
+    for (size_t i = 0; i < marker->strongRoots.count; i++)
+        marker->failed |= !VECTOR_PUSH(graph->roots, marker->strongRoots.items[i]);
+    for (size_t i = 0; i < marker->weakRoots.count; i++)
+        marker->failed |= !VECTOR_PUSH(graph->roots, marker->weakRoots.items[i]);
+}
+
 /* Leaves only nodes that decode, and only roots that lead to one. Stable pointers all stay. */
 static void finish(Marker *marker)
 {
@@ -252,8 +271,7 @@ static void finish(Marker *marker)
     }
     for (size_t i = 0; i < graph->byInfo.count; i++)
         graph->objects += graph->byInfo.items[i].objects;
-    for (size_t i = 0; i < marker->weakRoots.count; i++)
-        marker->failed |= !VECTOR_PUSH(graph->roots, marker->weakRoots.items[i]);
+    orderRoots(marker);
     size_t kept = 0;
     for (size_t i = 0; i < graph->roots.count; i++) {
         GraphRoot root = graph->roots.items[i];
@@ -284,6 +302,7 @@ bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Er
     tableFree(&marker.staticsSeen);
     free(marker.staticsToScan.items);
     free(marker.weaks.items);
+    free(marker.strongRoots.items);
     free(marker.weakRoots.items);
     if (marker.failed || heap->target->infos.pool.failed || memoryExhausted(heap->memory))
         return failNoMemory(error);

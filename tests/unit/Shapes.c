@@ -62,12 +62,10 @@ static Addr makeArray(Builder *b, uint64_t count, uint64_t **elements)
 
 static Addr makeChain(Builder *b, Shape shape, uint64_t count)
 {
-    static const ClosureType types[SHAPE_COUNT] = {[SHAPE_PAPS] = CT_PAP,
-                                                   [SHAPE_APS] = CT_AP,
-                                                   [SHAPE_AP_STACKS] = CT_AP_STACK,
-                                                   [SHAPE_SELECTORS] = CT_THUNK_SELECTOR,
-                                                   [SHAPE_INDIRECTIONS] = CT_IND,
-                                                   [SHAPE_VARIABLES] = CT_MUT_VAR_DIRTY};
+    static const ClosureType types[SHAPE_COUNT] = {
+        [SHAPE_PAPS] = CT_PAP,           [SHAPE_APS] = CT_AP,
+        [SHAPE_AP_STACKS] = CT_AP_STACK, [SHAPE_SELECTORS] = CT_THUNK_SELECTOR,
+        [SHAPE_INDIRECTIONS] = CT_IND,   [SHAPE_VARIABLES] = CT_MUT_VAR_DIRTY};
     Addr info = types[shape] ? infoOfType(b, types[shape], shape != SHAPE_SELECTORS) : 0;
     Addr last = b->synth->nil, before = last;
     for (uint64_t i = 0; i < count; i++) {

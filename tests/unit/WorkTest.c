@@ -23,8 +23,8 @@ static double workOn(Shape shape, uint64_t count, bool afterMajorGc, size_t work
     StudyOptions wanted = everyAnalysis(workStack);
     Study *study = studyOpen(&wanted, &synth->error);
     assert_non_null(synthRead(synth));
-    assert_non_null(
-        studySample(study, synth->heap, &(SampleFacts){.afterMajorGc = afterMajorGc}, &synth->error));
+    assert_non_null(studySample(study, synth->heap, &(SampleFacts){.afterMajorGc = afterMajorGc},
+                                &synth->error));
     assert_non_null(studyConclude(study, &synth->error));
     double work = (double)basicBlocks;
     assert_true(work > (double)count);
