@@ -8,7 +8,7 @@ _rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation 
 # A flag that wants a value gets no space after it.
 _rtscope_offer() {
     mapfile -t COMPREPLY < <(set -f; compgen -W "$1" -- "$cur")
-    [[ ${COMPREPLY[0]-} != @(*=|-[RLiAMK]) ]] || compopt -o nospace
+    [[ ${COMPREPLY[0]-} != @(*=|-[RLiAMKD]) ]] || compopt -o nospace
 }
 
 # Completes what follows "--flag=".
@@ -57,7 +57,7 @@ _stgrun() {
     if [[ $section == +RTS && $split == true ]]; then
         _rtscope_value
     elif [[ $section == +RTS ]]; then
-        _rtscope_offer "$_rtscope_shared_flags -A -M -K -N -s -l -Db -Dg -Ds -Dt -DS -DZ -? -RTS"
+        _rtscope_offer "$_rtscope_shared_flags -A -M -K -N -s -l -D -Db -Dg -Ds -Dt -DS -DZ -? -RTS"
     elif [[ $cur == +* ]]; then
         _rtscope_offer +RTS
     elif ((cword > 1)); then

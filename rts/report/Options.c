@@ -194,22 +194,22 @@ bool optionsWantSamples(const Options *options)
 
 void optionsPrintHelp(FILE *out)
 {
-    fputs("  --leak-report[=FILE]  report leaks on exit, to stderr or in full to FILE\n"
-          "  --leak-exitcode=N     exit with N if there is a finding\n"
-          "  --ignore=KIND[:TEXT]  accept findings of KIND, or those of them that mention TEXT\n"
-          "  --fragmentation       explain the mapped memory that is not live data\n"
-          "  --blackholes          count BLACKHOLEs by indirectee; show what threads waited on\n"
-          "  --sanity              check each sampled heap for corruption\n"
-          "  --hide-addresses      print [addr] in place of each address\n"
-          "  --json=FILE           write the report for programs\n"
-          "  --html=FILE           write the report as one self-contained web page\n"
-          "  --folded=FILE         write retained bytes as collapsed stacks, for flame graphs\n"
-          "  --thunk-graph=FILE    write the large thunk structures as a Graphviz graph\n"
-          "  -hT                   heap profile by closure type, into PROGRAM.hp\n"
-          "  -hr                   heap profile by retainer set, into PROGRAM.hp and PROGRAM.prof\n"
-          "  -R<n>                 the largest retainer set; beyond it, MANY (default 8)\n"
-          "  -L<n>                 the longest retainer label in PROGRAM.hp (default 25)\n"
-          "  -i<seconds>           time between samples (default: adapts; -i0: every major GC)\n"
-          "  --work-stack=N        entries in the traversal stack, from 16; changes no result\n",
+    fputs("  --leak-report[=FILE]   report leaks on exit, to stderr or in full to FILE\n"
+          "  --leak-exitcode=N      exit with N if there is a finding\n"
+          "  --ignore=KIND[:TEXT]   accept findings of KIND, or those of them that mention TEXT\n"
+          "  --fragmentation        explain the mapped memory that is not live data\n"
+          "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
+          "  --sanity               check each sampled heap for corruption\n"
+          "  --hide-addresses       print [addr] in place of each address\n"
+          "  --json=FILE            write the report for programs\n"
+          "  --html=FILE            write the report as one self-contained web page\n"
+          "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
+          "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"
+          "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
+          "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"
+          "  -R<n>                  the largest retainer set; beyond it, MANY (default 8)\n"
+          "  -L<n>                  the longest retainer label in PROGRAM.hp (default 25)\n"
+          "  -i<seconds>            time between samples (default: adapts; -i0: every major GC)\n"
+          "  --work-stack=N         entries in the traversal stack, from 16; changes no result\n",
           out);
 }

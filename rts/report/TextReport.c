@@ -114,11 +114,11 @@ static void showFinding(const Screen *screen, size_t index, bool inFull, bool *g
         screenPath(screen, field(finding, "path"), screen->style->complete ? 20 : inFull ? 2 : 1);
     }
     Text words = {0};
-    if (inFull) {
+    if (inFull && !isLostBlocks(finding)) {
         proseShared(&words, finding);
         showDetail(screen, CYAN, "shared", &words);
         proseWhere(&words, screen->document, finding);
-    } else {
+    } else if (!isLostBlocks(finding)) { /* each group has said where it came from */
         prosePlace(&words, finding);
     }
     showDetail(screen, CYAN, "where", &words);
