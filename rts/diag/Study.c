@@ -6,11 +6,13 @@
 #include "diag/Flame.h"
 #include "diag/Fragmentation.h"
 #include "diag/Retainers.h"
+#include "diag/Sanity.h"
 #include "diag/ThunkGraph.h"
 #include "diag/Timeline.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 24 };
@@ -30,7 +32,7 @@ struct Study {
     Tracker tracker;
     BlackholeLog blackholes;
     Sample sample;
-    Pool samplePool, conclusions;
+    Pool samplePool, conclusions, faults;
     Exhibit books, dominators, thunkGraph, megablocks;
     uint64_t peakMegablocks, peakBlocks;
     bool deliberate, hurried, sawExit, peakIsExact;
@@ -67,6 +69,7 @@ void studyClose(Study *study)
                      &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
     for (size_t i = 0; i < COUNT_OF(pools); i++)
         poolFree(pools[i]);
+    poolFree(&study->faults);
     free(study->notes.items);
     free(study);
 }
@@ -254,6 +257,38 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     return done;
 }
 
+/* Damage stays, so each later sample would repeat it: the report has the sample with the most. */
+static bool checkHeap(Study *study, Heap *heap, Error *error)
+{
+    Pool pool = {0};
+    Sanity found, *kept = &study->report.sanity;
+    announce(study, "sanity checks", heap);
+    bool done = checkSanity(heap, &pool, &found, error);
+    if (done && heapIsApproximate(heap))
+        studyNote(study, heap->collecting
+                             ? "A sample taken in mid-GC was not checked for corruption"
+                             : "Haskell code was running in a sample, so only its pointers were "
+                               "checked for corruption");
+    if (done && (!kept->checked || found.faultCount > kept->faultCount)) {
+        poolFree(&study->faults);
+        study->faults = pool;
+        *kept = found;
+    } else {
+        poolFree(&pool);
+    }
+    return done;
+}
+
+void studyRefusal(Study *study, const Error *refusal)
+{
+    Sanity *kept = &study->report.sanity;
+    if (!study->options.sanity || kept->faultCount > 0 || !strstr(refusal->message, "corrupt"))
+        return;
+    const char *fault = poolString(&study->faults, refusal->message);
+    const char **faults = poolCopy(&study->faults, &fault, 1, sizeof fault);
+    *kept = (Sanity){.checked = true, 1, faults, faults != NULL};
+}
+
 static bool lostSomething(const Study *study)
 {
     return study->strings.pool.failed || study->books.pool.failed ||
@@ -271,6 +306,8 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     study->report.version = stringsKeep(&study->strings, heap->target->version);
     study->report.threaded = heap->target->threaded;
     study->report.versionTested = heap->target->layout->tested;
+    if (study->options.sanity && !checkHeap(study, heap, error))
+        return NULL;
     announce(study, "marking", heap);
     bool done = graphOpen(&graph, heap, facts->afterMajorGc, study->options.workStack, error) &&
                 analyse(study, &graph, error);

@@ -32,6 +32,10 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
  * for the sampler to measure. Of `heap`, only the target and the memory are used. */
 void studyAddWait(Study *study, const Heap *heap, const Wait *wait);
 
+/* Gives the error of a heapOpen that failed on a runtime at rest. If that blames corruption, it is
+ * a fault for `sanity`. */
+void studyRefusal(Study *study, const Error *refusal);
+
 /* Says that the user chose each sample, as with core files: as few as three are then judged. */
 void studyTrustFewSamples(Study *study);
 
