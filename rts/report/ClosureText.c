@@ -145,6 +145,7 @@ static void putUnboxed(Printer *printer, const Closure *owner, uint64_t word)
         putQuoted(printer, (const uint8_t *)text, strlen(text), strlen(text) + 1 == sizeof text);
     } else if (word > UINT32_MAX && !isNamed(owner, "I#") && memoryMappingAt(memory, word)) {
         putAddress(printer, "", word);
+        put(printer, "#");
     } else {
         bool negative = (int64_t)word < 0 && !isNamed(owner, "W#") && !isNamed(owner, "W64#");
         put(printer, negative ? "-" : "");
@@ -442,13 +443,23 @@ static void putClosure(Printer *printer, const Closure *closure, unsigned depth)
     }
 }
 
+/* A field that holds a tagged pointer looks like a forwarding pointer. If the blocks are known,
+ * then outside a collection there is none in the part of a block that is in use. */
+static Addr copyOf(Heap *heap, Addr pointer)
+{
+    const BlockGroup *group = heapGroupAt(heap, pointer);
+    bool inUse = group && untagged(pointer) < group->free && !heapIsApproximate(heap);
+    Addr copy = inUse ? 0 : forwardingAddress(heap, pointer);
+    return copy % WORD_BYTES == 0 ? copy : 0;
+}
+
 static void putNonClosure(Printer *printer, Addr pointer, unsigned depth)
 {
     Heap *heap = printer->heap;
     uint64_t header = 0;
     bool readable = memoryWord(heap->memory, untagged(pointer), &header);
     const char *poison = poisonReason(readable ? header : pointer);
-    Addr copy = forwardingAddress(heap, pointer);
+    Addr copy = copyOf(heap, pointer);
     Closure closure;
     const Info *info = readable ? heapInfoAt(heap, header) : NULL;
     if (pointer == 0) {

@@ -1,0 +1,34 @@
+/* The answers to gdb's questions. Each writes a bounded amount of text, whatever the heap holds. */
+#pragma once
+
+#include "report/ClosureText.h"
+#include "report/Text.h"
+
+#include <inttypes.h>
+
+#define ADDRESS "0x%" PRIx64
+
+typedef struct Question {
+    Heap *heap;
+    const char *refusal; /* if not NULL, the heap is bare, for this reason */
+    const char *program;
+    uint64_t subject; /* an address or a thread's number */
+    uint64_t amount;  /* a depth or a number of rows */
+    Text *out;
+    Error *error;
+} Question;
+
+typedef bool Answer(const Question *question);
+
+/* For the pretty-printers: one line without its end. These need only a bare heap. */
+Answer printClosure, printDescriptor, printStack;
+/* For the commands. */
+Answer answerClosure, answerBlock, answerMegablocks, answerThreads, answerBacktrace;
+Answer answerRetainers, answerCensus, answerLeaks, answerSanity;
+
+/* At most about a line of closureText. */
+void putBrief(const Question *question, Addr pointer, unsigned depth);
+/* The same after the pointer itself, unless the text begins by giving it. */
+void putAddressed(const Question *question, Addr pointer, unsigned depth);
+/* "... and 3 more threads", if `count` is over `shown`. */
+void putOmitted(Text *out, uint64_t count, uint64_t shown, const char *things);
