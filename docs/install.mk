@@ -1,16 +1,26 @@
 # make install, uninstall, dist and deb. docs/install.md describes them.
 
 PREFIX ?= /usr/local
-BINDIR ?= $(PREFIX)/bin
-LIBDIR ?= $(PREFIX)/lib
-INCLUDEDIR ?= $(PREFIX)/include
-DATADIR ?= $(PREFIX)/share
 DEB_MAINTAINER ?= The rtscope contributors <rtscope@example.invalid>
 
+# The gdb scripts find their library by a relative path, so the layout under PREFIX is fixed.
+BINDIR = $(PREFIX)/bin
+LIBDIR = $(PREFIX)/lib
+INCLUDEDIR = $(PREFIX)/include
+DATADIR = $(PREFIX)/share
 DOCDIR = $(DATADIR)/doc/rtscope
 COMPLETIONDIR = $(DATADIR)/bash-completion/completions
 RUNTIME_HEADERS = $(addprefix $(PATCHED_SOURCE)/,$(notdir \
     $(wildcard rts/runtime/*.h patches/files/*.h)))
+
+# gdb loads PROGRAM-gdb.py from beside the program or from its own folder, which it trusts.
+ifeq ($(PREFIX:%/=%),/usr)
+AUTO_LOAD_DIR = $(DATADIR)/gdb/auto-load/usr/bin
+AUTO_LOAD_TO_SHARE = ../../../..
+else
+AUTO_LOAD_DIR = $(BINDIR)
+AUTO_LOAD_TO_SHARE = ../share
+endif
 
 # All that is installed, given to a set of commands: "put" installs and "take" removes.
 define installed-files
@@ -22,6 +32,9 @@ $(call $1,644,$(INCLUDEDIR)/rtscope/heap,$(wildcard rts/heap/*.h))
 $(call $1,644,$(INCLUDEDIR)/rtscope/diag,$(wildcard rts/diag/*.h))
 $(call $1,644,$(INCLUDEDIR)/rtscope/report,$(wildcard rts/report/*.h))
 $(call $1,644,$(INCLUDEDIR)/stgrt,$(RUNTIME_HEADERS))
+$(call $1,644,$(LIBDIR)/rtscope,$(GDB_LIBRARY))
+$(call $1,644,$(DATADIR)/rtscope/gdb,$(wildcard gdb/*.py))
+$(call $1-link,$(AUTO_LOAD_DIR)/stgrun-gdb.py,$(AUTO_LOAD_TO_SHARE)/rtscope/gdb/rtscope-gdb.py)
 $(call $1,644,$(DATADIR)/rtscope/examples,$(wildcard docs/examples/*))
 $(call $1,644,$(DATADIR)/man/man1,docs/rtscope.1 docs/stgrun.1)
 $(call $1,644,$(DOCDIR),$(wildcard README.md) LICENSE)
@@ -34,7 +47,7 @@ endef
 EMPTY :=
 put = install -D -m $1 -t '$(DESTDIR)$2' $3
 put-as = install -D -m 644 $2 '$(DESTDIR)$1'
-put-link = ln -sfn '$2' '$(DESTDIR)$1'
+put-link = umask 022 && mkdir -p "$$(dirname '$(DESTDIR)$1')" && ln -sfn '$2' '$(DESTDIR)$1'
 pc-path = $(subst $(EMPTY) ,\ ,$1)
 put-pc = printf '%s\n' 'libdir=$(call pc-path,$(LIBDIR))' \
     'includedir=$(call pc-path,$(INCLUDEDIR))' '' \
@@ -77,12 +90,13 @@ deb: all
 	rm -rf $(DEB_TREE)
 	$(MAKE) -s --no-print-directory install DESTDIR=$(DEB_TREE)/debian/rtscope PREFIX=/usr
 	set -e; umask 022; cd $(DEB_TREE)/debian/rtscope; \
-	strip usr/bin/rtscope; \
+	strip --strip-unneeded usr/bin/rtscope usr/lib/rtscope/*; \
 	gzip -9n usr/share/man/man1/*; \
 	mv usr/share/doc/rtscope/LICENSE usr/share/doc/rtscope/copyright; \
 	mkdir DEBIAN; touch ../control; \
 	find usr -type f -exec md5sum {} + >DEBIAN/md5sums; \
-	depends=$$(cd ../.. && dpkg-shlibdeps -O debian/rtscope/usr/bin/*); \
+	depends=$$(cd ../.. && dpkg-shlibdeps -O debian/rtscope/usr/bin/* \
+	    debian/rtscope/usr/lib/rtscope/*); \
 	printf '%s\n' 'Package: rtscope' 'Version: $(VERSION)' \
 	    "Architecture: $$(dpkg --print-architecture)" 'Maintainer: $(DEB_MAINTAINER)' \
 	    "Installed-Size: $$(du -sk usr | cut -f1)" "Depends: $${depends#*=}" \

@@ -55,8 +55,7 @@ const char *findingCure(FindingKind kind)
 const char *findingCureInStg(FindingKind kind)
 {
     static const char *const CURES[FINDING_KINDS] = {
-        [FINDING_THUNK_CHAIN] =
-            "evaluate the value with case before storing it: let only builds a thunk",
+        [FINDING_THUNK_CHAIN] = "evaluate the value before storing it, with case or let !x",
         [FINDING_STABLE_POINTERS] = "free each stable pointer once its holder is done with it",
         [FINDING_THREADS] =
             "give each thread a way to end: fill what it waits on, or let go of that",

@@ -9,7 +9,7 @@ import pytest
 
 from server import HOSTILE, full_run, renamed, saved, server, stored
 from subjects import children, finish, read_line, started, until
-from support import RTSCOPE, report_of, run
+from support import EXAMPLES, RTSCOPE, STGRUN, report_of, run
 
 
 def samples_of(profile):
@@ -100,6 +100,14 @@ def test_dot_draws_the_thunk_graph_with_its_figures():
     holders = [graph["objects"][edge["tail"]] for edge in graph["edges"]
                if edge["head"] == chain["_gvid"] != edge["tail"]]
     assert any("MUT_VAR" in text_of(holder)[0] for holder in holders)
+
+
+def test_stgrun_writes_the_same_formats(tmp_path):
+    done = run(STGRUN, EXAMPLES / "lazy-thunk.stg", "+RTS", "-hT", "--leak-report", "--json=j",
+               "--thunk-graph=g", cwd=tmp_path)
+    assert "(THUNK_1_0) show" in drawn_by_hp2ps(tmp_path / "lazy-thunk.hp", tmp_path)
+    assert max(int(node["depth"]) for node in laid_out_by_dot(tmp_path / "g")["objects"]) > 100_000
+    assert run(RTSCOPE, "report", "j", cwd=tmp_path).stdout == done.stderr
 
 
 def test_hostile_names_stay_text_for_dot_and_flame_graphs(tmp_path):
