@@ -2,16 +2,23 @@
 
 RUNTIME_TESTS = $(MAKE) $(RUNTIME_MAKE_FLAGS) -C tests/runtime
 
-.PHONY: test-runtime test-runtime-base test-runtime-patched test-tsan
+.PHONY: test-runtime test-runtime-base test-runtime-patched test-patches test-tsan
 test-c: test-runtime
-test-runtime: test-runtime-base test-runtime-patched
+test-runtime: test-runtime-base test-runtime-patched test-patches
 
 test-runtime-base: $(BASE_LIBRARY)
 	+$(RUNTIME_TESTS) RUNTIME=$(abspath rts/runtime) OUT=$(BASE_OUT) CPPFLAGS='$(RUNTIME_CPPFLAGS)'
 
+PATCHED_TESTS = $(RUNTIME_TESTS) RUNTIME=$(PATCHED_SOURCE) OUT=$(PATCHED_OUT) \
+    CPPFLAGS='$(PATCHED_CPPFLAGS)' LDLIBS='$(abspath $(LIBRTSCOPE)) $(LIBRTSCOPE_LIBS)'
+
 test-runtime-patched: $(PATCHED_OUT)/libstgrt.a $(LIBRTSCOPE)
-	+$(RUNTIME_TESTS) RUNTIME=$(PATCHED_SOURCE) OUT=$(PATCHED_OUT) CPPFLAGS='$(PATCHED_CPPFLAGS)' \
-	    LDLIBS='$(abspath $(LIBRTSCOPE)) $(LIBRTSCOPE_LIBS)'
+	+$(PATCHED_TESTS)
+
+# What the patches add. The two suites share a build folder, so they take turns.
+test-patches: $(PATCHED_OUT)/libstgrt.a $(LIBRTSCOPE) \
+    | $(if $(filter test-patches,$(MAKECMDGOALS)),,test-runtime-patched)
+	+$(PATCHED_TESTS) SUITE=patched
 
 # The ThreadSanitizer of GCC 12 cannot start under the address randomisation of recent kernels.
 test-tsan:

@@ -2,11 +2,13 @@
  * Memory, so this serves the runtime itself, gdb, a running process and a core alike. */
 #include "heap/Stgrun.h"
 
+#include "heap/Closure.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_PAGE = 4096, MAX_CAPABILITIES = 1 << 16 };
+enum { FIRST_PAGE = 4096, MAX_CAPABILITIES = 1 << 16, RUNNING_SLOTS = 32 };
 
 typedef struct Reader {
     Memory *memory;
@@ -118,6 +120,22 @@ static const char *allocationSite(const Heap *heap, Addr descriptor, char *buffe
     return buffer;
 }
 
+/* A running body keeps its variables just below its stack's frames, with no header to say how many
+ * there are or which are pointers. So the nearest are taken for registers. */
+static bool addRunningSlots(Heap *heap, const RunningStack *running)
+{
+    Addr lowest = running->stack + STACK_FIRST_WORD * WORD_BYTES, at = running->sp;
+    for (uint64_t i = 0, word; i < RUNNING_SLOTS && at > lowest; i++) {
+        at -= WORD_BYTES;
+        const BlockGroup *group =
+            memoryWord(heap->memory, at, &word) ? heapGroupAt(heap, word) : NULL;
+        if (group && untagged(word) < group->free &&
+            !VECTOR_PUSH(heap->roots, (Root){word, ROOT_REGISTER, 0}))
+            return false;
+    }
+    return true;
+}
+
 Heap *stgrunHeapOf(Target *target, Memory *memory, Inventory *inventory, Error *error)
 {
     Reader reader;
@@ -133,6 +151,12 @@ Heap *stgrunHeapOf(Target *target, Memory *memory, Inventory *inventory, Error *
     Heap *heap = heapFromInventory(target, memory, inventory, error);
     if (!heap)
         return NULL;
+    for (size_t i = 0; i < heap->runningStacks.count; i++)
+        if (!addRunningSlots(heap, &heap->runningStacks.items[i])) {
+            heapClose(heap);
+            failNoMemory(error);
+            return NULL;
+        }
     heap->peakMegablocks = peakMegablocks;
     heap->peakBlocks = peakBlocks;
     heap->allocationSite = allocationSite;

@@ -17,6 +17,7 @@ void *rtsArenaAlloc(RtsArena *arena, size_t bytes)
         if (base == MAP_FAILED)
             return NULL;
         arena->base = base;
+        madvise(base, RESERVED_BYTES, MADV_DONTDUMP); /* or gcore would write all of it */
     }
     if (bytes > RESERVED_BYTES - arena->used)
         return NULL;
@@ -25,6 +26,7 @@ void *rtsArenaAlloc(RtsArena *arena, size_t bytes)
         size_t more = roundUp(end - arena->committed, COMMIT_STEP);
         if (mprotect(arena->base + arena->committed, more, PROT_READ | PROT_WRITE) != 0)
             return NULL;
+        madvise(arena->base + arena->committed, more, MADV_DODUMP);
         arena->committed += more;
     }
     void *p = arena->base + arena->used;

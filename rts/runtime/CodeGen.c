@@ -417,7 +417,7 @@ static void genLetrec(Body *b, const Binder *binders)
     }
     int n = b->depth - first;
     Draft **allocations = scratchAlloc(b->c, n * sizeof(Draft *));
-    for (int i = 0; i < n; i++, binders = binders->next) {
+    for (int i = 0; binders; i++, binders = binders->next) {
         Body *inner = genInnerBody(b, binders->value, binders->name);
         allocations[i] = emit(b, OP_ALLOC, first + i, 0, &binders->pos);
         describeClosure(allocations[i], inner, assembleBody(b->c, &inner->draft));

@@ -5,7 +5,7 @@ CFLAGS ?= -O2 -g
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -pthread $(CPPFLAGS) $(CFLAGS)
 OBJECTS := $(patsubst %.c,$(OUT)/%.o,$(filter-out Main.c,$(wildcard *.c)))
 
-$(OUT)/stgrun: $(OUT)/Main.o $(OUT)/libstgrt.a
+$(OUT)/stgrun: $(OUT)/Main.o $(OUT)/libstgrt.a $(filter %.a,$(LDLIBS))
 	$(CC) -pthread $(LDFLAGS) $^ $(LDLIBS) -o $@
 
 # It depends on the directory so that it drops the object of a file that has been removed.

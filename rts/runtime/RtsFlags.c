@@ -37,7 +37,8 @@ static bool parseSize(const char *text, size_t lowest, size_t highest, size_t *s
         if (!found)
             return false;
         const size_t scales[] = {KIB, MIB, GIB, sizeof(StgWord)};
-        bytes *= scales[(found - units) / 2];
+        size_t scale = scales[(found - units) / 2];
+        bytes *= scale;
     }
     if (bytes < lowest || bytes > highest)
         return false;

@@ -54,7 +54,7 @@ static bool isInUse(StgStablePtr sp)
 StgStablePtr getStablePtr(StgClosure *p)
 {
     pthread_mutex_lock(&stable_ptr_mutex);
-    if (!stable_ptr_free)
+    while (!stable_ptr_free)
         growTable(2 * SPT_size);
     spEntry *entry = stable_ptr_free;
     stable_ptr_free = (spEntry *)entry->addr;

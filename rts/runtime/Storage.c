@@ -48,7 +48,7 @@ void resetNursery(Capability *cap)
     cap->allocated_words += nurseryWords(cap);
     StgWord wanted = rts_flags.nursery_bytes / BLOCK_SIZE;
     bdescr **link = &cap->nursery.blocks;
-    for (StgWord i = 0; i < wanted; i++) {
+    for (StgWord i = 0; i == 0 || i < wanted; i++) {
         if (!*link)
             *link = newNurseryBlock(cap);
         (*link)->free = (*link)->start;

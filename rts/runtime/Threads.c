@@ -77,7 +77,7 @@ const SourcePos *threadPosition(const StgTSO *tso)
         const StgInfo *info = frameInfo(frame);
         if (info->pos.file)
             return &info->pos;
-        if (info->code && info->code->op == OP_RESUME_APPLY && frame[1])
+        if (info != INFO(underflow) && info->code && info->code->op == OP_RESUME_APPLY && frame[1])
             return (const SourcePos *)frame[1];
         frame = info == INFO(underflow) ? ((StgStack *)frame[1])->sp : frame + info->words;
     }

@@ -1,21 +1,7 @@
-/* The tests' entry point, and their helpers. An argument is a pattern of test names. */
+/* Helpers for the tests here and in tests/patched. */
 #include "Support.h"
 
 static StgProgram *program;
-
-int main(int argc, char **argv)
-{
-    if (argc > 1)
-        cmocka_set_test_filter(argv[1]);
-    unsetenv("GHCRTS");
-    int failures = runBlockTests();
-    failures += runFlagTests();
-    failures += runLanguageTests();
-    failures += runCollectorTests();
-    failures += runThreadTests();
-    failures += runCommandTests();
-    return failures != 0;
-}
 
 uint64_t randomBelow(uint64_t *seed, uint64_t limit)
 {

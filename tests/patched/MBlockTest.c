@@ -1,0 +1,110 @@
+/* getFirstMBlock and getNextMBlock. */
+#include "Patched.h"
+
+#define REGION ((StgWord)1 << REGION_SHIFT)
+
+/* ThreadSanitizer keeps for itself all addresses from 512 GiB to far above. */
+#define BASE (HEAP_BASE + 8 * REGION)
+
+static int unmapAll(void **state)
+{
+    (void)state;
+    resetBlockAllocator();
+    return 0;
+}
+
+static StgWord mapAt(StgWord address, uint32_t n)
+{
+    next_mblock_address = address;
+    StgWord got = (StgWord)getMBlocks(n);
+    assert_int_equal(got, address);
+    return got;
+}
+
+static void assertVisits(const StgWord *expected, size_t count)
+{
+    void *mblock = getFirstMBlock();
+    for (size_t i = 0; i < count; i++, mblock = getNextMBlock(mblock))
+        assert_int_equal((StgWord)mblock, expected[i]);
+    assert_null(mblock);
+    assert_int_equal(mblocks_allocated, count);
+}
+
+TEST(noMegablocksGiveNone)
+{
+    assertVisits(NULL, 0);
+    freeMBlocks(getMBlocks(2), 2);
+    assertVisits(NULL, 0);
+}
+
+TEST(holesAreSkipped)
+{
+    mapAt(BASE, 6);
+    freeMBlocks((void *)BASE, 1);
+    freeMBlocks((void *)(BASE + 2 * MBLOCK_SIZE), 2);
+    freeMBlocks((void *)(BASE + 5 * MBLOCK_SIZE), 1);
+    assertVisits((StgWord[]){BASE + MBLOCK_SIZE, BASE + 4 * MBLOCK_SIZE}, 2);
+}
+
+TEST(everyMegablockOfAGroupIsVisited)
+{
+    next_mblock_address = BASE;
+    bdescr *group = allocGroup(mblockGroupBlocks(3));
+    memset(group->start, 0xff, (size_t)group->blocks * BLOCK_SIZE);
+    assertVisits((StgWord[]){BASE, BASE + MBLOCK_SIZE, BASE + 2 * MBLOCK_SIZE}, 3);
+}
+
+/* A later region's megablock has a lower number within it than the earlier region's. */
+TEST(regionsAreCrossedInAddressOrder)
+{
+    StgWord far = mapAt(BASE + 5 * REGION + MBLOCK_SIZE, 1);
+    StgWord straddling = mapAt(BASE + 2 * REGION - MBLOCK_SIZE, 2);
+    StgWord near = mapAt(BASE + 100 * MBLOCK_SIZE, 1);
+    freeMBlocks((void *)mapAt(BASE + 3 * REGION, 1), 1); /* leaves a region with an empty map */
+    assertVisits((StgWord[]){near, straddling, straddling + MBLOCK_SIZE, far}, 4);
+}
+
+TEST(aVisitedMegablockMayBeFreed)
+{
+    mapAt(BASE + REGION - 2 * MBLOCK_SIZE, 5);
+    int visits = 0;
+    for (void *mblock = getFirstMBlock(); mblock; mblock = getNextMBlock(mblock), visits++)
+        freeMBlocks(mblock, 1);
+    assert_int_equal(visits, 5);
+    assertVisits(NULL, 0);
+}
+
+TEST(iterationAgreesWithAModel)
+{
+    enum { PER_REGION = 8, SLOTS = 4 * PER_REGION };
+    bool mapped[SLOTS] = {0};
+    StgWord addresses[SLOTS], expected[SLOTS];
+    for (StgWord i = 0; i < SLOTS; i++) /* on both sides of four boundaries */
+        addresses[i] = BASE + i / PER_REGION * REGION + (i % PER_REGION - 4) * MBLOCK_SIZE;
+    uint64_t seed = 1;
+    for (int step = 0; step < 300; step++) {
+        size_t slot = randomBelow(&seed, SLOTS), count = 0;
+        if (mapped[slot])
+            freeMBlocks((void *)addresses[slot], 1);
+        else
+            mapAt(addresses[slot], 1);
+        mapped[slot] = !mapped[slot];
+        for (size_t i = 0; i < SLOTS; i++)
+            if (mapped[i])
+                expected[count++] = addresses[i];
+        assertVisits(expected, count);
+    }
+}
+
+int runMBlockTests(void)
+{
+    const struct CMUnitTest megablocks[] = {
+        cmocka_unit_test_teardown(noMegablocksGiveNone, unmapAll),
+        cmocka_unit_test_teardown(holesAreSkipped, unmapAll),
+        cmocka_unit_test_teardown(everyMegablockOfAGroupIsVisited, unmapAll),
+        cmocka_unit_test_teardown(regionsAreCrossedInAddressOrder, unmapAll),
+        cmocka_unit_test_teardown(aVisitedMegablockMayBeFreed, unmapAll),
+        cmocka_unit_test_teardown(iterationAgreesWithAModel, unmapAll),
+    };
+    return cmocka_run_group_tests(megablocks, NULL, NULL);
+}
