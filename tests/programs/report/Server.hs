@@ -24,5 +24,5 @@ main = do
     forM_ [1 .. 2000] $ \i -> modifyIORef' sessions (Map.insert (now * 2000 + i) (Session i now))
     print now
     threadDelay 25000
-  readIORef sessions >>= print . sum . Map.map (\s -> user s + started s)
+  readIORef sessions >>= print . fmap (user . snd) . Map.lookupMax
   when (rest == ["count"]) $ readIORef requests >>= print
