@@ -26,7 +26,7 @@ $(BUILD)/tests/unit/WorkTest: $(BUILD)/obj/tests/unit/WorkTest.o $(UNIT_SUPPORT_
 	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
 
 $(BUILD)/tests/unit/AllocationTest: UNIT_LDFLAGS = \
-    $(foreach name,malloc calloc realloc reallocarray strdup free mmap munmap,-Wl,--wrap=$(name))
+    $(foreach name,malloc calloc realloc reallocarray free mmap munmap,-Wl,--wrap=$(name))
 
 .PHONY: test-unit test-e2e test-sanitized
 test-c: test-unit
