@@ -107,9 +107,10 @@ static uint64_t takeOutputs(void)
 static Options everyOutput(void)
 {
     static const char *const flags[] = {
-        "--leak-report=text", "--json=json",  "--html=html", "--folded=folded", "--thunk-graph=dot",
-        "--fragmentation",    "--blackholes", "--sanity",    "-hr",             "--work-stack=16",
-        "--ignore=stack",     "-R1"};
+        "--leak-report=text", "--json=json",       "--html=html",
+        "--folded=folded",    "--thunk-graph=dot", "--fragmentation",
+        "--blackholes",       "--sanity",          "-hr",
+        "--work-stack=16",    "--ignore=stack",    "-R1"};
     Options options = optionsDefault();
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         assert_int_equal(optionsParse(&options, flags[i], &(Error){{0}}), FLAG_TAKEN);
@@ -135,7 +136,8 @@ static void failEachAllocation(Scenario *scenario, void *context)
         allocator.countdown = allocator.failed = false;
         uint64_t got = takeOutputs();
         if (done ? got != expected : !strstr(error.message, "memory"))
-            fail_msg("allocation %ld: %s", n / 2 + 1, done ? "other results, and no error" : error.message);
+            fail_msg("allocation %ld: %s", n / 2 + 1,
+                     done ? "other results, and no error" : error.message);
         if (allocator.bytes != bytes)
             fail_msg("allocation %ld: %ld bytes leak", n / 2 + 1, allocator.bytes - bytes);
         errors += !done;
@@ -159,7 +161,7 @@ static bool recordSamples(Synth **heaps, size_t count, Error *error)
         SampleFacts facts = {.seconds = (double)i, .afterMajorGc = i % 2};
         Heap *heap = synthRead(heaps[i]);
         if (heap && i == 0)
-            studyAddWait(recorderStudy(recorder), heap, &(Wait){0});
+            studyAddWait(recorderStudy(recorder), heap, &(Wait){SYNTH_CODE, 3, 3, 2.5});
         if (!heap && done)
             *error = heaps[i]->error;
         done &= heap && recorderSample(recorder, heap, &facts, done ? error : &later);
@@ -171,7 +173,7 @@ static bool recordSamples(Synth **heaps, size_t count, Error *error)
     return done;
 }
 
-enum { SAMPLES = 3 };
+enum { SAMPLES = 3, SMALL_AND_VARIED = 513 /* a seed */ };
 
 static bool recordRun(void *heaps, Error *error)
 {
@@ -190,7 +192,7 @@ TEST(aRunFailsCleanly)
     Model *models[SAMPLES];
     Synth *heaps[SAMPLES];
     for (int i = 0; i < SAMPLES; i++) {
-        heaps[i] = (models[i] = modelOpen(SEED))->synth;
+        heaps[i] = (models[i] = modelOpen(SMALL_AND_VARIED))->synth;
         shapeAdd(heaps[i], SHAPE_THUNKS, 1 + 1200 * i);
         shapeAdd(heaps[i], SHAPE_STABLE_POINTERS, 1 + 25 * i);
         synthGroup(heaps[i], OWNER_LOST, 7, 0);
@@ -218,9 +220,11 @@ extern const char __executable_start[], etext[];
 
 static bool nameOwnCode(void *context, Error *error)
 {
-    Mapping code = {(Addr)__executable_start, (Addr)etext, 0, true, false, true, "/p", "/proc/self/exe"};
+    Mapping code = {(Addr)__executable_start, (Addr)etext, 0, true, false, true, "/p",
+                    "/proc/self/exe"};
     Memory *memory = memoryOpenOwn(&(MemorySpec){.mappings = &code, .mappingCount = 1}, error);
-    Target *target = memory ? targetCreate(layoutOfGhc(9, 6, 6), "9.6.6", true, NULL, memory, error) : NULL;
+    Target *target =
+        memory ? targetCreate(layoutOfGhc(9, 6, 6), "9.6.6", true, NULL, memory, error) : NULL;
     Place place;
     bool done = target && (placeOf(target, memory, (Addr)context, &place) || failNoMemory(error));
     if (done)
@@ -280,7 +284,8 @@ TEST(aStudyOfManySamplesStopsGrowing)
     assert_true(report->samples[0].facts.seconds == 0);
     assert_true(report->samples[report->sampleCount - 1].facts.seconds == 4 * KEPT - 1);
     for (size_t i = 1; i < report->sampleCount; i++)
-        assert_in_range(report->samples[i].facts.seconds - report->samples[i - 1].facts.seconds, 1, 8);
+        assert_in_range(report->samples[i].facts.seconds - report->samples[i - 1].facts.seconds, 1,
+                        8);
     studyClose(study);
     for (int i = 0; i < KINDS; i++)
         synthClose(heaps[i]);

@@ -34,8 +34,9 @@ static void keep(Synth *synth, Addr closure)
 
 static void checkRandomGroups(uint64_t seed)
 {
-    static const BlockOwner owners[] = {OWNER_LOST,       OWNER_FREE,  OWNER_NURSERY, OWNER_RUNTIME,
-                                        OWNER_GENERATION, OWNER_LARGE, OWNER_REMEMBERED_SET};
+    static const BlockOwner owners[] = {OWNER_LOST,          OWNER_FREE,       OWNER_NURSERY,
+                                        OWNER_RUNTIME,       OWNER_GENERATION, OWNER_LARGE,
+                                        OWNER_REMEMBERED_SET};
     Synth *synth = newHeap();
     uint64_t blocks[OWNER_COUNT] = {0}, lostCount = 0;
     LostGroup lost[100];
@@ -46,7 +47,8 @@ static void checkRandomGroups(uint64_t seed)
         Addr start = synthGroup(synth, owner, size, randomBelow(&seed, BLOCK_BYTES));
         blocks[owner] += megablocks ? 252 * megablocks : size;
         if (owner == OWNER_LOST)
-            lost[lostCount++] = (LostGroup){(start & ~0xfffff) | (start & 0xff000) >> 6, start, size, NULL};
+            lost[lostCount++] =
+                (LostGroup){(start & ~0xfffff) | (start & 0xff000) >> 6, start, size, NULL};
     }
     BlockBooks books = balanceBooks(finish(synth), &synth->pool);
     for (size_t i = 0; i < COUNT_OF(owners); i++)
