@@ -105,6 +105,8 @@ Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *invento
         heapIndexBuild(heap, error) && (surveyRoots(&survey) || failNoMemory(error)) &&
         judge(&survey, error))
         return heap;
+    if (memoryExhausted(memory))
+        failNoMemory(error);
     heapClose(heap);
     return NULL;
 }

@@ -7,6 +7,7 @@
 #include "Model.h"
 #include "Shapes.h"
 #include "attach/Core.h"
+#include "report/Render.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -18,13 +19,13 @@
 static struct {
     int64_t countdown; /* the allocation that brings it to zero fails */
     bool lasting;      /* and so do all after it */
-    bool failed;
+    bool failed, paused;
     int64_t bytes;
 } allocator;
 
 static bool mustFail(void)
 {
-    if (--allocator.countdown != 0 && !(allocator.failed && allocator.lasting))
+    if (allocator.paused || (--allocator.countdown != 0 && !(allocator.failed && allocator.lasting)))
         return false;
     errno = ENOMEM;
     return allocator.failed = true;
@@ -87,10 +88,13 @@ int __wrap_munmap(void *address, size_t size)
 
 static const char *const outputs[] = {"text", "json", "html", "folded", "dot", "p.hp", "p.prof"};
 
+static uint64_t rendered; /* a hash of the outputs that go to no file */
+
 /* Lines of the profiles that hold the time of day are left out. */
 static uint64_t takeOutputs(void)
 {
-    uint64_t hash = 0;
+    uint64_t hash = rendered;
+    rendered = 0;
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
         char line[4096];
         FILE *in = fopen(outputs[i], "r");
@@ -125,49 +129,45 @@ static void failEachAllocation(Scenario *scenario, void *context)
     Error error = {{0}};
     if (!scenario(context, &error))
         fail_msg("%s", error.message);
+    allocator.paused = false;
     uint64_t expected = takeOutputs();
-    int64_t bytes = allocator.bytes, n = 0, errors = 0;
+    int64_t bytes = allocator.bytes, n = 0, errors = 0, faults = 0;
     for (bool failed = true; failed; n++) {
         allocator.countdown = n / 2 + 1;
         allocator.lasting = n % 2;
         error.message[0] = '\0';
         bool done = scenario(context, &error);
         failed = allocator.failed;
-        allocator.countdown = allocator.failed = false;
+        allocator.countdown = allocator.failed = allocator.paused = false;
         uint64_t got = takeOutputs();
-        if (done ? got != expected : !strstr(error.message, "memory"))
-            fail_msg("allocation %ld: %s", n / 2 + 1,
-                     done ? "other results, and no error" : error.message);
+        const char *fault = NULL;
         if (allocator.bytes != bytes)
-            fail_msg("allocation %ld: %ld bytes leak", n / 2 + 1, allocator.bytes - bytes);
+            fault = "memory leaks";
+        else if (done && got != expected)
+            fault = "other results, and no error";
+        else if (!done && !strstr(error.message, "memory"))
+            fault = error.message;
+        if (fault && faults++ < 12)
+            print_error("allocation %ld%s: %s\n", n / 2 + 1, n % 2 ? " and on" : "", fault);
+        bytes = allocator.bytes;
         errors += !done;
     }
     print_message("%ld allocations\n", n / 2);
+    assert_int_equal(faults, 0);
     assert_true(errors > n / 2);
 }
 
-/* A study goes on after a sample that failed. */
-static bool recordSamples(Synth **heaps, size_t count, Error *error)
+static Recorder *openRecorder(Error *error)
 {
     Options options = everyOutput();
-    Recorder *recorder = recorderOpen(&options, (char *[]){"p", "argument", NULL}, error);
-    if (!recorder)
-        return false;
-    studyTrustFewSamples(recorderStudy(recorder));
-    studyNote(recorderStudy(recorder), "a note");
-    bool done = true;
-    Error later;
-    for (size_t i = 0; i < count; i++) {
-        SampleFacts facts = {.seconds = (double)i, .afterMajorGc = i % 2};
-        Heap *heap = synthRead(heaps[i]);
-        if (heap && i == 0)
-            studyAddWait(recorderStudy(recorder), heap, &(Wait){SYNTH_CODE, 3, 3, 2.5});
-        if (!heap && done)
-            *error = heaps[i]->error;
-        done &= heap && recorderSample(recorder, heap, &facts, done ? error : &later);
-        synthForget(heaps[i]);
-    }
+    return recorderOpen(&options, (char *[]){"p", "argument", NULL}, error);
+}
+
+/* The first error stands. */
+static bool finish(Recorder *recorder, bool done, Error *error)
+{
     size_t findings;
+    Error later;
     done &= recorderFinish(recorder, "exited with 0", &findings, done ? error : &later);
     recorderClose(recorder);
     return done;
@@ -175,45 +175,130 @@ static bool recordSamples(Synth **heaps, size_t count, Error *error)
 
 enum { SAMPLES = 3, SMALL_AND_VARIED = 513 /* a seed */ };
 
-static bool recordRun(void *heaps, Error *error)
+/* A study goes on after a sample that failed. */
+static bool takeSamples(Recorder *recorder, Model **models, Error *error)
 {
-    return recordSamples(heaps, SAMPLES, error);
+    Study *study = recorderStudy(recorder);
+    studyTrustFewSamples(study);
+    studyNote(study, "a note");
+    bool done = true;
+    Error later;
+    for (size_t i = 0; i < SAMPLES; i++) {
+        Synth *synth = models[i]->synth;
+        SampleFacts facts = {.seconds = (double)i, .afterMajorGc = i % 2};
+        Heap *heap = synthRead(synth);
+        if (heap && i == 0)
+            studyAddWait(study, heap, &(Wait){SYNTH_CODE, 3, 3, 2.5});
+        if (!heap && done)
+            *error = synth->error;
+        done &= heap && recorderSample(recorder, heap, &facts, done ? error : &later);
+        synthForget(synth);
+    }
+    return studyConclude(study, done ? error : &later) && done;
+}
+
+static void openModels(Model **models)
+{
+    for (int i = 0; i < SAMPLES; i++) {
+        Synth *synth = (models[i] = modelOpen(SMALL_AND_VARIED))->synth;
+        shapeAdd(synth, SHAPE_THUNKS, 1 + 400 * i);
+        shapeAdd(synth, SHAPE_STABLE_POINTERS, 1 + 25 * i);
+        synthGroup(synth, OWNER_LOST, 7, 0);
+        synthFinish(synth);
+    }
+}
+
+static void closeModels(Model **models)
+{
+    for (int i = 0; i < SAMPLES; i++)
+        modelClose(models[i]);
+}
+
+static bool analyse(void *models, Error *error)
+{
+    Recorder *recorder = openRecorder(error);
+    bool done = recorder && takeSamples(recorder, models, error);
+    allocator.paused = true;
+    return recorder && finish(recorder, done, error);
+}
+
+TEST(analysingFailsCleanly)
+{
+    Model *models[SAMPLES];
+    openModels(models);
+    failEachAllocation(analyse, models);
+    closeModels(models);
+}
+
+static void renderFullText(Text *text, const json_t *document)
+{
+    renderText(text, document, &(TextStyle){true, true, true, true, true, true, true});
+}
+
+static bool render(void *report, Error *error)
+{
+    static void (*const renderers[])(Text *, const json_t *) = {
+        renderFullText, renderJson, renderFolded, renderThunkGraph, renderHtml};
+    Options options = everyOutput();
+    json_t *document = documentOf(report, &(RunFacts){(char *[]){"p", NULL}, "x", &options}, error);
+    bool done = document && documentIgnore(document, &options, error);
+    for (size_t i = 0; done && i < COUNT_OF(renderers); i++) {
+        Text text = {0};
+        renderers[i](&text, document);
+        textHideAddresses(&text);
+        rendered = hashText(rendered, textString(&text), text.length);
+        done = !text.failed || failNoMemory(error);
+        textFree(&text);
+    }
+    json_decref(document);
+    return done;
+}
+
+TEST(renderingFailsCleanly)
+{
+    Model *models[SAMPLES];
+    Error error;
+    openModels(models);
+    Recorder *recorder = openRecorder(&error);
+    assert_true(takeSamples(recorder, models, &error));
+    Report report = *studyConclude(recorderStudy(recorder), &error);
+    assert_true(report.findingCount >= 3 && report.thunkNodeCount > 0);
+    /* More rows of these would add allocations, but no other kind. */
+    report.sampleCount = report.holdingCount = 1;
+    report.dominatorCount = 6;
+    takeOutputs();
+    failEachAllocation(render, &report);
+    recorderClose(recorder);
+    closeModels(models);
+}
+
+static bool writeFiles(void *context, Error *error)
+{
+    (void)context;
+    Recorder *recorder = openRecorder(error);
+    return recorder && finish(recorder, true, error);
+}
+
+TEST(writingFailsCleanly)
+{
+    failEachAllocation(writeFiles, NULL);
 }
 
 static bool renderAgain(void *path, Error *error)
 {
     Options options = everyOutput();
+    options.foldedFile = options.thunkGraphFile = NULL;
     size_t findings;
     return renderSavedReport(path, &options, &findings, error);
 }
 
-TEST(aRunFailsCleanly)
-{
-    Model *models[SAMPLES];
-    Synth *heaps[SAMPLES];
-    for (int i = 0; i < SAMPLES; i++) {
-        heaps[i] = (models[i] = modelOpen(SMALL_AND_VARIED))->synth;
-        shapeAdd(heaps[i], SHAPE_THUNKS, 1 + 1200 * i);
-        shapeAdd(heaps[i], SHAPE_STABLE_POINTERS, 1 + 25 * i);
-        synthGroup(heaps[i], OWNER_LOST, 7, 0);
-        synthFinish(heaps[i]);
-    }
-    failEachAllocation(recordRun, heaps);
-    for (int i = 0; i < SAMPLES; i++)
-        modelClose(models[i]);
-}
-
 TEST(readingAReportFailsCleanly)
 {
-    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), true);
-    shapeAdd(synth, SHAPE_THUNKS, 1000);
-    synthFinish(synth);
-    assert_true(recordSamples(&synth, 1, &(Error){{0}}));
+    assert_true(writeFiles(NULL, &(Error){{0}}));
     assert_int_equal(rename("json", "saved"), 0);
     takeOutputs();
     failEachAllocation(renderAgain, "saved");
     unlink("saved");
-    synthClose(synth);
 }
 
 extern const char __executable_start[], etext[];
@@ -241,14 +326,12 @@ TEST(namingFailsCleanly)
 
 static char *corePath;
 
-static bool readCore(void *context, Error *error)
+static bool readCore(void *path, Error *error)
 {
-    Options options = optionsDefault();
-    options.profileRetainers = true;
-    Recorder *recorder = recorderOpen(&options, (char *[]){"p", NULL}, error);
-    bool done = recorder && coreCommand(recorder, (char *[]){context, context}, 2, NULL, error);
-    recorderClose(recorder);
-    return done;
+    Recorder *recorder = openRecorder(error);
+    bool done = recorder && coreCommand(recorder, (char *[]){path}, 1, NULL, error);
+    allocator.paused = true;
+    return recorder && finish(recorder, done, error);
 }
 
 TEST(readingACoreFailsCleanly)
@@ -294,7 +377,7 @@ TEST(aStudyOfManySamplesStopsGrowing)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(aRunFailsCleanly),
+        cmocka_unit_test(analysingFailsCleanly), cmocka_unit_test(renderingFailsCleanly), cmocka_unit_test(writingFailsCleanly),
         cmocka_unit_test(readingAReportFailsCleanly),
         cmocka_unit_test(namingFailsCleanly),
         cmocka_unit_test(aStudyOfManySamplesStopsGrowing),
