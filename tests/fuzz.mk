@@ -20,7 +20,7 @@ FUZZ_RUNS_Ghc := 500
 define runFuzzer
 	@mkdir -p $(2) $(FUZZ_OUT)/faults
 	cd $(FUZZ_SEEDS) && $(FUZZ_OUT)/fuzzers/$(1) $(2) $(1) $(3) -timeout=60 -rss_limit_mb=2048 \
-	    -print_final_stats=1 -verbosity=0 -artifact_prefix=$(FUZZ_OUT)/faults/$(1)- \
+	    -print_final_stats=1 -verbosity=0 -print_funcs=0 -artifact_prefix=$(FUZZ_OUT)/faults/$(1)- \
 	    $(addprefix -dict=,$(abspath $(wildcard tests/fuzz/$(1).dict)))
 
 endef
@@ -37,11 +37,17 @@ test-fuzz: fuzzers
 
 fuzzers: $(FUZZERS:%=$(FUZZ_SEEDS)/%)
 	$(MAKE) BUILD=$(FUZZ_OUT) CC=clang SANITIZE=address,undefined \
-	    CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' $(FUZZERS:%=$(FUZZ_OUT)/fuzzers/%)
+	    CFLAGS='-O1 -g -fsanitize=fuzzer-no-link' UNTRACED=-fno-sanitize-coverage=trace-cmp \
+	    $(FUZZERS:%=$(FUZZ_OUT)/fuzzers/%)
 
 # The rules below, up to the seeds, are for that inner make.
 FUZZ_SUPPORT := $(filter-out %Fuzz.c %/Seeds.c,$(wildcard tests/fuzz/*.c))
 FUZZ_LIBRARIES = $(BUILD)/tests/unit/libsupport.a $(LIBRTSCOPE)
+
+# No input is compared with anything in heap or diag, so tracing their comparisons only costs time.
+$(BUILD)/obj/rts/heap/%.o $(BUILD)/obj/rts/diag/%.o $(BUILD)/obj/tests/unit/%.o: \
+    TOOL_CFLAGS += $(UNTRACED)
+
 FUZZ_LINK = $(CC) $(TOOL_CFLAGS) $(LDFLAGS) -fsanitize=fuzzer
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%Fuzz.o $(FUZZ_SUPPORT:%.c=$(BUILD)/obj/%.o) \

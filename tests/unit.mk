@@ -26,12 +26,17 @@ $(BUILD)/tests/unit/WorkTest: $(BUILD)/obj/tests/unit/WorkTest.o $(UNIT_SUPPORT_
 	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
 
 $(BUILD)/tests/unit/AllocationTest: UNIT_LDFLAGS = \
-    $(foreach name,malloc calloc realloc reallocarray free mmap munmap,-Wl,--wrap=$(name))
+    $(foreach name,malloc calloc realloc reallocarray free mmap munmap time,-Wl,--wrap=$(name))
 
-.PHONY: test-unit test-e2e test-sanitized
+.PHONY: test-unit test-core-allocation test-sanitized test-e2e
 test-c: test-unit
 test-unit: $(UNIT_TESTS)
 	set -e; for suite in $^; do $$suite; done
+
+# The same for the search for GHC's structures, on the core that seeds the fuzzers.
+test: test-core-allocation
+test-core-allocation: $(BUILD)/tests/unit/AllocationTest $(FUZZ_SEEDS)/subject.core
+	$^
 
 test-sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g' test-c

@@ -9,6 +9,7 @@
  * of those structures, and a core that would not open is never written.
  */
 #include "attach/CoreWrite.h"
+#include "diag/Sanity.h"
 #include "heap/Closure.h"
 #include "heap/Table.h"
 
@@ -90,23 +91,15 @@ static void keepFiles(Save *save)
         addPlace(save, infos->byId.items[i]->address);
 }
 
-/* The analyses have met only the info tables of live objects, but --sanity reads garbage too. */
-static void meetInfoTables(Heap *heap, const BlockGroup *group)
+/* The analyses have met only the info tables of live objects, but --sanity also reads the garbage
+ * that remembered sets lead to. */
+static bool meetInfoTables(Heap *heap, Error *error)
 {
-    if (group->owner != OWNER_GENERATION && group->owner != OWNER_NURSERY &&
-        group->owner != OWNER_LARGE)
-        return;
-    Closure closure, frame;
-    Frames frames;
-    for (Addr at = group->start; at < group->free;) {
-        bool found = closureAt(heap, at, &closure);
-        if (found && framesOf(heap, &closure, &frames))
-            while (nextFrame(heap, &frames, &frame))
-                continue;
-        if (group->owner == OWNER_LARGE)
-            return;
-        at += (found ? closure.size : 1) * WORD_BYTES;
-    }
+    Pool pool = {0};
+    Sanity ignored;
+    bool met = checkSanity(heap, &pool, &ignored, error);
+    poolFree(&pool);
+    return met;
 }
 
 static bool readAndKeep(void *source, Addr address, void *buffer, size_t size)
@@ -246,9 +239,7 @@ bool coreSave(Heap *heap, const SampleFacts *facts, const char *path, Error *err
     for (size_t i = 0; i < heap->megablocks.count; i++)
         keep(&save, heap->megablocks.items[i], heap->megablocks.items[i] + MEGABLOCK_BYTES);
     keepFiles(&save);
-    for (size_t i = 0; i < heap->groups.count; i++)
-        meetInfoTables(heap, &heap->groups.items[i]);
-    bool saved = rehearse(&save, error);
+    bool saved = meetInfoTables(heap, error) && rehearse(&save, error);
     if (saved) {
         makeSegments(&save);
         saved = writeSave(&save, facts, path, error);

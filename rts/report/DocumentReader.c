@@ -298,8 +298,11 @@ json_t *documentParse(const char *bytes, size_t count, Error *error)
     }
     size_t skip = count >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t syntax;
+    errno = 0;
     json_t *document = json_loadb(bytes + skip, count - skip, JSON_REJECT_DUPLICATES, &syntax);
-    if (!document) {
+    if (!document && errno == ENOMEM) {
+        failNoMemory(error);
+    } else if (!document) {
         Text cause = {0}; /* Jansson quotes the file */
         textName(&cause, syntax.text, sizeof syntax.text);
         failWith(error, "not valid JSON at line %d, column %d: %s", syntax.line, syntax.column,

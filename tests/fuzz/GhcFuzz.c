@@ -102,7 +102,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Heap *heap = target ? heapOpen(target, memory, &error) : NULL;
     REQUIRE(heap || (error.message[0] && damaged.count > 0));
     if (heap)
-        studyAndRender(heap, size % 2, 512);
+        studyAndRender(heap, size ? data[size - 1] : 0);
     heapClose(heap);
     targetClose(target);
     memoryClose(memory);

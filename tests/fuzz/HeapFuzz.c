@@ -6,7 +6,7 @@
 #include <string.h>
 
 typedef struct Choice {
-    uint8_t heap, afterMajorGc, doubt, smallStack;
+    uint8_t heap, doubt, study;
 } Choice;
 
 typedef struct Damage {
@@ -86,7 +86,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Heap *heap = synthRead(synth);
     REQUIRE(heap || synth->error.message[0]);
     if (heap)
-        studyAndRender(heap, choice.afterMajorGc & 1, choice.smallStack & 1 ? MIN_WORK_STACK : 512);
+        studyAndRender(heap, choice.study);
     modelClose(model);
     return 0;
 }

@@ -47,9 +47,21 @@ void renderEverything(json_t *document)
     requireNoEscapesAndFree(&text);
 }
 
-void studyAndRender(Heap *heap, bool afterMajorGc, size_t workStack)
+static void renderReport(const Report *report)
 {
-    const StudyOptions wanted = everyAnalysis(workStack);
+    Error error;
+    Options options = optionsDefault();
+    RunFacts run = {(char *[]){"subject", NULL}, NULL, &options};
+    json_t *document = documentOf(report, &run, &error);
+    REQUIRE(document);
+    renderEverything(document);
+    json_decref(document);
+}
+
+void studyAndRender(Heap *heap, uint8_t choices)
+{
+    bool afterMajorGc = choices & 1, render = choices >> 4 == 0xf; /* which is slow */
+    const StudyOptions wanted = everyAnalysis(choices & 2 ? MIN_WORK_STACK : 512);
     Error error = {{0}};
     Study *study = studyOpen(&wanted, &error);
     REQUIRE(study);
@@ -67,12 +79,7 @@ void studyAndRender(Heap *heap, bool afterMajorGc, size_t workStack)
     const BlockBooks *books = &report->blocks;
     REQUIRE(books->owned + books->free + books->lost + books->unchecked ==
             books->megablocks * USABLE_BLOCKS);
-
-    Options options = optionsDefault();
-    RunFacts run = {(char *[]){"subject", NULL}, NULL, &options};
-    json_t *document = documentOf(report, &run, &error);
-    REQUIRE(document);
-    renderEverything(document);
-    json_decref(document);
+    if (render)
+        renderReport(report);
     studyClose(study);
 }

@@ -7,5 +7,6 @@
 /* Runs every renderer, and checks what each promises for any document. */
 void renderEverything(json_t *document);
 
-/* Runs every analysis, checks that the totals add up, and renders the report. */
-void studyAndRender(Heap *heap, bool afterMajorGc, size_t workStack);
+/* Runs every analysis, checks that the totals add up, and renders the report. `choices` is a byte
+ * of the input, which picks among the options. */
+void studyAndRender(Heap *heap, uint8_t choices);

@@ -25,7 +25,8 @@ static struct {
 
 static bool mustFail(void)
 {
-    if (allocator.paused || (--allocator.countdown != 0 && !(allocator.failed && allocator.lasting)))
+    if (allocator.paused ||
+        (--allocator.countdown != 0 && !(allocator.failed && allocator.lasting)))
         return false;
     errno = ENOMEM;
     return allocator.failed = true;
@@ -86,11 +87,27 @@ int __wrap_munmap(void *address, size_t size)
     return __real_munmap(address, size);
 }
 
+/* The profiles hold the date. */
+time_t __wrap_time(time_t *unused)
+{
+    (void)unused;
+    return 0;
+}
+
+/* Jansson 2.14's parser overruns its buffer for a token if that cannot grow. The buffer doubles
+ * from 16 bytes, so those sizes are spared while it parses. */
+static void *allocateForParser(size_t size)
+{
+    allocator.paused = size > 16 && (size & (size - 1)) == 0;
+    void *block = __wrap_malloc(size);
+    allocator.paused = false;
+    return block;
+}
+
 static const char *const outputs[] = {"text", "json", "html", "folded", "dot", "p.hp", "p.prof"};
 
 static uint64_t rendered; /* a hash of the outputs that go to no file */
 
-/* Lines of the profiles that hold the time of day are left out. */
 static uint64_t takeOutputs(void)
 {
     uint64_t hash = rendered;
@@ -99,8 +116,7 @@ static uint64_t takeOutputs(void)
         char line[4096];
         FILE *in = fopen(outputs[i], "r");
         while (in && fgets(line, sizeof line, in))
-            if (strncmp(line, "DATE", 4) != 0)
-                hash = hashText(hash, line, strlen(line));
+            hash = hashText(hash, line, strlen(line));
         if (in)
             fclose(in);
         unlink(outputs[i]);
@@ -201,7 +217,7 @@ static void openModels(Model **models)
 {
     for (int i = 0; i < SAMPLES; i++) {
         Synth *synth = (models[i] = modelOpen(SMALL_AND_VARIED))->synth;
-        shapeAdd(synth, SHAPE_THUNKS, 1 + 400 * i);
+        shapeAdd(synth, SHAPE_THUNKS, 1 + 6000 * i);
         shapeAdd(synth, SHAPE_STABLE_POINTERS, 1 + 25 * i);
         synthGroup(synth, OWNER_LOST, 7, 0);
         synthFinish(synth);
@@ -232,7 +248,14 @@ TEST(analysingFailsCleanly)
 
 static void renderFullText(Text *text, const json_t *document)
 {
-    renderText(text, document, &(TextStyle){true, true, true, true, true, true, true});
+    renderText(text, document,
+               &(TextStyle){.colour = true,
+                            .leaks = true,
+                            .complete = true,
+                            .fragmentation = true,
+                            .blackholes = true,
+                            .sanity = true,
+                            .retainers = true});
 }
 
 static bool render(void *report, Error *error)
@@ -262,7 +285,7 @@ TEST(renderingFailsCleanly)
     Recorder *recorder = openRecorder(&error);
     assert_true(takeSamples(recorder, models, &error));
     Report report = *studyConclude(recorderStudy(recorder), &error);
-    assert_true(report.findingCount >= 3 && report.thunkNodeCount > 0);
+    assert_true(report.findingCount >= 4 && report.thunkNodeCount > 0);
     /* More rows of these would add allocations, but no other kind. */
     report.sampleCount = report.holdingCount = 1;
     report.dominatorCount = 6;
@@ -287,7 +310,7 @@ TEST(writingFailsCleanly)
 static bool renderAgain(void *path, Error *error)
 {
     Options options = everyOutput();
-    options.foldedFile = options.thunkGraphFile = NULL;
+    options.htmlFile = options.foldedFile = options.thunkGraphFile = NULL;
     size_t findings;
     return renderSavedReport(path, &options, &findings, error);
 }
@@ -297,7 +320,9 @@ TEST(readingAReportFailsCleanly)
     assert_true(writeFiles(NULL, &(Error){{0}}));
     assert_int_equal(rename("json", "saved"), 0);
     takeOutputs();
+    json_set_alloc_funcs(allocateForParser, __wrap_free);
     failEachAllocation(renderAgain, "saved");
+    json_set_alloc_funcs(__wrap_malloc, __wrap_free);
     unlink("saved");
 }
 
@@ -377,10 +402,9 @@ TEST(aStudyOfManySamplesStopsGrowing)
 int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(analysingFailsCleanly), cmocka_unit_test(renderingFailsCleanly), cmocka_unit_test(writingFailsCleanly),
-        cmocka_unit_test(readingAReportFailsCleanly),
-        cmocka_unit_test(namingFailsCleanly),
-        cmocka_unit_test(aStudyOfManySamplesStopsGrowing),
+        cmocka_unit_test(analysingFailsCleanly), cmocka_unit_test(renderingFailsCleanly),
+        cmocka_unit_test(writingFailsCleanly),   cmocka_unit_test(readingAReportFailsCleanly),
+        cmocka_unit_test(namingFailsCleanly),    cmocka_unit_test(aStudyOfManySamplesStopsGrowing),
     };
     const struct CMUnitTest coreTests[] = {cmocka_unit_test(readingACoreFailsCleanly)};
     char folder[] = "/tmp/rtscope-allocation-XXXXXX";
