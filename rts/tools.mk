@@ -2,7 +2,8 @@
 
 LIBRTSCOPE := $(BUILD)/lib/librtscope.a
 LIBRTSCOPE_LIBS := -ldw -lelf -ljansson -lm
-TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -Irts -DRTSCOPE_VERSION='"$(VERSION)"'
+# Adding pairs of counters in vector registers only slows the traversals down.
+TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize -Irts -DRTSCOPE_VERSION='"$(VERSION)"'
 
 LIBRARY_SOURCES := $(wildcard rts/heap/*.c rts/diag/*.c rts/report/*.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -37,10 +37,10 @@ static inline bool bitIsSet(const uint64_t *bits, uint64_t at)
 /* Sets a bit. True if it was clear. */
 static inline bool bitClaim(uint64_t *bits, uint64_t at)
 {
-    uint64_t mask = (uint64_t)1 << at % 64;
-    if (bits[at / 64] & mask)
+    uint64_t word = bits[at / 64];
+    if (word >> at % 64 & 1)
         return false;
-    bits[at / 64] |= mask;
+    bits[at / 64] = word | (uint64_t)1 << at % 64;
     return true;
 }
 

@@ -178,7 +178,7 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
     unsigned count = 0;
     uint32_t node = structure->head;
     do {
-        const Info *info = forestNode(forest, node).info;
+        const Info *info = graphRead(forest->graph, forest->cells[node]).info;
         if (info->traits & IS_INDIRECTION)
             continue;
         unsigned at = 0;

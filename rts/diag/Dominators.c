@@ -2,9 +2,9 @@
  * of a node's parent and its semidominator (the Semi-NCA method of Georgiadis and Tarjan).
  *
  * Note [Dominators in sixteen bytes an object]
- * Only the edges outside the depth-first tree are stored, and most objects of a lazy heap have
- * none. While they exist, so do just three arrays: path compression destroys the parents, and they
- * are rebuilt from the tree's shape, kept in two bits a node.
+ * Only the edges that lead back to an earlier node of the depth-first search are stored, and most
+ * objects of a lazy heap have none. While they exist, so do just three arrays: path compression
+ * destroys the parents, and they are rebuilt from the tree's shape, kept in two bits a node.
  *
  * The usual walk up to the common ancestor is quadratic when a long list shares its elements with
  * another structure. So each node has a skew-binary jump pointer, which makes the walk logarithmic.
@@ -12,6 +12,13 @@
 #include "diag/Dominators.h"
 
 #define UNUSED UINT32_MAX
+/* Marks a node's number where a label or a Step could hold something else. */
+#define NUMBER 0x80000000u
+
+/* Work that waits: the fields of `cell` from `field` on; or, with NUMBER, one edge to `cell`. */
+typedef struct Step {
+    uint32_t cell, field;
+} Step;
 
 typedef struct Pair {
     uint32_t from, other;
@@ -20,53 +27,119 @@ typedef struct Pair {
 typedef struct Builder {
     Dominators *tree;
     uint32_t *ancestor; /* first the parents, at last the dominators */
-    uint32_t *label;    /* first the head of each node's list of edges, then semidominators */
+    /* First 0, or the least NUMBER that has an edge down to the node, or the head of its list of
+     * edges. Then semidominators. */
+    uint32_t *label;
     uint64_t *shape; /* for each node, a clear bit for each step up from the last, then a set one */
     uint64_t shapeBits;
-    VECTOR(Pair) pending; /* from a node to a cell */
-    VECTOR(Pair) edges;   /* from a node, and the next edge to the same one; edge 0 is unused */
-    uint32_t from, firstWeak;
+    VECTOR(Step) pending;
+    VECTOR(Pair) edges; /* from a node, and the next edge to the same one; edge 0 is unused */
+    uint32_t firstWeak;
     bool failed;
 } Builder;
 
-static inline void addEdge(Builder *builder, uint32_t from, uint32_t to)
+static void storeEdge(Builder *builder, uint32_t from, uint32_t to)
 {
-    if (to < builder->firstWeak || from == to || builder->ancestor[to] == from)
-        return;
-    if (builder->edges.count < UNUSED &&
+    if (builder->edges.count < NUMBER &&
         VECTOR_PUSH(builder->edges, (Pair){from, builder->label[to]}))
         builder->label[to] = builder->edges.count - 1;
     else
         builder->failed = true;
 }
 
-static inline __attribute__((always_inline)) void queueEdges(void *context, const uint64_t *fields,
-                                                             uint64_t count)
+/* Turns a label that is a NUMBER into a list of that one edge. */
+static void listLabel(Builder *builder, uint32_t node)
 {
-    Builder *builder = context;
-    for (Cell cell; count-- > 0;)
-        if (graphEdge(builder->tree->graph, fields[count], &cell))
-            builder->failed |= !VECTOR_PUSH(builder->pending, (Pair){builder->from, cell});
+    uint32_t label = builder->label[node];
+    if (label & NUMBER) {
+        builder->label[node] = 0;
+        storeEdge(builder, label & ~NUMBER, node);
+    }
+}
+
+static void addEdge(Builder *builder, uint32_t from, uint32_t to)
+{
+    if (to < builder->firstWeak || from == to || builder->ancestor[to] == from)
+        return;
+    uint32_t *label = &builder->label[to];
+    if (from > to || (*label != 0 && !(*label & NUMBER))) {
+        listLabel(builder, to);
+        storeEdge(builder, from, to);
+    } else if (*label == 0 || (from | NUMBER) < *label) {
+        *label = from | NUMBER;
+    }
+}
+
+static inline void postpone(Builder *builder, Step step)
+{
+    if (__builtin_expect(!VECTOR_PUSH(builder->pending, step), 0))
+        builder->failed = true;
+}
+
+/* The new node's number, or 0 if the edge leads to an old one. */
+static inline __attribute__((always_inline)) uint32_t follow(Builder *builder, Dominators *tree,
+                                                             uint32_t from, Cell cell)
+{
+    uint32_t *known = &tree->numbers[graphRank(tree->graph, cell)];
+    if (*known != 0) {
+        addEdge(builder, from, *known);
+        return 0;
+    }
+    uint32_t number = *known = tree->count++;
+    uint64_t bit = builder->shapeBits;
+    builder->ancestor[number] = from;
+    for (uint32_t up = number - 1; up != from; up = builder->ancestor[up])
+        bit++;
+    builder->shape[bit / 64] |= (uint64_t)1 << bit % 64;
+    builder->shapeBits = bit + 1;
+    return number;
+}
+
+/* Gathering a node's fields again for each of them would be quadratic. */
+static void postponeEach(Builder *builder, uint32_t from, Node node)
+{
+    for (Cell cell; node.count-- > 0;)
+        if (graphEdge(builder->tree->graph, node.fields[node.count], &cell))
+            postpone(builder, (Step){cell, from | NUMBER});
+}
+
+/* Goes down from a node's field for as long as there are new nodes. A leaf is no detour. */
+static void descend(Builder *builder, Cell cell, uint32_t from, uint64_t field)
+{
+    Dominators *tree = builder->tree;
+    const Graph *graph = tree->graph;
+    Node node = graphRead(graph, cell);
+    while (field < node.count) {
+        if (__builtin_expect(node.fields == graph->gathered || node.count >= NUMBER, 0)) {
+            postponeEach(builder, from, node);
+            return;
+        }
+        Cell target;
+        if (!graphEdge(graph, node.fields[field++], &target))
+            continue;
+        uint32_t number = follow(builder, tree, from, target);
+        if (number == 0)
+            continue;
+        Node child = graphRead(graph, target);
+        if (child.count == 0)
+            continue;
+        if (field < node.count)
+            postpone(builder, (Step){cell, field});
+        cell = target, from = number, node = child, field = 0;
+    }
 }
 
 static void searchFrom(Builder *builder, Cell root)
 {
     Dominators *tree = builder->tree;
-    builder->failed |= !VECTOR_PUSH(builder->pending, (Pair){0, root});
+    postpone(builder, (Step){root, NUMBER});
     while (builder->pending.count > 0 && !builder->failed) {
-        Pair edge = builder->pending.items[--builder->pending.count];
-        uint32_t *number = &tree->numbers[graphRank(tree->graph, edge.other)];
-        if (*number != 0) {
-            addEdge(builder, edge.from, *number);
-            continue;
-        }
-        builder->from = *number = tree->count++;
-        builder->ancestor[*number] = edge.from;
-        for (uint32_t up = *number - 1; up != edge.from; up = builder->ancestor[up])
-            builder->shapeBits++;
-        bitClaim(builder->shape, builder->shapeBits++);
-        Closure node = graphNode(tree->graph, edge.other);
-        graphFields(tree->graph, &node, queueEdges, NULL, builder);
+        Step step = builder->pending.items[--builder->pending.count];
+        bool isEdge = step.field & NUMBER;
+        uint32_t from = isEdge ? follow(builder, tree, step.field & ~NUMBER, step.cell)
+                               : dominatorsNumber(tree, step.cell);
+        if (from != 0)
+            descend(builder, step.cell, from, isEdge ? 0 : step.field);
     }
 }
 
@@ -109,6 +182,7 @@ static uint32_t leastAbove(const Builder *builder, uint32_t node, uint32_t limit
 static void findSemidominators(Builder *builder)
 {
     for (uint32_t node = builder->tree->count; node-- > 1;) {
+        listLabel(builder, node);
         uint32_t semi = builder->ancestor[node], first = builder->label[node];
         for (uint32_t at = first; at != 0;) {
             Pair *edge = &builder->edges.items[at];
@@ -159,9 +233,8 @@ static void weigh(Dominators *tree)
     uint32_t rank = 0;
     for (Cell cell; bitNext(&cursor, &cell);) {
         uint32_t number = tree->numbers[rank++];
-        Closure node = graphNode(graph, cell);
         tree->cells[number] = cell;
-        tree->retainedWords[number] = graphWeight(graph, &node);
+        tree->retainedWords[number] = graphRead(graph, cell).weight;
     }
     tree->retainedWords[0] = 0;
     for (uint32_t node = tree->count; node-- > 1;)

@@ -171,12 +171,12 @@ static bool tryChain(const Court *court, Case *suspect)
 
 /* A leak that vanishes near the end was only dropped. One that its own holder is seen to give up
  * is a batch of work, however much of the run went into building it. */
-static bool wasDrained(const Series *series)
+static bool wasDrained(const Court *court, const Series *series)
 {
-    uint64_t most = series->most.of[MEASURE_BYTES];
-    return series->largest.description.quality == QUALITY_LASTING && series->heldBytes > 0 &&
-           series->heldBytes < most - most / 3 && series->heldBytes < series->describedBytes &&
-           series->atExit.of[MEASURE_BYTES] <= series->heldBytes;
+    uint64_t most = series->most.of[MEASURE_BYTES], held = series->heldBytes;
+    bool gone = series->points[court->tracker->pointCount - 1].of[MEASURE_BYTES] == 0;
+    return series->largest.description.quality == QUALITY_LASTING && held > 0 &&
+           held < (gone ? most - most / 8 : most / 2) && series->atExit.of[MEASURE_BYTES] <= held;
 }
 
 static void tryCase(const Court *court, Case *suspect)
@@ -188,7 +188,7 @@ static void tryCase(const Court *court, Case *suspect)
         return;
     if (kind == STRUCTURE_OTHER || tryPinned(court, suspect) || tryChain(court, suspect))
         return;
-    if (suspect->bytes.trend == TREND_GROWING && wasDrained(suspect->series))
+    if (suspect->bytes.trend == TREND_GROWING && wasDrained(court, suspect->series))
         suspect->bytes = (Verdict){TREND_FLUSHED, 0, 0};
     if (kind != STRUCTURE_STACK && grew(suspect->bytes, MIN_GROWTH))
         convict(suspect, FINDING_GROWTH, suspect->bytes.gain, NULL);
@@ -228,7 +228,7 @@ static void trySiblings(const Court *court, Case *first)
         parts++;
     }
     Verdict sum = trendOfFirst(court, sums, points, MEASURE_BYTES);
-    bool growsTogether = !convicted && grew(sum, MIN_GROWTH) && !wasDrained(largest->series);
+    bool growsTogether = !convicted && grew(sum, MIN_GROWTH) && !wasDrained(court, largest->series);
     for (Case *part = first; parts > 1 && part < end; part++) {
         if (!areSiblings(first, part))
             continue;

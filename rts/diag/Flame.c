@@ -80,22 +80,25 @@ static void indexRoots(Folder *folder)
     }
 }
 
+static bool isLarge(const Dominators *tree, uint32_t number)
+{
+    return tree->retainedWords[number] > tree->retainedWords[0] / LARGE_SHARE;
+}
+
 static void foldAll(Folder *folder, uint32_t *folded)
 {
     const Dominators *tree = folder->tree;
-    uint32_t largeWords = tree->retainedWords[0] / LARGE_SHARE;
     folded[0] = 0;
     for (uint32_t number = 1; number < tree->count; number++) {
-        Closure node = graphNode(tree->graph, tree->cells[number]);
-        uint64_t words = graphWeight(tree->graph, &node);
-        bool large = tree->retainedWords[number] > largeWords;
+        Node node = graphRead(tree->graph, tree->cells[number]);
+        uint64_t words = node.weight;
         uint32_t above = tree->dominator[number];
-        uint32_t at = above ? folded[above] : nodeForTop(folder, number, large);
+        uint32_t at = above ? folded[above] : nodeForTop(folder, number, isLarge(tree, number));
         if (words > 0) {
             Step *step = &folder->recent[(at * 31 + node.info->id) % RECENT];
             if (step->to == 0 || step->from != at || step->infoId != node.info->id) {
                 const char *name = stringsKeep(folder->strings, node.info->name);
-                *step = (Step){at, node.info->id, nodeFor(folder, at, name, large)};
+                *step = (Step){at, node.info->id, nodeFor(folder, at, name, isLarge(tree, number))};
             }
             at = step->to;
         }

@@ -11,7 +11,6 @@ typedef struct Planter {
     Forest *forest;
     uint64_t *claimed; /* unfinished threads are claimed from the start: each is a root */
     uint64_t *threads;
-    uint32_t parent;
     uint32_t expanded; /* the nodes before this one have claimed their children */
     Closure frame;
     VECTOR(Slot) slots;
@@ -26,24 +25,30 @@ static inline uint32_t append(Forest *forest, Cell cell, uint32_t parent)
     return forest->count++;
 }
 
-static void noteThreadHolder(Planter *planter)
+static void noteSharing(Planter *planter, uint32_t parent, Cell cell)
 {
-    planter->failed |= !VECTOR_PUSH(planter->forest->threadHolders, planter->parent);
+    Forest *forest = planter->forest;
+    bitClaim(forest->sharers, parent);
+    if (bitIsSet(planter->threads, cell))
+        planter->failed |= !VECTOR_PUSH(forest->threadHolders, parent);
 }
 
-static inline __attribute__((always_inline)) void claimFields(void *context, const uint64_t *fields,
-                                                              uint64_t count)
+/* Takes and returns the forest's count, to keep it in a register. */
+static inline __attribute__((always_inline)) uint32_t
+claimFields(Planter *planter, Forest *forest, uint32_t count, uint32_t parent, const Node *node)
 {
-    Planter *planter = context;
-    Cell cell;
-    for (uint64_t i = 0; i < count; i++) {
-        if (!graphEdge(planter->forest->graph, fields[i], &cell))
+    for (const uint64_t *field = node->fields; field < node->fields + node->count; field++) {
+        Cell cell;
+        if (!graphEdge(forest->graph, *field, &cell))
             continue;
-        if (bitClaim(planter->claimed, cell))
-            append(planter->forest, cell, planter->parent);
-        else if (bitIsSet(planter->threads, cell))
-            noteThreadHolder(planter);
+        if (bitClaim(planter->claimed, cell)) {
+            forest->cells[count] = cell;
+            forest->parents[count++] = parent;
+        } else {
+            noteSharing(planter, parent, cell);
+        }
     }
+    return count;
 }
 
 /* Expands the nodes that wait, and all that they claim. Returns their weight. */
@@ -51,13 +56,13 @@ static uint64_t flood(Planter *planter)
 {
     Forest *forest = planter->forest;
     uint64_t total = 0;
-    for (uint32_t at = planter->expanded; at < forest->count; at++) {
-        Closure node = forestNode(forest, at);
-        total += forest->words[at] = graphWeight(forest->graph, &node);
-        planter->parent = at;
-        graphFields(forest->graph, &node, claimFields, NULL, planter);
+    uint32_t count = forest->count;
+    for (uint32_t at = planter->expanded; at < count; at++) {
+        Node node = graphRead(forest->graph, forest->cells[at]);
+        total += forest->words[at] = node.weight;
+        count = claimFields(planter, forest, count, at, &node);
     }
-    planter->expanded = forest->count;
+    planter->expanded = forest->count = count;
     return total;
 }
 
@@ -149,9 +154,8 @@ static void plantThread(Planter *planter, Tree *tree)
     Forest *forest = planter->forest;
     tree->top = appendUnexpanded(planter, tree->root->cell, NO_NODE);
     claimStack(planter, tree);
-    Closure tso = forestNode(forest, tree->top);
-    planter->parent = tree->top;
-    closurePointers(forest->graph->heap, &tso, claimFields, NULL, planter);
+    Node tso = graphRead(forest->graph, tree->root->cell);
+    forest->count = claimFields(planter, forest, forest->count, tree->top, &tso);
     flood(planter);
 }
 
@@ -230,11 +234,12 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     forest->parents = nodeArray(graph->nodes);
     forest->words = nodeArray(graph->nodes);
     forest->heavy = nodeArray(graph->nodes);
+    forest->sharers = bitsNew(graph->nodes);
     Planter planter = {.forest = forest};
     planter.claimed = bitsNew(heapCells(graph->heap));
     planter.threads = bitsNew(heapCells(graph->heap));
     planter.failed = !forest->cells || !forest->parents || !forest->words || !forest->heavy ||
-                     !planter.claimed || !planter.threads;
+                     !forest->sharers || !planter.claimed || !planter.threads;
     if (!planter.failed) {
         listTrees(&planter);
         for (size_t i = 0; i < forest->trees.count; i++)
@@ -254,6 +259,7 @@ void forestClose(Forest *forest)
     free(forest->parents);
     free(forest->words);
     free(forest->heavy);
+    free(forest->sharers);
     free(forest->trees.items);
     free(forest->origins.items);
     free(forest->threadHolders.items);

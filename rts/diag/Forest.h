@@ -40,8 +40,9 @@ typedef struct Forest {
     uint32_t largeWords; /* a subtree of this weight is worth following by itself */
     uint32_t count;
     uint32_t *cells, *parents;
-    uint32_t *words; /* of each subtree */
-    uint32_t *heavy; /* the child with the heaviest subtree; 0 for a leaf */
+    uint32_t *words;   /* of each subtree */
+    uint32_t *heavy;   /* the child with the heaviest subtree; 0 for a leaf */
+    uint64_t *sharers; /* a bit for each node with an edge that is not in the forest */
     VECTOR(Tree) trees;
     VECTOR(SlotOrigin) origins;
     VECTOR(uint32_t) threadHolders; /* a node for each pointer to an unfinished thread */

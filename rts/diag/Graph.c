@@ -1,5 +1,7 @@
 #include "diag/Graph.h"
 
+#include <string.h>
+
 enum { MAX_HOPS = 16 };
 
 const Info vanishedInfo = {.words = 1, .censusName = "INVALID_OBJECT", .name = "INVALID_OBJECT"};
@@ -11,6 +13,8 @@ void graphClose(Graph *graph)
     free(graph->byInfo.items);
     free(graph->roots.items);
     free(graph->ranks);
+    free(graph->gathered);
+    free(graph->plain);
     workStackClose(&graph->work);
     *graph = (Graph){0};
 }
@@ -35,9 +39,12 @@ bool graphNumber(Graph *graph, Error *error)
     return true;
 }
 
-Pointee graphResolveSlowly(const Graph *graph, Addr address, Cell *cell)
+Pointee graphResolve(const Graph *graph, uint64_t pointer, Cell *cell)
 {
     Heap *heap = graph->heap;
+    Addr address = untagged(pointer);
+    if (!heapCellOf(heap, address, cell))
+        return POINTS_OUTSIDE;
     BlockUse use = heapUseOf(heap, *cell);
     if (use == USE_NONE)
         return POINTS_AT_NOTHING;
@@ -46,8 +53,24 @@ Pointee graphResolveSlowly(const Graph *graph, Addr address, Cell *cell)
         return found && heapUseOf(heap, *cell) == USE_COMPACT ? POINTS_INTO_HEAP
                                                               : POINTS_AT_NOTHING;
     }
-    Addr copy = forwardingAddress(heap, address);
+    Addr copy = heap->collecting ? forwardingAddress(heap, address) : 0;
     return !copy || heapCellOf(heap, copy, cell) ? POINTS_INTO_HEAP : POINTS_AT_NOTHING;
+}
+
+Cell graphTarget(const Graph *graph, uint64_t pointer)
+{
+    Cell cell;
+    bool found = graphResolve(graph, pointer, &cell) == POINTS_INTO_HEAP;
+    return found && bitIsSet(graph->marks, cell) ? cell : NO_CELL;
+}
+
+Closure graphNode(const Graph *graph, Cell cell)
+{
+    Closure closure;
+    Addr address = heapAddressOf(graph->heap, cell);
+    if (!closureInCell(graph->heap, address, cell, &closure))
+        closure = (Closure){address, &vanishedInfo, &vanishedInfo.address, 1};
+    return closure;
 }
 
 uint64_t finishedIndirectee(const Graph *graph, const Closure *indirection)
@@ -62,7 +85,8 @@ uint64_t finishedIndirectee(const Graph *graph, const Closure *indirection)
     return pending ? 0 : indirectee;
 }
 
-const uint64_t *selectedField(const Graph *graph, const Closure *selector)
+/* The field that a selector thunk will select, if that is known already; or NULL. */
+static const uint64_t *selectedField(const Graph *graph, const Closure *selector)
 {
     uint64_t pointer = selector->words[SELECTEE_WORD];
     uint32_t field = selector->info->selectorField;
@@ -75,4 +99,61 @@ const uint64_t *selectedField(const Graph *graph, const Closure *selector)
         pointer = finishedIndirectee(graph, &value);
     }
     return NULL;
+}
+
+uint64_t graphWeight(const Graph *graph, const Closure *node)
+{
+    bool vanishes = node->info->traits & IS_INDIRECTION && !graph->afterMajorGc &&
+                    finishedIndirectee(graph, node);
+    return vanishes ? 0 : node->size;
+}
+
+bool graphFields(const Graph *graph, const Closure *node, VisitFields *visit, VisitSrt *visitSrt,
+                 void *context)
+{
+    const Info *info = node->info;
+    if (info->words == 0)
+        return closurePointers(graph->heap, node, visit, visitSrt, context);
+    const uint64_t *selected =
+        info->type == CT_THUNK_SELECTOR && !graph->afterMajorGc ? selectedField(graph, node) : NULL;
+    visit(context, selected ? selected : node->words + info->firstPointer, info->pointers);
+    return true;
+}
+
+void graphLearn(const Graph *graph, const Info *info)
+{
+    bool depends = info->traits & IS_INDIRECTION || info->type == CT_THUNK_SELECTOR;
+    if (info->words != 0 && info != &vanishedInfo && (graph->afterMajorGc || !depends))
+        graph->plain[plainSlot(info->address)] = info;
+}
+
+typedef struct Gatherer {
+    const Graph *graph;
+    Node node;
+} Gatherer;
+
+/* One run stays where it is, however long. */
+static void gather(void *context, const uint64_t *fields, uint64_t count)
+{
+    Gatherer *gatherer = context;
+    const Graph *graph = gatherer->graph;
+    Node *node = &gatherer->node;
+    if (node->count == 0) {
+        node->fields = fields;
+        node->count = count;
+    } else if (node->count + count <= graph->gatheredCapacity) {
+        if (node->fields != graph->gathered)
+            node->fields = memcpy(graph->gathered, node->fields, node->count * sizeof *fields);
+        memcpy(graph->gathered + node->count, fields, count * sizeof *fields);
+        node->count += count;
+    }
+}
+
+Node graphReadSlowly(const Graph *graph, Cell cell)
+{
+    Closure closure = graphNode(graph, cell);
+    Gatherer gatherer = {graph, {closure.info, .weight = graphWeight(graph, &closure)}};
+    graphLearn(graph, closure.info);
+    graphFields(graph, &closure, gather, NULL, &gatherer);
+    return gatherer.node;
 }

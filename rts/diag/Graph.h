@@ -9,6 +9,11 @@
  * selectee is a value. A sample taken at another time does the same on paper: such an indirection
  * weighs nothing, and such a selector points at its field alone. Samples of both kinds can then be
  * compared, and a tuple that only a selector keeps is not mistaken for a leak.
+ *
+ * Note [Plain closures]
+ * Nearly every node is plain: its info table alone gives its weight and one run of pointers. Each
+ * analysis spends most of its time reading those, so graphRead and graphEdge do that in a few
+ * instructions, from a small cache of plain info tables, and leave all else to the decoder.
  */
 #pragma once
 
@@ -30,8 +35,11 @@ typedef struct Tally {
     uint64_t objects, words;
 } Tally;
 
+enum { PLAIN_SLOTS = 2048 };
+
 typedef struct Graph {
     Heap *heap;
+    HeapIndex index; /* a copy of the heap's, one load nearer */
     bool afterMajorGc;
     uint64_t *marks;
     uint64_t nodes;
@@ -43,6 +51,9 @@ typedef struct Graph {
     VECTOR(GraphRoot) roots;
     WorkStack work;  /* empty between traversals */
     uint32_t *ranks; /* see graphNumber */
+    /* For the pointers of a node that has several runs of them. */
+    uint64_t *gathered, gatheredCapacity;
+    const Info **plain; /* by plainSlot; see Note [Plain closures] */
 } Graph;
 
 /* Marks. After a failure too, the Graph must be closed. */
@@ -63,66 +74,66 @@ static inline uint32_t graphRank(const Graph *graph, Cell cell)
 
 typedef enum Pointee { POINTS_INTO_HEAP, POINTS_OUTSIDE, POINTS_AT_NOTHING } Pointee;
 
-Pointee graphResolveSlowly(const Graph *graph, Addr address, Cell *cell);
-
 /* Where a pointer leads, through forwarding pointers and up to a compact region's own closure. */
-static inline Pointee graphResolve(const Graph *graph, uint64_t pointer, Cell *cell)
-{
-    const Heap *heap = graph->heap;
-    if (!heapCellOf(heap, pointer, cell))
-        return POINTS_OUTSIDE;
-    BlockUse use = heapUseOf(heap, *cell);
-    if (__builtin_expect((use == USE_OBJECTS || use == USE_PINNED) && !heap->collecting, 1))
-        return POINTS_INTO_HEAP;
-    return graphResolveSlowly(graph, untagged(pointer), cell);
-}
+Pointee graphResolve(const Graph *graph, uint64_t pointer, Cell *cell);
+/* The node that a pointer leads to, or NO_CELL. */
+Cell graphTarget(const Graph *graph, uint64_t pointer);
 
 /* True if a pointer field is an edge. */
 static inline bool graphEdge(const Graph *graph, uint64_t pointer, Cell *cell)
 {
-    return graphResolve(graph, pointer, cell) == POINTS_INTO_HEAP && bitIsSet(graph->marks, *cell);
+    if (!indexCellOf(&graph->index, pointer, cell))
+        return false;
+    if (__builtin_expect(bitIsSet(graph->marks, *cell), 1))
+        return true;
+    *cell = graphTarget(graph, pointer);
+    return *cell != NO_CELL;
 }
 
 /* Stands in for a node that no longer decodes, which needs a source that changes under us. */
 extern const Info vanishedInfo;
 
-static inline Closure graphNode(const Graph *graph, Cell cell)
-{
-    Closure closure;
-    Addr address = heapAddressOf(graph->heap, cell);
-    if (__builtin_expect(!closureInCell(graph->heap, address, cell, &closure), 0))
-        closure = (Closure){address, &vanishedInfo, &vanishedInfo.address, 1};
-    return closure;
-}
+Closure graphNode(const Graph *graph, Cell cell);
 
 /* The value that an indirection leads to, or 0 if the thunk is still being evaluated. */
 uint64_t finishedIndirectee(const Graph *graph, const Closure *indirection);
-/* The field that a selector thunk will select, if that is known already; or NULL. */
-const uint64_t *selectedField(const Graph *graph, const Closure *selector);
 
-static inline uint64_t graphWeight(const Graph *graph, const Closure *node)
+uint64_t graphWeight(const Graph *graph, const Closure *node);
+
+/* Visits a node's pointer fields. A WEAK's key, value and finalizer are not among them. */
+bool graphFields(const Graph *graph, const Closure *node, VisitFields *visit, VisitSrt *visitSrt,
+                 void *context);
+
+/* What a traversal needs of a node: its graphWeight and its graphFields. */
+typedef struct Node {
+    const Info *info;
+    const uint64_t *fields; /* if this is Graph.gathered, valid only until the next graphRead */
+    uint64_t count, weight;
+} Node;
+
+static inline size_t plainSlot(Addr infoPointer)
 {
-    if (__builtin_expect(node->info->traits & IS_INDIRECTION, 0) && !graph->afterMajorGc &&
-        finishedIndirectee(graph, node))
-        return 0;
-    return node->size;
+    return infoPointer / WORD_BYTES % PLAIN_SLOTS;
 }
 
-/* Visits a node's pointer fields. A WEAK's key, value and finalizer are not among them. Always
- * inlined, so that `visit` is too. */
-static inline __attribute__((always_inline)) bool graphFields(const Graph *graph,
-                                                              const Closure *node,
-                                                              VisitFields *visit,
-                                                              VisitSrt *visitSrt, void *context)
+/* Only the header is checked: marking has checked the rest, for a cell that is a node. */
+static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
 {
-    const Info *info = node->info;
-    if (__builtin_expect(info->words == 0, 0))
-        return closurePointers(graph->heap, node, visit, visitSrt, context);
-    const uint64_t *fields = node->words + info->firstPointer;
-    if (__builtin_expect(info->type == CT_THUNK_SELECTOR, 0) && !graph->afterMajorGc) {
-        const uint64_t *selected = selectedField(graph, node);
-        fields = selected ? selected : fields;
-    }
-    visit(context, fields, info->pointers);
-    return true;
+    const uint64_t *words = graph->index.words[cell >> CELL_SHIFT];
+    if (__builtin_expect(!words, 0))
+        return false;
+    words += cell % CELLS_PER_MEGABLOCK;
+    const Info *info = graph->plain[plainSlot(words[0])];
+    *node = (Node){info, words + info->firstPointer, info->pointers, info->words};
+    return __builtin_expect(info->address == words[0], 1);
+}
+
+/* Enters an info table in the cache, if it is plain. */
+void graphLearn(const Graph *graph, const Info *info);
+Node graphReadSlowly(const Graph *graph, Cell cell);
+
+static inline Node graphRead(const Graph *graph, Cell cell)
+{
+    Node node;
+    return graphReadPlain(graph, cell, &node) ? node : graphReadSlowly(graph, cell);
 }

@@ -9,7 +9,7 @@
 
 /* Each round settles one more link of a chain of weak pointers. After the last, the rest count as
  * alive: that bounds the time, and errs only by what a major GC would free. */
-enum { WEAK_ROUNDS = 32, RECENT_STATICS = 256 };
+enum { WEAK_ROUNDS = 32, RECENT_STATICS = 256, WIDE_RUN = 1024 };
 
 typedef struct Marker {
     Graph *graph;
@@ -19,6 +19,8 @@ typedef struct Marker {
     Addr recentStatics[RECENT_STATICS];
     VECTOR(Addr) weaks;                       /* those whose key has not been reached */
     VECTOR(GraphRoot) strongRoots, weakRoots; /* but for the CAFs */
+    uint8_t usualUses;     /* of the blocks in which a pointer leads straight to its closure */
+    uint64_t runs, fields; /* of the node in hand, unless it is plain */
     bool failed;
 } Marker;
 
@@ -39,29 +41,37 @@ static inline void markStatic(void *context, Addr address)
     }
 }
 
-static inline __attribute__((always_inline)) void markFields(void *context, const uint64_t *fields,
-                                                             uint64_t count)
+static void markSlowly(Marker *marker, uint64_t pointer)
 {
-    Marker *marker = context;
     Graph *graph = marker->graph;
-    /* Backwards, so that the first field comes off the stack first: a list's tail is its last. */
-    while (count-- > 0) {
-        Cell cell;
-        Pointee pointee = graphResolve(graph, fields[count], &cell);
-        if (pointee == POINTS_INTO_HEAP) {
-            if (bitClaim(graph->marks, cell))
-                workPush(&graph->work, cell);
-        } else if (pointee == POINTS_OUTSIDE) {
-            markStatic(marker, untagged(fields[count]));
-        } else {
-            graph->invalidClosures++;
-        }
-    }
+    Cell cell;
+    Pointee pointee = graphResolve(graph, pointer, &cell);
+    if (pointee == POINTS_OUTSIDE)
+        markStatic(marker, untagged(pointer));
+    else if (pointee == POINTS_AT_NOTHING)
+        graph->invalidClosures++;
+    else if (bitClaim(graph->marks, cell))
+        workPush(&graph->work, cell);
+}
+
+/* True if that made a new node, which the caller must visit or push. */
+static inline __attribute__((always_inline)) bool claim(Marker *marker, Graph *graph,
+                                                        uint64_t pointer, Cell *cell)
+{
+    if (!indexCellOf(&graph->index, pointer, cell))
+        markStatic(marker, untagged(pointer));
+    else if (__builtin_expect(graph->index.uses[blockOf(*cell)] & marker->usualUses, 1))
+        return bitClaim(graph->marks, *cell);
+    else
+        markSlowly(marker, pointer);
+    return false;
 }
 
 static void markPointer(Marker *marker, uint64_t pointer)
 {
-    markFields(marker, &pointer, 1);
+    Cell cell;
+    if (claim(marker, marker->graph, pointer, &cell))
+        workPush(&marker->graph->work, cell);
 }
 
 /* The first closure with some info table also brings in that table's SRT. */
@@ -75,30 +85,90 @@ static bool meetInfo(Marker *marker, const Info *info)
         }
     if (info->srt)
         markStatic(marker, info->srt);
+    graphLearn(graph, info);
     return true;
 }
 
+static inline void tally(Graph *graph, Cell cell, const Info *info, uint64_t weight)
+{
+    Tally *sum = &graph->byInfo.items[info->id];
+    sum->objects += weight != 0;
+    sum->words += weight;
+    graph->blockWords[blockOf(cell)] += weight;
+}
+
+/* Its info table is in the cache only once meetInfo has seen it. */
+static inline bool readPlain(const Graph *graph, Cell cell, Node *node)
+{
+    return graphReadPlain(graph, cell, node) &&
+           __builtin_expect(cell % CELLS_PER_MEGABLOCK + node->weight <= CELLS_PER_MEGABLOCK, 1);
+}
+
+static __attribute__((noinline)) void meetInfoIn(Marker *marker, Cell cell)
+{
+    Heap *heap = marker->graph->heap;
+    Closure node;
+    if (closureInCell(heap, heapAddressOf(heap, cell), cell, &node))
+        meetInfo(marker, node.info);
+}
+
+/* The elements of a wide array would flood the work stack, so leaves are counted at once. */
+static void markFields(void *context, const uint64_t *fields, uint64_t count)
+{
+    Marker *marker = context;
+    Graph *graph = marker->graph;
+    marker->runs++;
+    marker->fields += count;
+    for (const uint64_t *end = fields + count; fields < end; fields++) {
+        Cell cell;
+        Node node;
+        if (!claim(marker, graph, *fields, &cell))
+            continue;
+        bool plain = readPlain(graph, cell, &node);
+        if (plain && node.count == 0)
+            tally(graph, cell, node.info, node.weight);
+        else
+            workPush(&graph->work, cell);
+        if (!plain && count > WIDE_RUN)
+            meetInfoIn(marker, cell);
+    }
+}
+
+static __attribute__((noinline)) void visitSlowly(Marker *marker, Cell cell)
+{
+    Graph *graph = marker->graph;
+    Closure node;
+    if (!closureInCell(graph->heap, heapAddressOf(graph->heap, cell), cell, &node)) {
+        bitClaim(marker->invalid, cell);
+        graph->invalidClosures++;
+        return;
+    }
+    if (!meetInfo(marker, node.info))
+        return;
+    tally(graph, cell, node.info, graphWeight(graph, &node));
+    marker->runs = marker->fields = 0;
+    if (!graphFields(graph, &node, markFields, markStatic, marker))
+        graph->invalidClosures++;
+    if (marker->runs > 1 && marker->fields > graph->gatheredCapacity)
+        graph->gatheredCapacity = marker->fields;
+}
+
+/* The first field is followed at once and the others wait: a list's tail is its last. */
 static void markNodes(Marker *marker)
 {
     Graph *graph = marker->graph;
-    Heap *heap = graph->heap;
     for (Cell cell; workPop(&graph->work, &cell);) {
-        Closure node;
-        if (!closureInCell(heap, heapAddressOf(heap, cell), cell, &node)) {
-            bitClaim(marker->invalid, cell);
-            graph->invalidClosures++;
-            continue;
-        }
-        uint32_t id = node.info->id;
-        if ((id >= graph->byInfo.count || graph->byInfo.items[id].objects == 0) &&
-            !meetInfo(marker, node.info))
-            continue;
-        uint64_t weight = graphWeight(graph, &node);
-        graph->byInfo.items[id].objects += weight != 0;
-        graph->byInfo.items[id].words += weight;
-        graph->blockWords[blockOf(cell)] += weight;
-        if (!graphFields(graph, &node, markFields, markStatic, marker))
-            graph->invalidClosures++;
+        Node node;
+        do {
+            if (!readPlain(graph, cell, &node)) {
+                visitSlowly(marker, cell);
+                break;
+            }
+            tally(graph, cell, node.info, node.weight);
+            for (; node.count > 1; node.count--)
+                if (claim(marker, graph, node.fields[node.count - 1], &cell))
+                    workPush(&graph->work, cell);
+        } while (node.count > 0 && claim(marker, graph, node.fields[0], &cell));
     }
 }
 
@@ -283,13 +353,25 @@ static void finish(Marker *marker)
     graph->roots.count = kept;
 }
 
+/* An empty slot holds an info table whose address belongs in another slot. */
+static bool openCache(Graph *graph)
+{
+    static const Info ofFirstSlot = {.address = 0}, ofSecondSlot = {.address = WORD_BYTES};
+    graph->plain = malloc(PLAIN_SLOTS * sizeof *graph->plain);
+    for (size_t i = 0; graph->plain && i < PLAIN_SLOTS; i++)
+        graph->plain[i] = i == 0 ? &ofSecondSlot : &ofFirstSlot;
+    return graph->plain != NULL;
+}
+
 bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Error *error)
 {
     uint64_t cells = heapCells(heap);
     *graph = (Graph){.heap = heap, .afterMajorGc = afterMajorGc, .marks = bitsNew(cells)};
     graph->blockWords = calloc(blockOf(cells) + 1, sizeof *graph->blockWords);
+    graph->index = *heap->index;
     Marker marker = {.graph = graph, .invalid = bitsNew(cells)};
-    marker.failed = !graph->marks || !graph->blockWords || !marker.invalid ||
+    marker.usualUses = heap->collecting ? 0 : USE_OBJECTS | USE_PINNED;
+    marker.failed = !openCache(graph) || !graph->marks || !graph->blockWords || !marker.invalid ||
                     !workStackOpen(&graph->work, workStack, cells);
     if (!marker.failed) {
         markStrongRoots(&marker);
@@ -297,6 +379,8 @@ bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Er
         markThreads(&marker);
         markWeaks(&marker);
         finish(&marker);
+        graph->gathered = calloc(graph->gatheredCapacity + 1, sizeof *graph->gathered);
+        marker.failed |= !graph->gathered;
     }
     free(marker.invalid);
     tableFree(&marker.staticsSeen);

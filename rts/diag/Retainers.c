@@ -21,7 +21,6 @@ typedef struct Propagation {
     uint32_t *setOf;    /* by rank */
     uint32_t *ownSets;  /* by Info.id: the set of just that retainer, once needed */
     uint64_t *expanded; /* retainers that have passed their name on */
-    uint32_t passing;
     VECTOR(Set) sets;
     Table byMembers, unions;
     uint32_t *scratch; /* room for two sets */
@@ -82,44 +81,48 @@ static uint32_t singleton(Propagation *run, const char *type, Addr code)
     return internSet(run, &member, 1);
 }
 
-static inline void passTo(Propagation *run, Cell cell)
+/* The node's weight moves to its new set. A leaf has nothing to pass on. */
+static inline __attribute__((always_inline)) void passTo(Propagation *run, Graph *graph, Cell cell,
+                                                         uint32_t passing)
 {
-    uint32_t *set = &run->setOf[graphRank(run->graph, cell)], before = *set;
-    if (before == run->passing)
+    uint32_t *set = &run->setOf[graphRank(graph, cell)], before = *set;
+    if (before == passing)
         return;
-    *set = before == SET_EMPTY ? run->passing : unite(run, before, run->passing);
-    if (*set != before)
-        workPush(&run->graph->work, cell);
-}
-
-static inline __attribute__((always_inline)) void
-passToFields(void *context, const uint64_t *fields, uint64_t count)
-{
-    Propagation *run = context;
-    for (Cell cell; count-- > 0;)
-        if (graphEdge(run->graph, fields[count], &cell))
-            passTo(run, cell);
+    uint32_t after = *set = before == SET_EMPTY ? passing : unite(run, before, passing);
+    if (after == before)
+        return;
+    Node node;
+    if (!graphReadPlain(graph, cell, &node)) {
+        Closure closure = graphNode(graph, cell);
+        node = (Node){.count = 1, .weight = graphWeight(graph, &closure)};
+    }
+    if (before != SET_EMPTY)
+        run->sets.items[before].words -= node.weight;
+    run->sets.items[after].words += node.weight;
+    if (node.count > 0)
+        workPush(&graph->work, cell);
 }
 
 static void propagate(Propagation *run)
 {
     Graph *graph = run->graph;
     for (Cell cell; workPop(&graph->work, &cell);) {
-        Closure node = graphNode(graph, cell);
+        Node node = graphRead(graph, cell);
         const Info *info = node.info;
-        if (info->words != 0 && info->pointers == 0)
-            continue;
+        uint32_t passing;
         if (info->traits & (IS_THUNK | IS_MUTABLE)) {
             if (!bitClaim(run->expanded, cell))
                 continue;
             if (run->ownSets[info->id] == SET_EMPTY)
                 run->ownSets[info->id] =
                     singleton(run, info->name, info->traits & IS_THUNK ? info->address : 0);
-            run->passing = run->ownSets[info->id];
+            passing = run->ownSets[info->id];
         } else {
-            run->passing = run->setOf[graphRank(graph, cell)];
+            passing = run->setOf[graphRank(graph, cell)];
         }
-        graphFields(graph, &node, passToFields, NULL, run);
+        while (node.count-- > 0)
+            if (graphEdge(graph, node.fields[node.count], &cell))
+                passTo(run, graph, cell, passing);
     }
 }
 
@@ -138,20 +141,9 @@ static void passFromRoots(Propagation *run)
             propagate(run);
         if (root->kind == ROOT_WEAK && run->setOf[graphRank(run->graph, root->cell)] != SET_EMPTY)
             continue;
-        run->passing = singleton(run, names[root->kind], root->caf);
-        passTo(run, root->cell);
+        passTo(run, run->graph, root->cell, singleton(run, names[root->kind], root->caf));
     }
     propagate(run);
-}
-
-static void weighSets(Propagation *run)
-{
-    BitCursor cursor = bitCursor(run->graph->marks, heapCells(run->graph->heap));
-    uint32_t rank = 0;
-    for (Cell cell; bitNext(&cursor, &cell);) {
-        Closure node = graphNode(run->graph, cell);
-        run->sets.items[run->setOf[rank++]].words += graphWeight(run->graph, &node);
-    }
 }
 
 static int byText(const void *left, const void *right)
@@ -217,7 +209,6 @@ bool profileRetainers(RetainerProfiler *profiler, Graph *graph, Pool *pool, Samp
                 VECTOR_PUSH(run.sets, (Set){0});
     if (done) {
         passFromRoots(&run);
-        weighSets(&run);
         listSets(&run, pool, sample);
         done = !run.pool.failed;
     }

@@ -242,38 +242,52 @@ static void measurePinned(const Graph *graph, Cell cell, uint64_t words, Measure
     measures->of[MEASURE_PINNED_WASTE] += (BLOCK_BYTES - live * WORD_BYTES) * words / live;
 }
 
+/* `nesting` is the number of thunks on its path since the last mutable object, itself included. */
+static inline void measureLazy(Structure *structure, const Node *node, uint32_t nesting)
+{
+    uint64_t *of = structure->measures.of;
+    of[MEASURE_THUNKS] += (node->info->traits & IS_THUNK) != 0;
+    of[MEASURE_LAZY_BYTES] += node->weight * WORD_BYTES;
+    if (node->info->traits & IS_THUNK && nesting > of[MEASURE_NESTING])
+        of[MEASURE_DEPTH] = of[MEASURE_NESTING] = nesting;
+}
+
+static uint32_t ownerOfStart(const Splitter *splitter, uint32_t node, const uint32_t *owners)
+{
+    Structure *all = splitter->structures->all.items;
+    uint32_t parent = splitter->forest->parents[node];
+    uint32_t owner = splitter->renumbered[*tableFind(&splitter->starts, node)];
+    if (parent != NO_NODE && owners[parent] & LAZY)
+        all[owner].entangled = all[owners[parent] & ~LAZY].entangled = true;
+    return owner;
+}
+
 /* Uses up the Forest: its `words` become the owners, and its `heavy` the nesting of thunks. */
 static void measureNodes(Splitter *splitter)
 {
     Forest *forest = splitter->forest;
     const Graph *graph = forest->graph;
     uint32_t *owners = forest->words, *nesting = forest->heavy;
-    for (uint32_t at = 0; at < forest->count; at++) {
-        Closure node = forestNode(forest, at);
-        uint32_t parent = forest->parents[at], owner;
-        if (bitIsSet(splitter->isStart, at))
-            owner = splitter->renumbered[*tableFind(&splitter->starts, at)];
-        else
-            owner = owners[parent] & ~LAZY;
-        bool isThunk = node.info->traits & IS_THUNK;
-        bool inherits = parent != NO_NODE && !(node.info->traits & IS_MUTABLE);
-        nesting[at] = (inherits ? nesting[parent] : 0) + isThunk;
-        owners[at] = owner | (nesting[at] > 0 ? LAZY : 0);
-
+    for (uint32_t at = 0, count = forest->count; at < count; at++) {
+        Node node = graphRead(graph, forest->cells[at]);
+        uint32_t parent = forest->parents[at];
+        uint32_t owner = bitIsSet(splitter->isStart, at) ? ownerOfStart(splitter, at, owners)
+                                                         : owners[parent] & ~LAZY;
         Structure *structure = &splitter->structures->all.items[owner];
-        uint64_t *of = structure->measures.of, words = graphWeight(graph, &node);
-        of[MEASURE_BYTES] += words * WORD_BYTES;
-        of[MEASURE_OBJECTS] += words != 0;
-        if (nesting[at] > 0) {
-            of[MEASURE_THUNKS] += isThunk;
-            of[MEASURE_LAZY_BYTES] += words * WORD_BYTES;
-            if (isThunk && nesting[at] > of[MEASURE_NESTING])
-                of[MEASURE_DEPTH] = of[MEASURE_NESTING] = nesting[at];
+        bool inherits = parent != NO_NODE && owners[parent] & LAZY;
+        if (node.info->traits & IS_THUNK || (inherits && !(node.info->traits & IS_MUTABLE))) {
+            nesting[at] = (inherits ? nesting[parent] : 0) + ((node.info->traits & IS_THUNK) != 0);
+            measureLazy(structure, &node, nesting[at]);
+            structure->entangled |= bitIsSet(forest->sharers, at);
+            owner |= LAZY;
         }
+        owners[at] = owner;
+        structure->measures.of[MEASURE_BYTES] += node.weight * WORD_BYTES;
+        structure->measures.of[MEASURE_OBJECTS] += node.weight != 0;
         if (node.info->type == CT_ARR_WORDS &&
             heapUseOf(graph->heap, forest->cells[at]) == USE_PINNED)
-            measurePinned(graph, forest->cells[at], words, &structure->measures);
-        frequentAdd(&structure->types, node.info, words);
+            measurePinned(graph, forest->cells[at], node.weight, &structure->measures);
+        frequentAdd(&structure->types, node.info, node.weight);
     }
     for (size_t i = 0; i < forest->threadHolders.count; i++) {
         uint32_t owner = owners[forest->threadHolders.items[i]] & ~LAZY;

@@ -77,6 +77,7 @@ typedef struct Structure {
     Cell headCell;
     uint64_t headWords;
     Frequent types;
+    bool entangled; /* otherwise its thunks and all that they reach are trees, and its own */
 } Structure;
 
 typedef struct Structures {
@@ -85,6 +86,7 @@ typedef struct Structures {
     uint32_t *cells, *owners;
     uint32_t nodeCount;
     Leftovers roots;
+    bool totalsOnly; /* lets measureThunks leave out the depths of single nodes where it can */
 } Structures;
 
 /* A thunk, or under one. */

@@ -202,8 +202,9 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
 static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, Error *error)
 {
     ThunkDepths depths = {0};
-    bool done = findStructures(structures, graph, &study->strings, error) &&
-                measureThunks(&depths, graph, structures, error);
+    bool done = findStructures(structures, graph, &study->strings, error);
+    structures->totalsOnly = !study->options.thunkGraph;
+    done = done && measureThunks(&depths, graph, structures, error);
     uint64_t lazyBytes = 0;
     for (size_t i = 0; done && i < structures->all.count; i++)
         lazyBytes += structures->all.items[i].measures.of[MEASURE_LAZY_BYTES];

@@ -32,33 +32,24 @@ static inline void absorb(Visit *visit, uint32_t state)
         visit->below = state - 1;
 }
 
-static inline __attribute__((always_inline)) void noteEdges(void *context, const uint64_t *fields,
-                                                            uint64_t count)
+static inline void begin(Search *search, Cell cell, uint32_t rank)
 {
-    Search *search = context;
     const Graph *graph = search->depths->graph;
-    for (Cell cell; count-- > 0;) {
-        if (!graphEdge(graph, fields[count], &cell))
+    uint32_t *states = search->depths->states, position = search->open.count;
+    Node node = graphRead(graph, cell);
+    search->current =
+        (Visit){position, position, (node.info->traits & IS_THUNK) != 0, 0, search->edges.count};
+    states[rank] = OPEN | position;
+    search->failed |= !VECTOR_PUSH(search->open, rank);
+    for (uint64_t i = node.info->traits & IS_MUTABLE ? 0 : node.count; i-- > 0;) {
+        if (!graphEdge(graph, node.fields[i], &cell))
             continue;
-        uint32_t state = search->depths->states[graphRank(graph, cell)];
+        uint32_t state = states[graphRank(graph, cell)];
         if (state != 0)
             absorb(&search->current, state);
         else
             search->failed |= !VECTOR_PUSH(search->edges, cell);
     }
-}
-
-static inline void begin(Search *search, Cell cell, uint32_t rank)
-{
-    const Graph *graph = search->depths->graph;
-    Closure node = graphNode(graph, cell);
-    uint32_t position = search->open.count;
-    search->current =
-        (Visit){position, position, (node.info->traits & IS_THUNK) != 0, 0, search->edges.count};
-    search->depths->states[rank] = OPEN | position;
-    search->failed |= !VECTOR_PUSH(search->open, rank);
-    if (!(node.info->traits & IS_MUTABLE))
-        graphFields(graph, &node, noteEdges, NULL, search);
 }
 
 /* Ends the current visit and resumes the one before. False if there is none. */
@@ -107,15 +98,18 @@ static void searchFrom(Search *search, Cell cell)
     }
 }
 
+/* For a structure that is not entangled, the Forest has given the depth already. */
 static bool measureDepths(ThunkDepths *depths, Structures *structures)
 {
     Search search = {.depths = depths};
     for (uint32_t node = structures->nodeCount; node-- > 0 && !search.failed;) {
         if (!(structures->owners[node] & LAZY))
             continue;
+        Structure *owner = &structures->all.items[structures->owners[node] & ~LAZY];
+        if (!owner->entangled && structures->totalsOnly)
+            continue;
         searchFrom(&search, structures->cells[node]);
-        uint64_t *deepest =
-            &structures->all.items[structures->owners[node] & ~LAZY].measures.of[MEASURE_DEPTH];
+        uint64_t *deepest = &owner->measures.of[MEASURE_DEPTH];
         uint32_t depth = thunkDepth(depths, structures->cells[node]);
         *deepest = depth > *deepest ? depth : *deepest;
     }
@@ -125,45 +119,38 @@ static bool measureDepths(ThunkDepths *depths, Structures *structures)
     return !search.failed;
 }
 
-typedef struct Count {
-    const ThunkDepths *depths;
-    uint64_t *seen;
-} Count;
-
-static inline __attribute__((always_inline)) void followEdges(void *context, const uint64_t *fields,
-                                                              uint64_t count)
+/* The thunks that a node reaches, leaving out the nodes that are `seen`. */
+static uint64_t countFrom(const ThunkDepths *depths, uint64_t *seen, Cell cell)
 {
-    Count *walk = context;
-    Graph *graph = walk->depths->graph;
-    for (Cell cell; count-- > 0;)
-        if (graphEdge(graph, fields[count], &cell) && thunkDepth(walk->depths, cell) > 0 &&
-            bitClaim(walk->seen, cell))
-            workPush(&graph->work, cell);
+    Graph *graph = depths->graph;
+    uint64_t thunks = 0;
+    bitClaim(seen, cell);
+    do {
+        Node node = graphRead(graph, cell);
+        thunks += (node.info->traits & IS_THUNK) != 0;
+        while (node.count-- > 0)
+            if (graphEdge(graph, node.fields[node.count], &cell) && thunkDepth(depths, cell) > 0 &&
+                bitClaim(seen, cell))
+                workPush(&graph->work, cell);
+    } while (workPop(&graph->work, &cell));
+    return thunks;
 }
 
 bool countReachableThunks(const ThunkDepths *depths, const Structures *structures, uint32_t owner,
                           const Info *only, uint64_t *count)
 {
-    Graph *graph = depths->graph;
-    Count walk = {depths, bitsNew(heapCells(graph->heap))};
-    if (!walk.seen)
+    uint64_t *seen = bitsNew(heapCells(depths->graph->heap));
+    if (!seen)
         return false;
     *count = 0;
     for (uint32_t at = 0; at < structures->nodeCount; at++) {
-        Cell cell = structures->cells[at];
-        if (structures->owners[at] != (owner | LAZY) || bitIsSet(walk.seen, cell))
+        if (structures->owners[at] != (owner | LAZY) || bitIsSet(seen, structures->cells[at]))
             continue;
-        const Info *info = graphNode(graph, cell).info;
-        if (only ? info != only : !(info->traits & IS_THUNK))
-            continue;
-        bitClaim(walk.seen, cell);
-        do {
-            Closure node = graphNode(graph, cell);
-            *count += (node.info->traits & IS_THUNK) != 0;
-            graphFields(graph, &node, followEdges, NULL, &walk);
-        } while (workPop(&graph->work, &cell));
+        const Info *info = graphRead(depths->graph, structures->cells[at]).info;
+        if (only ? info == only : info->traits & IS_THUNK)
+            *count += countFrom(depths, seen, structures->cells[at]);
     }
-    free(walk.seen);
+    free(seen);
     return true;
 }
 
@@ -175,7 +162,7 @@ bool measureThunks(ThunkDepths *depths, Graph *graph, Structures *structures, Er
     unsigned counted = 0;
     for (size_t i = 0; i < structures->all.count && counted < STRUCTURES_COUNTED; i++) {
         uint64_t *of = structures->all.items[i].measures.of;
-        if (of[MEASURE_THUNKS] == 0 || of[MEASURE_DEPTH] < 2)
+        if (!structures->all.items[i].entangled || of[MEASURE_THUNKS] == 0 || of[MEASURE_DEPTH] < 2)
             continue;
         counted++;
         if (!countReachableThunks(depths, structures, i, NULL, &of[MEASURE_THUNKS]))

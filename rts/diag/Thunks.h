@@ -17,7 +17,7 @@ typedef struct ThunkDepths {
 bool measureThunks(ThunkDepths *depths, Graph *graph, Structures *structures, Error *error);
 void thunkDepthsFree(ThunkDepths *depths);
 
-/* 0 also for a node that no thunk reaches. */
+/* Not with Structures.totalsOnly. 0 also for a node that no thunk reaches. */
 static inline uint32_t thunkDepth(const ThunkDepths *depths, Cell cell)
 {
     uint32_t state = depths->states[graphRank(depths->graph, cell)];

@@ -35,19 +35,18 @@ void workStackSpill(WorkStack *stack, Cell cell)
     }
 }
 
-bool workStackUnspill(WorkStack *stack, Cell *cell)
+bool workStackUnspill(WorkStack *stack)
 {
     if (stack->levels[stack->levelCount - 1][0] == 0)
         return false;
     uint64_t at = 0;
-    for (unsigned level = stack->levelCount; level-- > 0;)
+    for (unsigned level = stack->levelCount; level-- > 1;)
         at = at * 64 + __builtin_ctzll(stack->levels[level][at]);
-    *cell = at;
-    for (unsigned level = 0; level < stack->levelCount; level++, at /= 64) {
-        uint64_t *word = &stack->levels[level][at / 64];
-        *word &= *word - 1;
-        if (*word != 0)
-            break;
-    }
+    uint64_t bits = stack->levels[0][at];
+    for (; bits != 0 && 2 * stack->count < stack->capacity; bits &= bits - 1)
+        stack->cells[stack->count++] = at * 64 + __builtin_ctzll(bits);
+    stack->levels[0][at] = bits;
+    for (unsigned level = 1; bits == 0 && level < stack->levelCount; level++, at /= 64)
+        bits = stack->levels[level][at / 64] &= ~((uint64_t)1 << at % 64);
     return true;
 }

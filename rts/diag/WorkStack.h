@@ -25,7 +25,8 @@ typedef struct WorkStack {
 bool workStackOpen(WorkStack *stack, size_t capacity, uint64_t heapCells);
 void workStackClose(WorkStack *stack);
 void workStackSpill(WorkStack *stack, Cell cell);
-bool workStackUnspill(WorkStack *stack, Cell *cell);
+/* Refills an empty stack with a few spilled cells. False if there are none. */
+bool workStackUnspill(WorkStack *stack);
 
 static inline void workPush(WorkStack *stack, Cell cell)
 {
@@ -43,8 +44,8 @@ static inline void workPush(WorkStack *stack, Cell cell)
 
 static inline bool workPop(WorkStack *stack, Cell *cell)
 {
-    if (__builtin_expect(stack->count == 0, 0))
-        return workStackUnspill(stack, cell);
+    if (__builtin_expect(stack->count == 0, 0) && !workStackUnspill(stack))
+        return false;
     *cell = stack->cells[--stack->count];
     return true;
 }

@@ -44,17 +44,18 @@ bool heapIndexBuild(Heap *heap, Error *error)
     HeapIndex *index = heap->index = calloc(1, sizeof *index);
     if (!index)
         return failNoMemory(error);
-    index->numbers = calloc(span + 1, sizeof *index->numbers);
+    index->biases = calloc(span + 1, sizeof *index->biases);
     index->words = calloc(count + 1, sizeof *index->words);
     index->uses = calloc(count + 1, BLOCKS_PER_MEGABLOCK);
-    if (!index->numbers || !index->words || !index->uses) {
+    if (!index->biases || !index->words || !index->uses) {
         heapIndexFree(heap);
         return failNoMemory(error);
     }
     index->low = count ? megablocks[0] : 0;
     index->span = span;
     for (size_t i = 0; i < count; i++)
-        index->numbers[(megablocks[i] - index->low) >> MEGABLOCK_SHIFT] = i + 1;
+        index->biases[(megablocks[i] - index->low) >> MEGABLOCK_SHIFT] =
+            (i << CELL_SHIFT) - megablocks[i] / WORD_BYTES;
     recordUses(heap);
     return true;
 }
@@ -63,7 +64,7 @@ void heapIndexFree(Heap *heap)
 {
     if (!heap->index)
         return;
-    free(heap->index->numbers);
+    free(heap->index->biases);
     free(heap->index->words);
     free(heap->index->uses);
     free(heap->index);

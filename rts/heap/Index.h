@@ -11,12 +11,12 @@ typedef uint64_t Cell;
 
 enum { CELL_SHIFT = MEGABLOCK_SHIFT - 3, CELLS_PER_MEGABLOCK = 1 << CELL_SHIFT };
 
-typedef enum BlockUse { USE_NONE, USE_OBJECTS, USE_PINNED, USE_COMPACT } BlockUse;
+typedef enum BlockUse { USE_NONE, USE_OBJECTS = 1, USE_PINNED = 2, USE_COMPACT = 4 } BlockUse;
 
 typedef struct HeapIndex {
     Addr low;
     uint64_t span;          /* in megablocks, from `low` */
-    uint32_t *numbers;      /* over the span: a megablock's number plus one, or 0 */
+    uint64_t *biases;       /* over the span: a word's Cell less its address in words; or 0 */
     const uint64_t **words; /* by number; NULL until first needed */
     uint8_t *uses;          /* a BlockUse for each block */
 } HeapIndex;
@@ -35,14 +35,18 @@ static inline uint64_t heapCells(const Heap *heap)
 }
 
 /* False for an address outside the megablocks. */
+static inline bool indexCellOf(const HeapIndex *index, Addr address, Cell *cell)
+{
+    uint64_t slot = (address - index->low) >> MEGABLOCK_SHIFT;
+    if (slot >= index->span || index->biases[slot] == 0)
+        return false;
+    *cell = address / WORD_BYTES + index->biases[slot];
+    return true;
+}
+
 static inline bool heapCellOf(const Heap *heap, Addr address, Cell *cell)
 {
-    const HeapIndex *index = heap->index;
-    uint64_t slot = (address - index->low) >> MEGABLOCK_SHIFT;
-    if (slot >= index->span || index->numbers[slot] == 0)
-        return false;
-    *cell = (Cell)(index->numbers[slot] - 1) << CELL_SHIFT | (address & (MEGABLOCK_BYTES - 1)) >> 3;
-    return true;
+    return indexCellOf(heap->index, address, cell);
 }
 
 static inline Addr heapAddressOf(const Heap *heap, Cell cell)
