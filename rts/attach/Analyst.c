@@ -60,6 +60,8 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
     if (!analyst->recorder)
         return failWith(error, "%s", analyst->outputFailure.message);
     Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
+    if (!heap && job->settled)
+        studyRefusal(recorderStudy(analyst->recorder), error);
     if (heap && job->clone && snapshotFreezeHeap(&job->snapshot, heap))
         releaseClone(analyst);
     bool ok = heap && !snapshotLost(&job->snapshot) &&

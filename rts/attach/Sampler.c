@@ -271,15 +271,22 @@ static void sampleExit(Sampler *sampler, Tracee *at, Moment moment, bool afterMa
         captureSample(&sampler->capture, facts, at, moment == MOMENT_FINISHED, since);
 }
 
-/* A collection removes the BLACKHOLEs of finished thunks, so to count them, every other sample is
- * taken just before one. */
+/* A collection removes the BLACKHOLEs of finished thunks, and crashes on a corrupt heap. To see
+ * either, every other sample is taken just before one; for --sanity -i0, before each. */
 static void onGcStart(Sampler *sampler, Tracee *tracee)
 {
-    const Capture *capture = &sampler->capture;
-    sampler->seek.gcBegan = clockNow();
-    if (capture->arguments->options.blackholes && sampler->phase == PHASE_RUNNING &&
-        sampler->seek.active && !samplesEveryMajor(sampler) && capture->jobs % 2 == 0)
-        sampleAndEndSeek(sampler, tracee, false, false);
+    Capture *capture = &sampler->capture;
+    const Options *options = &capture->arguments->options;
+    double since = sampler->seek.gcBegan = clockNow();
+    if (sampler->phase != PHASE_RUNNING)
+        return;
+    if (samplesEveryMajor(sampler) && options->sanity && probe(sampler)) {
+        analystAwait(capture->analyst, 1);
+        captureSample(capture, (SampleFacts){0}, tracee, true, since);
+    } else if (!samplesEveryMajor(sampler) && (options->blackholes || options->sanity) &&
+               sampler->seek.active && capture->jobs % 2 == 0) {
+        sampleAndEndSeek(sampler, tracee, false, true);
+    }
 }
 
 static void onGcEnd(Sampler *sampler, Tracee *tracee)

@@ -41,7 +41,9 @@ typedef struct SampleFacts {
     double seconds, pauseMs;
     bool afterMajorGc;
     Moment moment;
-    uint64_t rssBytes; /* 0 if unknown */
+    uint64_t rssBytes;   /* 0 if unknown */
+    bool heldThroughout; /* the program waits for the analysis, whose time the study adds to pauseMs
+                          */
 } SampleFacts;
 
 typedef struct Sample {

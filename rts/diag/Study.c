@@ -13,6 +13,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 24 };
@@ -178,7 +179,8 @@ static void mapIfEmptiest(Study *study, const Graph *graph, const Sample *sample
 static bool dominate(Study *study, Graph *graph, Structures *structures, Error *error)
 {
     uint64_t live = study->sample.liveBytes, before = study->dominators.size;
-    bool hurried = __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
+    bool hurried =
+        !study->options.showsDominators && __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
     if ((study->dominators.present && live <= before + (hurried ? 2 * before : before / 4)) ||
         !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
@@ -297,10 +299,18 @@ static bool lostSomething(const Study *study)
            study->megablocks.pool.failed;
 }
 
+static double milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
     Graph graph;
     Sample *sample = &study->sample;
+    double began = milliseconds();
     poolFree(&study->samplePool);
     *sample = (Sample){.facts = *facts, .approximate = heapIsApproximate(heap)};
     study->report.runtime = heap->target->layout->runtime;
@@ -314,6 +324,8 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
                 analyse(study, &graph, error);
     graphClose(&graph);
     announce(study, NULL, heap);
+    if (facts->heldThroughout)
+        sample->facts.pauseMs += milliseconds() - began;
     if (done && (study->samplePool.failed || lostSomething(study) ||
                  !timelineAdd(&study->timeline, &study->strings, sample)))
         done = failNoMemory(error);

@@ -12,6 +12,7 @@ typedef struct StudyOptions {
     unsigned setLimit; /* -R; 0 for the default */
     bool findings;     /* follow holdings across samples, and judge them */
     bool retainers, dominators, thunkGraph, fragmentation, blackholes, sanity;
+    bool showsDominators; /* the tree is an output of its own, so studyHurry does not skimp on it */
     uint64_t memoryBudget; /* bytes that an analysis may use beside the heap; 0: what is free */
     /* Called as each long analysis begins, and with NULL at the end of a sample. May be NULL. */
     void (*progress)(void *context, const char *analysis, uint64_t heapBytes);

@@ -45,20 +45,32 @@ static int byCost(const void *left, const void *right)
                                         : COMPARE(a->series, b->series);
 }
 
-/* A description through a lasting holder stays until the structure is much larger. */
+static void takeInside(Description *description, const Description *other)
+{
+    description->stepCount = description->holderSteps;
+    for (unsigned i = other->holderSteps;
+         i < other->stepCount && description->stepCount < MAX_PATH_STEPS; i++)
+        description->steps[description->stepCount++] = other->steps[i];
+}
+
+/* A path through a lasting holder stays until the structure is much larger. The steps inside the
+ * structure are always those of its largest sample, as the figures are. */
 static void redescribe(Series *series, const Structure *structure, bool hasMostMembers)
 {
-    double bytes = (double)structure->measures.of[MEASURE_BYTES];
-    double described = (double)series->describedBytes;
-    Quality quality = structure->description.quality, before = series->largest.description.quality;
-    double needed = quality > before ? 0.67 : quality == before ? 1 : 1.5;
+    Description *kept = &series->largest.description, before = *kept;
+    uint64_t bytes = structure->measures.of[MEASURE_BYTES];
+    Quality quality = structure->description.quality;
+    double needed = quality > before.quality ? 0.67 : quality == before.quality ? 1 : 1.5;
     bool counted =
         structure->kind == STRUCTURE_THREADS || structure->kind == STRUCTURE_STABLE_POINTERS;
-    if (counted ? !hasMostMembers : bytes < needed * described)
-        return;
-    series->largest.description = structure->description;
-    series->largest.anchor = structure->anchor;
-    series->describedBytes = structure->measures.of[MEASURE_BYTES];
+    if (counted ? hasMostMembers : (double)bytes >= needed * (double)series->describedBytes) {
+        *kept = structure->description;
+        series->largest.anchor = structure->anchor;
+        series->describedBytes = bytes;
+    }
+    if (structure->kind == STRUCTURE_DATA)
+        takeInside(kept,
+                   bytes >= series->most.of[MEASURE_BYTES] ? &structure->description : &before);
 }
 
 static void extend(Tracker *tracker, Series *series, const Structure *structure, Moment moment)

@@ -13,7 +13,7 @@
  */
 #include "diag/Trend.h"
 
-enum { QUARTERS = 4, NOISY_POINTS = 20 };
+enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6 };
 
 #define DIP_SHARE 0.1
 #define LASTS_UNTIL 0.8
@@ -21,6 +21,7 @@ enum { QUARTERS = 4, NOISY_POINTS = 20 };
 #define SLOWING 0.4      /* the last quarter against the one before */
 #define EARLIER_PACE 0.3 /* of the average, in the third quarter */
 #define SAME_PACE 0.75
+#define STEP_SHARE 0.75
 #define STEADY_SHARE 0.2 /* a range under this share of the largest value is no change */
 
 typedef struct Line {
@@ -114,7 +115,8 @@ static bool risingFloor(const double *seconds, const uint64_t *values, size_t co
     return line->values[QUARTERS - 1] > (double)firstHighest;
 }
 
-Verdict judgeTrend(const double *seconds, const uint64_t *values, size_t count, size_t fewest)
+static Verdict judgeSeries(const double *seconds, const uint64_t *values, size_t count,
+                           size_t fewest)
 {
     if (count < fewest || count < 2)
         return (Verdict){TREND_UNKNOWN, 0, 0};
@@ -134,5 +136,28 @@ Verdict judgeTrend(const double *seconds, const uint64_t *values, size_t count, 
         verdict = judgeLine(&line, 3);
     if (verdict.trend != TREND_GROWING && (double)(most - least) <= STEADY_SHARE * (double)most)
         verdict.trend = TREND_STEADY;
+    return verdict;
+}
+
+/* Beside one large step, mere noise looks like a rise. So if a step is most of the gain, the series
+ * must also grow without it. */
+Verdict judgeTrend(const double *seconds, const uint64_t *values, size_t count, size_t fewest)
+{
+    Verdict verdict = judgeSeries(seconds, values, count, fewest);
+    if (verdict.trend != TREND_GROWING || count < STEP_POINTS)
+        return verdict;
+    for (size_t at = count / 2; at < count; at++) {
+        uint64_t step = values[at] > values[at - 1] ? values[at] - values[at - 1] : 0;
+        if ((double)step <= STEP_SHARE * (double)verdict.gain ||
+            (at > 1 && values[at - 1] + step / 2 < values[at - 2]))
+            continue;
+        uint64_t without[MAX_POINTS];
+        for (size_t i = 0; i < count; i++)
+            without[i] = i >= at && values[i] >= values[at] - step / 2
+                             ? values[i] - (values[i] < step ? values[i] : step)
+                             : values[i];
+        Verdict rest = judgeSeries(seconds, without, count, fewest);
+        return rest.trend == TREND_GROWING ? rest : (Verdict){TREND_LEVELLED, verdict.gain, 0};
+    }
     return verdict;
 }

@@ -158,6 +158,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .findings = findings,
         .retainers = options->profileRetainers,
         .dominators = findings || options->foldedFile,
+        .showsDominators = options->htmlFile || options->foldedFile,
         .thunkGraph = options->thunkGraphFile != NULL,
         .fragmentation = options->fragmentation || options->htmlFile,
         .blackholes = options->blackholes,

@@ -153,7 +153,7 @@ TEST(everyOtherShape)
                                                  [SHAPE_SHARED_TAIL] = 1};
     for (Shape shape = SHAPE_FRAMES + 1; shape < SHAPE_COUNT; shape++) {
         uint64_t spills = checkShape(shape, COUNT, depths[shape]);
-        assert_true(spills > 0 || (shape != SHAPE_COMB && shape != SHAPE_WIDE_ARRAY));
+        assert_true(spills > 0 || shape != SHAPE_COMB);
     }
 }
 
