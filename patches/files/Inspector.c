@@ -75,6 +75,10 @@ void startInspector(char *const command[])
         inspector.recorder = recorderOpen(&rts_flags.options, command, &error);
     if (!inspector.recorder)
         fatalError(EXIT_FAILURE, "%s", error.message);
+    /* The program waits for every analysis, so the dominator tree is renewed only seldom, unless it
+     * is what the user has asked to see. */
+    if (!rts_flags.options.htmlFile && !rts_flags.options.foldedFile)
+        studyHurry(recorderStudy(inspector.recorder));
     inspector.sampled_collection = UINT64_MAX;
     inspector.ending = RUN_FINISHED;
 }
@@ -116,6 +120,8 @@ static bool inspect(Moment moment, bool after_major_gc, Error *error)
     Study *study = recorderStudy(inspector.recorder);
     Memory *memory = openOwnMemory(error);
     Heap *heap = memory ? openOwnHeap(inspector.target, memory, error) : NULL;
+    if (memory && !heap)
+        studyRefusal(study, error);
     bool sampled = heap && recorderSample(inspector.recorder, heap, &facts, error);
     if (heap && moment == MOMENT_EXITING && inspector.before_report)
         inspector.before_report(study, heap);

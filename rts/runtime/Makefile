@@ -16,6 +16,10 @@ $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
+# Otherwise GCC packs the machine's registers into vector registers, and unpacks them at every step.
+$(OUT)/Interpreter.o: ALL_CFLAGS += -fno-tree-slp-vectorize
+$(OUT)/Interpreter.o: Makefile
+
 .PHONY: clean
 clean:
 	rm -f $(OBJECTS) $(OUT)/Main.o $(OUT)/*.d $(OUT)/libstgrt.a $(OUT)/stgrun

@@ -1,10 +1,20 @@
 /* getFirstMBlock and getNextMBlock. */
 #include "Patched.h"
 
+#include <sys/mman.h>
+
 #define REGION ((StgWord)1 << REGION_SHIFT)
 
-/* ThreadSanitizer keeps for itself all addresses from 512 GiB to far above. */
-#define BASE (HEAP_BASE + 8 * REGION)
+static StgWord base; /* the start of a region */
+
+/* The sanitizers keep different addresses for themselves, so the OS is asked for some free ones. */
+static int findFreeRegions(void **state)
+{
+    (void)state;
+    void *range = mmap(NULL, 10 * REGION, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    base = ((StgWord)range & -REGION) + 2 * REGION;
+    return range == MAP_FAILED ? -1 : munmap(range, 10 * REGION);
+}
 
 static int unmapAll(void **state)
 {
@@ -39,34 +49,34 @@ TEST(noMegablocksGiveNone)
 
 TEST(holesAreSkipped)
 {
-    mapAt(BASE, 6);
-    freeMBlocks((void *)BASE, 1);
-    freeMBlocks((void *)(BASE + 2 * MBLOCK_SIZE), 2);
-    freeMBlocks((void *)(BASE + 5 * MBLOCK_SIZE), 1);
-    assertVisits((StgWord[]){BASE + MBLOCK_SIZE, BASE + 4 * MBLOCK_SIZE}, 2);
+    mapAt(base, 6);
+    freeMBlocks((void *)base, 1);
+    freeMBlocks((void *)(base + 2 * MBLOCK_SIZE), 2);
+    freeMBlocks((void *)(base + 5 * MBLOCK_SIZE), 1);
+    assertVisits((StgWord[]){base + MBLOCK_SIZE, base + 4 * MBLOCK_SIZE}, 2);
 }
 
 TEST(everyMegablockOfAGroupIsVisited)
 {
-    next_mblock_address = BASE;
+    next_mblock_address = base;
     bdescr *group = allocGroup(mblockGroupBlocks(3));
     memset(group->start, 0xff, (size_t)group->blocks * BLOCK_SIZE);
-    assertVisits((StgWord[]){BASE, BASE + MBLOCK_SIZE, BASE + 2 * MBLOCK_SIZE}, 3);
+    assertVisits((StgWord[]){base, base + MBLOCK_SIZE, base + 2 * MBLOCK_SIZE}, 3);
 }
 
 /* A later region's megablock has a lower number within it than the earlier region's. */
 TEST(regionsAreCrossedInAddressOrder)
 {
-    StgWord far = mapAt(BASE + 5 * REGION + MBLOCK_SIZE, 1);
-    StgWord straddling = mapAt(BASE + 2 * REGION - MBLOCK_SIZE, 2);
-    StgWord near = mapAt(BASE + 100 * MBLOCK_SIZE, 1);
-    freeMBlocks((void *)mapAt(BASE + 3 * REGION, 1), 1); /* leaves a region with an empty map */
+    StgWord far = mapAt(base + 5 * REGION + MBLOCK_SIZE, 1);
+    StgWord straddling = mapAt(base + 2 * REGION - MBLOCK_SIZE, 2);
+    StgWord near = mapAt(base + 100 * MBLOCK_SIZE, 1);
+    freeMBlocks((void *)mapAt(base + 3 * REGION, 1), 1); /* leaves a region with an empty map */
     assertVisits((StgWord[]){near, straddling, straddling + MBLOCK_SIZE, far}, 4);
 }
 
 TEST(aVisitedMegablockMayBeFreed)
 {
-    mapAt(BASE + REGION - 2 * MBLOCK_SIZE, 5);
+    mapAt(base + REGION - 2 * MBLOCK_SIZE, 5);
     int visits = 0;
     for (void *mblock = getFirstMBlock(); mblock; mblock = getNextMBlock(mblock), visits++)
         freeMBlocks(mblock, 1);
@@ -80,7 +90,7 @@ TEST(iterationAgreesWithAModel)
     bool mapped[SLOTS] = {0};
     StgWord addresses[SLOTS], expected[SLOTS];
     for (StgWord i = 0; i < SLOTS; i++) /* on both sides of four boundaries */
-        addresses[i] = BASE + i / PER_REGION * REGION + (i % PER_REGION - 4) * MBLOCK_SIZE;
+        addresses[i] = base + i / PER_REGION * REGION + (i % PER_REGION - 4) * MBLOCK_SIZE;
     uint64_t seed = 1;
     for (int step = 0; step < 300; step++) {
         size_t slot = randomBelow(&seed, SLOTS), count = 0;
@@ -106,5 +116,5 @@ int runMBlockTests(void)
         cmocka_unit_test_teardown(aVisitedMegablockMayBeFreed, unmapAll),
         cmocka_unit_test_teardown(iterationAgreesWithAModel, unmapAll),
     };
-    return cmocka_run_group_tests(megablocks, NULL, NULL);
+    return cmocka_run_group_tests(megablocks, findFreeRegions, NULL);
 }
