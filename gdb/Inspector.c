@@ -126,7 +126,7 @@ static bool openTarget(Inspector *inspector, Memory *memory, const CoreFacts *fa
 static void putCaveat(Text *out, const Heap *heap, Need need)
 {
     if (heap->collecting && need >= NEEDS_HEAP)
-        textPut(out, "note: the collector is running, so this is approximate\n");
+        textPut(out, "note: the collector is running, so this may be incomplete\n");
     else if (heapIsApproximate(heap) && need == NEEDS_GRAPH)
         textPut(out, "note: Haskell code is running, so this is approximate\n");
 }

@@ -108,7 +108,7 @@ bool answerThreads(const Question *question)
         putThread(question, &list.items[i]);
     putOmitted(question->out, list.count, question->amount, "threads");
     if (list.count == 0)
-        textPut(question->out, "no threads\n");
+        textPut(question->out, "no thread was found\n");
     free(list.items);
     return listed || failNoMemory(question->error);
 }

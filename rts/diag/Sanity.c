@@ -10,9 +10,9 @@
  * Note [Hints]
  *
  * A running thread's registers, and the slots of its stack, may be stale or not pointers at all.
- * Each is a hint: never a fault itself, and followed only to a whole closure in the heap. Not into
- * the nursery, where closures of an earlier cycle look whole too; nor outside the heap, where a
- * Capability begins like a BLACKHOLE.
+ * Each is a hint: never a fault itself, and followed only after all else, to a whole closure in the
+ * heap that lies inside no other. Unused memory still holds closures of an earlier cycle, so a hint
+ * is not followed into the nursery block being filled, nor from a register into any of them.
  */
 #include "diag/Sanity.h"
 
@@ -26,7 +26,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { WORK_STACK = 16384, CARD_SHIFT = 7, ARRAY_FIRST_WORD = 3 };
+enum { WORK_STACK = 16384, CARD_SHIFT = 7, ARRAY_FIRST_WORD = 3, CONTINUATION_ARITY = 2 };
 
 typedef enum Flaw {
     FLAW_NONE,
@@ -59,14 +59,14 @@ typedef struct Checker {
     uint64_t *marks, *remembered, *interior;
     WorkStack work;
     Table statics, rememberedStatics;
-    VECTOR(Addr) staticsToScan;
+    VECTOR(Addr) staticsToScan, hints;
     Edge bad[MAX_LISTED_FAULTS];
     uint64_t badCount;
     bool secondPass, failed;
 
     Closure source; /* the closure whose fields are being visited */
     unsigned sourceGeneration;
-    bool hints;
+    bool sourceRuns; /* it is the stack of a running thread */
 } Checker;
 
 const char *ownerName(BlockOwner owner)
@@ -91,6 +91,8 @@ bool tagFits(const Info *info, Addr pointer)
     uint64_t tag = pointer & POINTER_TAG_MASK, number = (uint64_t)info->constructorNumber + 1;
     if (info->traits & IS_CONSTRUCTOR)
         return tag == 0 || tag == (number < POINTER_TAG_MASK ? number : POINTER_TAG_MASK);
+    if (info->type == CT_CONTINUATION)
+        return tag == 0 || tag == CONTINUATION_ARITY;
     return tag == 0 || (info->traits & IS_FUNCTION && tag == info->arity);
 }
 
@@ -172,14 +174,12 @@ static void reachStatic(Checker *checker, Addr address)
                            !VECTOR_PUSH(checker->staticsToScan, address);
 }
 
-static void checkEdge(Checker *checker, Edge edge, bool hint)
+static void checkEdge(Checker *checker, Edge edge)
 {
     Cell cell;
     bool inHeap = heapCellOf(checker->heap, edge.to, &cell);
     const BlockGroup *group = inHeap ? groupOfCell(checker, cell) : NULL;
     edge.flaw = inHeap ? flawInHeap(checker, edge.to, cell, group) : flawOutside(checker, edge.to);
-    if (hint && (edge.flaw != FLAW_NONE || !group || group->owner == OWNER_NURSERY))
-        return;
     if (edge.flaw == FLAW_NONE || edge.flaw == FLAW_TAG) {
         if (!group)
             reachStatic(checker, untagged(edge.to));
@@ -200,10 +200,13 @@ static void visitFields(void *context, const uint64_t *fields, uint64_t count)
 {
     Checker *checker = context;
     const Closure *source = &checker->source;
-    for (uint64_t i = 0; i < count; i++)
-        checkEdge(checker,
-                  (Edge){source->address, .word = fields + i - source->words, .to = fields[i]},
-                  checker->hints);
+    for (uint64_t i = 0; i < count; i++) {
+        Edge edge = {source->address, .word = fields + i - source->words, .to = fields[i]};
+        if (checker->sourceRuns)
+            checker->failed |= !VECTOR_PUSH(checker->hints, edge.to);
+        else
+            checkEdge(checker, edge);
+    }
 }
 
 static void visitSrt(void *context, Addr closure)
@@ -283,11 +286,11 @@ static void scan(Checker *checker, Addr address, unsigned generation)
     if (!closureAt(checker->heap, address, source))
         return;
     checker->sourceGeneration = generation;
-    checker->hints = source->info->type == CT_STACK && isRunningStack(checker->heap, address);
+    checker->sourceRuns = source->info->type == CT_STACK && isRunningStack(checker->heap, address);
     if (source->info->srt)
         visitSrt(checker, source->info->srt);
     bool parsed = closurePointers(checker->heap, source, visitFields, visitSrt, checker);
-    if (!checker->hints && !checker->secondPass)
+    if (!checker->sourceRuns && !checker->secondPass)
         checkShape(checker, source, parsed);
 }
 
@@ -333,7 +336,39 @@ static void remember(Checker *checker, uint64_t number, Addr entry)
 
 static void checkEntry(Checker *checker, uint64_t number, Addr entry)
 {
-    checkEdge(checker, (Edge){.root = "remembered set entry", .word = number, .to = entry}, false);
+    checkEdge(checker, (Edge){.root = "remembered set entry", .word = number, .to = entry});
+}
+
+/* The closure, among those reached so far, that holds an address and starts before it. */
+static bool enclosingClosure(Checker *checker, Addr address, Closure *closure)
+{
+    Cell cell;
+    const BlockGroup *group =
+        heapCellOf(checker->heap, address, &cell) ? groupOfCell(checker, cell) : NULL;
+    for (Addr at = address; group && at > group->start;) {
+        at -= WORD_BYTES;
+        if (bitIsSet(checker->marks, --cell))
+            return closureAt(checker->heap, at, closure) &&
+                   address < at + closure->size * WORD_BYTES;
+    }
+    return false;
+}
+
+/* See Note [Hints]. The block being filled counts as full. */
+static void followHint(Checker *checker, Addr pointer, bool inFrame)
+{
+    Addr address = untagged(pointer);
+    const BlockGroup *group = heapGroupAt(checker->heap, address);
+    Closure before;
+    Cell cell;
+    if (!group || address >= group->free || !heapCellOf(checker->heap, address, &cell) ||
+        (group->owner == OWNER_LARGE && address != group->start) ||
+        (group->owner == OWNER_NURSERY && (!inFrame || group->free == groupEnd(group))) ||
+        flawInHeap(checker, pointer, cell, group) != FLAW_NONE ||
+        enclosingClosure(checker, address, &before))
+        return;
+    checkEdge(checker, (Edge){.to = pointer});
+    drain(checker);
 }
 
 static void traverse(Checker *checker)
@@ -345,10 +380,16 @@ static void traverse(Checker *checker)
         Edge edge = {.root = stable ? "stable pointer" : "the runtime's root",
                      .word = stable ? root->index : i,
                      .to = root->closure};
-        checkEdge(checker, edge, root->kind == ROOT_REGISTER);
+        if (root->kind != ROOT_REGISTER)
+            checkEdge(checker, edge);
     }
     visitRemembered(checker, checkEntry);
     drain(checker);
+    while (checker->hints.count > 0)
+        followHint(checker, checker->hints.items[--checker->hints.count], true);
+    for (size_t i = 0; i < heap->roots.count; i++)
+        if (heap->roots.items[i].kind == ROOT_REGISTER)
+            followHint(checker, heap->roots.items[i].closure, false);
 }
 
 /* See Note [Where closures start]. */
@@ -371,16 +412,15 @@ static void checkOverlaps(Checker *checker)
     traverse(checker);
 }
 
-/* The nearest reachable closure that starts before an address in the same group. */
-static bool closureBefore(Checker *checker, Addr address, Closure *closure)
+/* The array that was overrun may be dead by now, so this looks at every word. */
+static bool byteArrayBefore(Checker *checker, Addr address, Closure *array)
 {
-    Cell cell;
-    const BlockGroup *group =
-        heapCellOf(checker->heap, address, &cell) ? groupOfCell(checker, cell) : NULL;
-    for (Addr at = address; group && at > group->start;) {
+    const BlockGroup *group = heapGroupAt(checker->heap, address);
+    for (Addr at = address;
+         holdsObjects(group) && at > group->start && address - at < BLOCK_BYTES;) {
         at -= WORD_BYTES;
-        if (bitIsSet(checker->marks, --cell))
-            return closureAt(checker->heap, at, closure);
+        if (closureAt(checker->heap, at, array))
+            return array->info->type == CT_ARR_WORDS;
     }
     return false;
 }
@@ -397,16 +437,14 @@ static const char *whyNoClosure(Checker *checker, Addr pointer)
         return "cannot be read";
     if (poisonReason(header))
         return poolFormat(pool, "is dead memory: %s", poisonReason(header));
-    bool known = closureBefore(checker, address, &before);
-    Addr end = known ? before.address + before.size * WORD_BYTES : 0;
-    if (address < end)
+    if (enclosingClosure(checker, address, &before))
         return poolFormat(pool, "is inside the %s at 0x%" PRIx64, before.info->name,
                           before.address);
     const Info *info = heapInfoAt(checker->heap, header);
     const char *why =
         info ? poolFormat(pool, "has the header of %s, but no size that fits", info->name)
              : poolFormat(pool, "is not a closure: its header is 0x%" PRIx64, header);
-    if (!known || before.info->type != CT_ARR_WORDS || address - end > BLOCK_BYTES / 8)
+    if (!byteArrayBefore(checker, address, &before))
         return why;
     return poolFormat(
         pool, "%s; was the byte array before it overrun (%" PRIu64 " bytes at 0x%" PRIx64 ")?", why,
@@ -503,6 +541,7 @@ bool checkSanity(Heap *heap, Pool *pool, Sanity *sanity, Error *error)
     tableFree(&checker.statics);
     tableFree(&checker.rememberedStatics);
     free(checker.staticsToScan.items);
+    free(checker.hints.items);
     sanity->checked = !checker.failed && !pool->failed && !heap->target->infos.pool.failed &&
                       !memoryExhausted(heap->memory);
     return sanity->checked || failNoMemory(error);
