@@ -6,7 +6,7 @@ import pytest
 
 from compilers import compilers
 from debugger import debug
-from support import ROOT, report_of
+from support import EXAMPLES, ROOT, report_of
 
 EXHIBITS = ROOT / "tests" / "programs" / "gdb" / "Exhibits.hs"
 NAMES = ["shape", "numbers", "circle", "partial", "shared", "cells", "counter"]
@@ -184,3 +184,12 @@ def test_help_and_bad_arguments():
         assert f"Usage: rts {name}" in said[f"help rts {name}"]
     for command, cause in wrong.items():
         assert said[command] and cause in said[command]
+
+
+def test_the_walk_through_finds_the_overrun():
+    program = compilers()[0].build(EXAMPLES / "Overrun.hs", "-O", "-g1")
+    start = ["break strcpy", "run", "continue", "finish"]
+    said = debug([*start, "rts sanity", "rts backtrace"], program)
+    assert re.search(r"header is 0x65746e756f43202c; was the byte array before it overrun \(16 ",
+                     said["rts sanity"])
+    assert "<Main.store, Overrun.hs:13>" in said["rts backtrace"]
