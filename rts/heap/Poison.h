@@ -9,11 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define POISON_FREED UINT64_C(0xdeadf4eedead1000)      /* a group given to the block allocator */
-#define POISON_FROM_SPACE UINT64_C(0xdeadf405dead1000) /* a block that the collector copied from   \
-                                                        */
-#define POISON_NURSERY UINT64_C(0xdead0a11dead1000) /* a nursery block, emptied by a collection */
-#define POISON_OF_GHC UINT64_C(0xaaaaaaaaaaaaaaaa)  /* what GHC's debug runtime writes */
+#define POISON_FREED UINT64_C(0xdeadf4eedead1000)      /* given back to the block allocator */
+#define POISON_FROM_SPACE UINT64_C(0xdeadf405dead1000) /* the collector has copied from it */
+#define POISON_NURSERY UINT64_C(0xdead0a11dead1000)    /* nursery, emptied by a collection */
+#define POISON_OF_GHC UINT64_C(0xaaaaaaaaaaaaaaaa)     /* what GHC's debug runtime writes */
 
 /* Why memory that holds this word is dead, or NULL if the word is not poison. */
 static inline const char *poisonReason(uint64_t word)

@@ -144,7 +144,7 @@ def test_in_mid_collection_forwarding_pointers_are_followed():
                  "--args", exhibits(compilers()[0]), "+RTS", "-I0")
     assert re.match(r"\w+: <forwarded>@\w+\(to \w+: Cell\(", said["rts closure $cells 1"])
     for command in "census 100", "threads", "backtrace", "retainers $cells", "mblocks", "leaks":
-        assert said[f"rts {command}"].endswith("the collector is running, so this may be incomplete")
+        assert said[f"rts {command}"].endswith("collector is running, so this may be incomplete")
     assert said["rts sanity"].endswith("the heap cannot be checked")
 
 
@@ -188,7 +188,7 @@ def test_help_and_bad_arguments():
 
 def test_the_walk_through_finds_the_overrun():
     program = compilers()[0].build(EXAMPLES / "Overrun.hs", "-O", "-g1")
-    start = ["break strcpy", "run", "continue", "finish"]
+    start = ["break *'strcpy@plt' if $rdi >> 32 == 0x42", "run", "continue", "finish"]
     said = debug([*start, "rts sanity", "rts backtrace"], program)
     assert re.search(r"header is 0x65746e756f43202c; was the byte array before it overrun \(16 ",
                      said["rts sanity"])

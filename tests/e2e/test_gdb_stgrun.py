@@ -23,15 +23,16 @@ def said():
         f"print {IDLE}", f"print *{IDLE}", f"print {IDLE}->stackobj", "print oldest_gen->blocks",
         "print (bdescr *)&n_capabilities", "print (StgClosure *)0", "print (StgTSO *)0x1234560",
         "print (const StgClosure *)&stg_True_closure", "rts closure stg_True_closure",
-        "rts block oldest_gen->blocks", "print oldest_gen->blocks->start", "print mblocks_allocated",
-        "rts mblocks", f"rts backtrace {IDLE}", "rts backtrace 1", "rts sanity",
-        "frame 1", "rts threads", "frame", f"source {SCRIPT}", "info pretty-printer",
-        "disable pretty-printer", f"print  {IDLE}", "run ", "rts threads "])
+        "rts block oldest_gen->blocks", "print oldest_gen->blocks->start",
+        "print mblocks_allocated", "rts mblocks", f"rts backtrace {IDLE}", "rts backtrace 1",
+        "rts sanity", "frame 1", "rts threads", "frame", f"source {SCRIPT}",
+        "info pretty-printer", "disable pretty-printer", f"print  {IDLE}", "run ", "rts threads "])
 
 
 def test_backtrace_shows_closures_in_the_runtime_s_own_frames(said):
-    assert re.search(r"rts_eval \(closure=\S*IND_STATIC<main, lazy-thunk.stg:\d+>@\w+\(BLACKHOLE@\w+"
-                     r"\(evaluating: TSO@\w+\(thread 1, runnable\)\)\)\)", said["backtrace"])
+    assert re.search(r"rts_eval \(closure=\S*IND_STATIC<main, lazy-thunk.stg:\d+>@\w+"
+                     r"\(BLACKHOLE@\w+\(evaluating: TSO@\w+\(thread 1, runnable\)\)\)\)",
+                     said["backtrace"])
 
 
 def test_print_shows_threads_stacks_and_descriptors(said):
@@ -92,8 +93,9 @@ def test_a_million_paps_have_a_short_path():
 
 def test_a_program_that_embeds_the_runtime_shows_its_lost_group(tmp_path):
     program = shutil.copy(BUILD / "examples" / "lost-blocks", tmp_path / "é program")
-    said = debug(["break allocGroup_lock if n == 7", "run", "finish", "set $group = $", "break hs_exit",
-                  "continue", "rts block $group", "rts leaks", f"gcore {tmp_path}/core"], program)
+    said = debug(["break allocGroup_lock if n == 7", "run", "finish", "set $group = $",
+                  "break hs_exit", "continue", "rts block $group", "rts leaks",
+                  f"gcore {tmp_path}/core"], program)
     assert re.search(r"Value returned .* <7 blocks at ", said["finish"])
     assert re.search(r"owner +lost\n(.*\n)*allocated +by makeScratchBuffer \(.*lost-blocks.c:\d+\)",
                      said["rts block $group"])

@@ -87,7 +87,10 @@ static void plantInObject(const char *fault, StgStablePtr *subjects)
         expect(stack, stack->sp);
     }
     if (IS("stable")) {
-        stable_ptr_table[(StgWord)subjects[OLD] - (__GLASGOW_HASKELL__ >= 906)].addr += 1;
+        spEntry *entry = stable_ptr_table;
+        while (entry->addr != deRefStablePtr(subjects[OLD]))
+            entry++;
+        entry->addr += 1;
         expect(deRefStablePtr(subjects[OLD]), deRefStablePtr(subjects[OLD]));
     }
 }
