@@ -116,10 +116,12 @@ static bool inspect(Moment moment, bool after_major_gc, Error *error)
     SampleFacts facts = {.seconds = programSeconds(),
                          .afterMajorGc = after_major_gc,
                          .moment = moment,
+                         .heldThroughout = true,
                          .rssBytes = residentBytes()};
     Study *study = recorderStudy(inspector.recorder);
     Memory *memory = openOwnMemory(error);
     Heap *heap = memory ? openOwnHeap(inspector.target, memory, error) : NULL;
+    facts.pauseMs = (monotonicNanoseconds() - began) / 1e6;
     if (memory && !heap)
         studyRefusal(study, error);
     bool sampled = heap && recorderSample(inspector.recorder, heap, &facts, error);

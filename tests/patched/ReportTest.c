@@ -154,6 +154,7 @@ TEST(timedSamplesStopRunningThreads)
         assert_int_equal(numberAt(report, "peak.invalid_closures"), 0);
         assert_int_equal(numberAt(report, "leftovers.threads"), 2);
         assert_true(json_is_true(at(report, "samples.0.after_major_gc")));
+        assert_true(json_number_value(at(report, "samples.0.pause_ms")) > 0);
     }
 }
 
