@@ -202,7 +202,7 @@ static void putFrame(Model *model, Body *body)
                                      {CT_CATCH_STM_FRAME, .pattern = "PP"}};
     static const ClosureType varying[] = {CT_RET_SMALL, CT_RET_SMALL, CT_RET_BIG, CT_RET_FUN,
                                           CT_RET_BCO};
-    InfoSpec spec = {.type = varying[below(model, COUNT_OF(varying))]};
+    InfoSpec spec = {varying[below(model, COUNT_OF(varying))], .pattern = ""};
     if (below(model, 3) == 0) {
         spec = fixed[below(model, COUNT_OF(fixed))];
     } else if (spec.type == CT_RET_SMALL || spec.type == CT_RET_BIG) {

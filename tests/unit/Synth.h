@@ -15,9 +15,9 @@
 typedef struct InfoSpec {
     ClosureType type;
     uint32_t pointers, others; /* of a THUNK_SELECTOR, `pointers` is the field */
+    uint32_t canned;           /* a function's ARG_ number, if its table is to have no bitmap */
     /* A letter for each word of a frame, or of a function's arguments: Pointer or Not. */
     const char *pattern;
-    uint32_t canned;  /* a function's ARG_ number, if its table is to have no bitmap */
     const char *name; /* a constructor's own; else that of its code, or NULL */
     Addr srt;
 } InfoSpec;
