@@ -120,6 +120,7 @@ TEST(aCacheThatFillsHasLevelled)
     EXPECT(saturates, FEWEST, 0, TREND_LEVELLED);
     EXPECT(oneLateStep, FEWEST, 0, TREND_LEVELLED);
     EXPECT_NO_GROWTH(fills, FEWEST, 3);
+    EXPECT_NO_GROWTH(oneLateStep, 16, 3);
 }
 
 static double threeTeeth(double time)
