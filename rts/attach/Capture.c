@@ -1,10 +1,13 @@
 #include "attach/Capture.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 
 /* Below this much written memory, copying it holds the program no longer than a fork would. */
 enum { MIN_CLONE_BYTES = 4 << 20 };
+enum { MAX_THREADS_TIMED = 32 };
+static const double MOST_STALLED = 0.9;
 
 bool captureSeesReservation(Capture *capture)
 {
@@ -164,6 +167,23 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
            (tracerHold(tracer, 0) && skipForMemory(capture));
 }
 
+/* Threads queue at the same time, so the one that queued longest stands for the program. */
+static double stalledSinceLast(Capture *capture, double now)
+{
+    Tracer *tracer = capture->tracer;
+    double longest = 0;
+    for (size_t i = 0; i < tracer->tracees.count && i < MAX_THREADS_TIMED; i++) {
+        Tracee *tracee = tracer->tracees.items[i];
+        if (!tracee->member || tracee->gone)
+            continue;
+        double before = tracee->queuedSeconds;
+        tracee->queuedSeconds = procQueuedSeconds(tracer->pid, tracee->tid);
+        longest = fmax(longest, tracee->queuedSeconds - before);
+    }
+    double elapsed = now - capture->last.seconds;
+    return fmin(longest + capture->last.pauseMs / 1000, MOST_STALLED * elapsed);
+}
+
 bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since)
 {
     bool dying = at && at->stop == STOP_EXIT;
@@ -178,7 +198,10 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
     if (!ok)
         return false;
     job.facts.seconds = since - capture->start;
+    job.facts.stalledSeconds =
+        capture->last.stalledSeconds + stalledSinceLast(capture, job.facts.seconds);
     job.facts.pauseMs = (clockNow() - since) * 1000;
+    capture->last = job.facts;
     job.waits = waitWatchTake(&capture->watch);
     analystSubmit(capture->analyst, &job);
     capture->jobs++;

@@ -15,6 +15,7 @@ typedef struct Capture {
     bool probed;
     RtsProbe probe;
     WaitWatch watch;
+    SampleFacts last;
     unsigned jobs; /* submitted so far */
 } Capture;
 

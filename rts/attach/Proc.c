@@ -52,6 +52,18 @@ static uint64_t numberInFile(const char *path, const char *field, int base, uint
     return found ? strtoull(found + strlen(key), NULL, base) : otherwise;
 }
 
+double procQueuedSeconds(pid_t pid, pid_t tid)
+{
+    char path[64];
+    double nanoseconds = 0;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/schedstat", pid, tid);
+    FILE *file = fopen(path, "re");
+    bool known = file && fscanf(file, "%*f %lf", &nanoseconds) == 1;
+    if (file)
+        fclose(file);
+    return known ? nanoseconds / 1e9 : 0;
+}
+
 uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise)
 {
     char path[64];

@@ -26,6 +26,9 @@ uint64_t procMemoryAvailable(void);
 /* The process's arguments, NULL-terminated and never empty; NULL if there is no such process. */
 char **procCommand(pid_t pid, Pool *pool);
 
+/* How long a thread has been ready to run and had no processor; 0 if the kernel does not say. */
+double procQueuedSeconds(pid_t pid, pid_t tid);
+
 typedef struct OpenFile {
     uint64_t device, inode;
     int fd; /* -1 if it could not be opened */

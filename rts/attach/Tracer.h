@@ -28,10 +28,11 @@ typedef struct Tracee {
     Stop stop;
     struct user_regs_struct regs; /* at its last stop */
     unsigned long message;
-    bool fresh;     /* tracerNext has yet to return this stop */
-    bool member;    /* a thread of the process */
-    bool clone;     /* a copy of the process that we made; see Inject.h */
-    bool dismissed; /* such a copy, on its way out */
+    double queuedSeconds; /* as procQueuedSeconds last said */
+    bool fresh;           /* tracerNext has yet to return this stop */
+    bool member;          /* a thread of the process */
+    bool clone;           /* a copy of the process that we made; see Inject.h */
+    bool dismissed;       /* such a copy, on its way out */
     bool inCall, listening, exiting, gone;
 } Tracee;
 

@@ -39,6 +39,7 @@ typedef enum Moment {
 /* What the sampler knows about a sample. */
 typedef struct SampleFacts {
     double seconds, pauseMs;
+    double stalledSeconds; /* so far, the time that the program waited for us or for a processor */
     bool afterMajorGc;
     Moment moment;
     uint64_t rssBytes;   /* 0 if unknown */

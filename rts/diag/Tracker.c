@@ -60,7 +60,7 @@ static void redescribe(Series *series, const Structure *structure, bool hasMostM
     Description *kept = &series->largest.description, before = *kept;
     uint64_t bytes = structure->measures.of[MEASURE_BYTES];
     Quality quality = structure->description.quality;
-    double needed = quality > before.quality ? 0.67 : quality == before.quality ? 1 : 1.5;
+    double needed = quality > before.quality ? 0.67 : quality == before.quality ? 1 : 3;
     bool counted =
         structure->kind == STRUCTURE_THREADS || structure->kind == STRUCTURE_STABLE_POINTERS;
     if (counted ? hasMostMembers : (double)bytes >= needed * (double)series->describedBytes) {
@@ -141,6 +141,7 @@ static void dropPoint(Tracker *tracker)
         if (seconds[i + 1] - seconds[i - 1] < seconds[at + 1] - seconds[at - 1])
             at = i;
     removeItem(tracker->seconds, sizeof *tracker->seconds, at);
+    removeItem(tracker->clock, sizeof *tracker->clock, at);
     removeItem(tracker->liveBytes, sizeof *tracker->liveBytes, at);
     for (size_t i = 0; i < tracker->series.count; i++)
         removeItem(tracker->series.items[i]->points, sizeof(Measures), at);
@@ -182,11 +183,12 @@ bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sa
     if (!placed)
         return false;
     tracker->samples++;
-    tracker->endSeconds = sample->facts.seconds;
+    tracker->endClock = sample->facts.seconds - sample->facts.stalledSeconds;
     if (moment == MOMENT_RUNNING) {
         if (tracker->pointCount == MAX_POINTS)
             dropPoint(tracker);
         tracker->liveBytes[tracker->pointCount] = sample->liveBytes;
+        tracker->clock[tracker->pointCount] = tracker->endClock;
         tracker->seconds[tracker->pointCount++] = sample->facts.seconds;
     }
     bool failed = !continueSeries(tracker, structures, moment, placed);

@@ -27,7 +27,10 @@ typedef struct Tracker {
     double seconds[MAX_POINTS]; /* of the samples kept, all taken while the program ran */
     uint64_t liveBytes[MAX_POINTS];
     size_t pointCount;
-    double endSeconds; /* of the last sample, which may be of the exit */
+    /* Trends go by the program's own clock, which stands still while it is stalled: a leak does not
+     * level off because the machine gets busy. */
+    double clock[MAX_POINTS];
+    double endClock; /* of the last sample, which may be of the exit */
     uint64_t samples;
 } Tracker;
 

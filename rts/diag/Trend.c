@@ -10,6 +10,9 @@
  * It must not slow to a stop. Its last quarter must keep a fair part of the average pace, and the
  * quarter before must have gained too; or the last three quarters must keep one pace, however large
  * the start was. A cache that fills fails here.
+ *
+ * A program that winds down consumes its data. So a short fall at the very end is left out, and
+ * with it the highest point, which may be a little way down already.
  */
 #include "diag/Trend.h"
 
@@ -115,16 +118,20 @@ static bool risingFloor(const double *seconds, const uint64_t *values, size_t co
     return line->values[QUARTERS - 1] > (double)firstHighest;
 }
 
-static Verdict judgeSeries(const double *seconds, const uint64_t *values, size_t count,
-                           size_t fewest)
+static Verdict judgeWhole(const double *seconds, const uint64_t *values, size_t count,
+                          size_t fewest)
 {
     if (count < fewest || count < 2)
         return (Verdict){TREND_UNKNOWN, 0, 0};
     uint64_t least = UINT64_MAX, most = 0;
+    size_t present = 0;
     for (size_t i = 0; i < count; i++) {
+        present += values[i] > 0;
         least = values[i] < least ? values[i] : least;
         most = values[i] > most ? values[i] : most;
     }
+    if (values[count - 1] > 0 && present + 1 < fewest)
+        return (Verdict){TREND_UNKNOWN, 0, 0};
     Line line = {0};
     longestRise(seconds, values, count, DIP_SHARE * (double)(most - least), &line);
     double lasted = seconds[line.lastIndex] - seconds[0], span = seconds[count - 1] - seconds[0];
@@ -134,9 +141,29 @@ static Verdict judgeSeries(const double *seconds, const uint64_t *values, size_t
         verdict = judgeLine(&line, fewest);
     else if (count >= NOISY_POINTS && risingFloor(seconds, values, count, &line))
         verdict = judgeLine(&line, 3);
+    if (verdict.trend == TREND_GROWING && present + 1 < fewest)
+        verdict = (Verdict){TREND_FLUSHED, 0, 0};
     if (verdict.trend != TREND_GROWING && (double)(most - least) <= STEADY_SHARE * (double)most)
         verdict.trend = TREND_STEADY;
     return verdict;
+}
+
+static Verdict judgeSeries(const double *seconds, const uint64_t *values, size_t count,
+                           size_t fewest)
+{
+    Verdict whole = judgeWhole(seconds, values, count, fewest);
+    if (whole.trend != TREND_LEVELLED)
+        return whole;
+    size_t rise = count;
+    while (rise > 1 && values[rise - 1] < values[rise - 2])
+        rise--;
+    if ((double)values[count - 1] > (1 - DIP_SHARE) * (double)values[rise - 1] ||
+        count - rise > count / 5)
+        return whole;
+    Verdict before = judgeWhole(seconds, values, rise, fewest);
+    if (before.trend != TREND_GROWING)
+        before = judgeWhole(seconds, values, rise - 1, fewest);
+    return before.trend == TREND_GROWING ? before : whole;
 }
 
 /* Beside one large step, mere noise looks like a rise. So if a step is most of the gain, the series

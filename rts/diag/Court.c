@@ -1,0 +1,333 @@
+/* The thresholds here are explained in docs/analyses.md; change both together. */
+#include "diag/Court.h"
+
+#include <math.h>
+
+enum {
+    KIB = 1024,
+    MIB = 1024 * KIB,
+    FEWEST_SAMPLES = 6,
+    FEWEST_DELIBERATE = 3,
+    MIN_GROWTH = 256 * KIB,
+    MIN_MEMBER_GROWTH = 20,
+    MANY_UNJUDGED = 1000, /* threads or stable pointers, when there is no trend to go by */
+    MANY_AT_EXIT = 5000,  /* ...and whatever the trend */
+    GROWING_DEPTH = 4,
+    LONG_CHAIN = 1000,
+    CHAIN_BYTES = MIB,
+    STACK_GROWTH = MIB,
+    DEEP_FRAMES = 10000,
+    TRANSIENT_BYTES = 16 * MIB, /* a chain or stack that comes and goes matters from this size */
+    MIN_PINNED_WASTE = 4 * MIB,
+};
+
+#define SHORTEST_RUN 0.2
+/* How much of the run must lie before the last sample: to judge growth, and to be sure of it. */
+#define SEEN_TO_JUDGE 0.5
+#define SEEN_TO_BE_SURE 0.7
+
+static bool sawUntil(const Tracker *tracker, double share)
+{
+    return tracker->clock[tracker->pointCount - 1] >= share * tracker->endClock;
+}
+
+static Verdict trendOfFirst(const Court *court, const Measures *points, size_t count,
+                            Measure measure)
+{
+    uint64_t values[MAX_POINTS];
+    for (size_t i = 0; i < count; i++)
+        values[i] = points[i].of[measure];
+    const double *clock = court->tracker->clock, *seconds = court->tracker->seconds;
+    Verdict verdict = judgeTrend(clock, values, court->judged ? count : 0, court->fewest);
+    if (verdict.perSecond > 0 && seconds[count - 1] > seconds[count / 2])
+        verdict.perSecond *=
+            (clock[count - 1] - clock[count / 2]) / (seconds[count - 1] - seconds[count / 2]);
+    return verdict;
+}
+
+Verdict trendOf(const Court *court, const Series *series, Measure measure)
+{
+    return trendOfFirst(court, series->points, court->tracker->pointCount, measure);
+}
+
+/* Forcing a chain or unwinding a stack takes a while, and is no cure if it comes only at the end.
+ * So if the peak is in the later half of the run, and the fall lasts to the end, the rise is
+ * judged. */
+static Verdict trendToPeak(const Court *court, const Series *series, Measure measure)
+{
+    const Tracker *tracker = court->tracker;
+    size_t count = tracker->pointCount;
+    Verdict whole = trendOf(court, series, measure);
+    while (count > 1 &&
+           series->points[count - 1].of[measure] <= series->points[count - 2].of[measure])
+        count--;
+    bool late = count > 0 && tracker->clock[count - 1] >= SEEN_TO_JUDGE * tracker->endClock;
+    if (whole.trend != TREND_FLUSHED || !late)
+        return whole;
+    Verdict rise = trendOfFirst(court, series->points, count, measure);
+    return rise.trend == TREND_GROWING ? rise : whole;
+}
+
+static bool grew(Verdict verdict, uint64_t atLeast)
+{
+    return verdict.trend == TREND_GROWING && verdict.gain >= atLeast;
+}
+
+static void convict(Case *suspect, FindingKind kind, uint64_t weight, const char *doubt)
+{
+    suspect->kind = kind;
+    suspect->weight = weight;
+    suspect->doubt = doubt;
+    suspect->leader = suspect;
+}
+
+static bool tryCrowd(const Court *court, Case *suspect, FindingKind kind)
+{
+    const Series *series = suspect->series;
+    uint64_t bytes = series->most.of[MEASURE_BYTES];
+    if (grew(trendOf(court, series, MEASURE_MEMBERS), MIN_MEMBER_GROWTH))
+        convict(suspect, kind, bytes, NULL);
+    else if (!court->judged && series->latest.of[MEASURE_MEMBERS] >= MANY_UNJUDGED)
+        convict(suspect, kind, bytes, "too few samples to see whether their number grows");
+    else if (series->atExit.of[MEASURE_MEMBERS] >= MANY_AT_EXIT)
+        convict(suspect, kind, bytes, "they are left at exit, but their number was not growing");
+    return suspect->leader;
+}
+
+static bool tryStack(const Court *court, Case *suspect)
+{
+    const Measures *most = &suspect->series->most;
+    if (most->of[MEASURE_MEMBERS] < DEEP_FRAMES)
+        return false;
+    if (most->of[MEASURE_BYTES] >= TRANSIENT_BYTES / 2)
+        suspect->bytes = trendToPeak(court, suspect->series, MEASURE_BYTES);
+    if (grew(suspect->bytes, STACK_GROWTH))
+        convict(suspect, FINDING_STACK, suspect->bytes.gain, NULL);
+    else if (most->of[MEASURE_BYTES] >= (court->judged ? TRANSIENT_BYTES : TRANSIENT_BYTES / 2))
+        convict(suspect, FINDING_STACK, most->of[MEASURE_BYTES],
+                "the stack was deep, but was not seen growing throughout");
+    return suspect->leader;
+}
+
+/* Waste counts if it lasts through the last three samples, and is a fair part of the heap. */
+static bool tryPinned(const Court *court, Case *suspect)
+{
+    const Tracker *tracker = court->tracker;
+    const Series *series = suspect->series;
+    size_t count = tracker->pointCount, lasting = 0;
+    uint64_t waste = series->most.of[MEASURE_PINNED_WASTE];
+    for (size_t i = 0; i < count; i++) {
+        uint64_t then = series->points[i].of[MEASURE_PINNED_WASTE];
+        bool matters = then >= MIN_PINNED_WASTE && then >= tracker->liveBytes[i] / 4;
+        lasting = matters ? lasting + 1 : i + 1 < count || !court->judged ? 0 : lasting;
+    }
+    bool outgrows = grew(trendOf(court, series, MEASURE_PINNED_WASTE), MIN_PINNED_WASTE / 2) &&
+                    waste > series->most.of[MEASURE_BYTES];
+    if (outgrows || (lasting > 0 && lasting >= (count < 3 ? count : 3) &&
+                     (!grew(suspect->bytes, MIN_GROWTH) || waste > suspect->bytes.gain)))
+        convict(suspect, FINDING_PINNED_FRAGMENTATION, waste, NULL);
+    return suspect->leader;
+}
+
+static bool tryChain(const Court *court, Case *suspect)
+{
+    const Series *series = suspect->series;
+    const uint64_t *most = series->most.of;
+    bool isLong = most[MEASURE_NESTING] >= LONG_CHAIN;
+    Verdict lazy = isLong ? trendToPeak(court, series, MEASURE_LAZY_BYTES)
+                          : trendOf(court, series, MEASURE_LAZY_BYTES);
+    bool mostlyLazy = grew(lazy, MIN_GROWTH) && lazy.gain >= suspect->bytes.gain / 3;
+    bool deepens = grew(trendOf(court, series, MEASURE_DEPTH), GROWING_DEPTH);
+    uint64_t enough = lazy.trend == TREND_FLUSHED ? TRANSIENT_BYTES : CHAIN_BYTES;
+    if (mostlyLazy && (deepens || isLong))
+        convict(suspect, FINDING_THUNK_CHAIN, lazy.gain, NULL);
+    else if (isLong && most[MEASURE_LAZY_BYTES] >= enough &&
+             most[MEASURE_LAZY_BYTES] >= suspect->bytes.gain / 3)
+        convict(suspect, FINDING_THUNK_CHAIN, most[MEASURE_LAZY_BYTES],
+                court->judged ? "the chain is long, but was not seen growing throughout"
+                              : "too few samples to see whether the chain grows");
+    if (suspect->leader && lazy.trend == TREND_GROWING && suspect->bytes.trend != TREND_GROWING)
+        suspect->bytes = lazy;
+    return suspect->leader;
+}
+
+/* A leak that vanishes near the end was only dropped. One that its own holder is seen to give up
+ * is a batch of work, however much of the run went into building it. */
+static bool wasDrained(const Court *court, const Series *series)
+{
+    uint64_t most = series->most.of[MEASURE_BYTES], held = series->heldBytes;
+    bool gone = series->points[court->tracker->pointCount - 1].of[MEASURE_BYTES] == 0;
+    return series->largest.description.quality == QUALITY_LASTING && held > 0 &&
+           held < (gone ? most - most / 8 : most / 2) && series->atExit.of[MEASURE_BYTES] <= held;
+}
+
+static void tryCase(const Court *court, Case *suspect)
+{
+    StructureKind kind = suspect->series->largest.kind;
+    if ((kind == STRUCTURE_THREADS && tryCrowd(court, suspect, FINDING_THREADS)) ||
+        (kind == STRUCTURE_STABLE_POINTERS && tryCrowd(court, suspect, FINDING_STABLE_POINTERS)) ||
+        (kind == STRUCTURE_STACK && tryStack(court, suspect)))
+        return;
+    if (kind == STRUCTURE_OTHER || tryPinned(court, suspect) || tryChain(court, suspect))
+        return;
+    if (suspect->bytes.trend == TREND_GROWING && wasDrained(court, suspect->series))
+        suspect->bytes = (Verdict){TREND_FLUSHED, 0, 0};
+    if (kind != STRUCTURE_STACK && grew(suspect->bytes, MIN_GROWTH))
+        convict(suspect, FINDING_GROWTH, suspect->bytes.gain, NULL);
+}
+
+static int byWeight(const void *left, const void *right)
+{
+    const Case *a = left, *b = right;
+    if (a->weight != b->weight)
+        return COMPARE(b->weight, a->weight);
+    return COMPARE(b->series->most.of[MEASURE_BYTES], a->series->most.of[MEASURE_BYTES]);
+}
+
+static bool areSiblings(const Case *one, const Case *other)
+{
+    const Structure *a = &one->series->largest, *b = &other->series->largest;
+    return a->family == b->family && (a->anchor == b->anchor || a->isRest || b->isRest) &&
+           a->description.subject == b->description.subject;
+}
+
+static double gainBetween(const Series *series, size_t from, size_t to)
+{
+    return (double)series->points[to].of[MEASURE_BYTES] -
+           (double)series->points[from].of[MEASURE_BYTES];
+}
+
+/* True if, over the later half of its rise, a like structure lost about what it gained. */
+static bool wasMoved(const Court *court, const Series *series)
+{
+    size_t first = 0, peak = 0;
+    for (size_t i = 0; i < court->tracker->pointCount; i++)
+        peak = gainBetween(series, peak, i) > 0 ? i : peak;
+    while (first < peak && series->points[first].of[MEASURE_BYTES] == 0)
+        first++;
+    size_t middle = (first + peak) / 2;
+    double gain = gainBetween(series, middle, peak);
+    for (const Case *other = court->cases; other < court->cases + court->count; other++)
+        if (other->series->largest.family == series->largest.family &&
+            fabs(gain + gainBetween(other->series, middle, peak)) < gain / 4)
+            return true;
+    return false;
+}
+
+/* A like structure that has stood still for the last two thirds of the run is no part of it. */
+static bool tradesWith(const Court *court, const Case *first, const Case *part)
+{
+    size_t last = court->tracker->pointCount - 1;
+    bool changes = false;
+    for (size_t i = last / 3; i < last; i++)
+        changes |= fabs(gainBetween(part->series, i, last)) >
+                   (double)part->series->most.of[MEASURE_BYTES] / 10;
+    return changes && areSiblings(first, part);
+}
+
+/* Data moves between like structures, as between the two lists of a queue. So their sum may grow
+ * where no part does. */
+static void trySiblings(const Court *court, Case *first)
+{
+    Measures sums[MAX_POINTS] = {0};
+    size_t points = court->tracker->pointCount, parts = 0;
+    Case *chief = first, *end = court->cases + court->count;
+    for (Case *part = court->cases; part < end; part++) {
+        if (!tradesWith(court, first, part))
+            continue;
+        if (part < first || (part->leader && part->kind != FINDING_GROWTH))
+            return;
+        for (size_t i = 0; i < points; i++)
+            addMeasures(&sums[i], &part->series->points[i]);
+        chief = byWeight(part, chief) < 0 ? part : chief;
+        parts++;
+    }
+    Verdict sum = trendOfFirst(court, sums, points, MEASURE_BYTES);
+    if (parts < 2 || !grew(sum, MIN_GROWTH) || wasDrained(court, chief->series))
+        return;
+    for (Case *part = first; part < end; part++)
+        if (tradesWith(court, first, part))
+            *part = (Case){part->series, {TREND_GROWING, 0, 0}, .kind = NO_FINDING};
+    chief->bytes = sum;
+    convict(chief, FINDING_GROWTH, sum.gain, NULL);
+}
+
+bool isSameCause(const Case *leader, const Case *other)
+{
+    const Structure *a = &leader->series->largest, *b = &other->series->largest;
+    bool siblings = areSiblings(leader, other);
+    if (other->kind == NO_FINDING)
+        return siblings && other->bytes.trend == TREND_GROWING && leader->kind != FINDING_THREADS;
+    if (leader->kind != other->kind)
+        return false;
+    if (leader->kind == FINDING_THUNK_CHAIN)
+        return a->description.thunkCode == b->description.thunkCode;
+    return siblings || leader->kind == FINDING_STABLE_POINTERS;
+}
+
+/* True if `other` is only a symptom of the leader's cause. */
+static bool isSymptom(const Case *leader, const Case *other)
+{
+    const uint64_t *most = other->series->most.of;
+    if (other->series->largest.kind == STRUCTURE_STACK && other->kind != FINDING_THUNK_CHAIN)
+        return leader->kind == FINDING_THUNK_CHAIN &&
+               most[MEASURE_UPDATES] >= most[MEASURE_MEMBERS] / 4;
+    if (other->kind != FINDING_GROWTH)
+        return false;
+    if (leader->kind == FINDING_THREADS &&
+        most[MEASURE_THREADS_HELD] >= leader->series->most.of[MEASURE_MEMBERS] / 2)
+        return true;
+    return other->series->largest.kind == STRUCTURE_WEAK_POINTERS;
+}
+
+static void joinCauses(Court *court)
+{
+    Case *cases = court->cases;
+    sortArray(cases, court->count, sizeof *cases, byWeight);
+    for (size_t i = 0; i < court->count; i++)
+        cases[i].leader = cases[i].kind == NO_FINDING ? NULL : &cases[i];
+    for (size_t i = 0; i < court->count; i++) {
+        for (size_t j = 0; j < court->count && cases[i].leader == &cases[i]; j++) {
+            Case *other = &cases[j];
+            if (j != i && (!other->leader || other->leader == other) &&
+                ((j > i && isSameCause(&cases[i], other)) || isSymptom(&cases[i], other)))
+                other->leader = &cases[i];
+        }
+    }
+}
+
+const char *courtDoubt(const Court *court)
+{
+    if (court->judged && court->tracker->pointCount < FEWEST_SAMPLES)
+        return "so few samples cannot rule out a structure that is flushed";
+    if (court->judged && !sawUntil(court->tracker, SEEN_TO_BE_SURE))
+        return "the last part of the run has no sample";
+    return NULL;
+}
+
+Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
+{
+    size_t points = tracker->pointCount;
+    Court court = {tracker, deliberate ? FEWEST_DELIBERATE : FEWEST_SAMPLES, .pool = pool};
+    court.judged =
+        points >= court.fewest && sawUntil(tracker, SEEN_TO_JUDGE) &&
+        (deliberate || tracker->seconds[points - 1] - tracker->seconds[0] >= SHORTEST_RUN);
+    court.cases = poolAlloc(pool, tracker->series.count, sizeof *court.cases);
+    if (!court.cases)
+        return court;
+    for (; court.count < tracker->series.count; court.count++) {
+        const Series *series = tracker->series.items[court.count];
+        Case *suspect = &court.cases[court.count];
+        *suspect = (Case){series, trendOf(&court, series, MEASURE_BYTES), .kind = NO_FINDING};
+        tryCase(&court, suspect);
+    }
+    for (Case *suspect = court.cases; suspect < court.cases + court.count; suspect++)
+        if (suspect->kind == FINDING_GROWTH && wasMoved(&court, suspect->series))
+            *suspect = (Case){suspect->series, {TREND_FLUSHED, 0, 0}, .kind = NO_FINDING};
+    for (size_t i = 0; court.judged && i < court.count; i++)
+        if (court.cases[i].series->largest.kind == STRUCTURE_DATA &&
+            tradesWith(&court, &court.cases[i], &court.cases[i]))
+            trySiblings(&court, &court.cases[i]);
+    joinCauses(&court);
+    return court;
+}
