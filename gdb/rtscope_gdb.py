@@ -161,6 +161,8 @@ class Subcommand(gdb.Command):  # type: ignore[misc]
             gdb.write(INSPECTOR.ask(self.parse.__name__, subject, amount, with_registers=True))
         except (gdb.error, UnicodeError) as error:
             raise gdb.GdbError(str(error))
+        except KeyboardInterrupt:
+            raise gdb.GdbError("interrupted")
 
 
 class Printed:

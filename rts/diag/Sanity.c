@@ -9,10 +9,11 @@
  *
  * Note [Hints]
  *
- * A running thread's registers, and the slots of its stack, may be stale or not pointers at all.
- * Each is a hint: never a fault itself, and followed only after all else, to a whole closure in the
- * heap that lies inside no other. Unused memory still holds closures of an earlier cycle, so a hint
- * is not followed into the nursery block being filled, nor from a register into any of them.
+ * A thread that is stopped at an arbitrary instruction may be filling in an object, so its
+ * registers are no roots here. The slots of its stack may be stale, and a transaction's last entry
+ * unwritten. Each of those is a hint: never a fault itself, and followed only after all else, to a
+ * whole closure in the heap that lies inside no other. Not into the nursery block being filled,
+ * though, where closures of an earlier cycle still look whole.
  */
 #include "diag/Sanity.h"
 
@@ -66,7 +67,7 @@ typedef struct Checker {
 
     Closure source; /* the closure whose fields are being visited */
     unsigned sourceGeneration;
-    bool sourceRuns; /* it is the stack of a running thread */
+    bool sourceHints; /* see Note [Hints] */
 } Checker;
 
 const char *ownerName(BlockOwner owner)
@@ -202,7 +203,7 @@ static void visitFields(void *context, const uint64_t *fields, uint64_t count)
     const Closure *source = &checker->source;
     for (uint64_t i = 0; i < count; i++) {
         Edge edge = {source->address, .word = fields + i - source->words, .to = fields[i]};
-        if (checker->sourceRuns)
+        if (checker->sourceHints)
             checker->failed |= !VECTOR_PUSH(checker->hints, edge.to);
         else
             checkEdge(checker, edge);
@@ -286,11 +287,12 @@ static void scan(Checker *checker, Addr address, unsigned generation)
     if (!closureAt(checker->heap, address, source))
         return;
     checker->sourceGeneration = generation;
-    checker->sourceRuns = source->info->type == CT_STACK && isRunningStack(checker->heap, address);
+    checker->sourceHints = checker->running && (source->info->type == CT_TREC_CHUNK ||
+                                                isRunningStack(checker->heap, address));
     if (source->info->srt)
         visitSrt(checker, source->info->srt);
     bool parsed = closurePointers(checker->heap, source, visitFields, visitSrt, checker);
-    if (!checker->sourceRuns && !checker->secondPass)
+    if (!checker->sourceHints && !checker->secondPass)
         checkShape(checker, source, parsed);
 }
 
@@ -355,7 +357,7 @@ static bool enclosingClosure(Checker *checker, Addr address, Closure *closure)
 }
 
 /* See Note [Hints]. The block being filled counts as full. */
-static void followHint(Checker *checker, Addr pointer, bool inFrame)
+static void followHint(Checker *checker, Addr pointer)
 {
     Addr address = untagged(pointer);
     const BlockGroup *group = heapGroupAt(checker->heap, address);
@@ -363,7 +365,7 @@ static void followHint(Checker *checker, Addr pointer, bool inFrame)
     Cell cell;
     if (!group || address >= group->free || !heapCellOf(checker->heap, address, &cell) ||
         (group->owner == OWNER_LARGE && address != group->start) ||
-        (group->owner == OWNER_NURSERY && (!inFrame || group->free == groupEnd(group))) ||
+        (group->owner == OWNER_NURSERY && group->free == groupEnd(group)) ||
         flawInHeap(checker, pointer, cell, group) != FLAW_NONE ||
         enclosingClosure(checker, address, &before))
         return;
@@ -386,10 +388,7 @@ static void traverse(Checker *checker)
     visitRemembered(checker, checkEntry);
     drain(checker);
     while (checker->hints.count > 0)
-        followHint(checker, checker->hints.items[--checker->hints.count], true);
-    for (size_t i = 0; i < heap->roots.count; i++)
-        if (heap->roots.items[i].kind == ROOT_REGISTER)
-            followHint(checker, heap->roots.items[i].closure, false);
+        followHint(checker, checker->hints.items[--checker->hints.count]);
 }
 
 /* See Note [Where closures start]. */

@@ -82,21 +82,29 @@ static void checkFreeGroup(const Heap *heap, FaultList *list, const BlockGroup *
                  GROUP_OF(group), groupEnd(group));
 }
 
-/* Given that all links agree in both directions, a group is on a list or else on a circle. */
+/* All links agree in both directions by now, so a group that no list's head leads to is on a
+ * circle. Walking back from each group would be quadratic, so that is done only if the counts
+ * differ. */
 static void checkForCircles(const Heap *heap, FaultList *list)
 {
-    uint64_t groups = 0, listed = 0;
+    const BlockGroup *groups = heap->groups.items;
+    uint64_t count = 0, listed = 0;
     for (size_t i = 0; i < heap->groups.count; i++) {
-        if (!isSmallAndFree(&heap->groups.items[i]))
-            continue;
-        groups++;
-        Addr at = descriptorOf(heap->groups.items[i].start);
-        if (descriptorAt(heap, at).back == 0)
+        Addr at = descriptorOf(groups[i].start);
+        count += isSmallAndFree(&groups[i]);
+        if (isSmallAndFree(&groups[i]) && descriptorAt(heap, at).back == 0)
             for (; at && listed < heap->groups.count; at = descriptorAt(heap, at).link)
                 listed++;
     }
-    if (listed < groups)
-        addFault(list, "%" PRIu64 " free groups are linked in a circle", groups - listed);
+    for (size_t i = 0; listed < count && i < heap->groups.count; i++) {
+        Addr at = isSmallAndFree(&groups[i]) ? descriptorOf(groups[i].start) : 0;
+        for (uint64_t steps = 0; at && steps < count; steps++)
+            at = descriptorAt(heap, at).back;
+        if (at) {
+            addFault(list, GROUP " is on a list that runs in a circle", GROUP_OF(&groups[i]));
+            return;
+        }
+    }
 }
 
 static void reportLost(const Heap *heap, FaultList *list, const BlockGroup *group)

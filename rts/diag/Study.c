@@ -260,18 +260,23 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     return done;
 }
 
-/* Damage stays, so each later sample would repeat it: the report has the sample with the most. */
+/* Damage stays, so each later sample would repeat it: the report has the sample with the most. For
+ * the same reason, a sample in which the program was at work can be left to a later one. */
 static bool checkHeap(Study *study, Heap *heap, Error *error)
 {
+    bool hasSequel = study->sample.facts.moment == MOMENT_RUNNING && !study->deliberate;
+    if (heap->collecting || (heapIsApproximate(heap) && hasSequel)) {
+        studyNote(study, "Samples taken in mid-GC or while Haskell code ran were not checked for "
+                         "corruption");
+        return true;
+    }
+    if (heapIsApproximate(heap))
+        studyNote(study, "Haskell code was running in a sample, so only its pointers were checked "
+                         "for corruption");
     Pool pool = {0};
     Sanity found, *kept = &study->report.sanity;
     announce(study, "sanity checks", heap);
     bool done = checkSanity(heap, &pool, &found, error);
-    if (done && heapIsApproximate(heap))
-        studyNote(study, heap->collecting
-                             ? "A sample taken in mid-GC was not checked for corruption"
-                             : "Haskell code was running in a sample, so only its pointers were "
-                               "checked for corruption");
     if (done && (!kept->checked || found.faultCount > kept->faultCount)) {
         poolFree(&study->faults);
         study->faults = pool;

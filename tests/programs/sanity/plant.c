@@ -78,6 +78,14 @@ static void plantInObject(const char *fault, StgStablePtr *subjects)
         memset(buffer->payload, 'B', (char *)next->payload - (char *)buffer->payload);
         expect(buffer->payload, next);
     }
+    if (IS("size")) {
+        next->bytes = BLOCK_SIZE - 64;
+        expect(next, Bdescr((StgPtr)next)->start);
+    }
+    if (IS("pinned")) {
+        SET_INFO((StgClosure *)next, &stg_MUT_VAR_CLEAN_info);
+        expect(next, Bdescr((StgPtr)next)->start);
+    }
     if (IS("frame")) {
         stack->sp[0] = 0x4242;
         expect(stack, stack->sp);
@@ -106,6 +114,15 @@ static void plantInBlocks(const char *fault, StgStablePtr *subjects)
         bdescr *block = someFreeGroup();
         block->link = used;
         expect(block, used);
+    }
+    if (IS("circle")) {
+        bdescr *block = someFreeGroup();
+        if (block->u.back)
+            block->u.back->link = block->link;
+        if (block->link)
+            block->link->u.back = block->u.back;
+        block->link = block->u.back = block;
+        expect(block, block->start);
     }
     if (IS("blocklist")) {
         oldest_gen->large_objects->link = oldest_gen->large_objects;
