@@ -15,6 +15,7 @@ enum {
     GROWING_DEPTH = 4,
     LONG_CHAIN = 1000,
     CHAIN_BYTES = MIB,
+    HEAP_PER_CHAIN = 8, /* a chain that does not grow must be this part of the heap, or large */
     STACK_GROWTH = MIB,
     DEEP_FRAMES = 10000,
     TRANSIENT_BYTES = 16 * MIB, /* a chain or stack that comes and goes matters from this size */
@@ -139,6 +140,10 @@ static bool tryChain(const Court *court, Case *suspect)
     bool mostlyLazy = grew(lazy, MIN_GROWTH) && lazy.gain >= suspect->bytes.gain / 3;
     bool deepens = grew(trendOf(court, series, MEASURE_DEPTH), GROWING_DEPTH);
     uint64_t enough = lazy.trend == TREND_FLUSHED ? TRANSIENT_BYTES : CHAIN_BYTES;
+    for (size_t i = 0; i < court->tracker->pointCount; i++)
+        if (court->tracker->liveBytes[i] / HEAP_PER_CHAIN > enough)
+            enough = court->tracker->liveBytes[i] / HEAP_PER_CHAIN;
+    enough = enough < TRANSIENT_BYTES ? enough : TRANSIENT_BYTES;
     if (mostlyLazy && (deepens || isLong))
         convict(suspect, FINDING_THUNK_CHAIN, lazy.gain, NULL);
     else if (isLong && most[MEASURE_LAZY_BYTES] >= enough &&

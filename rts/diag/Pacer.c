@@ -30,7 +30,7 @@ static double credit(const Pacer *pacer, double now)
 
 static double longestInterval(const Pacer *pacer, double now, uint64_t heapBytes)
 {
-    double youth = heapBytes <= MODEST_BYTES ? fmin(YOUNG_SECONDS / now, 1) : 0;
+    double youth = heapBytes <= MODEST_BYTES ? fmin(YOUNG_SECONDS / (now - pacer->stalled), 1) : 0;
     double share = fmax(YOUNG_SHARE * youth * youth, URGENT_SHARE);
     double gap = youth == 1 ? YOUNG_INTERVAL : fmax(now / GAPS_PER_RUN, YOUNG_INTERVAL);
     return fmax(gap, pacer->sampleCost / share);
@@ -92,6 +92,6 @@ bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64
     if (waiting >= MAX_WAITING || heapBytes > MODEST_BYTES ||
         (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
         return false;
-    double gap = now < YOUNG_SECONDS ? YOUNG_INTERVAL : 1.5 * now / GAPS_PER_RUN;
+    double gap = now - pacer->stalled < YOUNG_SECONDS ? YOUNG_INTERVAL : 1.5 * now / GAPS_PER_RUN;
     return pacer->fixedInterval > 0 || now - pacer->last >= gap;
 }

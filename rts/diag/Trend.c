@@ -19,6 +19,7 @@
 enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6 };
 
 #define DIP_SHARE 0.1
+#define FALL_SHARE 0.02
 #define LASTS_UNTIL 0.8
 #define FAIR_PACE 0.35   /* of the average, in the last quarter */
 #define SLOWING 0.4      /* the last quarter against the one before */
@@ -157,7 +158,7 @@ static Verdict judgeSeries(const double *seconds, const uint64_t *values, size_t
     size_t rise = count;
     while (rise > 1 && values[rise - 1] < values[rise - 2])
         rise--;
-    if ((double)values[count - 1] > (1 - DIP_SHARE) * (double)values[rise - 1] ||
+    if ((double)values[count - 1] > (1 - FALL_SHARE) * (double)values[rise - 1] ||
         count - rise > count / 5)
         return whole;
     Verdict before = judgeWhole(seconds, values, rise, fewest);
