@@ -19,7 +19,7 @@
 enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6 };
 
 #define DIP_SHARE 0.1
-#define FALL_SHARE 0.02
+#define FALL_SHARE 0.02 /* in the last point alone, this much is a fall */
 #define LASTS_UNTIL 0.8
 #define FAIR_PACE 0.35   /* of the average, in the last quarter */
 #define SLOWING 0.4      /* the last quarter against the one before */
@@ -158,7 +158,8 @@ static Verdict judgeSeries(const double *seconds, const uint64_t *values, size_t
     size_t rise = count;
     while (rise > 1 && values[rise - 1] < values[rise - 2])
         rise--;
-    if ((double)values[count - 1] > (1 - FALL_SHARE) * (double)values[rise - 1] ||
+    double fall = count - rise == 1 ? FALL_SHARE : DIP_SHARE;
+    if ((double)values[count - 1] > (1 - fall) * (double)values[rise - 1] ||
         count - rise > count / 5)
         return whole;
     Verdict before = judgeWhole(seconds, values, rise, fewest);
