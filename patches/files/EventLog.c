@@ -11,6 +11,7 @@
 #include "HeapDescriptor.h"
 #include "Stats.h"
 #include "Timer.h"
+#include "report/Text.h"
 
 enum { VARIABLE = 0xffff, NO_CAPABILITY = 0xffff, END_OF_EVENTS = 0xffff };
 
@@ -152,15 +153,23 @@ static void putHeader(void)
     putBytes("hetehdredatb", 12);
 }
 
-/* The words that fit, each with its terminator if `terminated`. The parser takes them for UTF-8. */
+/* The words that fit, each with its terminator if `terminated`. ghc-events stops reading at a byte
+ * that is not UTF-8, so those are escaped. */
 static void postWords(EventType type, char *const words[], bool terminated)
 {
     beginEvent(NO_CAPABILITY, type);
     size_t size_at = event_log.used;
     put(0, 2);
     put(PROCESS_CAPSET, 4);
-    for (; *words && event_log.used - size_at + strlen(*words) < MAX_TEXT; words++)
-        putBytes(*words, strlen(*words) + terminated);
+    for (bool fits = true; fits && *words; words++) {
+        Text escaped = {0};
+        textName(&escaped, *words, MAX_TEXT);
+        const char *word = textString(&escaped);
+        fits = event_log.used - size_at + strlen(word) < MAX_TEXT;
+        if (fits)
+            putBytes(word, strlen(word) + terminated);
+        textFree(&escaped);
+    }
     putAt(size_at, event_log.used - size_at - 2, 2);
 }
 

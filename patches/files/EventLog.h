@@ -8,8 +8,8 @@
 enum { SCHEDULER_EVENTS = 1, GC_EVENTS = 2 };
 
 /* The call is made only if -l asks for that class. */
-#define logScheduler(call) (UNLIKELY(rts_flags.event_classes & SCHEDULER_EVENTS) ? call : (void)0)
-#define logGC(call) (UNLIKELY(rts_flags.event_classes & GC_EVENTS) ? call : (void)0)
+#define logScheduler(call) (UNLIKELY(rts_flags.event_classes & SCHEDULER_EVENTS) ? (call) : (void)0)
+#define logGC(call) (UNLIKELY(rts_flags.event_classes & GC_EVENTS) ? (call) : (void)0)
 
 /* The setter of -l, for the table of flags. */
 const char *setEventLog(RtsFlags *flags, const char *classes);

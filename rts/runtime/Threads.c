@@ -75,11 +75,14 @@ const SourcePos *threadPosition(const StgTSO *tso)
     const StgWord *frame = tso->stackobj->sp;
     while (frameInfo(frame) != INFO(stop_thread)) {
         const StgInfo *info = frameInfo(frame);
-        if (info->pos.file)
+        if (info == INFO(underflow))
+            frame = ((StgStack *)frame[1])->sp;
+        else if (info->pos.file)
             return &info->pos;
-        if (info != INFO(underflow) && info->code && info->code->op == OP_RESUME_APPLY && frame[1])
+        else if (info->code && info->code->op == OP_RESUME_APPLY && frame[1])
             return (const SourcePos *)frame[1];
-        frame = info == INFO(underflow) ? ((StgStack *)frame[1])->sp : frame + info->words;
+        else
+            frame += info->words;
     }
     return NULL;
 }

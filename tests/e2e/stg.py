@@ -12,6 +12,12 @@ build !n !xs = if n == 0 then xs else build (n - 1) (Cons n xs)
 length !n xs = case xs of { Nil -> n; Cons _ rest -> length (n + 1) rest }
 """
 
+# It prints a line once it holds a chain of 100,000 thunks, and then sleeps.
+SERVER = """
+bump counter = do { n <- takeMVar counter; putMVar counter (n + 1) }
+main = do { counter <- newMVar 0; times 100_000 (\\_ -> bump counter); print "ready";
+    delay 100_000_000; readMVar counter }"""
+
 
 def program(folder, source, name="t.stg"):
     """An example's path, or that of a new file with this source and the list functions."""

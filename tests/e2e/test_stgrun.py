@@ -3,7 +3,7 @@
 import signal
 
 import pytest
-from stg import kinds, read_report, running, stgrun, study
+from stg import SERVER, kinds, read_report, running, stgrun, study
 from support import BUILD, EXAMPLES, run
 
 ANSWERS = {"lazy-thunk.stg": "800000", "pap-chain.stg": "1000000", "pinned-holes.stg": "160000",
@@ -132,12 +132,6 @@ def test_the_report_comes_however_the_program_fails(tmp_path, source, flags, sta
     done, report = study(tmp_path, source, *flags)
     assert done.returncode == status and ending in report["target"]["ending"]
     assert report["leftovers"]["threads"] >= 1 and report["peak"]["invalid_closures"] == 0
-
-
-SERVER = """
-bump counter = do { n <- takeMVar counter; putMVar counter (n + 1) }
-main = do { counter <- newMVar 0; times 100_000 (\\_ -> bump counter); print "ready";
-    delay 100_000_000; readMVar counter }"""
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])

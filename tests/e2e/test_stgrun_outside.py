@@ -1,13 +1,8 @@
 """rtscope on a stgrun that was given no flags: attached, and in cores."""
 
 import pytest
-from stg import running
+from stg import SERVER, running
 from support import BUILD, STGRUN, report_of, run
-
-SERVER = """
-bump counter = do { n <- takeMVar counter; putMVar counter (n + 1) }
-main = do { counter <- newMVar 0; times 100_000 (\\_ -> bump counter); print "ready";
-    delay 100_000_000; readMVar counter }"""
 
 
 def assert_has_the_chain(report):

@@ -138,6 +138,11 @@ def test_the_eventlog_has_raw_slop_and_fragmentation(tmp_path):
     assert "running thread" not in events
 
 
+def test_no_argument_breaks_the_eventlog(tmp_path):
+    stgrun(tmp_path, "main = 0", "-l", arguments=["", "\udcff", "x" * 70_000])
+    assert "thread finished" in events_of(tmp_path, "t.eventlog")
+
+
 def test_an_eventlog_that_cannot_be_written_stops_the_start(tmp_path):
     (tmp_path / "t.eventlog").symlink_to("/dev/full")
     done = stgrun(tmp_path, 'main = print "ran"', "-l")
