@@ -24,12 +24,22 @@ static void addGenerationTail(const Ghc *ghc, Inventory *inventory, const Genera
                   (BlockList){"live compact regions", tail->liveCompacts, OWNER_COMPACT,
                               .shape = LIST_COMPACTS});
     addList(inventory, "mark bits", tail->bitmap, OWNER_RUNTIME);
-    inventory->collecting |=
-        tail->oldBlocks || tail->scavengedLarge || tail->liveCompacts || tail->bitmap;
-    if (spanHolds(ghc->space, tail->oldThreads) && inventory->collecting)
-        INVENTORY_ADD(inventory, threadLists, tail->oldThreads);
-    if (tail->oldWeaks && inventory->collecting)
-        INVENTORY_ADD(inventory, weakLists, tail->oldWeaks);
+    inventory->collecting |= tail->oldBlocks || tail->scavengedLarge || tail->liveCompacts ||
+                             tail->bitmap || spanHolds(ghc->space, tail->oldThreads);
+}
+
+/* A collection takes these off their lists as it starts. Afterwards the weak pointers may be stale.
+ */
+static void addOldThreadsAndWeaks(const Ghc *ghc, Inventory *inventory)
+{
+    const RtsProbe *probe = ghc->probe;
+    for (unsigned i = 1; i <= probe->generationCount; i++) {
+        Addr tail = probe->generations + i * probe->generationBytes - sizeof(GenerationTail);
+        INVENTORY_ADD(inventory, threadLists,
+                      ghcWord(ghc, tail + offsetof(GenerationTail, oldThreads)));
+        INVENTORY_ADD(inventory, weakLists,
+                      ghcWord(ghc, tail + offsetof(GenerationTail, oldWeaks)));
+    }
 }
 
 static bool addGenerations(const Ghc *ghc, Inventory *inventory)
@@ -89,22 +99,35 @@ static void addWorkspace(const Ghc *ghc, Inventory *inventory, const Workspace *
     addTodoQueue(ghc, inventory, space->todoQueue);
 }
 
-/* What comes before the spare blocks in a collector thread varies with the version and the way, but
- * they are always five words before its copy of the capability's pointer to the remembered sets. */
-static Addr spareBlocksOf(const Ghc *ghc, const Collector *collector)
+/* What comes before these fields of a collector thread varies with the version and the way, so they
+ * are found by the last: its copy of the capability's pointer to the remembered sets. */
+typedef struct CollectorFields {
+    uint64_t spareBlocks, staticObjects, scavengedStaticObjects, collections, scanBlock, sets;
+} CollectorFields;
+
+static CollectorFields fieldsOf(const Ghc *ghc, const Collector *collector)
 {
     Addr sets = ghcWord(ghc, collector->capability + CAPABILITY_MUT_LISTS);
+    CollectorFields fields;
     for (Addr at = collector->thread; at < collector->workspaces; at += WORD_BYTES)
-        if (ghcWord(ghc, at + 5 * WORD_BYTES) == sets)
-            return ghcWord(ghc, at);
-    return 0;
+        if (memoryRead(ghc->memory, at, &fields, sizeof fields) && fields.sets == sets)
+            return fields;
+    return (CollectorFields){0};
 }
 
 static void addCollector(const Ghc *ghc, Inventory *inventory, const Collector *collector)
 {
+    CollectorFields fields = fieldsOf(ghc, collector);
     INVENTORY_ADD(inventory, lists,
-                  (BlockList){"a collector's spare blocks", spareBlocksOf(ghc, collector),
-                              OWNER_RUNTIME, .empty = true});
+                  (BlockList){"a collector's spare blocks", fields.spareBlocks, OWNER_RUNTIME,
+                              .empty = true});
+    /* The block that is being scavenged is on no list, unless it is being filled too. */
+    if (ghcDescriptor(ghc, fields.scanBlock, &(Descriptor){0})) {
+        inventory->collecting = true;
+        INVENTORY_ADD(inventory, lists,
+                      (BlockList){"the block being scavenged", fields.scanBlock, OWNER_GENERATION,
+                                  LIST_SINGLE, .guessed = true});
+    }
     for (unsigned i = 0; i < ghc->probe->generationCount; i++) {
         Workspace space;
         if (memoryRead(ghc->memory, collector->workspaces + i * sizeof space, &space, sizeof space))
@@ -241,6 +264,8 @@ static bool takeInventory(Ghc *ghc, Inventory *inventory, uint64_t *peak, Error 
         addCollector(ghc, inventory, &ghc->collectors.items[i]);
         addCapability(ghc, inventory, ghc->collectors.items[i].capability);
     }
+    if (inventory->collecting)
+        addOldThreadsAndWeaks(ghc, inventory);
     addNurseries(ghc, inventory);
     ghcFindArenas(ghc, inventory);
     ghcFindCafLists(ghc, inventory);
