@@ -143,7 +143,8 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
     Seek *seek = &sampler->seek;
     double since = clockNow();
     unforce(sampler);
-    captureSample(capture, (SampleFacts){.afterMajorGc = afterMajorGc}, at, settled, since);
+    captureSample(capture, (SampleFacts){.afterMajorGc = afterMajorGc, .inMidStep = at != NULL}, at,
+                  settled, since);
     /* A clone costs the program about as much again in page faults. */
     double cost = 2 * (clockNow() - since) +
                   SECONDS_PER_STOP * (double)(capture->tracer->stops - seek->stopsBefore);
@@ -283,7 +284,7 @@ static void onGcStart(Sampler *sampler, Tracee *tracee)
         return;
     if (samplesEveryMajor(sampler) && options->sanity && probe(sampler)) {
         analystAwait(capture->analyst, 1);
-        captureSample(capture, (SampleFacts){0}, tracee, true, since);
+        captureSample(capture, (SampleFacts){.inMidStep = true}, tracee, true, since);
     } else if (!samplesEveryMajor(sampler) && (options->blackholes || options->sanity) &&
                sampler->seek.active && capture->jobs % 2 == 0) {
         sampleAndEndSeek(sampler, tracee, false, true);
@@ -306,7 +307,8 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
         if (!major)
             return;
         analystAwait(sampler->capture.analyst, 1);
-        captureSample(&sampler->capture, (SampleFacts){.afterMajorGc = true}, tracee, true, since);
+        captureSample(&sampler->capture, (SampleFacts){.afterMajorGc = true, .inMidStep = true},
+                      tracee, true, since);
     } else if (!major && seek->unforced && !seek->passedMinorGc) {
         seek->passedMinorGc = true;
     } else {

@@ -42,7 +42,8 @@ typedef struct SampleFacts {
     double stalledSeconds; /* so far, the time that the program waited for us or for a processor */
     bool afterMajorGc;
     Moment moment;
-    uint64_t rssBytes;   /* 0 if unknown */
+    uint64_t rssBytes; /* 0 if unknown */
+    bool inMidStep; /* a collection interrupted a thread, which holds parts of what it works on */
     bool heldThroughout; /* the program waits for the analysis, whose time the study adds to pauseMs
                           */
 } SampleFacts;

@@ -36,6 +36,7 @@ struct Study {
     Pool samplePool, conclusions, faults;
     Exhibit books, dominators, thunkGraph, megablocks;
     uint64_t peakMegablocks, peakBlocks;
+    uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
     bool deliberate, hurried, sawExit, peakIsExact;
     Report report;
     VECTOR(const char *) notes;
@@ -175,18 +176,22 @@ static void mapIfEmptiest(Study *study, const Graph *graph, const Sample *sample
 }
 
 /* The tree is worked out again each time the heap has grown by a quarter, or, when someone is
- * waiting for the report, only if it has more than trebled. */
+ * waiting for the report, only if it has more than trebled. Sharing shows truly only in a program
+ * at rest, so such a sample also gets a tree if the heap has doubled since the last one did. */
 static bool dominate(Study *study, Graph *graph, Structures *structures, Error *error)
 {
     uint64_t live = study->sample.liveBytes, before = study->dominators.size;
     bool hurried =
         !study->options.showsDominators && __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
-    if ((study->dominators.present && live <= before + (hurried ? 2 * before : before / 4)) ||
-        !begin(study, graph, "dominators", DOMINATOR_BYTES))
+    bool atRest = !study->sample.facts.inMidStep && !study->sample.approximate;
+    bool due = !study->dominators.present || live > before + (hurried ? 2 * before : before / 4) ||
+               (atRest && !hurried && live >= before && live / 2 > study->bytesAtRest);
+    if (!due || !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
+    study->bytesAtRest = atRest ? live : study->bytesAtRest;
     Dominators tree;
     bool done = dominatorsOpen(&tree, graph, error);
-    for (size_t i = 0; done && i < structures->all.count; i++) {
+    for (size_t i = 0; done && atRest && i < structures->all.count; i++) {
         Structure *structure = &structures->all.items[i];
         if (structure->kind != STRUCTURE_DATA)
             continue;

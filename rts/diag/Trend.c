@@ -142,7 +142,8 @@ static Verdict judgeWhole(const double *seconds, const uint64_t *values, size_t 
         verdict = judgeLine(&line, fewest);
     else if (count >= NOISY_POINTS && risingFloor(seconds, values, count, &line))
         verdict = judgeLine(&line, 3);
-    if (verdict.trend == TREND_GROWING && present + 1 < fewest)
+    bool risesLate = line.count >= fewest && line.values[line.count + 1 - fewest] == 0;
+    if (verdict.trend == TREND_GROWING && risesLate)
         verdict = (Verdict){TREND_FLUSHED, 0, 0};
     if (verdict.trend != TREND_GROWING && (double)(most - least) <= STEADY_SHARE * (double)most)
         verdict.trend = TREND_STEADY;
