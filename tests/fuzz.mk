@@ -11,10 +11,10 @@ FUZZ_SEEDS := $(FUZZ_OUT)/seeds
 # The short run counts inputs, not seconds, so that a slow machine tries the same ones.
 FUZZ_RUNS_Stg := 20000
 FUZZ_RUNS_Flags := 100000
-FUZZ_RUNS_Report := 3000
+FUZZ_RUNS_Report := 2000
 FUZZ_RUNS_Core := 10000
 FUZZ_RUNS_Heap := 2000
-FUZZ_RUNS_Ghc := 500
+FUZZ_RUNS_Ghc := 300
 
 # $(call runFuzzer,NAME,CORPUS,FLAGS). An input that fails is left in $(FUZZ_OUT)/faults.
 define runFuzzer

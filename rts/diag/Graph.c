@@ -152,7 +152,7 @@ static void gather(void *context, const uint64_t *fields, uint64_t count)
 Node graphReadSlowly(const Graph *graph, Cell cell)
 {
     Closure closure = graphNode(graph, cell);
-    Gatherer gatherer = {graph, {closure.info, .weight = graphWeight(graph, &closure)}};
+    Gatherer gatherer = {graph, {closure.info, closure.words, 0, graphWeight(graph, &closure)}};
     graphLearn(graph, closure.info);
     graphFields(graph, &closure, gather, NULL, &gatherer);
     return gatherer.node;
