@@ -510,7 +510,7 @@ static void survey(Checker *checker)
 bool checkSanity(Heap *heap, Pool *pool, Sanity *sanity, Error *error)
 {
     *sanity = (Sanity){0};
-    if (heap->collecting || collectorHoldsBlocks(heap))
+    if (heap->collecting)
         return true;
     uint64_t cells = heapCells(heap);
     Checker checker = {.heap = heap,

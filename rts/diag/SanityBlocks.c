@@ -120,19 +120,6 @@ static void reportLost(const Heap *heap, FaultList *list, const BlockGroup *grou
              site ? site : "");
 }
 
-/* GHC has no flag that we can find for a collection, and its lists do not show every moment of one.
- * A block that it has filled with copies, and that is on no list, is in its hands. */
-bool collectorHoldsBlocks(const Heap *heap)
-{
-    for (size_t i = 0; !heap->target->layout->namesAtInfoPointer && i < heap->groups.count; i++) {
-        const BlockGroup *group = &heap->groups.items[i];
-        if (group->owner == OWNER_LOST && group->flags & BLOCK_EVACUATED &&
-            group->free > group->start)
-            return true;
-    }
-    return false;
-}
-
 void checkBlocks(const Heap *heap, FaultList *list)
 {
     uint64_t before = list->sanity->faultCount;

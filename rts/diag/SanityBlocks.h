@@ -9,6 +9,4 @@ typedef struct FaultList {
 } FaultList;
 
 void addFault(FaultList *list, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* True if the collector seems to be at work, though the heap does not say so. */
-bool collectorHoldsBlocks(const Heap *heap);
 void checkBlocks(const Heap *heap, FaultList *list);
