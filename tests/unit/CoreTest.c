@@ -197,7 +197,11 @@ static bool save(Fixture *f, const char *path, Addr heapStart)
     static const SavedPlace places[] = {{CODE + 8, {"Main.f", true, NULL, "\xff<Int>"}}};
     const Segment segments[] = {{CODE, DATA, 0, PAGE, PF_R | PF_X},
                                 {heapStart, HEAP + 2 * PAGE, 0, PAGE, PF_R | PF_W}};
-    SavedNote note = {.facts = {.sample = {1.5, 2.5, true, MOMENT_EXITING, 777},
+    SavedNote note = {.facts = {.sample = {.seconds = 1.5,
+                                           .pauseMs = 2.5,
+                                           .afterMajorGc = true,
+                                           .moment = MOMENT_EXITING,
+                                           .rssBytes = 777},
                                 .time = 1e9,
                                 .places = places,
                                 .placeCount = 1},
