@@ -62,7 +62,9 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
     Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
     if (!heap && job->settled)
         studyRefusal(recorderStudy(analyst->recorder), error);
-    if (heap && job->clone && snapshotFreezeHeap(&job->snapshot, heap))
+    /* Most of the heap is dead at an exit, and is then better left unread. */
+    if (heap && job->clone && job->facts.moment == MOMENT_RUNNING &&
+        snapshotFreezeHeap(&job->snapshot, heap))
         releaseClone(analyst);
     bool ok = heap && !snapshotLost(&job->snapshot) &&
               recorderSample(analyst->recorder, heap, &job->facts, error);

@@ -49,8 +49,9 @@ typedef struct Graph {
     VECTOR(Tally) byInfo; /* by Info.id; may be shorter than the table of infos */
     /* CAFs come first. Those of kind ROOT_WEAK are last: the WEAKs, values and finalizers. */
     VECTOR(GraphRoot) roots;
-    WorkStack work;  /* empty between traversals */
-    uint32_t *ranks; /* see graphNumber */
+    WorkStack work;     /* empty between traversals */
+    uint32_t *ranks;    /* see graphNumber */
+    const bool *cancel; /* if not NULL, another thread may set it to make dominatorsOpen fail */
     /* For the pointers of a node that has several runs of them. */
     uint64_t *gathered, gatheredCapacity;
     const Info **plain; /* by plainSlot; see Note [Plain closures] */

@@ -18,6 +18,8 @@
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 24 };
 
+enum { SLOW_OBJECTS = 2000000, ENOUGH_POINTS = 12 };
+
 /* A result that comes from one sample, and is replaced when a larger one comes. */
 typedef struct Exhibit {
     Pool pool;
@@ -175,20 +177,27 @@ static void mapIfEmptiest(Study *study, const Graph *graph, const Sample *sample
         study->report.megablocks = mapMegablocks(graph, replace(&study->megablocks, unexplained));
 }
 
-/* The tree is worked out again each time the heap has grown by a quarter, or, when someone is
- * waiting for the report, only if it has more than trebled. Sharing shows truly only in a program
- * at rest, so such a sample also gets a tree if the heap has doubled since the last one did. */
+/* Someone waits for the report, and the analyses of this heap take long enough to notice. */
+static bool mustHurry(const Study *study, const Graph *graph)
+{
+    return graph->nodes >= SLOW_OBJECTS && __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
+}
+
+/* The tree is worked out again each time the heap has grown by a quarter. Sharing shows truly only
+ * in a program at rest, so such a sample also gets a tree if the heap has doubled since the last
+ * one did. In a hurry, the last tree stands, unless the user asked to see it. */
 static bool dominate(Study *study, Graph *graph, Structures *structures, Error *error)
 {
     uint64_t live = study->sample.liveBytes, before = study->dominators.size;
-    bool hurried =
-        !study->options.showsDominators && __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
     bool atRest = !study->sample.facts.inMidStep && !study->sample.approximate;
-    bool due = !study->dominators.present || live > before + (hurried ? 2 * before : before / 4) ||
-               (atRest && !hurried && live >= before && live / 2 > study->bytesAtRest);
-    if (!due || !begin(study, graph, "dominators", DOMINATOR_BYTES))
+    bool due = !study->dominators.present || live > before + before / 4 ||
+               (atRest && live >= before && live / 2 > study->bytesAtRest);
+    bool optional = study->dominators.present && !study->options.showsDominators;
+    if (!due || (optional && mustHurry(study, graph)) ||
+        !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
     study->bytesAtRest = atRest ? live : study->bytesAtRest;
+    graph->cancel = optional && graph->nodes >= SLOW_OBJECTS ? &study->hurried : NULL;
     Dominators tree;
     bool done = dominatorsOpen(&tree, graph, error);
     for (size_t i = 0; done && atRest && i < structures->all.count; i++) {
@@ -203,7 +212,7 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
     if (done)
         foldDominators(&tree, &study->strings, replace(&study->dominators, live), &study->report);
     dominatorsClose(&tree);
-    return done;
+    return done || (optional && mustHurry(study, graph));
 }
 
 static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, Error *error)
@@ -223,13 +232,28 @@ static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, E
     return done;
 }
 
+/* A large heap that is sampled often, or just before its end, has little to add to the last point.
+ */
+static bool addsLittle(const Study *study, const Graph *graph)
+{
+    const Tracker *tracker = &study->tracker;
+    const Sample *sample = &study->sample;
+    if (graph->nodes < SLOW_OBJECTS || tracker->pointCount < ENOUGH_POINTS ||
+        sample->facts.moment != MOMENT_RUNNING)
+        return false;
+    double share = mustHurry(study, graph) ? 0.2 : 0.02;
+    size_t last = tracker->pointCount - 1;
+    return tracker->seconds[last] >= (1 - share) * sample->facts.seconds &&
+           (double)tracker->liveBytes[last] >= (1 - share) * (double)sample->liveBytes;
+}
+
 static bool followStructures(Study *study, Graph *graph, Error *error)
 {
     const StudyOptions *options = &study->options;
     Moment moment = study->sample.facts.moment;
     Structures structures = {0};
     bool follows = (options->findings || options->thunkGraph) &&
-                   (moment != MOMENT_FINISHED || !study->sawExit) &&
+                   (moment != MOMENT_FINISHED || !study->sawExit) && !addsLittle(study, graph) &&
                    begin(study, graph, "growth and thunks", STRUCTURE_BYTES);
     bool done = (!follows || findAndMeasure(study, graph, &structures, error)) &&
                 (!options->dominators || dominate(study, graph, &structures, error));

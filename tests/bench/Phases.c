@@ -53,10 +53,20 @@ static double markAndCount(Heap *heap, size_t workStack, bool retainers, Sample 
     return seconds;
 }
 
-/* All that a sample costs by default: marking, census, structures, thunks, dominators, findings. */
-static void studyWhole(Heap *heap, Sample *sample)
+static void noteMarked(void *marked, const char *analysis, uint64_t heapBytes)
 {
-    Study *study = studyOpen(&(StudyOptions){.findings = true, .dominators = true}, &error);
+    (void)heapBytes;
+    if (*(double *)marked == 0 && analysis && strcmp(analysis, "marking") != 0)
+        *(double *)marked = threadSeconds();
+}
+
+/* Returns the seconds of all that follows the census: structures, thunks, dominators, findings. */
+static double studyWhole(Heap *heap, Sample *sample)
+{
+    double marked = 0;
+    StudyOptions options = {
+        .findings = true, .dominators = true, .progress = noteMarked, .progressContext = &marked};
+    Study *study = studyOpen(&options, &error);
     require(study);
     const Sample *result = studySample(study, heap, &(SampleFacts){.afterMajorGc = true}, &error);
     require(result);
@@ -64,6 +74,7 @@ static void studyWhole(Heap *heap, Sample *sample)
     const Report *report = studyConclude(study, &error);
     require(report && (report->dominatorCount > 0 || failWith(&error, "dominators left out")));
     studyClose(study);
+    return threadSeconds() - marked;
 }
 
 static void measure(Heap *heap, const char *phase)
@@ -79,7 +90,7 @@ static void measure(Heap *heap, const char *phase)
     else if (strcmp(phase, "retainers16") == 0)
         seconds = markAndCount(heap, MIN_WORK_STACK, true, &sample);
     else if (strcmp(phase, "findings") == 0)
-        studyWhole(heap, &sample);
+        seconds = studyWhole(heap, &sample);
     else
         require(failWith(&error, "unknown phase %s", phase));
     seconds = seconds > 0 ? seconds : threadSeconds() - began;
