@@ -5,11 +5,18 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* How long we wait to see whether a signal reached the program too, and how far we look back. */
 static const double RELAY_DELAY = 0.025, SAME_SIGNAL_SECONDS = 0.5;
+
+/* libc's wrapper refuses its own signals. Our first thread replaces their actions. */
+static void libcSigaction(size_t number, const KernelSigaction *action, KernelSigaction *before)
+{
+    syscall(SYS_rt_sigaction, __SIGRTMIN + number, action, before, sizeof(uint64_t));
+}
 
 void childPrepare(Child *child)
 {
@@ -20,6 +27,8 @@ void childPrepare(Child *child)
         sigdelset(&child->signals, ourFaults[i]);
     sigprocmask(SIG_BLOCK, &child->signals, &child->originalMask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child->originalSigchld);
+    for (size_t i = 0; i < COUNT_OF(child->originalsOfLibc); i++)
+        libcSigaction(i, NULL, &child->originalsOfLibc[i]);
 }
 
 static _Noreturn void becomeProgram(const Child *child, int channel, char *const command[])
@@ -28,6 +37,8 @@ static _Noreturn void becomeProgram(const Child *child, int channel, char *const
     while (read(channel, &go, 1) < 0 && errno == EINTR)
         continue;
     sigaction(SIGCHLD, &child->originalSigchld, NULL);
+    for (size_t i = 0; i < COUNT_OF(child->originalsOfLibc); i++)
+        libcSigaction(i, &child->originalsOfLibc[i], NULL);
     sigprocmask(SIG_SETMASK, &child->originalMask, NULL);
     execvp(command[0], command);
     int cause = errno;

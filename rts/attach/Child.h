@@ -5,10 +5,15 @@
 
 #include "attach/Tracer.h"
 
+typedef struct KernelSigaction {
+    uint64_t handler, flags, restorer, mask;
+} KernelSigaction;
+
 typedef struct Child {
     sigset_t signals;      /* those that we block and wait for */
     sigset_t originalMask; /* ours when we started */
     struct sigaction originalSigchld;
+    KernelSigaction originalsOfLibc[2];
     int execErrors;        /* from which a failed exec's errno can be read */
     Delivery relays[NSIG]; /* signals that we got, and may have to pass on; time 0 if none */
 } Child;

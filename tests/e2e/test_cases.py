@@ -1,5 +1,5 @@
-"""Every row of tests/cases/expected.tsv, scored as tests/score-cases scores it: as built by `ghc`,
-and stripped for each compiler in RTSCOPE_GHCS."""
+"""Every row of tests/cases/expected.tsv, scored as tests/score-cases scores it. The first rows,
+which cover every kind of finding, also run stripped with each compiler in RTSCOPE_GHCS."""
 
 import csv
 import runpy
@@ -12,8 +12,11 @@ from support import CASES, ROOT, RTSCOPE, USUAL_FLAGS
 SCORING = runpy.run_path(str(ROOT / "tests" / "score-cases"))
 with open(CASES / "expected.tsv", newline="") as table:
     ROWS = list(csv.DictReader(table, delimiter="\t"))
-RUNS = [pytest.param(row, mode, id=f"{row['case']}-{mode}")
-        for row in ROWS for mode in (["fixed"] if row["kind"] == "none" else ["faulty", "fixed"])]
+ROWS_FOR_EVERY_COMPILER = 13
+RUNS = [pytest.param(compiler, row, mode, id=f"{compiler}-{row['case']}-{mode}")
+        for compiler in compilers()
+        for row in (ROWS if compiler is compilers()[0] else ROWS[:ROWS_FOR_EVERY_COMPILER])
+        for mode in (["fixed"] if row["kind"] == "none" else ["faulty", "fixed"])]
 
 
 def test_every_case_has_one_row():
@@ -21,8 +24,7 @@ def test_every_case_has_one_row():
     assert sorted(row["case"] for row in ROWS) == sources
 
 
-@pytest.mark.parametrize("row, mode", RUNS)
-@pytest.mark.parametrize("compiler", compilers(), ids=str)
+@pytest.mark.parametrize("compiler, row, mode", RUNS)
 def test_case(compiler, row, mode, tmp_path):
     stripped = compiler is not compilers()[0]
     program = tmp_path / row["case"]

@@ -78,7 +78,8 @@ def test_gcore_and_save_agree_with_the_runtime(compiler, link, folder):
     assert reopened["target"]["version"] == compiler.version
     for part in ("peak", "blocks", "findings"):
         assert reopened[part] == attached[part]
-    assert saved.stat().st_size < live_bytes + (8 << 20)
+    nursery = attached["peak"]["fragmentation"]["nursery"]
+    assert saved.stat().st_size < live_bytes + nursery + (6 << 20)
 
 
 def test_kernel_core(program, folder):

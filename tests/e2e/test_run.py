@@ -100,6 +100,7 @@ def test_every_ending_gives_a_report_and_the_programs_status(tmp_path, mode, cod
 def test_a_program_that_is_killed_is_reported(tmp_path):
     with supervised(tmp_path, subject(), "idle", 50000, ready=True) as process:
         process.terminate()
+        process.wait(timeout=60)
         _, errors = finish(process)
     assert process.returncode == -signal.SIGTERM and "SIGTERM" in errors
     assert saved_report(tmp_path)["samples"][-1]["live_bytes"] >= 50000 * ENTRY_BYTES
