@@ -50,3 +50,18 @@ check-series: $(LIBRTSCOPE)
 	        OUT=$(PREFIX_TREE)/out CFLAGS='$(SANITIZE_FLAGS) -Og -Werror' \
 	        CPPFLAGS='-I$(abspath rts)' LDLIBS='$(abspath $<) $(LIBRTSCOPE_LIBS)'; \
 	done
+
+# One bug a run, for the tests of -DS, -DZ and the annotations. The second has AddressSanitizer.
+PLANTED := $(BUILD)/tests/planted
+test-e2e: $(PLANTED) $(PLANTED)-asan
+
+$(PLANTED): tests/patched/planted/Planted.c $(LIBSTGRT) $(LIBRTSCOPE)
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -O0 -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+
+$(PLANTED)-asan: tests/patched/planted/Planted.c $(LIBSTGRT) $(LIBRTSCOPE)
+	$(MAKE) $(RUNTIME_MAKE_FLAGS) -C $(PATCHED_SOURCE) OUT=$(PATCHED_OUT)-asan \
+	    CFLAGS='-g -fsanitize=address' CPPFLAGS='$(PATCHED_CPPFLAGS)' $(PATCHED_OUT)-asan/libstgrt.a
+	@mkdir -p $(@D)
+	$(CC) $(ALL_CFLAGS) -O0 -fsanitize=address -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $< \
+	    $(PATCHED_OUT)-asan/libstgrt.a $(LIBRTSCOPE) $(LIBRTSCOPE_LIBS) -o $@

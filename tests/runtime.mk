@@ -20,6 +20,13 @@ test-patches: $(PATCHED_OUT)/libstgrt.a $(LIBRTSCOPE) \
     | $(if $(filter test-patches,$(MAKECMDGOALS)),,test-runtime-patched)
 	+$(PATCHED_TESTS) SUITE=patched
 
+# The runtime's tests once more, with every collection checked and dead memory poisoned.
+.PHONY: test-runtime-checked
+test: test-runtime-checked
+test-runtime-checked: $(PATCHED_OUT)/libstgrt.a $(LIBRTSCOPE) \
+    | $(if $(filter test-runtime-checked,$(MAKECMDGOALS)),,test-patches)
+	+TEST_RTS_FLAG=-DSZ $(PATCHED_TESTS)
+
 # The ThreadSanitizer of GCC 12 cannot start under the address randomisation of recent kernels.
 test-tsan:
 	TSAN_OPTIONS=halt_on_error=1 setarch -R $(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread test-runtime

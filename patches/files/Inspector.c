@@ -117,6 +117,7 @@ static bool inspect(Moment moment, bool after_major_gc, Error *error)
                          .afterMajorGc = after_major_gc,
                          .moment = moment,
                          .heldThroughout = true,
+                         .inMidStep = moment == MOMENT_RUNNING,
                          .rssBytes = residentBytes()};
     Study *study = recorderStudy(inspector.recorder);
     Memory *memory = openOwnMemory(error);

@@ -164,7 +164,7 @@ static void sampleIfOverdue(Sampler *sampler)
     if (pulse.collections > sampler->seek.pulse.collections + 2) {
         sampler->gcsAreSilent = true;
         analystNote(capture->analyst,
-                    "The ends of collections cannot be seen, as under "
+                    "The ends of collections cannot be seen, as in stgrun or under GHC's "
                     "--install-signal-handlers=no, so samples may be approximate");
     }
     double now = elapsed(sampler), waited = now - sampler->seek.began;

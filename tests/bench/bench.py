@@ -159,7 +159,8 @@ class Bench:
     def apply_trace(self, _: str) -> float:
         flags = ["+RTS", "-Da", "-N2"]
         ours, lines = self.lines_per_second(self.stgrun, HERE / "applies.stg", *flags)
-        if spliced := sum(not line.startswith(b"stg_ap") or line.count(b"stg_ap") > 1
+        whole = re.compile(rb"apply/\d+ at applies\.stg:\d+: [A-Z].*[)>]\n")
+        if spliced := sum(not whole.fullmatch(line) or line.count(b"apply/") > 1
                           for line in lines):
             sys.exit(f"{spliced} of stgrun's lines are spliced")
         debug = self.compiled("Applies.hs", "-O0", "-debug", "-threaded")

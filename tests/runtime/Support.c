@@ -13,8 +13,9 @@ void startRuntime(const char *text, bool stress)
 {
     RtsFlags flags = defaultRtsFlags();
     RtsError error;
-    int argc = 0;
-    if (!parseRtsFlags(&flags, &argc, NULL, text, &error))
+    char *argv[] = {"tests", "+RTS", getenv("TEST_RTS_FLAG"), NULL};
+    int argc = argv[2] ? 3 : 0;
+    if (!parseRtsFlags(&flags, &argc, argv, text, &error))
         fail_msg("%s", error.message);
     flags.gc_stress = stress;
     hs_init_flags(&flags);

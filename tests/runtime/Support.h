@@ -28,7 +28,8 @@ int runCommandTests(void);
 /* A seeded generator: a number below the limit. */
 uint64_t randomBelow(uint64_t *seed, uint64_t limit);
 
-/* The flags are as in GHCRTS. With `stress`, every allocation leads to a collection. */
+/* The flags are as in GHCRTS; the variable TEST_RTS_FLAG may hold one more. With `stress`, every
+ * allocation leads to a collection. */
 void startRuntime(const char *flags, bool stress);
 /* Does nothing if the runtime has not been started. */
 int stopRuntime(void **state);
