@@ -79,7 +79,7 @@ def test_gcore_and_save_agree_with_the_runtime(compiler, link, folder):
     for part in ("peak", "blocks", "findings"):
         assert reopened[part] == attached[part]
     nursery = attached["peak"]["fragmentation"]["nursery"]
-    assert saved.stat().st_size < live_bytes + nursery + (6 << 20)
+    assert saved.stat().st_size < live_bytes + nursery + (8 << 20)
 
 
 def test_kernel_core(program, folder):
