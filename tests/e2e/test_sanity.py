@@ -7,7 +7,7 @@ import resource
 import pytest
 
 from compilers import compilers
-from support import ROOT, RTSCOPE, report_of, run
+from support import BUILD, ROOT, RTSCOPE, report_of, run
 
 PROGRAMS = ROOT / "tests" / "programs"
 PLANT = PROGRAMS / "sanity" / "plant.c"
@@ -35,8 +35,11 @@ FAULTS = {
 
 
 def corrupts(compiler):
-    stamp = "-optc-DSTAMP=0x" + hashlib.sha256(PLANT.read_bytes()).hexdigest()[:8]
-    return compiler.build(PROGRAMS / "sanity" / "Corrupts.hs", "-O", stamp, str(PLANT), strip=True)
+    # GHC compiles a C file beside its source, so it gets a copy, whose name follows its contents.
+    copy = BUILD / "haskell" / f"plant-{hashlib.sha256(PLANT.read_bytes()).hexdigest()[:8]}.c"
+    copy.parent.mkdir(exist_ok=True)
+    copy.write_bytes(PLANT.read_bytes())
+    return compiler.build(PROGRAMS / "sanity" / "Corrupts.hs", "-O", str(copy), strip=True)
 
 
 def dump_no_core():
