@@ -99,7 +99,8 @@ FAULTS = {
     "interiorPointer": [EDGE + YOUNG + r"is inside the I# at 0x\w+"],
     "wrongTag": [EDGE + "I# at " + YOUNG + "cannot have tag 3"],
     "badHeader": [EDGE + YOUNG + "is not a closure: its header is 0x4141414141414140"],
-    "unremembered": [EDGE + "I# at " + YOUNG + "is younger, but the source is in no remembered set"],
+    "unremembered": [EDGE + "I# at " + YOUNG + "is younger, but the source "
+                     "is in no remembered set"],
     "brokenFrame": [r"STACK at {to} \(block .*\) has no valid frame at {frame}"],
     "lostGroup": [r"the blocks do not balance: the group of 7 at 0x\w+ \(descriptor {descriptor}\) "
                   r"is on no list; allocated by lostGroup \(Planted.c:\d+\)"],
