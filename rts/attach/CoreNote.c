@@ -40,6 +40,7 @@ static void encode(Encoder *encoder, const SavedNote *note)
                          .pauseMs = facts->sample.pauseMs,
                          .rssBytes = facts->sample.rssBytes,
                          .afterMajorGc = facts->sample.afterMajorGc,
+                         .inMidStep = facts->sample.inMidStep,
                          .moment = facts->sample.moment};
     putRecord(encoder, &header, sizeof header);
     putString(encoder, "");
@@ -154,6 +155,7 @@ bool savedNoteDecode(const void *bytes, size_t size, Pool *pool, SavedNote *note
     SampleFacts sample = {.seconds = header.seconds,
                           .pauseMs = header.pauseMs,
                           .afterMajorGc = header.afterMajorGc != 0,
+                          .inMidStep = header.inMidStep != 0,
                           .moment = header.moment,
                           .rssBytes = header.rssBytes};
     *note = (SavedNote){{true, sample, header.time, 0, places, header.placeCount},

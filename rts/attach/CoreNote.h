@@ -21,7 +21,8 @@ typedef struct NoteHeader {
     uint32_t mappingCount, placeCount;
     double time, seconds, pauseMs;
     uint64_t rssBytes;
-    uint32_t afterMajorGc, moment;
+    uint16_t afterMajorGc, inMidStep;
+    uint32_t moment;
 } NoteHeader;
 
 typedef struct NoteMapping {

@@ -59,8 +59,8 @@ static void enter(Sampler *sampler, Phase phase)
 
 void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, Analyst *analyst)
 {
-    *sampler =
-        (Sampler){.capture = {arguments, tracer, analyst, clockNow()}, .watchGrant = WATCH_STOPS};
+    *sampler = (Sampler){.capture = {arguments, tracer, analyst, .start = clockNow()},
+                         .watchGrant = WATCH_STOPS};
     sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
     enter(sampler, PHASE_OVER);
 }

@@ -182,9 +182,11 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
         if (info->traits & IS_INDIRECTION)
             continue;
         unsigned at = 0;
-        while (at < count && steps[at].info != info &&
-               strcmp(steps[at].info->name, info->name) != 0)
+        while (at < count && steps[at].info != info)
             at++;
+        if (at == count)
+            for (at = 0; at < count && strcmp(steps[at].info->name, info->name) != 0;)
+                at++;
         if (at == INNER_STEPS)
             break;
         if (at == count) {

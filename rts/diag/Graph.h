@@ -33,9 +33,11 @@ typedef struct GraphRoot {
 
 typedef struct Tally {
     uint64_t objects, words;
+    uint64_t plain; /* those of the objects that marking counted the quick way */
 } Tally;
 
-enum { PLAIN_SLOTS = 2048 };
+/* The collector lays a structure out in nearly the order in which we walk it. */
+enum { PLAIN_SLOTS = 2048, PREFETCH_WORDS = 256 };
 
 typedef struct Graph {
     Heap *heap;
@@ -124,9 +126,12 @@ static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
     if (__builtin_expect(!words, 0))
         return false;
     words += cell % CELLS_PER_MEGABLOCK;
+    __builtin_prefetch(words + PREFETCH_WORDS);
     const Info *info = graph->plain[plainSlot(words[0])];
+    if (__builtin_expect(info->address != words[0], 0))
+        return false;
     *node = (Node){info, words + info->firstPointer, info->pointers, info->words};
-    return __builtin_expect(info->address == words[0], 1);
+    return true;
 }
 
 /* Enters an info table in the cache, if it is plain. */

@@ -79,7 +79,7 @@ static bool meetInfo(Marker *marker, const Info *info)
 {
     Graph *graph = marker->graph;
     while (graph->byInfo.count <= info->id)
-        if (!VECTOR_PUSH(graph->byInfo, (Tally){0, 0})) {
+        if (!VECTOR_PUSH(graph->byInfo, (Tally){0})) {
             marker->failed = true;
             return false;
         }
@@ -89,12 +89,10 @@ static bool meetInfo(Marker *marker, const Info *info)
     return true;
 }
 
-static inline void tally(Graph *graph, Cell cell, const Info *info, uint64_t weight)
+static inline void tallyPlain(Graph *graph, Cell cell, const Node *node)
 {
-    Tally *sum = &graph->byInfo.items[info->id];
-    sum->objects += weight != 0;
-    sum->words += weight;
-    graph->blockWords[blockOf(cell)] += weight;
+    graph->byInfo.items[node->info->id].plain++;
+    graph->blockWords[blockOf(cell)] += node->weight;
 }
 
 /* Its info table is in the cache only once meetInfo has seen it. */
@@ -126,7 +124,7 @@ static void markFields(void *context, const uint64_t *fields, uint64_t count)
             continue;
         bool plain = readPlain(graph, cell, &node);
         if (plain && node.count == 0)
-            tally(graph, cell, node.info, node.weight);
+            tallyPlain(graph, cell, &node);
         else
             workPush(&graph->work, cell);
         if (!plain && count > WIDE_RUN)
@@ -145,7 +143,10 @@ static __attribute__((noinline)) void visitSlowly(Marker *marker, Cell cell)
     }
     if (!meetInfo(marker, node.info))
         return;
-    tally(graph, cell, node.info, graphWeight(graph, &node));
+    uint64_t weight = graphWeight(graph, &node);
+    graph->byInfo.items[node.info->id].objects += weight != 0;
+    graph->byInfo.items[node.info->id].words += weight;
+    graph->blockWords[blockOf(cell)] += weight;
     marker->runs = marker->fields = 0;
     if (!graphFields(graph, &node, markFields, markStatic, marker))
         graph->invalidClosures++;
@@ -164,7 +165,7 @@ static void markNodes(Marker *marker)
                 visitSlowly(marker, cell);
                 break;
             }
-            tally(graph, cell, node.info, node.weight);
+            tallyPlain(graph, cell, &node);
             for (; node.count > 1; node.count--)
                 if (claim(marker, graph, node.fields[node.count - 1], &cell))
                     workPush(&graph->work, cell);
@@ -339,8 +340,12 @@ static void finish(Marker *marker)
             graph->marks[i] &= ~marker->invalid[i];
         graph->nodes += __builtin_popcountll(graph->marks[i]);
     }
-    for (size_t i = 0; i < graph->byInfo.count; i++)
-        graph->objects += graph->byInfo.items[i].objects;
+    for (size_t i = 0; i < graph->byInfo.count; i++) {
+        Tally *tally = &graph->byInfo.items[i];
+        tally->words += tally->plain * graph->heap->target->infos.byId.items[i]->words;
+        tally->objects += tally->plain;
+        graph->objects += tally->objects;
+    }
     orderRoots(marker);
     size_t kept = 0;
     for (size_t i = 0; i < graph->roots.count; i++) {
