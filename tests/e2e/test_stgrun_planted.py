@@ -133,8 +133,8 @@ def test_sanity_reports_a_list_that_the_reader_refuses():
 
 def test_sanity_reports_what_the_collector_breaks():
     """gdb makes the collector skip the stable pointers."""
-    said = debug(["break visitStablePtrs", "run", "return", "delete", "continue"],
-                 "--args", PLANTED, "inEmptiedNursery", "+RTS", "-DS")["continue"]
+    said = debug(["break visitStablePtrs", "run", "return", "delete", "break fatalError",
+                  "continue"], "--args", PLANTED, "inEmptiedNursery", "+RTS", "-DS")["continue"]
     assert "1 fault in the heap after a minor collection\n  - stable pointer " in said
 
 
