@@ -172,7 +172,7 @@ static bool takeFlags(Arguments *arguments, char **words, Error *error)
 
 static bool takePid(Arguments *arguments, Error *error)
 {
-    if (arguments->operandCount != 1)
+    if (arguments->operandCount != 1 || !arguments->operands[0])
         return failWith(error, "attach needs one process id: rtscope attach [FLAGS] PID");
     char *end;
     long pid = strtol(arguments->operands[0], &end, 10);

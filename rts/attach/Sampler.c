@@ -105,6 +105,16 @@ static void unforce(Sampler *sampler)
     sampler->seek.unforced = 0;
 }
 
+/* After a forced GC too, the old limit goes back, so that the program's own major GCs come when
+ * they would have without us. */
+static void keepSchedule(Sampler *sampler, const RtsPulse *pulse)
+{
+    uint64_t limit = sampler->seek.unforced;
+    if (limit > pulse->heapBytes / BLOCK_BYTES)
+        procWrite(tracerLiveThread(sampler->capture.tracer), sampler->capture.probe.forceMajorAt,
+                  &limit, sizeof limit);
+}
+
 static void force(Sampler *sampler)
 {
     pid_t pid = tracerLiveThread(sampler->capture.tracer);
@@ -314,6 +324,8 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
     } else {
         if (major && seek->unforced && seek->gcBegan > 0)
             pacerForcedMajor(&sampler->pacer, clockNow() - seek->gcBegan, before.heapBytes);
+        if (major)
+            keepSchedule(sampler, &pulse);
         sampleAndEndSeek(sampler, tracee, major, true);
     }
 }

@@ -70,12 +70,6 @@ static void addEdge(Builder *builder, uint32_t from, uint32_t to)
     }
 }
 
-static bool isCancelled(const Builder *builder)
-{
-    const bool *cancel = builder->tree->graph->cancel;
-    return cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED);
-}
-
 static inline void postpone(Builder *builder, Step step)
 {
     if (__builtin_expect(!VECTOR_PUSH(builder->pending, step), 0))
@@ -126,8 +120,10 @@ static void descend(Builder *builder, Cell cell, uint32_t from, uint64_t field)
         uint32_t number = follow(builder, tree, from, target);
         if (number == 0)
             continue;
-        if (__builtin_expect(number % 65536 == 0, 0) && (builder->failed |= isCancelled(builder)))
+        if (graphIsCancelled(graph, number)) {
+            builder->failed = true;
             return;
+        }
         Node child = graphRead(graph, target);
         if (child.count == 0)
             continue;
@@ -268,7 +264,7 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
     }
     free(builder.edges.items);
     free(builder.shape);
-    tree->cells = builder.failed || isCancelled(&builder) ? NULL : nodeArray(graph->nodes);
+    tree->cells = builder.failed || graphIsCancelled(graph, 0) ? NULL : nodeArray(graph->nodes);
     if (!tree->cells)
         return failNoMemory(error);
     findDominators(&builder, tree->cells);

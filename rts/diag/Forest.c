@@ -58,6 +58,10 @@ static uint64_t flood(Planter *planter)
     uint64_t total = 0;
     uint32_t count = forest->count;
     for (uint32_t at = planter->expanded; at < count; at++) {
+        if (graphIsCancelled(forest->graph, at)) {
+            planter->failed = true;
+            break;
+        }
         Node node = graphRead(forest->graph, forest->cells[at]);
         total += forest->words[at] = node.weight;
         count = claimFields(planter, forest, count, at, &node);
@@ -79,7 +83,7 @@ static uint32_t appendUnexpanded(Planter *planter, Cell cell, uint32_t parent)
 static void claimSlot(Planter *planter, const Slot *slot, uint32_t stack)
 {
     Forest *forest = planter->forest;
-    if (!bitClaim(planter->claimed, slot->cell))
+    if (planter->failed || !bitClaim(planter->claimed, slot->cell))
         return;
     uint32_t node = append(forest, slot->cell, stack);
     if (flood(planter) >= forest->largeWords)
@@ -242,10 +246,12 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
                      !forest->sharers || !planter.claimed || !planter.threads;
     if (!planter.failed) {
         listTrees(&planter);
-        for (size_t i = 0; i < forest->trees.count; i++)
+        for (size_t i = 0; i < forest->trees.count && !planter.failed; i++)
             plant(&planter, &forest->trees.items[i]);
-        weighSubtrees(forest);
     }
+    planter.failed |= graphIsCancelled(graph, 0);
+    if (!planter.failed)
+        weighSubtrees(forest);
     free(planter.claimed);
     free(planter.threads);
     free(planter.slots.items);

@@ -53,7 +53,7 @@ typedef struct Graph {
     VECTOR(GraphRoot) roots;
     WorkStack work;     /* empty between traversals */
     uint32_t *ranks;    /* see graphNumber */
-    const bool *cancel; /* if not NULL, another thread may set it to make dominatorsOpen fail */
+    const bool *cancel; /* if not NULL, another thread may set it: see graphIsCancelled */
     /* For the pointers of a node that has several runs of them. */
     uint64_t *gathered, gatheredCapacity;
     const Info **plain; /* by plainSlot; see Note [Plain closures] */
@@ -62,6 +62,13 @@ typedef struct Graph {
 /* Marks. After a failure too, the Graph must be closed. */
 bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Error *error);
 void graphClose(Graph *graph);
+
+/* forestOpen and dominatorsOpen ask this as they count nodes, and fail if it is true. */
+static inline bool graphIsCancelled(const Graph *graph, uint32_t count)
+{
+    return __builtin_expect(count % 65536 == 0, 0) && graph->cancel &&
+           __atomic_load_n(graph->cancel, __ATOMIC_RELAXED);
+}
 
 /* Analyses with arrays over the nodes keep cells and node numbers in 32 bits. */
 #define MAX_NUMBERED_CELLS ((uint64_t)UINT32_MAX - CELLS_PER_MEGABLOCK)

@@ -290,9 +290,8 @@ static void markStrongRoots(Marker *marker)
         Cell cell;
         if (root->kind == ROOT_WEAK)
             marker->failed |= !VECTOR_PUSH(marker->weaks, untagged(root->closure));
-        else if (root->kind == ROOT_CAF && !heapCellOf(heap, root->closure, &cell))
-            markPointer(marker, root->closure);
-        else if (root->kind == ROOT_THREAD && !needsWaking(heap, root->closure))
+        else if ((root->kind == ROOT_CAF && !heapCellOf(heap, root->closure, &cell)) ||
+                 (root->kind == ROOT_THREAD && !needsWaking(heap, root->closure)))
             markPointer(marker, root->closure);
         else if (root->kind != ROOT_THREAD &&
                  (root->kind != ROOT_REGISTER || isPlausible(marker->graph, root->closure)))

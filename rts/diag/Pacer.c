@@ -8,9 +8,10 @@ static const double FIRST_SAMPLE = 0.015, MIN_INTERVAL = 0.035, MAX_INTERVAL = 3
 /* Growth cannot be judged from a handful of samples. So while the run is young and its heap is
  * modest, samples come this often even beyond the budget, and may queue for analysis. */
 static const double YOUNG_SECONDS = 1.5, YOUNG_INTERVAL = 0.06, YOUNG_SHARE = 0.5;
-/* Nor can it be judged if the latest part of the run went unseen. So a gap is at most a tenth of
- * the run so far, for as long as that costs no more than this share of the time. */
-static const double GAPS_PER_RUN = 10, URGENT_SHARE = 0.08;
+/* Nor can it be judged if the latest part of the run went unseen. So a gap is a small share of the
+ * run so far, or a larger one if the analysis would otherwise be busy for over ANALYSIS_SHARE of
+ * the time; for as long as that delays the program by no more than URGENT_SHARE. */
+static const double SHORT_GAP = 0.1, LONG_GAP = 0.3, ANALYSIS_SHARE = 0.25, URGENT_SHARE = 0.08;
 enum { MODEST_BYTES = 100 << 20, MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
 /* Analysis runs beside the program, and costs it only cache, bandwidth and the wait at exit. */
 static const double ANALYSIS_WEIGHT = 0.1;
@@ -28,11 +29,18 @@ static double credit(const Pacer *pacer, double now)
     return GRANT_SECONDS + SHARE * now - pacer->spent;
 }
 
+static double youngInterval(uint64_t heapBytes)
+{
+    return YOUNG_INTERVAL * fmax(1, (double)heapBytes / (MODEST_BYTES / 2.0));
+}
+
 static double longestInterval(const Pacer *pacer, double now, uint64_t heapBytes)
 {
     double youth = heapBytes <= MODEST_BYTES ? fmin(YOUNG_SECONDS / (now - pacer->stalled), 1) : 0;
     double share = fmax(YOUNG_SHARE * youth * youth, URGENT_SHARE);
-    double gap = youth == 1 ? YOUNG_INTERVAL : fmax(now / GAPS_PER_RUN, YOUNG_INTERVAL);
+    double rested = pacer->analysisSeconds * (1 - youth) / ANALYSIS_SHARE;
+    double gap = fmax(SHORT_GAP * now, fmin(rested, LONG_GAP * now));
+    gap = youth == 1 ? youngInterval(heapBytes) : fmax(gap, YOUNG_INTERVAL);
     return fmax(gap, pacer->sampleCost / share);
 }
 
@@ -92,6 +100,7 @@ bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64
     if (waiting >= MAX_WAITING || heapBytes > MODEST_BYTES ||
         (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
         return false;
-    double gap = now - pacer->stalled < YOUNG_SECONDS ? YOUNG_INTERVAL : 1.5 * now / GAPS_PER_RUN;
+    double gap =
+        now - pacer->stalled < YOUNG_SECONDS ? youngInterval(heapBytes) : 1.5 * SHORT_GAP * now;
     return pacer->fixedInterval > 0 || now - pacer->last >= gap;
 }

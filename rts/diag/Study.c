@@ -18,7 +18,8 @@
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 24 };
 
-enum { SLOW_OBJECTS = 2000000, ENOUGH_POINTS = 12 };
+enum { SLOW_OBJECTS = 2000000, ENOUGH_POINTS = 8 };
+static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28;
 
 /* A result that comes from one sample, and is replaced when a larger one comes. */
 typedef struct Exhibit {
@@ -183,16 +184,17 @@ static bool mustHurry(const Study *study, const Graph *graph)
     return graph->nodes >= SLOW_OBJECTS && __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
 }
 
-/* The tree is worked out again each time the heap has grown by a quarter. Sharing shows truly only
- * in a program at rest, so such a sample also gets a tree if the heap has doubled since the last
- * one did. In a hurry, the last tree stands, unless the user asked to see it. */
+/* The tree is worked out again each time the heap has doubled, and in a hurry not at all; but if
+ * the user asked to see it, each time the heap has grown by a quarter. Sharing shows truly only in
+ * a program at rest, so those samples keep a count of their own. */
 static bool dominate(Study *study, Graph *graph, Structures *structures, Error *error)
 {
     uint64_t live = study->sample.liveBytes, before = study->dominators.size;
+    bool shown = study->options.showsDominators;
     bool atRest = !study->sample.facts.inMidStep && !study->sample.approximate;
-    bool due = !study->dominators.present || live > before + before / 4 ||
-               (atRest && live >= before && live / 2 > study->bytesAtRest);
-    bool optional = study->dominators.present && !study->options.showsDominators;
+    bool due = !study->dominators.present || live > before + (shown ? before / 4 : before) ||
+               (atRest && live >= before && live / 4 > study->bytesAtRest);
+    bool optional = study->dominators.present && !shown;
     if (!due || (optional && mustHurry(study, graph)) ||
         !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
@@ -232,16 +234,15 @@ static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, E
     return done;
 }
 
-/* A large heap that is sampled often, or just before its end, has little to add to the last point.
- */
-static bool addsLittle(const Study *study, const Graph *graph)
+/* Whether a large heap's structures were followed within this share of the run, and at nearly this
+ * size. Then a sample has little to add. */
+static bool wasJustFollowed(const Study *study, const Graph *graph, double share)
 {
     const Tracker *tracker = &study->tracker;
     const Sample *sample = &study->sample;
     if (graph->nodes < SLOW_OBJECTS || tracker->pointCount < ENOUGH_POINTS ||
         sample->facts.moment != MOMENT_RUNNING)
         return false;
-    double share = mustHurry(study, graph) ? 0.2 : 0.02;
     size_t last = tracker->pointCount - 1;
     return tracker->seconds[last] >= (1 - share) * sample->facts.seconds &&
            (double)tracker->liveBytes[last] >= (1 - share) * (double)sample->liveBytes;
@@ -252,11 +253,19 @@ static bool followStructures(Study *study, Graph *graph, Error *error)
     const StudyOptions *options = &study->options;
     Moment moment = study->sample.facts.moment;
     Structures structures = {0};
+    bool optional = wasJustFollowed(study, graph, SKIPPED_IN_A_HURRY);
     bool follows = (options->findings || options->thunkGraph) &&
-                   (moment != MOMENT_FINISHED || !study->sawExit) && !addsLittle(study, graph) &&
+                   (moment != MOMENT_FINISHED || !study->sawExit) &&
+                   !wasJustFollowed(study, graph, SKIPPED_ALWAYS) &&
                    begin(study, graph, "growth and thunks", STRUCTURE_BYTES);
-    bool done = (!follows || findAndMeasure(study, graph, &structures, error)) &&
-                (!options->dominators || dominate(study, graph, &structures, error));
+    graph->cancel = optional ? &study->hurried : NULL;
+    bool done = !follows || findAndMeasure(study, graph, &structures, error);
+    if (!done && optional && mustHurry(study, graph)) {
+        structuresFree(&structures);
+        follows = false;
+        done = true;
+    }
+    done = done && (!options->dominators || dominate(study, graph, &structures, error));
     if (done && follows) {
         done = trackerAdd(&study->tracker, &structures, &study->sample) || failNoMemory(error);
         study->report.leftovers = structures.roots;

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, LONG_VIEW = 16 * PAGE, VIEWS_REMEMBERED = 61 };
 
 typedef struct Run {
     Addr start, end;
@@ -23,6 +23,11 @@ struct Memory {
     Pool pool;
     Run *runs, *lastRun;
     size_t runCount;
+    /* A large array is viewed once for each element; checking its pages each time is quadratic. */
+    struct View {
+        Addr address;
+        size_t size;
+    } whole[VIEWS_REMEMBERED];
 };
 
 static Addr runBase(const Run *run)
@@ -166,6 +171,9 @@ const void *memoryView(Memory *memory, Addr address, size_t size)
     if (!run->bytes && !reserve(memory, run))
         return NULL;
     size_t offset = address - runBase(run), end = (offset + size + PAGE - 1) / PAGE;
+    struct View *whole = size >= LONG_VIEW ? &memory->whole[address % VIEWS_REMEMBERED] : NULL;
+    if (whole && whole->address == address && whole->size >= size)
+        return run->bytes + offset;
     for (size_t page = offset / PAGE; page < end; page++) {
         size_t first = page;
         while (page < end && !isFetched(run, page))
@@ -173,6 +181,8 @@ const void *memoryView(Memory *memory, Addr address, size_t size)
         if (page > first && !fetch(memory, run, first, page))
             return NULL;
     }
+    if (whole)
+        *whole = (struct View){address, size};
     return run->bytes + offset;
 }
 

@@ -17,8 +17,9 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SHAPES = {"map": 9_000_000, "list": 10_000_000, "chain": 5_000_000, "array": 5_000_000,
           "shared": 3_000_000}
-PROGRAMS = sorted(source.stem for source in (HERE / "programs").glob("*.stg"))
-RUN_SECONDS = 6
+PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
+SCALED = ("map", "list", "chain")  # the others would need over 16 GiB
+RUN_SECONDS = 6.5
 REPEATS = 3
 
 Word = str | Path | int
@@ -205,11 +206,12 @@ def rows(bench: Bench) -> list[Row]:
         Row("memory", "bytes an object, any analysis", 20,
             using(bench.bytes_per_object, ("retainers", "findings"))),
         Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
-        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds")),
-        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes")),
+        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds"), SCALED),
+        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes"),
+            SCALED),
         Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
-        Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, (*PROGRAMS,)),
-        Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, (*PROGRAMS,)),
+        Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, PROGRAMS),
+        Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, PROGRAMS),
     ]
 
 

@@ -62,7 +62,7 @@ static void noLargePartOfARunGoesUnseen(void **state)
     (void)state;
     for (uint64_t megabytes = 1; megabytes <= 256; megabytes *= 2)
         for (int seconds = 3; seconds <= 300; seconds *= 3)
-            assert_true(simulate(-1, seconds, megabytes << 20).longestGap < 0.15 * seconds);
+            assert_true(simulate(-1, seconds, megabytes << 20).longestGap < 0.3 * seconds);
 }
 
 static void aFixedIntervalForcesEveryCollection(void **state)
