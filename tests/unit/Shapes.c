@@ -135,7 +135,9 @@ static Addr makeShared(Builder *b, Shape shape, uint64_t count)
     Addr array = makeArray(b, count, &elements), list = b->synth->nil;
     for (uint64_t i = 0; i < count; i++) {
         elements[i] = makeBox(b);
-        if (shape != SHAPE_WIDE_ARRAY)
+        if (shape == SHAPE_BUCKETS)
+            elements[i] = MAKE(b, b->cons, elements[i], list);
+        else if (shape != SHAPE_WIDE_ARRAY)
             list = MAKE(b, b->cons, elements[i], list);
         if (shape == SHAPE_SHARED_TAIL) {
             const char *name = poolFormat(&b->synth->pool, "Main.t%d", (int)(i % 50));
@@ -176,6 +178,7 @@ static Addr makeShape(Builder *b, Shape shape, uint64_t count)
     case SHAPE_TREE:
         return makeTree(b, count);
     case SHAPE_WIDE_ARRAY:
+    case SHAPE_BUCKETS:
     case SHAPE_SHARED_ELEMENTS:
     case SHAPE_SHARED_TAIL:
         return makeShared(b, shape, count);

@@ -10,6 +10,7 @@
     X(STACK_CHUNKS) X(AP_STACKS) X(SELECTORS) X(INDIRECTIONS) X(VARIABLES) /* more chains */ \
     X(COMB)            /* a list whose elements come after its tail, and so pile up */ \
     X(WIDE_ARRAY) X(TREE) \
+    X(BUCKETS)         /* an array of short lists */ \
     X(LADDER)          /* each thunk points at the next two */ \
     X(RING)            /* thunks that point both ways */ \
     X(SHARED_ELEMENTS) /* a list and an array with the same elements */ \
