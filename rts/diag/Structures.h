@@ -73,11 +73,11 @@ typedef struct Structure {
 
     /* For this sample only. */
     const Tree *tree;
-    uint32_t head; /* a node of the Forest, or NO_NODE */
+    uint32_t head;  /* a node of the Forest, or NO_NODE */
+    bool entangled; /* otherwise its thunks and all that they reach are trees, and its own */
     Cell headCell;
     uint64_t headWords;
     Frequent types;
-    bool entangled; /* otherwise its thunks and all that they reach are trees, and its own */
 } Structure;
 
 typedef struct Structures {
