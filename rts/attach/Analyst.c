@@ -60,7 +60,7 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
     if (!analyst->recorder)
         return failWith(error, "%s", analyst->outputFailure.message);
     Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
-    if (!heap && job->settled)
+    if (!heap && (job->settled || job->facts.moment != MOMENT_RUNNING))
         studyRefusal(recorderStudy(analyst->recorder), error);
     /* Most of the heap is dead at an exit, and is then better left unread. */
     if (heap && job->clone && job->facts.moment == MOMENT_RUNNING &&

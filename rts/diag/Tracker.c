@@ -8,6 +8,7 @@ enum { MAX_SERIES = 384 };
 /* Costs of a match, beside the logarithm of the ratio of the sizes. */
 #define OTHER_ANCHOR_COST 2.0
 #define ABSENCE_COST 2.5
+#define OTHER_FAMILY_COST 1.5
 #define OTHER_PATH_COST 0.3
 
 typedef struct Match {
@@ -23,12 +24,30 @@ static bool sameHolders(const Description *a, const Description *b)
     return same;
 }
 
+/* What comes first in a lazy structure, a thunk or a constructor, can change its family. It is
+ * still the same if it has taken the place of one that was about as large. */
+static bool mayContinue(const Tracker *tracker, const Series *series, const Structure *structure)
+{
+    const Structure *before = &series->largest;
+    if (before->isRest != structure->isRest || before->kind != structure->kind)
+        return false;
+    uint64_t was = series->latest.of[MEASURE_BYTES], is = structure->measures.of[MEASURE_BYTES];
+    return before->family == structure->family ||
+           (structure->kind == STRUCTURE_DATA && series->lastSeen + 1 == tracker->samples &&
+            structure->description.quality == QUALITY_LASTING &&
+            before->anchor == structure->anchor &&
+            sameHolders(&before->description, &structure->description) && is >= was - was / 8 &&
+            is <= was + was / 2);
+}
+
 static double matchCost(const Tracker *tracker, const Series *series, const Structure *structure)
 {
     double before = (double)series->latest.of[MEASURE_BYTES] + 1;
     double cost = fabs(log(((double)structure->measures.of[MEASURE_BYTES] + 1) / before));
     if (series->largest.anchor != structure->anchor)
         cost += OTHER_ANCHOR_COST;
+    if (series->largest.family != structure->family)
+        cost += OTHER_FAMILY_COST;
     if (series->lastSeen + 1 != tracker->samples)
         cost += ABSENCE_COST;
     if (!sameHolders(&series->largest.description, &structure->description))
@@ -157,8 +176,7 @@ static bool continueSeries(Tracker *tracker, const Structures *structures, Momen
         const Structure *structure = &structures->all.items[i];
         for (size_t j = 0; j < tracker->series.count; j++) {
             const Series *series = tracker->series.items[j];
-            if (series->largest.family == structure->family &&
-                series->largest.isRest == structure->isRest)
+            if (mayContinue(tracker, series, structure))
                 failed |=
                     !VECTOR_PUSH(matches, (Match){matchCost(tracker, series, structure), i, j});
         }

@@ -3,8 +3,8 @@
  * Note [Identity across samples]
  * The collector moves objects, and the frames between a thread and its data change all the time.
  * What lasts is what a structure is made of (its family) and what holds it (its anchor). So each
- * structure continues a series of its own family: by preference one that was seen last time, then
- * one with its anchor, then the one nearest in size.
+ * structure continues a series, as a rule of its own family: by preference one that was seen last
+ * time, then one with its anchor, then the one nearest in size.
  */
 #pragma once
 

@@ -124,6 +124,23 @@ TEST(twoListsOfOneQueueAreJudgedTogether)
         20 * MB - 2, 20 * MB);
 }
 
+static double risesInEvenSamples(double time)
+{
+    return lround(time * SAMPLES) % 2 == 0 ? 5 + rises(time) : 0;
+}
+
+static double risesInOddSamples(double time)
+{
+    return 5 + rises(time) - risesInEvenSamples(time);
+}
+
+TEST(aStructureWhoseHeadChangesTypeIsFollowed)
+{
+    Run run = {.parts = {{risesInEvenSamples, .family = LIST, .quality = QUALITY_LASTING},
+                         {risesInOddSamples, .family = MAP, .quality = QUALITY_LASTING}}};
+    assert_int_equal(findingOf(run).bytes, 25 * MB);
+}
+
 static double windsDown(double time)
 {
     return time < 0.9 ? rises(time) : time < 0.99 ? 18 - 150 * (time - 0.9) : 0;
@@ -163,6 +180,7 @@ int main(void)
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsDoubtedOrNotJudged),
         cmocka_unit_test(dataThatMovesIsNoLeakButALeakBesideShrinkingDataIs),
         cmocka_unit_test(twoListsOfOneQueueAreJudgedTogether),
+        cmocka_unit_test(aStructureWhoseHeadChangesTypeIsFollowed),
         cmocka_unit_test(whatIsConsumedAtTheEndIsALeakUnlessItsHolderGivesItUp),
         cmocka_unit_test(aBusyMachineDoesNotHideALeak),
     };
