@@ -13,6 +13,7 @@ enum {
     MANY_UNJUDGED = 1000, /* threads or stable pointers, when there is no trend to go by */
     MANY_AT_EXIT = 5000,  /* ...and whatever the trend */
     GROWING_DEPTH = 4,
+    FEWEST_THUNKS = 24, /* a finger tree has one for each level, and they do no harm */
     LONG_CHAIN = 1000,
     CHAIN_BYTES = MIB,
     HEAP_PER_CHAIN = 8, /* a chain that does not grow must be this part of the heap, or large */
@@ -138,7 +139,8 @@ static bool tryChain(const Court *court, Case *suspect)
     Verdict lazy = isLong ? trendToPeak(court, series, MEASURE_LAZY_BYTES)
                           : trendOf(court, series, MEASURE_LAZY_BYTES);
     bool mostlyLazy = grew(lazy, MIN_GROWTH) && lazy.gain >= suspect->bytes.gain / 3;
-    bool deepens = grew(trendOf(court, series, MEASURE_DEPTH), GROWING_DEPTH);
+    bool deepens = grew(trendOf(court, series, MEASURE_DEPTH), GROWING_DEPTH) &&
+                   most[MEASURE_THUNKS] >= FEWEST_THUNKS;
     uint64_t enough = lazy.trend == TREND_FLUSHED ? TRANSIENT_BYTES : CHAIN_BYTES;
     for (size_t i = 0; i < court->tracker->pointCount; i++)
         if (court->tracker->liveBytes[i] / HEAP_PER_CHAIN > enough)
@@ -219,15 +221,24 @@ static bool wasMoved(const Court *court, const Series *series)
     return false;
 }
 
-/* A like structure that has stood still for the last two thirds of the run is no part of it. */
+/* Whether its size, from that share of the run on, was ever off its last by that share of its most.
+ */
+static bool changesAfter(const Court *court, const Series *series, double start, double share)
+{
+    const Tracker *tracker = court->tracker;
+    size_t last = tracker->pointCount - 1;
+    for (size_t i = 0; i < last; i++)
+        if (tracker->clock[i + 1] > start * tracker->clock[last] &&
+            fabs(gainBetween(series, i, last)) > share * (double)series->most.of[MEASURE_BYTES])
+            return true;
+    return false;
+}
+
+/* A like structure that is steady, or has come to rest, is no part of it. */
 static bool tradesWith(const Court *court, const Case *first, const Case *part)
 {
-    size_t last = court->tracker->pointCount - 1;
-    bool changes = false;
-    for (size_t i = last / 3; i < last; i++)
-        changes |= fabs(gainBetween(part->series, i, last)) >
-                   (double)part->series->most.of[MEASURE_BYTES] / 10;
-    return changes && areSiblings(first, part);
+    return areSiblings(first, part) && changesAfter(court, part->series, 0.33, 0.1) &&
+           changesAfter(court, part->series, 0.75, 0.01);
 }
 
 /* Data moves between like structures, as between the two lists of a queue. So their sum may grow

@@ -124,6 +124,17 @@ TEST(twoListsOfOneQueueAreJudgedTogether)
         20 * MB - 2, 20 * MB);
 }
 
+static double fillsEarly(double time)
+{
+    return 200 * fmin(time, 0.5);
+}
+
+TEST(aLeakIsNotChargedToALikeTableThatHasFilled)
+{
+    Run run = {.parts = {{fillsEarly, .family = MAP}, {rises, .family = MAP}}};
+    assert_int_equal(findingOf(run).bytes, 20 * MB);
+}
+
 static double risesInEvenSamples(double time)
 {
     return lround(time * SAMPLES) % 2 == 0 ? 5 + rises(time) : 0;
@@ -180,6 +191,7 @@ int main(void)
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsDoubtedOrNotJudged),
         cmocka_unit_test(dataThatMovesIsNoLeakButALeakBesideShrinkingDataIs),
         cmocka_unit_test(twoListsOfOneQueueAreJudgedTogether),
+        cmocka_unit_test(aLeakIsNotChargedToALikeTableThatHasFilled),
         cmocka_unit_test(aStructureWhoseHeadChangesTypeIsFollowed),
         cmocka_unit_test(whatIsConsumedAtTheEndIsALeakUnlessItsHolderGivesItUp),
         cmocka_unit_test(aBusyMachineDoesNotHideALeak),
