@@ -107,8 +107,10 @@ static void extend(Tracker *tracker, Series *series, const Structure *structure,
     double *shared = &series->largest.sharedFraction;
     if (structure->sharedFraction >= 0 && (*shared < 0 || structure->sharedFraction < *shared))
         *shared = structure->sharedFraction;
-    if (moment == MOMENT_RUNNING && structure->description.quality == QUALITY_LASTING &&
-        structure->anchor == series->largest.anchor)
+    if (measures->of[MEASURE_BYTES] == series->most.of[MEASURE_BYTES])
+        series->heldBytes = 0;
+    else if (moment == MOMENT_RUNNING && structure->description.quality == QUALITY_LASTING &&
+             structure->anchor == series->largest.anchor)
         series->heldBytes = measures->of[MEASURE_BYTES];
     series->latest = *measures;
     series->lastSeen = tracker->samples;

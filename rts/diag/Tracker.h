@@ -16,7 +16,7 @@ typedef struct Series {
     Measures most;     /* each measure's own greatest value */
     Measures latest;   /* when last seen */
     Measures atExit;
-    uint64_t heldBytes; /* when last seen, before the exit, under a holder that lasts; or 0 */
+    uint64_t heldBytes; /* when last seen under a lasting holder, past its peak; or 0 */
     uint64_t describedBytes, lastSeen;
     Measures points[MAX_POINTS]; /* at Tracker.seconds; zero where it was not seen */
 } Series;

@@ -14,6 +14,7 @@ typedef struct Part {
     Curve *size;
     uint64_t family, anchor;
     Quality quality;
+    double takenFrom; /* if not 0, from then on its MVar is empty in every sample */
 } Part;
 
 typedef struct Run {
@@ -30,7 +31,8 @@ static void addSample(Tracker *tracker, const Run *run, double time, Moment mome
         const Part *part = &run->parts[i];
         Structure structure = {STRUCTURE_DATA, part->family, .anchor = part->anchor};
         structure.measures.of[MEASURE_BYTES] = (uint64_t)(part->size(time) * MB);
-        structure.description.quality = part->quality;
+        bool taken = part->takenFrom > 0 && time >= part->takenFrom;
+        structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
         if (structure.measures.of[MEASURE_BYTES] > 0)
             parts[structures.all.count++] = structure;
     }
@@ -172,6 +174,17 @@ TEST(whatIsConsumedAtTheEndIsALeakUnlessItsHolderGivesItUp)
                      0);
 }
 
+static double isDropped(double time)
+{
+    return time < 0.99 ? rises(time) : 0;
+}
+
+TEST(aHolderThatWasLastSeenBeforeThePeakGaveNothingUp)
+{
+    Part part = {isDropped, .family = LIST, .quality = QUALITY_LASTING, .takenFrom = 0.8};
+    assert_true(findingOf((Run){.parts = {part}}).bytes > 19 * MB);
+}
+
 static double busyAtTheEnd(double time)
 {
     return 9 * fmax(time - 0.8, 0);
@@ -194,6 +207,7 @@ int main(void)
         cmocka_unit_test(aLeakIsNotChargedToALikeTableThatHasFilled),
         cmocka_unit_test(aStructureWhoseHeadChangesTypeIsFollowed),
         cmocka_unit_test(whatIsConsumedAtTheEndIsALeakUnlessItsHolderGivesItUp),
+        cmocka_unit_test(aHolderThatWasLastSeenBeforeThePeakGaveNothingUp),
         cmocka_unit_test(aBusyMachineDoesNotHideALeak),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
