@@ -6,7 +6,6 @@
 #include "Growth.h"
 
 #include <math.h>
-#include <time.h>
 
 #include "Inspector.h"
 #include "Profiler.h"
@@ -14,6 +13,7 @@
 #include "Stats.h"
 #include "Timer.h"
 #include "diag/Pacer.h"
+#include "heap/Clock.h"
 
 static const double LONGEST_GAP_SHARE = 0.25, LONGEST_EARLY_GAP = 0.04;
 
@@ -21,14 +21,6 @@ static Pacer pacer;
 static bool forced_major; /* the alarm asked for one */
 
 static void sampleAndPlan(bool after_major_gc);
-
-/* Processor time, so that a loaded machine does not thin out the samples. */
-static double threadSeconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return used.tv_sec + used.tv_nsec / 1e9;
-}
 
 static void planSample(double now)
 {
@@ -43,6 +35,7 @@ static void sampleAndPlan(bool after_major_gc)
     if (forced_major && after_major_gc)
         pacerForcedMajor(&pacer, (monotonicNanoseconds() - rts_stats.gc_start_ns) / 1e9,
                          heap_bytes);
+    /* Processor time, so that a loaded machine does not thin out the samples. */
     double began = threadSeconds();
     takeSample(after_major_gc);
     double now = programSeconds();

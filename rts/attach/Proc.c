@@ -8,15 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
-
-double clockNow(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 bool procRead(pid_t pid, Addr address, void *buffer, size_t size)
 {
@@ -223,11 +215,4 @@ const Region *spaceRegionAt(const AddressSpace *space, Addr address)
 {
     return bsearch(&address, space->regions.items, space->regions.count, sizeof(Region),
                    compareRegion);
-}
-
-double threadSeconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }

@@ -2,17 +2,13 @@
  * A `pid` may be the id of any of its threads that is alive. */
 #pragma once
 
+#include "heap/Clock.h"
 #include "heap/Memory.h"
 #include "heap/Pool.h"
 
 #include <sys/types.h>
 
 enum { PAGE_BYTES = 4096 };
-
-/* Seconds on the monotonic clock. */
-double clockNow(void);
-/* The processor time that the calling thread has used. */
-double threadSeconds(void);
 
 bool procRead(pid_t pid, Addr address, void *buffer, size_t size);
 /* Only where the process itself could write. */

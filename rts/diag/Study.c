@@ -9,11 +9,11 @@
 #include "diag/Sanity.h"
 #include "diag/ThunkGraph.h"
 #include "diag/Timeline.h"
+#include "heap/Clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 24 };
@@ -342,18 +342,11 @@ static bool lostSomething(const Study *study)
            study->megablocks.pool.failed;
 }
 
-static double milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
-
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
     Graph graph;
     Sample *sample = &study->sample;
-    double began = milliseconds();
+    double began = clockNow();
     poolFree(&study->samplePool);
     *sample = (Sample){.facts = *facts, .approximate = heapIsApproximate(heap)};
     study->report.runtime = heap->target->layout->runtime;
@@ -368,7 +361,7 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     graphClose(&graph);
     announce(study, NULL, heap);
     if (facts->heldThroughout)
-        sample->facts.pauseMs += milliseconds() - began;
+        sample->facts.pauseMs += (clockNow() - began) * 1000;
     if (done && (study->samplePool.failed || lostSomething(study) ||
                  !timelineAdd(&study->timeline, &study->strings, sample)))
         done = failNoMemory(error);
