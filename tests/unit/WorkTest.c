@@ -60,11 +60,20 @@ TEST(workIsLinearBetweenCollections)
     checkEveryShape(false);
 }
 
+/* Work for each page of an array, done again for each element, shows only in a long one. */
+TEST(workIsLinearOnALongArray)
+{
+    double small = workOn(SHAPE_BUCKETS, SMALL * FACTOR, true, DEFAULT_WORK_STACK);
+    double large = workOn(SHAPE_BUCKETS, SMALL * FACTOR * FACTOR, true, DEFAULT_WORK_STACK);
+    assert_true(large <= 1.3 * FACTOR * small);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(workIsLinearAfterAMajorCollection),
         cmocka_unit_test(workIsLinearBetweenCollections),
+        cmocka_unit_test(workIsLinearOnALongArray),
     };
     return cmocka_run_group_tests_name("work", tests, NULL, NULL);
 }
