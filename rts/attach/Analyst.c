@@ -6,6 +6,7 @@
 #include "attach/Core.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -15,6 +16,7 @@
 #include <unistd.h>
 
 enum { MAX_WAITING = 12, RING = 2 * MAX_WAITING, MAX_NOTES = 16, MAX_REFUSALS = 5, NICENESS = 3 };
+enum { MAPPED_BYTES = 256 << 10 };
 
 struct Analyst {
     const Arguments *arguments;
@@ -121,6 +123,11 @@ static void *work(void *context)
     }
     pthread_mutex_unlock(&analyst->lock);
     return NULL;
+}
+
+void analystTuneAllocator(void)
+{
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
 }
 
 /* coreSave writes beside the file and renames. */

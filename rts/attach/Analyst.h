@@ -18,6 +18,10 @@ typedef struct Job {
 
 typedef struct Analyst Analyst;
 
+/* For the whole process. Left to itself, malloc comes to serve arrays of up to 32 MiB from memory
+ * that it clears in full and keeps afterwards; this way each costs only the pages that it uses. */
+void analystTuneAllocator(void);
+
 /* Opens the outputs. Both arguments must outlive it. Each step of a job raises SIGCHLD in our own
  * process, so that one wait serves for both. */
 Analyst *analystOpen(const Arguments *arguments, char *const command[], Error *error);

@@ -1,4 +1,5 @@
 /* The rtscope command. */
+#include "attach/Analyst.h"
 #include "attach/Child.h"
 #include "attach/Core.h"
 #include "attach/Session.h"
@@ -63,6 +64,7 @@ int main(int argc, char **argv)
     Arguments arguments;
     Outcome outcome = {0};
     Error error;
+    analystTuneAllocator();
     if (!argumentsParse(&arguments, argv + (argc > 0), getenv("GHCRTS"), &error) ||
         !perform(&arguments, &outcome, &error)) {
         complain(&error);

@@ -7,16 +7,21 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-/* Zeroed, with two entries to spare. Huge pages make filling a long one several times cheaper. */
-static inline uint32_t *nodeArray(uint64_t nodes)
+/* Huge pages make a long array cheaper to fill and to jump about in. */
+static inline void *onHugePages(void *array, uint64_t bytes)
 {
     const uintptr_t hugePage = 2 << 20;
-    uint32_t *array = calloc(nodes + 2, sizeof *array);
     uintptr_t from = ((uintptr_t)array + hugePage - 1) & ~(hugePage - 1);
-    uintptr_t to = ((uintptr_t)array + nodes * sizeof *array) & ~(hugePage - 1);
+    uintptr_t to = ((uintptr_t)array + bytes) & ~(hugePage - 1);
     if (array && from < to)
         madvise((void *)from, to - from, MADV_HUGEPAGE);
     return array;
+}
+
+/* Zeroed, with two entries to spare. */
+static inline uint32_t *nodeArray(uint64_t nodes)
+{
+    return onHugePages(calloc(nodes + 2, sizeof(uint32_t)), nodes * sizeof(uint32_t));
 }
 
 static inline uint64_t bitsWords(uint64_t bits)
@@ -27,6 +32,14 @@ static inline uint64_t bitsWords(uint64_t bits)
 static inline uint64_t *bitsNew(uint64_t bits)
 {
     return calloc(bitsWords(bits), sizeof(uint64_t));
+}
+
+/* Zeroed, with an entry for each word of a bitmap over the heap. One huge page stands for 128 MiB
+ * of heap, used or free, so only a heap of many times that size gets them. */
+static inline void *denseArray(uint64_t cells, size_t entryBytes)
+{
+    uint64_t entries = bitsWords(cells);
+    return onHugePages(calloc(entries, entryBytes), cells >> 28 ? entries * entryBytes : 0);
 }
 
 static inline bool bitIsSet(const uint64_t *bits, uint64_t at)

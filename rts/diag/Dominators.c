@@ -1,226 +1,143 @@
-/* Semidominators by path compression, then each immediate dominator as the nearest common ancestor
- * of a node's parent and its semidominator (the Semi-NCA method of Georgiadis and Tarjan).
- *
- * Note [Dominators in sixteen bytes an object]
- * Only the edges that lead back to an earlier node of the depth-first search are stored, and most
- * objects of a lazy heap have none. While they exist, so do just three arrays: path compression
- * destroys the parents, and they are rebuilt from the tree's shape, kept in two bits a node.
+/* A depth-first search, then semidominators, then each immediate dominator as the nearest common
+ * ancestor of a node's parent and its semidominator (the Semi-NCA method of Georgiadis and Tarjan).
+ * The steps share four arrays of 32 bits a node; the search's stack is gone before the last two
+ * come.
  *
  * The usual walk up to the common ancestor is quadratic when a long list shares its elements with
  * another structure. So each node has a skew-binary jump pointer, which makes the walk logarithmic.
  */
-#include "diag/Dominators.h"
+#include "diag/Semidominators.h"
 
-#define UNUSED UINT32_MAX
-/* Marks a node's number where a label or a Step could hold something else. */
+/* Marks a node's number where a Step could hold a field's. */
 #define NUMBER 0x80000000u
+
+enum { DEEP = 1024 };
 
 /* Work that waits: the fields of `cell` from `field` on; or, with NUMBER, one edge to `cell`. */
 typedef struct Step {
     uint32_t cell, field;
 } Step;
 
-typedef struct Pair {
-    uint32_t from, other;
-} Pair;
-
-typedef struct Builder {
+typedef struct Searcher {
     Dominators *tree;
-    uint32_t *ancestor; /* first the parents, at last the dominators */
-    /* First 0, or the least NUMBER that has an edge down to the node, or the head of its list of
-     * edges. Then semidominators. */
-    uint32_t *label;
-    uint64_t *shape; /* for each node, a clear bit for each step up from the last, then a set one */
-    uint64_t shapeBits;
+    uint64_t *seen; /* by cell */
+    uint64_t *sharers;
     VECTOR(Step) pending;
-    VECTOR(Pair) edges; /* from a node, and the next edge to the same one; edge 0 is unused */
-    uint32_t firstWeak;
     bool failed;
-} Builder;
+} Searcher;
 
-static void storeEdge(Builder *builder, uint32_t from, uint32_t to)
+static inline void postpone(Searcher *searcher, Step step)
 {
-    if (builder->edges.count < NUMBER &&
-        VECTOR_PUSH(builder->edges, (Pair){from, builder->label[to]}))
-        builder->label[to] = builder->edges.count - 1;
-    else
-        builder->failed = true;
+    if (__builtin_expect(!VECTOR_PUSH(searcher->pending, step), 0))
+        searcher->failed = true;
 }
 
-/* Turns a label that is a NUMBER into a list of that one edge. */
-static void listLabel(Builder *builder, uint32_t node)
+static inline uint32_t addNode(Dominators *tree, Cell cell, uint32_t parent)
 {
-    uint32_t label = builder->label[node];
-    if (label & NUMBER) {
-        builder->label[node] = 0;
-        storeEdge(builder, label & ~NUMBER, node);
-    }
-}
-
-static void addEdge(Builder *builder, uint32_t from, uint32_t to)
-{
-    if (to < builder->firstWeak || from == to || builder->ancestor[to] == from)
-        return;
-    uint32_t *label = &builder->label[to];
-    if (from > to || (*label != 0 && !(*label & NUMBER))) {
-        listLabel(builder, to);
-        storeEdge(builder, from, to);
-    } else if (*label == 0 || (from | NUMBER) < *label) {
-        *label = from | NUMBER;
-    }
-}
-
-static inline void postpone(Builder *builder, Step step)
-{
-    if (__builtin_expect(!VECTOR_PUSH(builder->pending, step), 0))
-        builder->failed = true;
-}
-
-/* The new node's number, or 0 if the edge leads to an old one. */
-static inline __attribute__((always_inline)) uint32_t follow(Builder *builder, Dominators *tree,
-                                                             uint32_t from, Cell cell)
-{
-    uint32_t *known = &tree->numbers[graphRank(tree->graph, cell)];
-    if (*known != 0) {
-        addEdge(builder, from, *known);
-        return 0;
-    }
-    uint32_t number = *known = tree->count++;
-    uint64_t bit = builder->shapeBits;
-    builder->ancestor[number] = from;
-    for (uint32_t up = number - 1; up != from; up = builder->ancestor[up])
-        bit++;
-    builder->shape[bit / 64] |= (uint64_t)1 << bit % 64;
-    builder->shapeBits = bit + 1;
+    uint32_t number = tree->count++;
+    tree->numbers[graphRank(tree->graph, cell)] = number;
+    tree->dominator[number] = parent;
     return number;
 }
 
 /* Gathering a node's fields again for each of them would be quadratic. */
-static void postponeEach(Builder *builder, uint32_t from, Node node)
+static void postponeEach(Searcher *searcher, Cell cell, uint32_t number, const Node *node)
 {
-    for (Cell cell; node.count-- > 0;)
-        if (graphEdge(builder->tree->graph, node.fields[node.count], &cell))
-            postpone(builder, (Step){cell, from | NUMBER});
+    const Graph *graph = searcher->tree->graph;
+    bitClaim(searcher->sharers, graphRank(graph, cell));
+    for (uint64_t field = node->count; field-- > 0;)
+        if (graphEdge(graph, node->fields[field], &cell) && !bitIsSet(searcher->seen, cell))
+            postpone(searcher, (Step){cell, number | NUMBER});
 }
 
-/* Goes down from a node's field for as long as there are new nodes. A leaf is no detour. */
-static void descend(Builder *builder, Cell cell, uint32_t from, uint64_t field)
+/* Goes down from a node's field for as long as there are new nodes. A leaf is no detour. `from`
+ * is the node's number, or 0 to have it looked up if need be. */
+static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field)
 {
-    Dominators *tree = builder->tree;
+    Dominators *tree = searcher->tree;
     const Graph *graph = tree->graph;
     Node node = graphRead(graph, cell);
     while (field < node.count) {
         if (__builtin_expect(node.fields == graph->gathered || node.count >= NUMBER, 0)) {
-            postponeEach(builder, from, node);
+            postponeEach(searcher, cell, from, &(Node){.fields = node.fields, .count = node.count});
             return;
         }
         Cell target;
-        if (!graphEdge(graph, node.fields[field++], &target))
+        Claim claim = graphClaim(graph, searcher->seen, node.fields[field++], &target);
+        if (claim == CLAIM_TAKEN)
+            bitClaim(searcher->sharers, graphRank(graph, cell));
+        if (claim != CLAIM_NEW)
             continue;
-        uint32_t number = follow(builder, tree, from, target);
-        if (number == 0)
-            continue;
+        from = from ? from : dominatorsNumber(tree, cell);
+        uint32_t number = addNode(tree, target, from);
         if (graphIsCancelled(graph, number)) {
-            builder->failed = true;
+            searcher->failed = true;
             return;
         }
         Node child = graphRead(graph, target);
         if (child.count == 0)
             continue;
         if (field < node.count)
-            postpone(builder, (Step){cell, field});
+            postpone(searcher, (Step){cell, field});
         cell = target, from = number, node = child, field = 0;
     }
 }
 
-static void searchFrom(Builder *builder, Cell root)
+/* Only a long way down leaves steps whose nodes have left the cache. */
+PREFETCHER lookAhead(const Searcher *searcher)
 {
-    Dominators *tree = builder->tree;
-    postpone(builder, (Step){root, NUMBER});
-    while (builder->pending.count > 0 && !builder->failed) {
-        Step step = builder->pending.items[--builder->pending.count];
-        bool isEdge = step.field & NUMBER;
-        uint32_t from = isEdge ? follow(builder, tree, step.field & ~NUMBER, step.cell)
-                               : dominatorsNumber(tree, step.cell);
-        if (from != 0)
-            descend(builder, step.cell, from, isEdge ? 0 : step.field);
+    const Graph *graph = searcher->tree->graph;
+    const Step *top = searcher->pending.items + searcher->pending.count;
+    Cell far = top[-PREFETCH_STEPS].cell, near = top[-PREFETCH_STEPS / 2].cell;
+    graphPrefetch(graph, far);
+    __builtin_prefetch(&graph->marks[far / 64]);
+    __builtin_prefetch(&graph->ranks[far / 64]);
+    graphPrefetchClaims(graph, searcher->seen, near);
+    __builtin_prefetch(&searcher->sharers[graphRank(graph, near) / 64]);
+}
+
+static void searchFrom(Searcher *searcher, Cell root)
+{
+    Dominators *tree = searcher->tree;
+    postpone(searcher, (Step){root, NUMBER});
+    while (searcher->pending.count > 0 && !searcher->failed) {
+        Step step = searcher->pending.items[--searcher->pending.count];
+        if (searcher->pending.count >= DEEP)
+            lookAhead(searcher);
+        if (!(step.field & NUMBER))
+            descend(searcher, step.cell, 0, step.field);
+        else if (bitClaim(searcher->seen, step.cell))
+            descend(searcher, step.cell, addNode(tree, step.cell, step.field & ~NUMBER), 0);
     }
 }
 
-static void searchFromRoots(Builder *builder)
+/* Numbers the nodes, and leaves each one's parent in tree->dominator. */
+static bool searchFromRoots(Dominators *tree, DepthFirst *search)
 {
-    const Graph *graph = builder->tree->graph;
-    builder->failed |= !VECTOR_PUSH(builder->edges, (Pair){UNUSED, 0});
-    for (size_t i = 0; i < graph->roots.count; i++) {
+    const Graph *graph = tree->graph;
+    Searcher searcher = {tree, .sharers = search->sharers};
+    searcher.seen = denseArray(heapCells(graph->heap), sizeof *searcher.seen);
+    searcher.failed = !searcher.seen;
+    search->firstWeak = 1;
+    for (size_t i = 0; i < graph->roots.count && !searcher.failed; i++) {
         const GraphRoot *root = &graph->roots.items[i];
-        if (root->kind == ROOT_WEAK && builder->firstWeak == 0)
-            builder->firstWeak = builder->tree->count;
         if (root->cell != NO_CELL)
-            searchFrom(builder, root->cell);
+            searchFrom(&searcher, root->cell);
+        if (root->kind != ROOT_WEAK)
+            search->firstWeak = tree->count;
     }
-    free(builder->pending.items);
+    search->count = tree->count;
+    free(searcher.pending.items);
+    free(searcher.seen);
+    return !searcher.failed;
 }
 
-/* The least semidominator on the path from a node up through the nodes after `limit`. The path is
- * compressed: its links are reversed on the way up, and so need no stack on the way down. */
-static uint32_t leastAbove(const Builder *builder, uint32_t node, uint32_t limit)
+/* Each node's parent gives way to its dominator, and its semidominator to its jump pointer. */
+static void findDominators(const Dominators *tree, uint32_t *jump, uint32_t *depth)
 {
-    uint32_t *ancestor = builder->ancestor, *label = builder->label, below = UNUSED;
-    while (ancestor[node] > limit) {
-        uint32_t above = ancestor[node];
-        ancestor[node] = below;
-        below = node;
-        node = above;
-    }
-    uint32_t top = ancestor[node], least = label[node];
-    while (below != UNUSED) {
-        node = below;
-        below = ancestor[node];
-        ancestor[node] = top;
-        least = label[node] = label[node] < least ? label[node] : least;
-    }
-    return least;
-}
-
-/* Leaves in `edges` a pair (semidominator, node) for each node that had an edge. */
-static void findSemidominators(Builder *builder)
-{
-    for (uint32_t node = builder->tree->count; node-- > 1;) {
-        listLabel(builder, node);
-        uint32_t semi = builder->ancestor[node], first = builder->label[node];
-        for (uint32_t at = first; at != 0;) {
-            Pair *edge = &builder->edges.items[at];
-            uint32_t least = edge->from < node ? edge->from : leastAbove(builder, edge->from, node);
-            semi = least < semi ? least : semi;
-            edge->from = UNUSED;
-            at = edge->other;
-        }
-        builder->label[node] = semi;
-        if (first != 0)
-            builder->edges.items[first] = (Pair){semi, node};
-    }
-}
-
-static void restoreParents(Builder *builder)
-{
-    uint64_t bit = 0;
-    for (uint32_t node = 1; node < builder->tree->count; node++) {
-        uint32_t parent = node - 1;
-        while (!bitIsSet(builder->shape, bit++))
-            parent = builder->ancestor[parent];
-        builder->ancestor[node] = builder->label[node] = parent;
-    }
-    for (size_t i = 0; i < builder->edges.count; i++)
-        if (builder->edges.items[i].from != UNUSED)
-            builder->label[builder->edges.items[i].other] = builder->edges.items[i].from;
-}
-
-/* Each node's label gives way to its jump pointer. */
-static void findDominators(const Builder *builder, uint32_t *depth)
-{
-    uint32_t *dominator = builder->ancestor, *jump = builder->label;
-    for (uint32_t node = 1; node < builder->tree->count; node++) {
-        uint32_t semi = builder->label[node], above = dominator[node];
+    uint32_t *dominator = tree->dominator;
+    for (uint32_t node = 1, count = tree->count; node < count; node++) {
+        uint32_t semi = jump[node], above = dominator[node];
         while (above > semi)
             above = jump[above] > semi ? jump[above] : dominator[above];
         dominator[node] = above;
@@ -236,6 +153,10 @@ static void weigh(Dominators *tree)
     BitCursor cursor = bitCursor(graph->marks, heapCells(graph->heap));
     uint32_t rank = 0;
     for (Cell cell; bitNext(&cursor, &cell);) {
+        if (tree->count - rank > PREFETCH_STEPS) {
+            __builtin_prefetch(&tree->cells[tree->numbers[rank + PREFETCH_STEPS]]);
+            __builtin_prefetch(&tree->retainedWords[tree->numbers[rank + PREFETCH_STEPS]]);
+        }
         uint32_t number = tree->numbers[rank++];
         tree->cells[number] = cell;
         tree->retainedWords[number] = graphRead(graph, cell).weight;
@@ -252,22 +173,19 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
         return false;
     tree->numbers = nodeArray(graph->nodes);
     tree->dominator = nodeArray(graph->nodes);
-    tree->retainedWords = nodeArray(graph->nodes);
-    Builder builder = {tree, tree->dominator, tree->retainedWords, bitsNew(2 * graph->nodes + 2),
-                       .failed = false};
-    builder.failed = !tree->numbers || !builder.ancestor || !builder.label || !builder.shape;
-    if (!builder.failed)
-        searchFromRoots(&builder);
-    if (!builder.failed) {
-        findSemidominators(&builder);
-        restoreParents(&builder);
+    DepthFirst search = {graph, .numbers = tree->numbers, tree->dominator, bitsNew(graph->nodes)};
+    bool done =
+        tree->numbers && tree->dominator && search.sharers && searchFromRoots(tree, &search);
+    if (done) {
+        tree->cells = nodeArray(graph->nodes);
+        tree->retainedWords = nodeArray(graph->nodes);
+        done = tree->cells && tree->retainedWords &&
+               findSemidominators(&search, tree->cells, tree->retainedWords);
     }
-    free(builder.edges.items);
-    free(builder.shape);
-    tree->cells = builder.failed || graphIsCancelled(graph, 0) ? NULL : nodeArray(graph->nodes);
-    if (!tree->cells)
+    free(search.sharers);
+    if (!done || graphIsCancelled(graph, 0))
         return failNoMemory(error);
-    findDominators(&builder, tree->cells);
+    findDominators(tree, tree->cells, tree->retainedWords);
     weigh(tree);
     return true;
 }

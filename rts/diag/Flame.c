@@ -90,6 +90,8 @@ static void foldAll(Folder *folder, uint32_t *folded)
     const Dominators *tree = folder->tree;
     folded[0] = 0;
     for (uint32_t number = 1; number < tree->count; number++) {
+        if (tree->count - number > PREFETCH_STEPS)
+            graphPrefetch(tree->graph, tree->cells[number + PREFETCH_STEPS]);
         Node node = graphRead(tree->graph, tree->cells[number]);
         uint64_t words = node.weight;
         uint32_t above = tree->dominator[number];

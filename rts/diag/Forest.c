@@ -10,8 +10,8 @@ typedef struct Slot {
 typedef struct Planter {
     Forest *forest;
     uint64_t *claimed; /* unfinished threads are claimed from the start: each is a root */
-    uint64_t *threads;
-    uint32_t expanded; /* the nodes before this one have claimed their children */
+    uint64_t *threads, *nearThreads; /* by cell, and by block: that one stays in the cache */
+    uint32_t expanded;               /* the nodes before this one have claimed their children */
     Closure frame;
     VECTOR(Slot) slots;
     VECTOR(Cell) chunks;
@@ -25,11 +25,11 @@ static inline uint32_t append(Forest *forest, Cell cell, uint32_t parent)
     return forest->count++;
 }
 
-static void noteSharing(Planter *planter, uint32_t parent, Cell cell)
+static inline void noteSharing(Planter *planter, uint32_t parent, Cell cell)
 {
     Forest *forest = planter->forest;
     bitClaim(forest->sharers, parent);
-    if (bitIsSet(planter->threads, cell))
+    if (bitIsSet(planter->nearThreads, blockOf(cell)) && bitIsSet(planter->threads, cell))
         planter->failed |= !VECTOR_PUSH(forest->threadHolders, parent);
 }
 
@@ -39,12 +39,11 @@ claimFields(Planter *planter, Forest *forest, uint32_t count, uint32_t parent, c
 {
     for (const uint64_t *field = node->fields; field < node->fields + node->count; field++) {
         Cell cell;
-        if (!graphEdge(forest->graph, *field, &cell))
-            continue;
-        if (bitClaim(planter->claimed, cell)) {
+        Claim claim = graphClaim(forest->graph, planter->claimed, *field, &cell);
+        if (claim == CLAIM_NEW) {
             forest->cells[count] = cell;
             forest->parents[count++] = parent;
-        } else {
+        } else if (claim == CLAIM_TAKEN) {
             noteSharing(planter, parent, cell);
         }
     }
@@ -61,6 +60,12 @@ static uint64_t flood(Planter *planter)
         if (graphIsCancelled(forest->graph, at)) {
             planter->failed = true;
             break;
+        }
+        if (count - at > 2 * PREFETCH_STEPS) {
+            graphPrefetch(forest->graph, forest->cells[at + 2 * PREFETCH_STEPS]);
+            if (forest->sharers[at / 64 - (at >= 64)] != 0)
+                graphPrefetchClaims(forest->graph, planter->claimed,
+                                    forest->cells[at + PREFETCH_STEPS / 2]);
         }
         Node node = graphRead(forest->graph, forest->cells[at]);
         total += forest->words[at] = node.weight;
@@ -201,6 +206,7 @@ static void listTrees(Planter *planter)
                 bitClaim(planter->claimed, tree.root->cell)) {
                 tree.thread = threadOf(graph->heap, &tso);
                 bitClaim(planter->threads, tree.root->cell);
+                bitClaim(planter->nearThreads, blockOf(tree.root->cell));
             }
         }
         planter->failed |= !VECTOR_PUSH(forest->trees, tree);
@@ -240,10 +246,12 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     forest->heavy = nodeArray(graph->nodes);
     forest->sharers = bitsNew(graph->nodes);
     Planter planter = {.forest = forest};
-    planter.claimed = bitsNew(heapCells(graph->heap));
+    planter.claimed = denseArray(heapCells(graph->heap), sizeof *planter.claimed);
     planter.threads = bitsNew(heapCells(graph->heap));
+    planter.nearThreads = bitsNew(blockOf(heapCells(graph->heap)));
     planter.failed = !forest->cells || !forest->parents || !forest->words || !forest->heavy ||
-                     !forest->sharers || !planter.claimed || !planter.threads;
+                     !forest->sharers || !planter.claimed || !planter.threads ||
+                     !planter.nearThreads;
     if (!planter.failed) {
         listTrees(&planter);
         for (size_t i = 0; i < forest->trees.count && !planter.failed; i++)
@@ -254,6 +262,7 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
         weighSubtrees(forest);
     free(planter.claimed);
     free(planter.threads);
+    free(planter.nearThreads);
     free(planter.slots.items);
     free(planter.chunks.items);
     return !planter.failed || failNoMemory(error);

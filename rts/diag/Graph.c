@@ -26,7 +26,7 @@ bool graphNumber(Graph *graph, Error *error)
     if (heapCells(graph->heap) > MAX_NUMBERED_CELLS)
         return failWith(error, "the heap is larger than 32 GiB");
     uint64_t words = bitsWords(heapCells(graph->heap));
-    graph->ranks = calloc(words, sizeof *graph->ranks);
+    graph->ranks = denseArray(heapCells(graph->heap), sizeof *graph->ranks);
     if (!graph->ranks)
         return failNoMemory(error);
     uint32_t rank = 0;

@@ -14,6 +14,11 @@
  * Nearly every node is plain: its info table alone gives its weight and one run of pointers. Each
  * analysis spends most of its time reading those, so graphRead and graphEdge do that in a few
  * instructions, from a small cache of plain info tables, and leave all else to the decoder.
+ *
+ * Note [Stretches]
+ * Adjacent megablocks have adjacent cells, and lie side by side in our own memory too. So within
+ * such a stretch one subtraction takes a pointer to its cell and its words, where the index needs
+ * two tables, one after the other. On a list or a chain, that wait is most of the time.
  */
 #pragma once
 
@@ -39,6 +44,13 @@ typedef struct Tally {
 /* The collector lays a structure out in nearly the order in which we walk it. */
 enum { PLAIN_SLOTS = 2048, PREFETCH_WORDS = 256 };
 
+/* See Note [Stretches]. */
+typedef struct Stretch {
+    uint64_t firstWord, wordCount; /* in the target's address space */
+    Cell firstCell;
+    const uint64_t *words; /* only the megablocks that hold a node are sure to be there */
+} Stretch;
+
 typedef struct Graph {
     Heap *heap;
     HeapIndex index; /* a copy of the heap's, one load nearer */
@@ -57,6 +69,7 @@ typedef struct Graph {
     /* For the pointers of a node that has several runs of them. */
     uint64_t *gathered, gatheredCapacity;
     const Info **plain; /* by plainSlot; see Note [Plain closures] */
+    Stretch stretch;    /* the fullest; empty until marking is done */
 } Graph;
 
 /* Marks. After a failure too, the Graph must be closed. */
@@ -89,15 +102,43 @@ Pointee graphResolve(const Graph *graph, uint64_t pointer, Cell *cell);
 /* The node that a pointer leads to, or NO_CELL. */
 Cell graphTarget(const Graph *graph, uint64_t pointer);
 
+/* The cell that a pointer names, which may be no node. False if it points outside the heap. */
+static inline bool graphCell(const Graph *graph, uint64_t pointer, Cell *cell)
+{
+    uint64_t at = pointer / WORD_BYTES - graph->stretch.firstWord;
+    if (__builtin_expect(at >= graph->stretch.wordCount, 0))
+        return indexCellOf(&graph->index, pointer, cell);
+    *cell = graph->stretch.firstCell + at;
+    return true;
+}
+
+/* From that cell to the node that the pointer leads to, if any. */
+static inline bool graphSettle(const Graph *graph, Cell *cell)
+{
+    if (__builtin_expect(bitIsSet(graph->marks, *cell), 1))
+        return true;
+    *cell = graphTarget(graph, heapAddressOf(graph->heap, *cell));
+    return *cell != NO_CELL;
+}
+
 /* True if a pointer field is an edge. */
 static inline bool graphEdge(const Graph *graph, uint64_t pointer, Cell *cell)
 {
-    if (!indexCellOf(&graph->index, pointer, cell))
-        return false;
-    if (__builtin_expect(bitIsSet(graph->marks, *cell), 1))
-        return true;
-    *cell = graphTarget(graph, pointer);
-    return *cell != NO_CELL;
+    return graphCell(graph, pointer, cell) && graphSettle(graph, cell);
+}
+
+typedef enum Claim { CLAIM_NO_EDGE, CLAIM_NEW, CLAIM_TAKEN } Claim;
+
+/* graphEdge and then bitClaim, on a bitmap that has only nodes. A taken node costs one look-up. */
+static inline Claim graphClaim(const Graph *graph, uint64_t *claimed, uint64_t pointer, Cell *cell)
+{
+    if (!graphCell(graph, pointer, cell))
+        return CLAIM_NO_EDGE;
+    if (bitIsSet(claimed, *cell))
+        return CLAIM_TAKEN;
+    if (!graphSettle(graph, cell))
+        return CLAIM_NO_EDGE;
+    return bitClaim(claimed, *cell) ? CLAIM_NEW : CLAIM_TAKEN;
 }
 
 /* Stands in for a node that no longer decodes, which needs a source that changes under us. */
@@ -126,18 +167,32 @@ static inline size_t plainSlot(Addr infoPointer)
     return infoPointer / WORD_BYTES % PLAIN_SLOTS;
 }
 
+/* A branch, which the processor can guess: a sum would make each link of a chain wait for the info
+ * table of the one before. */
+static inline const uint64_t *firstField(const uint64_t *words, uint32_t firstPointer)
+{
+    if (firstPointer == 1)
+        return words + 1;
+    __asm__ volatile("");
+    return words + 2;
+}
+
 /* Only the header is checked: marking has checked the rest, for a cell that is a node. */
 static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
 {
-    const uint64_t *words = graph->index.words[cell >> CELL_SHIFT];
-    if (__builtin_expect(!words, 0))
+    uint64_t at = cell - graph->stretch.firstCell;
+    const uint64_t *words;
+    if (__builtin_expect(at < graph->stretch.wordCount, 1))
+        words = graph->stretch.words + at;
+    else if ((words = graph->index.words[cell >> CELL_SHIFT]))
+        words += cell % CELLS_PER_MEGABLOCK;
+    else
         return false;
-    words += cell % CELLS_PER_MEGABLOCK;
     __builtin_prefetch(words + PREFETCH_WORDS);
     const Info *info = graph->plain[plainSlot(words[0])];
     if (__builtin_expect(info->address != words[0], 0))
         return false;
-    *node = (Node){info, words + info->firstPointer, info->pointers, info->words};
+    *node = (Node){info, firstField(words, info->firstPointer), info->pointers, info->words};
     return true;
 }
 
@@ -149,4 +204,30 @@ static inline Node graphRead(const Graph *graph, Cell cell)
 {
     Node node;
     return graphReadPlain(graph, cell, &node) ? node : graphReadSlowly(graph, cell);
+}
+
+/* A traversal that knows its next nodes has them fetched this many steps early. */
+enum { PREFETCH_STEPS = 16 };
+
+/* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
+PREFETCHER graphPrefetch(const Graph *graph, Cell cell)
+{
+    uint64_t at = cell - graph->stretch.firstCell;
+    if (at < graph->stretch.wordCount) {
+        __builtin_prefetch(graph->stretch.words + at);
+        __builtin_prefetch(graph->stretch.words + at + 4);
+    }
+}
+
+/* Fetches what graphClaim will need for the fields of a node. */
+PREFETCHER graphPrefetchClaims(const Graph *graph, const uint64_t *claimed, Cell cell)
+{
+    Node node;
+    if (!graphReadPlain(graph, cell, &node))
+        return;
+    for (uint64_t i = 0; i < node.count; i++)
+        if (graphCell(graph, node.fields[i], &cell))
+            __builtin_prefetch(&claimed[cell / 64]);
 }

@@ -1,7 +1,7 @@
 /* Marking: finds the nodes and roots of a Graph, in the stages that the collector uses. First
  * comes all that can run or is held from outside; then weak pointers whose keys were reached; then
  * the threads that nothing can wake, which the collector resurrects. */
-#include "diag/Graph.h"
+#include "diag/Sprint.h"
 #include "heap/Table.h"
 #include "heap/Thread.h"
 
@@ -9,40 +9,31 @@
 
 /* Each round settles one more link of a chain of weak pointers. After the last, the rest count as
  * alive: that bounds the time, and errs only by what a major GC would free. */
-enum { WEAK_ROUNDS = 32, RECENT_STATICS = 256, WIDE_RUN = 1024 };
+enum { WEAK_ROUNDS = 32, WIDE_RUN = 1024 };
 
 typedef struct Marker {
     Graph *graph;
+    Sprint sprint;
     uint64_t *invalid; /* cells that were reached but hold no closure */
     Table staticsSeen;
     VECTOR(Addr) staticsToScan;
-    Addr recentStatics[RECENT_STATICS];
     VECTOR(Addr) weaks;                       /* those whose key has not been reached */
     VECTOR(GraphRoot) strongRoots, weakRoots; /* but for the CAFs */
-    uint8_t usualUses;     /* of the blocks in which a pointer leads straight to its closure */
-    uint64_t runs, fields; /* of the node in hand, unless it is plain */
+    uint64_t runs, fields;                    /* of the node in hand, unless it is plain */
     bool failed;
 } Marker;
 
-static void markNewStatic(Marker *marker, Addr address)
+static void markStatic(void *context, Addr address)
 {
+    Marker *marker = context;
     if (!tableFind(&marker->staticsSeen, address))
         marker->failed |= !tablePut(&marker->staticsSeen, address, 0) ||
                           !VECTOR_PUSH(marker->staticsToScan, address);
 }
 
-static inline void markStatic(void *context, Addr address)
+static void markPointer(void *context, uint64_t pointer)
 {
     Marker *marker = context;
-    Addr *recent = &marker->recentStatics[address / WORD_BYTES % RECENT_STATICS];
-    if (__builtin_expect(*recent != address || address == 0, 0)) {
-        *recent = address;
-        markNewStatic(marker, address);
-    }
-}
-
-static void markSlowly(Marker *marker, uint64_t pointer)
-{
     Graph *graph = marker->graph;
     Cell cell;
     Pointee pointee = graphResolve(graph, pointer, &cell);
@@ -52,26 +43,6 @@ static void markSlowly(Marker *marker, uint64_t pointer)
         graph->invalidClosures++;
     else if (bitClaim(graph->marks, cell))
         workPush(&graph->work, cell);
-}
-
-/* True if that made a new node, which the caller must visit or push. */
-static inline __attribute__((always_inline)) bool claim(Marker *marker, Graph *graph,
-                                                        uint64_t pointer, Cell *cell)
-{
-    if (!indexCellOf(&graph->index, pointer, cell))
-        markStatic(marker, untagged(pointer));
-    else if (__builtin_expect(graph->index.uses[blockOf(*cell)] & marker->usualUses, 1))
-        return bitClaim(graph->marks, *cell);
-    else
-        markSlowly(marker, pointer);
-    return false;
-}
-
-static void markPointer(Marker *marker, uint64_t pointer)
-{
-    Cell cell;
-    if (claim(marker, marker->graph, pointer, &cell))
-        workPush(&marker->graph->work, cell);
 }
 
 /* The first closure with some info table also brings in that table's SRT. */
@@ -86,54 +57,36 @@ static bool meetInfo(Marker *marker, const Info *info)
     if (info->srt)
         markStatic(marker, info->srt);
     graphLearn(graph, info);
+    sprintLearn(&marker->sprint, info);
     return true;
 }
 
-static inline void tallyPlain(Graph *graph, Cell cell, const Node *node)
+static void meetLastPushed(Marker *marker)
 {
-    graph->byInfo.items[node->info->id].plain++;
-    graph->blockWords[blockOf(cell)] += node->weight;
-}
-
-/* Its info table is in the cache only once meetInfo has seen it. */
-static inline bool readPlain(const Graph *graph, Cell cell, Node *node)
-{
-    return graphReadPlain(graph, cell, node) &&
-           __builtin_expect(cell % CELLS_PER_MEGABLOCK + node->weight <= CELLS_PER_MEGABLOCK, 1);
-}
-
-static __attribute__((noinline)) void meetInfoIn(Marker *marker, Cell cell)
-{
-    Heap *heap = marker->graph->heap;
+    Graph *graph = marker->graph;
     Closure node;
-    if (closureInCell(heap, heapAddressOf(heap, cell), cell, &node))
+    Cell cell = graph->work.cells[graph->work.count - 1];
+    if (closureInCell(graph->heap, heapAddressOf(graph->heap, cell), cell, &node))
         meetInfo(marker, node.info);
 }
 
-/* The elements of a wide array would flood the work stack, so leaves are counted at once. */
+/* The elements of a wide array would flood the work stack while their info tables are unknown. */
 static void markFields(void *context, const uint64_t *fields, uint64_t count)
 {
     Marker *marker = context;
-    Graph *graph = marker->graph;
     marker->runs++;
     marker->fields += count;
-    for (const uint64_t *end = fields + count; fields < end; fields++) {
-        Cell cell;
-        Node node;
-        if (!claim(marker, graph, *fields, &cell))
-            continue;
-        bool plain = readPlain(graph, cell, &node);
-        if (plain && node.count == 0)
-            tallyPlain(graph, cell, &node);
-        else
-            workPush(&graph->work, cell);
-        if (!plain && count > WIDE_RUN)
-            meetInfoIn(marker, cell);
+    for (; count > WIDE_RUN; count -= WIDE_RUN, fields += WIDE_RUN) {
+        sprintFields(&marker->sprint, fields, WIDE_RUN);
+        if (marker->graph->work.count > 0)
+            meetLastPushed(marker);
     }
+    sprintFields(&marker->sprint, fields, count);
 }
 
-static __attribute__((noinline)) void visitSlowly(Marker *marker, Cell cell)
+static void visitNode(void *context, Cell cell)
 {
+    Marker *marker = context;
     Graph *graph = marker->graph;
     Closure node;
     if (!closureInCell(graph->heap, heapAddressOf(graph->heap, cell), cell, &node)) {
@@ -152,25 +105,6 @@ static __attribute__((noinline)) void visitSlowly(Marker *marker, Cell cell)
         graph->invalidClosures++;
     if (marker->runs > 1 && marker->fields > graph->gatheredCapacity)
         graph->gatheredCapacity = marker->fields;
-}
-
-/* The first field is followed at once and the others wait: a list's tail is its last. */
-static void markNodes(Marker *marker)
-{
-    Graph *graph = marker->graph;
-    for (Cell cell; workPop(&graph->work, &cell);) {
-        Node node;
-        do {
-            if (!readPlain(graph, cell, &node)) {
-                visitSlowly(marker, cell);
-                break;
-            }
-            tallyPlain(graph, cell, &node);
-            for (; node.count > 1; node.count--)
-                if (claim(marker, graph, node.fields[node.count - 1], &cell))
-                    workPush(&graph->work, cell);
-        } while (node.count > 0 && claim(marker, graph, node.fields[0], &cell));
-    }
 }
 
 static void addRoot(Marker *marker, GraphRoot root, uint64_t pointer)
@@ -210,10 +144,10 @@ static void scanStatic(Marker *marker, Addr address)
 
 static void drain(Marker *marker)
 {
-    markNodes(marker);
+    sprintDrain(&marker->sprint);
     while (marker->staticsToScan.count > 0) {
         scanStatic(marker, marker->staticsToScan.items[--marker->staticsToScan.count]);
-        markNodes(marker);
+        sprintDrain(&marker->sprint);
     }
 }
 
@@ -370,18 +304,23 @@ static bool openCache(Graph *graph)
 bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Error *error)
 {
     uint64_t cells = heapCells(heap);
-    *graph = (Graph){.heap = heap, .afterMajorGc = afterMajorGc, .marks = bitsNew(cells)};
+    *graph = (Graph){.heap = heap, .afterMajorGc = afterMajorGc};
+    graph->marks = denseArray(cells, sizeof *graph->marks);
     graph->blockWords = calloc(blockOf(cells) + 1, sizeof *graph->blockWords);
     graph->index = *heap->index;
     Marker marker = {.graph = graph, .invalid = bitsNew(cells)};
-    marker.usualUses = heap->collecting ? 0 : USE_OBJECTS | USE_PINNED;
-    marker.failed = !openCache(graph) || !graph->marks || !graph->blockWords || !marker.invalid ||
-                    !workStackOpen(&graph->work, workStack, cells);
+    marker.failed =
+        !openCache(graph) || !graph->marks || !graph->blockWords || !marker.invalid ||
+        !workStackOpen(&graph->work, workStack, cells) ||
+        !sprintOpen(&marker.sprint, graph, (SprintHelp){markPointer, visitNode, &marker});
     if (!marker.failed) {
         markStrongRoots(&marker);
         markWeaks(&marker);
         markThreads(&marker);
         markWeaks(&marker);
+    }
+    sprintClose(&marker.sprint);
+    if (!marker.failed) {
         finish(&marker);
         graph->gathered = calloc(graph->gatheredCapacity + 1, sizeof *graph->gathered);
         marker.failed |= !graph->gathered;

@@ -18,9 +18,8 @@ typedef struct Set {
 typedef struct Propagation {
     RetainerProfiler *profiler;
     Graph *graph;
-    uint32_t *setOf;    /* by rank */
-    uint32_t *ownSets;  /* by Info.id: the set of just that retainer, once needed */
-    uint64_t *expanded; /* retainers that have passed their name on */
+    uint32_t *setOf;   /* by rank */
+    uint32_t *ownSets; /* by Info.id: the set of just that retainer, once needed */
     VECTOR(Set) sets;
     Table byMembers, unions;
     uint32_t *scratch; /* room for two sets */
@@ -81,26 +80,66 @@ static uint32_t singleton(Propagation *run, const char *type, Addr code)
     return internSet(run, &member, 1);
 }
 
-/* The node's weight moves to its new set. A leaf has nothing to pass on. */
-static inline __attribute__((always_inline)) void passTo(Propagation *run, Graph *graph, Cell cell,
-                                                         uint32_t passing)
+static bool isRetainer(const Info *info)
 {
+    return info->traits & (IS_THUNK | IS_MUTABLE);
+}
+
+/* The node's weight moves to its new set. A retainer has news for its children only once. */
+static __attribute__((noinline)) void passTo(Propagation *run, Cell cell, uint32_t passing)
+{
+    Graph *graph = run->graph;
     uint32_t *set = &run->setOf[graphRank(graph, cell)], before = *set;
-    if (before == passing)
-        return;
     uint32_t after = *set = before == SET_EMPTY ? passing : unite(run, before, passing);
     if (after == before)
         return;
-    Node node;
-    if (!graphReadPlain(graph, cell, &node)) {
-        Closure closure = graphNode(graph, cell);
-        node = (Node){.count = 1, .weight = graphWeight(graph, &closure)};
-    }
+    Closure node = graphNode(graph, cell);
+    uint64_t weight = graphWeight(graph, &node);
     if (before != SET_EMPTY)
-        run->sets.items[before].words -= node.weight;
-    run->sets.items[after].words += node.weight;
-    if (node.count > 0)
+        run->sets.items[before].words -= weight;
+    run->sets.items[after].words += weight;
+    if (before == SET_EMPTY || !isRetainer(node.info))
         workPush(&graph->work, cell);
+}
+
+static inline uint32_t ownSet(Propagation *run, const Info *info)
+{
+    uint32_t *own = &run->ownSets[info->id];
+    if (__builtin_expect(*own == SET_EMPTY, 0))
+        *own = singleton(run, info->name, info->traits & IS_THUNK ? info->address : 0);
+    return *own;
+}
+
+/* Passes a set to a node's children. Most are plain and have no set yet: of those, the first that
+ * has children of its own replaces the node, and the others wait. False if there is none. */
+static inline bool passDown(Propagation *run, Graph *graph, Node *node, uint32_t passing)
+{
+    const uint64_t *field = node->fields, *end = field + node->count;
+    uint64_t words = 0;
+    node->count = 0;
+    for (; field < end; field++) {
+        Cell cell;
+        Node child;
+        if (!graphEdge(graph, *field, &cell))
+            continue;
+        uint32_t *set = &run->setOf[graphRank(graph, cell)];
+        if (*set == passing)
+            continue;
+        if (__builtin_expect(*set != SET_EMPTY || !graphReadPlain(graph, cell, &child), 0)) {
+            passTo(run, cell, passing);
+            continue;
+        }
+        *set = passing;
+        words += child.weight;
+        if (child.count == 0)
+            continue;
+        if (node->count == 0)
+            *node = child;
+        else
+            workPush(&graph->work, cell);
+    }
+    run->sets.items[passing].words += words;
+    return node->count > 0;
 }
 
 static void propagate(Propagation *run)
@@ -108,21 +147,11 @@ static void propagate(Propagation *run)
     Graph *graph = run->graph;
     for (Cell cell; workPop(&graph->work, &cell);) {
         Node node = graphRead(graph, cell);
-        const Info *info = node.info;
-        uint32_t passing;
-        if (info->traits & (IS_THUNK | IS_MUTABLE)) {
-            if (!bitClaim(run->expanded, cell))
-                continue;
-            if (run->ownSets[info->id] == SET_EMPTY)
-                run->ownSets[info->id] =
-                    singleton(run, info->name, info->traits & IS_THUNK ? info->address : 0);
-            passing = run->ownSets[info->id];
-        } else {
-            passing = run->setOf[graphRank(graph, cell)];
-        }
-        while (node.count-- > 0)
-            if (graphEdge(graph, node.fields[node.count], &cell))
-                passTo(run, graph, cell, passing);
+        uint32_t passing = run->setOf[graphRank(graph, cell)];
+        do {
+            if (isRetainer(node.info))
+                passing = ownSet(run, node.info);
+        } while (passDown(run, graph, &node, passing));
     }
 }
 
@@ -141,7 +170,7 @@ static void passFromRoots(Propagation *run)
             propagate(run);
         if (root->kind == ROOT_WEAK && run->setOf[graphRank(run->graph, root->cell)] != SET_EMPTY)
             continue;
-        passTo(run, run->graph, root->cell, singleton(run, names[root->kind], root->caf));
+        passTo(run, root->cell, singleton(run, names[root->kind], root->caf));
     }
     propagate(run);
 }
@@ -202,10 +231,9 @@ bool profileRetainers(RetainerProfiler *profiler, Graph *graph, Pool *pool, Samp
         return false;
     Propagation run = {.profiler = profiler, .graph = graph};
     run.setOf = nodeArray(graph->nodes);
-    run.expanded = bitsNew(heapCells(graph->heap));
     run.ownSets = poolAlloc(&run.pool, graph->byInfo.count, sizeof *run.ownSets);
     run.scratch = poolAlloc(&run.pool, profiler->setLimit, 2 * sizeof *run.scratch);
-    bool done = run.setOf && run.expanded && !run.pool.failed && VECTOR_PUSH(run.sets, (Set){0}) &&
+    bool done = run.setOf && !run.pool.failed && VECTOR_PUSH(run.sets, (Set){0}) &&
                 VECTOR_PUSH(run.sets, (Set){0});
     if (done) {
         passFromRoots(&run);
@@ -213,7 +241,6 @@ bool profileRetainers(RetainerProfiler *profiler, Graph *graph, Pool *pool, Samp
         done = !run.pool.failed;
     }
     free(run.setOf);
-    free(run.expanded);
     free(run.sets.items);
     tableFree(&run.byMembers);
     tableFree(&run.unions);

@@ -269,6 +269,8 @@ static void measureNodes(Splitter *splitter)
     const Graph *graph = forest->graph;
     uint32_t *owners = forest->words, *nesting = forest->heavy;
     for (uint32_t at = 0, count = forest->count; at < count; at++) {
+        if (count - at > PREFETCH_STEPS)
+            graphPrefetch(graph, forest->cells[at + PREFETCH_STEPS]);
         Node node = graphRead(graph, forest->cells[at]);
         uint32_t parent = forest->parents[at];
         uint32_t owner = bitIsSet(splitter->isStart, at) ? ownerOfStart(splitter, at, owners)

@@ -223,6 +223,12 @@ bool memoryExhausted(const Memory *memory)
     return memory->exhausted;
 }
 
+Addr memoryRunEnd(Memory *memory, Addr address)
+{
+    const Run *run = runAt(memory, address);
+    return run ? run->end : address;
+}
+
 const Mapping *memoryMappings(const Memory *memory, size_t *count)
 {
     *count = memory->spec.mappingCount;

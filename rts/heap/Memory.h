@@ -60,6 +60,9 @@ bool memoryString(Memory *memory, Addr address, char *buffer, size_t size);
 /* True once a view has failed for lack of our own memory: results from this Memory are void. */
 bool memoryExhausted(const Memory *memory);
 
+/* Views of `address` and of all that follows it, up to the result, lie side by side. */
+Addr memoryRunEnd(Memory *memory, Addr address);
+
 const Mapping *memoryMappings(const Memory *memory, size_t *count);
 const Mapping *memoryMappingAt(const Memory *memory, Addr address);
 const Registers *memoryThreads(const Memory *memory, size_t *count);

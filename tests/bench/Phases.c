@@ -1,5 +1,6 @@
 /* Measures the analyses on the heap of a saved core. Usage: Phases CORE PHASE...
  * Prints a line for each phase: its name, processor seconds, peak extra bytes, and the objects. */
+#include "attach/Analyst.h"
 #include "attach/Core.h"
 #include "attach/Proc.h"
 #include "diag/Census.h"
@@ -101,6 +102,7 @@ static void measure(Heap *heap, const char *phase)
 int main(int argc, char **argv)
 {
     require(argc > 2 || failWith(&error, "usage: Phases CORE PHASE..."));
+    analystTuneAllocator();
     CoreFacts facts;
     Memory *memory = coreOpen(argv[1], NULL, &facts, &error);
     require(memory);

@@ -24,6 +24,7 @@ data Shape
   | Chain Int
   | Wide !(Array Int Int)
   | Shared !Node
+  | Versions [Map.Map Int Int]
 
 build :: String -> Int -> IO Shape
 build "map" n = pure (Tree (foldl' (\m k -> Map.insert k (k + 1) m) Map.empty [1 .. n `div` 3]))
@@ -44,6 +45,10 @@ build "shared" n = do
       <*> earlier 1343714438
     writeArray nodes k $! node
   Shared <$> readArray nodes n
+build "versions" n = Versions <$> evaluate (foldl' update [start] [1 .. n `div` 18])
+  where
+    start = Map.fromList [(k, k) | k <- [0 .. 65535]]
+    update older k = let !new = Map.insert (k * 7919 `mod` 65536) k (head older) in new : older
 build shape _ = fail ("unknown shape " ++ shape)
 
 majorGc :: IO Double

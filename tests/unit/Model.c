@@ -464,8 +464,11 @@ Model *modelOpen(uint64_t seed)
     /* Some heaps have only the first few kinds, and so long runs with no mutable object. */
     uint64_t kinds = below(model, 4) ? COUNT_OF(makers) : 3 + below(model, 6);
     for (int wanted = STATICS + 2 + below(model, MAX_OBJECTS - ROOM_FOR_PARTS - STATICS);
-         model->count < wanted;)
+         model->count < wanted;) {
+        if (seed % 5 == 4 && model->count % 64 == 0)
+            synthLeaveHole(synth);
         makers[below(model, kinds)](model);
+    }
     connect(model);
     mustHold(!model->pool.failed);
     return model;

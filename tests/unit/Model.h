@@ -43,7 +43,8 @@ typedef struct Model {
     Pool pool;
 } Model;
 
-/* The seed also picks the version of GHC, and the size and density of the graph. The Synth is
+/* The seed also picks the version of GHC, the size and density of the graph, and whether it lies in
+ * several stretches of megablocks. The Synth is
  * not finished. */
 Model *modelOpen(uint64_t seed);
 void modelClose(Model *model);

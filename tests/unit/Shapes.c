@@ -148,6 +148,19 @@ static Addr makeShared(Builder *b, Shape shape, uint64_t count)
     return MAKE(b, b->cons, list, array);
 }
 
+static Addr makeWeb(Builder *b, uint64_t count)
+{
+    Addr info = synthInfo(b->synth, (InfoSpec){CT_CONSTR, 6, .name = "Main.Knot"});
+    uint64_t *nodes, seed = 1;
+    Addr array = makeArray(b, count, &nodes), hub = makeBox(b);
+    for (uint64_t i = 0; i < count; i++)
+        nodes[i] = MAKE(b, info, hub, 0, 0, 0, 0, 0);
+    for (uint64_t i = 0; i < count; i++)
+        for (int field = 2; field <= 6; field++)
+            synthAt(b->synth, nodes[i])[field] = nodes[randomBelow(&seed, count)];
+    return array;
+}
+
 static Addr makeRoots(Builder *b, Shape shape, uint64_t count)
 {
     Addr last = makeBox(b);
@@ -177,6 +190,8 @@ static Addr makeShape(Builder *b, Shape shape, uint64_t count)
         return makeChunks(b, count);
     case SHAPE_TREE:
         return makeTree(b, count);
+    case SHAPE_WEB:
+        return makeWeb(b, count);
     case SHAPE_WIDE_ARRAY:
     case SHAPE_BUCKETS:
     case SHAPE_SHARED_ELEMENTS:

@@ -15,6 +15,7 @@
     X(RING)            /* thunks that point both ways */ \
     X(SHARED_ELEMENTS) /* a list and an array with the same elements */ \
     X(SHARED_TAIL)     /* many retainers, each with its own way into one list */ \
+    X(WEB)             /* each node points at one that all share, and at several at random */ \
     X(THREADS) X(RUNNING_STACK) X(STABLE_POINTERS) \
     X(WEAK_CHAIN)      /* each value is the next key */
 

@@ -182,6 +182,17 @@ Addr synthGroup(Synth *synth, BlockOwner owner, uint32_t blocks, uint64_t used)
     return start;
 }
 
+void synthLeaveHole(Synth *synth)
+{
+    if (blocksLeft(synth))
+        takeBlocks(synth, blocksLeft(synth));
+    uint64_t number = (synth->blocksEnd - SYNTH_HEAP) / MEGABLOCK_BYTES;
+    mustHold(number < 64);
+    synth->holes |= (uint64_t)1 << number;
+    synth->blocksEnd += MEGABLOCK_BYTES;
+    synth->small = synth->pinned = 0;
+}
+
 static Addr takeFromBlock(Synth *synth, Addr *block, BlockOwner owner, uint64_t bytes)
 {
     if (!*block || synthDescriptor(synth, *block)->free + bytes > *block + BLOCK_BYTES)
@@ -308,8 +319,10 @@ void synthFinish(Synth *synth)
     Inventory *inventory = &synth->inventory;
     if (blocksLeft(synth))
         takeBlocks(synth, blocksLeft(synth));
-    for (Addr at = SYNTH_HEAP; at < synth->blocksEnd; at += MEGABLOCK_BYTES)
-        INVENTORY_ADD(inventory, megablocks, at);
+    uint64_t holes = synth->holes;
+    for (Addr at = SYNTH_HEAP; at < synth->blocksEnd; at += MEGABLOCK_BYTES, holes /= 2)
+        if (holes % 2 == 0)
+            INVENTORY_ADD(inventory, megablocks, at);
     for (BlockOwner owner = OWNER_NURSERY; owner < OWNER_COUNT; owner++)
         INVENTORY_ADD(inventory, lists,
                       (BlockList){"blocks", synth->lists[owner], owner,

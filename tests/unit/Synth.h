@@ -33,6 +33,7 @@ typedef struct Synth {
     uint8_t *code, *data, *bytes;
     Addr codeEnd, dataEnd;
     Addr blocksEnd;     /* of the last group */
+    uint64_t holes;     /* a bit for each of the first megablocks that is not part of the heap */
     Addr small, pinned; /* the groups being filled */
     Addr lists[OWNER_COUNT];
     Addr nil; /* a static constructor, which ends every queue */
@@ -62,6 +63,9 @@ Addr synthInfo(Synth *synth, InfoSpec spec);
 
 /* A group on its owner's list, with `used` bytes in use. */
 Addr synthGroup(Synth *synth, BlockOwner owner, uint32_t blocks, uint64_t used);
+
+/* What is added next comes after a megablock that has been given back to the system. */
+void synthLeaveHole(Synth *synth);
 
 /* Closures, zero after the header. A large one gets a group of its own. */
 Addr synthClosure(Synth *synth, Addr info, uint64_t words);

@@ -1,0 +1,299 @@
+/* Note [Dominators in bounded memory]
+ * A node's semidominator depends on the edges that lead to it, and a heap gives only those that
+ * lead away. An edge down the tree can be applied at once. An edge back to an earlier node must
+ * wait until all later nodes are done, and a heavily shared heap has several for each node. So
+ * those are only counted at first. Then the nodes are taken in batches from the last, and the heap
+ * is swept once for each batch, to collect the edges that lead into it.
+ *
+ * Path compression destroys the parents. They are rebuilt from the tree's shape, which takes two
+ * bits a node.
+ */
+#include "diag/Semidominators.h"
+
+#include <string.h>
+
+#define NONE UINT32_MAX
+
+/* A batch has room for this many edges to a hundred nodes, or else for a tenth of all the edges. */
+enum { ROOM_PERCENT = 42, MOST_BATCHES = 10 };
+/* Edges are looked up many at a time, so that their cache misses overlap. */
+enum { BUNDLE = 128 };
+
+typedef struct Edge {
+    uint32_t fromRank, from;
+    uint32_t to; /* a cell, then a rank, then a number */
+} Edge;
+
+typedef struct Solver {
+    DepthFirst search;
+    uint32_t *ancestor, *label;
+    /* For a node that waits, its edges from later nodes; in the batch, the end of those among the
+     * `sources`; at last, its semidominator. */
+    uint32_t *tally;
+    uint32_t *sources;
+    uint64_t waitingEdges;
+    uint32_t low, top; /* the batch; `top` is 0 while edges are counted */
+    Edge bundle[BUNDLE];
+} Solver;
+
+static uint32_t least(uint32_t a, uint32_t b)
+{
+    return a < b ? a : b;
+}
+
+/* The least semidominator on the path from a node up through the nodes after `limit`. The path is
+ * compressed: its links are reversed on the way up, and so need no stack on the way down. */
+static uint32_t leastAbove(const Solver *solver, uint32_t node, uint32_t limit)
+{
+    uint32_t *ancestor = solver->ancestor, *label = solver->label, below = NONE;
+    while (ancestor[node] > limit) {
+        uint32_t above = ancestor[node];
+        ancestor[node] = below;
+        below = node;
+        node = above;
+    }
+    uint32_t top = ancestor[node], found = label[node];
+    while (below != NONE) {
+        node = below;
+        below = ancestor[node];
+        ancestor[node] = top;
+        found = label[node] = least(label[node], found);
+    }
+    return found;
+}
+
+/* Whether an edge leads back to an earlier node. Weak pointers retain only what nothing else does.
+ */
+static inline bool leadsBack(Edge edge, uint32_t firstWeak)
+{
+    return edge.from > edge.to && (edge.from < firstWeak || edge.to >= firstWeak);
+}
+
+static void countEdges(Solver *solver, Edge *edges, size_t count)
+{
+    const DepthFirst search = solver->search;
+    uint32_t *label = solver->label, *tally = solver->tally;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t to = edges[i].to = search.numbers[edges[i].to];
+        __builtin_prefetch(edges[i].from < to ? &label[to] : &tally[to]);
+    }
+    for (const Edge *edge = edges; edge < edges + count; edge++) {
+        if (leadsBack(*edge, search.firstWeak)) {
+            tally[edge->to]++;
+            solver->waitingEdges++;
+            bitClaim(search.sharers, edge->fromRank);
+        } else {
+            label[edge->to] = least(label[edge->to], edge->from);
+        }
+    }
+}
+
+/* The edges to the batch's last node need no room, however many they are. */
+static void collectEdges(const Solver *solver, Edge *edges, size_t all)
+{
+    const DepthFirst search = solver->search;
+    uint32_t *tally = solver->tally, low = solver->low, top = solver->top;
+    Edge *end = edges;
+    for (const Edge *edge = edges; edge < edges + all; edge++) {
+        uint32_t to = search.numbers[edge->to];
+        if (to > top || to >= edge->from)
+            continue;
+        if (to < low) {
+            bitClaim(search.sharers, edge->fromRank);
+        } else {
+            __builtin_prefetch(&tally[to]);
+            *end++ = (Edge){.from = edge->from, to};
+        }
+    }
+    for (const Edge *edge = edges; edge < end; edge++) {
+        if (!leadsBack(*edge, search.firstWeak))
+            continue;
+        if (edge->to < top)
+            solver->sources[tally[edge->to]++] = edge->from;
+        else
+            solver->label[top] = least(solver->label[top], leastAbove(solver, edge->from, top));
+    }
+}
+
+/* A pointer that leads to no node becomes an edge to its own source, which changes nothing. */
+static void applyBundle(Solver *solver, size_t count)
+{
+    const Graph *graph = solver->search.graph;
+    const Graph lookUp = {.marks = graph->marks, .ranks = graph->ranks};
+    const uint32_t *numbers = solver->search.numbers;
+    Edge *edges = solver->bundle;
+    for (Edge *edge = edges; edge < edges + count; edge++) {
+        Cell cell = edge->to;
+        if (__builtin_expect(bitIsSet(lookUp.marks, cell), 1))
+            edge->to = graphRank(&lookUp, cell);
+        else
+            edge->to = graphSettle(graph, &cell) ? graphRank(graph, cell) : edge->fromRank;
+        __builtin_prefetch(&numbers[edge->to]);
+    }
+    if (solver->top == 0)
+        countEdges(solver, edges, count);
+    else
+        collectEdges(solver, edges, count);
+}
+
+/* Finds the cells of ranks that are asked for in ascending order. */
+typedef struct RankCursor {
+    const uint64_t *word;
+    uint64_t rest;
+    uint32_t rank; /* of the lowest bit of `rest` */
+} RankCursor;
+
+static Cell cellOfRank(const Graph *graph, RankCursor *cursor, uint32_t rank)
+{
+    for (uint32_t left; cursor->rank + (left = __builtin_popcountll(cursor->rest)) <= rank;) {
+        cursor->rank += left;
+        cursor->rest = *++cursor->word;
+    }
+    for (; cursor->rank < rank; cursor->rank++)
+        cursor->rest &= cursor->rest - 1;
+    return (Cell)(cursor->word - graph->marks) * 64 + __builtin_ctzll(cursor->rest);
+}
+
+static inline Edge *bundleEdges(Solver *solver, Edge *end, Edge edge, Node node)
+{
+    const Graph *graph = solver->search.graph;
+    const uint64_t *marks = graph->marks;
+    const uint32_t *ranks = graph->ranks;
+    for (const uint64_t *field = node.fields; field < node.fields + node.count; field++) {
+        Cell cell;
+        if (!graphCell(graph, *field, &cell))
+            continue;
+        __builtin_prefetch(&marks[cell / 64]);
+        __builtin_prefetch(&ranks[cell / 64]);
+        edge.to = cell;
+        *end++ = edge;
+        if (__builtin_expect(end == solver->bundle + BUNDLE, 0)) {
+            applyBundle(solver, BUNDLE);
+            end = solver->bundle;
+        }
+    }
+    return end;
+}
+
+/* Visits the sharers' edges in address order. A sharer stays one only if an edge of it must wait.
+ */
+static bool sweep(Solver *solver)
+{
+    const Graph *graph = solver->search.graph;
+    uint64_t *sharers = solver->search.sharers;
+    BitCursor ranks = bitCursor(sharers, graph->nodes);
+    RankCursor cells = {graph->marks, graph->marks[0], 0};
+    Edge *end = solver->bundle;
+    for (uint64_t rank, visits = 0; bitNext(&ranks, &rank);) {
+        uint32_t from = solver->search.numbers[rank];
+        if (graphIsCancelled(graph, visits++))
+            return false;
+        if (from < solver->low)
+            continue;
+        sharers[rank / 64] &= ~((uint64_t)1 << rank % 64);
+        Node node = graphRead(graph, cellOfRank(graph, &cells, rank));
+        end = bundleEdges(solver, end, (Edge){rank, from, 0}, node);
+    }
+    applyBundle(solver, end - solver->bundle);
+    return true;
+}
+
+/* A weak root is an edge only to what nothing else reaches. */
+static void applyRoots(const Solver *solver)
+{
+    const Graph *graph = solver->search.graph;
+    for (size_t i = 0; i < graph->roots.count; i++) {
+        const GraphRoot *root = &graph->roots.items[i];
+        if (root->cell == NO_CELL)
+            continue;
+        uint32_t node = solver->search.numbers[graphRank(graph, root->cell)];
+        if (root->kind != ROOT_WEAK || node >= solver->search.firstWeak)
+            solver->label[node] = 0;
+    }
+}
+
+/* Takes in as many nodes below `top` as have room for their edges, and gives the number of those.
+ */
+static uint32_t planBatch(Solver *solver, uint64_t room)
+{
+    uint32_t *tally = solver->tally, low = solver->top, used = 0;
+    while (low > 1 && used + (uint64_t)tally[low - 1] <= room) {
+        uint32_t edges = tally[--low];
+        tally[low] = used;
+        used += edges;
+    }
+    solver->low = low;
+    return used;
+}
+
+static void solveBatch(const Solver *solver, uint32_t edges)
+{
+    uint32_t *tally = solver->tally, *label = solver->label, at = 0;
+    tally[solver->top] = label[solver->top];
+    for (uint32_t node = solver->top, low = solver->low; node-- > low;) {
+        for (uint32_t end = tally[node]; at < end; at++) {
+            uint32_t ahead = solver->sources[least(at + PREFETCH_STEPS, edges - 1)];
+            __builtin_prefetch(&solver->ancestor[ahead]);
+            __builtin_prefetch(&label[ahead]);
+            label[node] = least(label[node], leastAbove(solver, solver->sources[at], node));
+        }
+        tally[node] = label[node];
+    }
+}
+
+static bool solveInBatches(Solver *solver)
+{
+    uint64_t room = (uint64_t)solver->search.count * ROOM_PERCENT / 100, all = solver->waitingEdges;
+    room = all < room ? all : all / MOST_BATCHES > room ? all / MOST_BATCHES : room;
+    solver->sources = nodeArray(room);
+    bool done = solver->sources != NULL;
+    for (solver->top = solver->search.count - 1; done && solver->top > 0;
+         solver->top = solver->low - 1) {
+        uint32_t edges = planBatch(solver, room);
+        done = sweep(solver);
+        if (done)
+            solveBatch(solver, edges);
+    }
+    free(solver->sources);
+    return done;
+}
+
+/* For each node, a clear bit for each step up from the node before, and then a set one. */
+static void saveShape(const DepthFirst *search, uint64_t *shape)
+{
+    const uint32_t *parents = search->parents;
+    uint64_t bit = 0;
+    for (uint32_t node = 1, count = search->count; node < count; node++, bit++) {
+        for (uint32_t up = node - 1; up != parents[node]; up = parents[up])
+            bit++;
+        shape[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+}
+
+static void restoreShape(const DepthFirst *search, const uint64_t *shape)
+{
+    uint32_t *parents = search->parents;
+    uint64_t bit = 0;
+    for (uint32_t node = 1, count = search->count; node < count; node++) {
+        uint32_t parent = node - 1;
+        while (!bitIsSet(shape, bit++))
+            parent = parents[parent];
+        parents[node] = parent;
+    }
+}
+
+bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scratch)
+{
+    Solver solver = {*search, search->parents, scratch, .tally = semis};
+    memcpy(scratch, search->parents, search->count * sizeof *scratch);
+    applyRoots(&solver);
+    uint64_t *shape = bitsNew(2 * (uint64_t)search->count);
+    bool done = shape && sweep(&solver);
+    if (done) {
+        saveShape(search, shape);
+        done = solveInBatches(&solver);
+        restoreShape(search, shape);
+    }
+    free(shape);
+    return done;
+}

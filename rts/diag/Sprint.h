@@ -1,0 +1,39 @@
+/* Marking's inner loop, for plain closures in ordinary blocks; Mark.c does all else. The loop keeps
+ * one stretch in registers, and changes it when a pointer leads into another. */
+#pragma once
+
+#include "diag/Graph.h"
+
+enum { RECENT_STATICS = 256 };
+
+/* What the loop leaves to its caller: a pointer that it cannot judge, a node that it cannot read.
+ */
+typedef struct SprintHelp {
+    void (*markPointer)(void *context, uint64_t pointer);
+    void (*visitNode)(void *context, Cell cell);
+    void *context;
+} SprintHelp;
+
+typedef struct Sprint {
+    Graph *graph;
+    SprintHelp help;
+    struct Track *tracks; /* by megablock number; the last is empty */
+    const struct Track *current;
+    uint32_t *blocks;   /* the weight counted in each, plus one; 0 for a block that needs help */
+    struct Kind *kinds; /* by plainSlot */
+    Addr recentStatics[RECENT_STATICS]; /* handed to markPointer already */
+} Sprint;
+
+/* After a failure too, the Sprint must be closed. */
+bool sprintOpen(Sprint *sprint, Graph *graph, SprintHelp help);
+/* Adds what the loop has counted to the graph's `byInfo` and `blockWords`, and sets its `stretch`.
+ */
+void sprintClose(Sprint *sprint);
+
+/* For an info table that has a row in `byInfo`, and has been offered to graphLearn. */
+void sprintLearn(Sprint *sprint, const Info *info);
+
+/* Marks from some fields. Work may be left on the work stack. */
+void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count);
+/* Visits the nodes on the work stack, until it is empty. */
+void sprintDrain(Sprint *sprint);
