@@ -1,15 +1,16 @@
-{-# LANGUAGE BangPatterns, FlexibleContexts #-}
+{-# LANGUAGE BangPatterns, FlexibleContexts, RankNTypes #-}
 
--- | Builds a heap of one shape from about N objects. Usage: Shapes SHAPE N STEPS
+-- | Builds a heap of one shape from about N objects. Usage: Shapes SHAPE N STEPS [steady|growing]
 --
--- With STEPS of 0 it prints the processor time of one major GC and waits for its input to end.
--- Otherwise it keeps the heap while it does that many steps of work that allocates.
+-- With STEPS of 0 it prints the processor time of the fastest of five major GCs, and waits for
+-- its input to end. Otherwise it keeps the heap while it does that many steps of work that
+-- allocates. With "growing" it builds the heap in the course of that work, and not before it.
 import Control.Exception (evaluate)
 import Control.Monad
 import Data.Array
 import Data.Array.IO
 import Data.IORef
-import Data.List (foldl', sort)
+import Data.List (foldl')
 import qualified Data.Map.Strict as Map
 import System.CPUTime (getCPUTime)
 import System.Environment (getArgs)
@@ -26,30 +27,39 @@ data Shape
   | Shared !Node
   | Versions [Map.Map Int Int]
 
-build :: String -> Int -> IO Shape
-build "map" n = pure (Tree (foldl' (\m k -> Map.insert k (k + 1) m) Map.empty [1 .. n `div` 3]))
-build "list" n = List <$> evaluate (foldl' (\rest !k -> k : rest) [] [1 .. n `div` 2])
-build "chain" n = do
+-- | Folds over 1 to n, and calls the action after each thousandth of them.
+type Loop = forall a. Int -> a -> (a -> Int -> IO a) -> IO a
+
+loopWith :: IO () -> Loop
+loopWith between n start step = foldM part start [0 .. 999]
+  where
+    part acc i = foldM strictly acc [i * n `div` 1000 + 1 .. (i + 1) * n `div` 1000] <* between
+    strictly acc k = step acc k >>= evaluate
+
+build :: Loop -> String -> Int -> IO Shape
+build loop "map" n = Tree <$> loop (n `div` 3) Map.empty (\m k -> pure (Map.insert k (k + 1) m))
+build loop "list" n = List <$> loop (n `div` 2) [] (\rest !k -> pure (k : rest))
+build loop "chain" n = do
   counter <- newIORef 0
-  forM_ [1 .. n] $ \_ -> modifyIORef counter (+ 1)
+  loop n () $ \_ _ -> modifyIORef counter (+ 1)
   Chain <$> readIORef counter
-build "array" n = do
+build loop "array" n = do
   slots <- newArray (1, n) 0 :: IO (IOArray Int Int)
-  forM_ [1 .. n] $ \k -> writeArray slots k $! k
+  loop n () $ \_ k -> writeArray slots k $! k
   Wide <$> freeze slots
-build "shared" n = do
+build loop "shared" n = do
   nodes <- newArray (0, n) Leaf :: IO (IOArray Int Node)
-  forM_ [1 .. n] $ \k -> do
+  loop n () $ \_ k -> do
     let earlier salt = readArray nodes ((k * salt) `mod` 2147483647 `mod` k)
     node <- Node <$> readArray nodes (k - 1) <*> earlier 1103515245 <*> earlier 742938285
       <*> earlier 1343714438
     writeArray nodes k $! node
   Shared <$> readArray nodes n
-build "versions" n = Versions <$> evaluate (foldl' update [start] [1 .. n `div` 18])
+build loop "versions" n = Versions <$> loop (n `div` 18) [start] update
   where
     start = Map.fromList [(k, k) | k <- [0 .. 65535]]
-    update older k = let !new = Map.insert (k * 7919 `mod` 65536) k (head older) in new : older
-build shape _ = fail ("unknown shape " ++ shape)
+    update older k = (: older) <$> evaluate (Map.insert (k * 7919 `mod` 65536) k (head older))
+build _ shape _ = fail ("unknown shape " ++ shape)
 
 majorGc :: IO Double
 majorGc = do
@@ -65,13 +75,18 @@ work steps = Map.foldl' (+) 0 (foldl' step Map.empty [1 .. steps])
 
 main :: IO ()
 main = do
-  [shape, n, steps] <- getArgs
-  held <- build shape (read n) >>= evaluate >>= newIORef
+  shape : n : steps : manner <- getArgs
+  total <- newIORef 0
+  let labour count = readIORef total >>= \t -> writeIORef total $! t + work (count + t `mod` 2)
+      growing = manner == ["growing"]
+      between = when growing (labour (read steps `div` 1000))
+  held <- build (loopWith between) shape (read n) >>= evaluate >>= newIORef
   if steps == "0"
     then do
-      times <- replicateM 3 majorGc
-      print (sort times !! 1) >> hFlush stdout
+      times <- replicateM 5 majorGc
+      print (minimum times) >> hFlush stdout
       void isEOF
-    else print (work (read steps))
+    else unless growing $ labour (read steps)
   kept <- readIORef held
+  readIORef total >>= print
   putStrLn (case kept of Chain _ -> "lazy"; _ -> "strict")

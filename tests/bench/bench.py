@@ -16,11 +16,11 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SHAPES = {"map": 9_000_000, "list": 10_000_000, "chain": 5_000_000, "array": 5_000_000,
-          "shared": 3_000_000}
+          "shared": 3_000_000, "versions": 5_000_000}
 PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
-SCALED = ("map", "list", "chain")  # the others would need over 16 GiB
 RUN_SECONDS = 6.5
 REPEATS = 3
+TRIALS = 5  # of a phase, as Shapes.hs makes of a major GC; the fastest counts
 
 Word = str | Path | int
 
@@ -87,18 +87,20 @@ class Bench:
             program.communicate()
         pause = self.samples()[0]["pause_ms"] / 1000
         found: dict[str, list[Phase]] = {}
-        lines = self.run(self.build / "tests/bench/Phases", core, *phases * REPEATS).stdout
+        lines = self.run(self.build / "tests/bench/Phases", core, *phases * TRIALS).stdout
         core.unlink()
         for name, seconds, extra, count in map(str.split, lines.splitlines()):
             found.setdefault(name, []).append(Phase(float(seconds), int(extra), int(count)))
-        return Held(gc_seconds, pause, {name: sorted(runs, key=lambda r: r.seconds)[REPEATS // 2]
+        return Held(gc_seconds, pause, {name: Phase(min(run.seconds for run in runs),
+                                                    max(run.extra_bytes for run in runs),
+                                                    runs[0].objects)
                                         for name, runs in found.items()})
 
     def usual(self, shape: str) -> Held:
         return self.held(shape, SHAPES[shape], "census", "retainers", "retainers16", "findings")
 
-    def whole_run(self, shape: str) -> float:
-        command = [self.shapes(), *self.working(shape)]
+    def whole_run(self, manner: str, shape: str) -> float:
+        command = [self.shapes(), *self.working(shape), manner]
         return statistics.median(
             self.seconds(self.rtscope, "run", *command) / self.seconds(*command)
             for _ in range(REPEATS))
@@ -196,7 +198,9 @@ def rows(bench: Bench) -> list[Row]:
     def using(measure: Callable[..., float], first: object) -> Callable[[str], float]:
         return functools.partial(measure, first)
     return [
-        Row("run", "whole run / the program alone", 1.15, bench.whole_run),
+        Row("run", "whole run / the program alone", 1.15, using(bench.whole_run, "steady")),
+        Row("growing", "the same, with a heap that grows to the end", 1.15,
+            using(bench.whole_run, "growing")),
         Row("hr", "whole run with `-hr` / the `-prof` build", 0.6, bench.retainer_run),
         Row("pause", "pause / major GC", 0.1, bench.pause),
         Row("census", "mark and census / major GC", 0.6, using(bench.per_gc, "census")),
@@ -206,9 +210,8 @@ def rows(bench: Bench) -> list[Row]:
         Row("memory", "bytes an object, any analysis", 20,
             using(bench.bytes_per_object, ("retainers", "findings"))),
         Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
-        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds"), SCALED),
-        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes"),
-            SCALED),
+        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds")),
+        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes")),
         Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
         Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, PROGRAMS),
         Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, PROGRAMS),
