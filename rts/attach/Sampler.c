@@ -395,6 +395,7 @@ static void onExitHook(Sampler *sampler, Tracee *tracee)
     RtsPulse pulse = {0};
     unforce(sampler);
     enter(sampler, PHASE_EXITING);
+    analystHurry(sampler->capture.analyst);
     tracerHold(sampler->capture.tracer, HOLD_SECONDS);
     if (probe(sampler))
         capturePulse(&sampler->capture, &pulse);
