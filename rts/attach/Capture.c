@@ -1,8 +1,11 @@
 #include "attach/Capture.h"
 
+#include "heap/Host.h"
+
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Below this much written memory, copying it holds the program no longer than a fork would. */
 enum { MIN_CLONE_BYTES = 4 << 20 };
@@ -127,8 +130,27 @@ static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
     return threads;
 }
 
-static bool skipForMemory(Capture *capture)
+static uint64_t writtenBytes(pid_t pid)
 {
+    return procStatus(pid, "RssAnon", 10, 0) * 1024;
+}
+
+/* The copy is charged to us, and the pages that a clone keeps to the program. */
+static bool hasRoomFor(pid_t pid, uint64_t written)
+{
+    return written < MIN_CLONE_BYTES ||
+           (written <= hostHeadroom(getpid()) && written <= hostHeadroom(pid));
+}
+
+bool captureHasRoom(const Capture *capture)
+{
+    pid_t pid = tracerLiveThread(capture->tracer);
+    return hasRoomFor(pid, writtenBytes(pid));
+}
+
+static bool skipForMemory(Capture *capture, uint64_t written)
+{
+    capture->lackedBytes = written;
     analystNote(capture->analyst,
                 "Samples were skipped: there was not enough memory for a snapshot");
     return false;
@@ -140,16 +162,15 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
     Tracer *tracer = capture->tracer;
     bool dying = at && at->stop == STOP_EXIT;
     pid_t pid = dying ? at->tid : tracerLiveThread(tracer);
-    uint64_t written = procStatus(pid, "RssAnon", 10, 0) * 1024;
+    uint64_t written = writtenBytes(pid);
     job->facts.rssBytes = procStatus(pid, "VmRSS", 10, 0) * 1024;
-    bool large = written >= MIN_CLONE_BYTES;
-    if (large && written > procMemoryAvailable())
-        return skipForMemory(capture);
-    if (large && !dying && !capture->arguments->passive) {
+    if (!hasRoomFor(pid, written))
+        return skipForMemory(capture, written);
+    if (written >= MIN_CLONE_BYTES && !dying && !capture->arguments->passive) {
         pid_t clone =
             injectClone(&capture->injection, tracer, at, capture->arguments->verb == VERB_RUN);
         if (clone == -ENOMEM)
-            return skipForMemory(capture);
+            return skipForMemory(capture, written);
         /* After an attempt that went astray, a thread may be on the move. */
         if (clone < 0 && !tracerHold(tracer, HOLD_SECONDS))
             return false;
@@ -164,7 +185,7 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
     if (job->clone)
         snapshotSharesPages(&job->snapshot);
     return job->clone || snapshotFreeze(&job->snapshot, &error) ||
-           (tracerHold(tracer, 0) && skipForMemory(capture));
+           (tracerHold(tracer, 0) && skipForMemory(capture, written));
 }
 
 /* Threads queue at the same time, so the one that queued longest stands for the program. */

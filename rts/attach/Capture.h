@@ -16,7 +16,8 @@ typedef struct Capture {
     RtsProbe probe;
     WaitWatch watch;
     SampleFacts last;
-    unsigned jobs; /* submitted so far */
+    unsigned jobs;        /* submitted so far */
+    uint64_t lackedBytes; /* of the last snapshot that there was no memory for, or 0 */
 } Capture;
 
 /* How long a thread may take to stop before we give up a sample. */
@@ -31,6 +32,8 @@ bool captureIsHaskell(Capture *capture, Error *error);
 /* Holds the process if the runtime's counters have yet to be found. */
 bool captureProbe(Capture *capture, Error *error);
 bool capturePulse(const Capture *capture, RtsPulse *pulse);
+/* Whether a snapshot would fit in the memory at hand. */
+bool captureHasRoom(const Capture *capture);
 
 /* Holds the process and submits a snapshot. `at` is the thread whose stop marks the moment, or
  * NULL. `settled`: no thread is running Haskell code or collecting. The pause counts from `since`.

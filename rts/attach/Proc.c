@@ -1,5 +1,7 @@
 #include "attach/Proc.h"
 
+#include "heap/Host.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -29,21 +31,6 @@ bool procWrite(pid_t pid, Addr address, const void *bytes, size_t size)
     return process_vm_writev(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
-/* It uses no stdio stream and no malloc, so a forked child may call it. */
-static uint64_t numberInFile(const char *path, const char *field, int base, uint64_t otherwise)
-{
-    char text[16384], key[48];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return otherwise;
-    ssize_t length = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[length > 0 ? length : 0] = '\0';
-    snprintf(key, sizeof key, "\n%s:", field);
-    const char *found = strstr(text, key);
-    return found ? strtoull(found + strlen(key), NULL, base) : otherwise;
-}
-
 double procQueuedSeconds(pid_t pid, pid_t tid)
 {
     char path[64];
@@ -58,20 +45,16 @@ double procQueuedSeconds(pid_t pid, pid_t tid)
 
 uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise)
 {
-    char path[64];
+    char path[64], key[48];
     snprintf(path, sizeof path, "/proc/%d/status", pid);
-    return numberInFile(path, field, base, otherwise);
+    snprintf(key, sizeof key, "%s:", field);
+    return hostNumber(path, key, base, otherwise);
 }
 
 bool procSignalPending(pid_t pid, int signal)
 {
     return (procStatus(pid, "ShdPnd", 16, 0) | procStatus(pid, "SigPnd", 16, 0)) >> (signal - 1) &
            1;
-}
-
-uint64_t procMemoryAvailable(void)
-{
-    return numberInFile("/proc/meminfo", "MemAvailable", 10, UINT64_MAX / 1024) * 1024;
 }
 
 static FILE *openProcFile(pid_t pid, const char *name)

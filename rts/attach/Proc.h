@@ -17,8 +17,6 @@ bool procWrite(pid_t pid, Addr address, const void *bytes, size_t size);
 /* The number after "FIELD:" in /proc/PID/status, or `otherwise`. */
 uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise);
 bool procSignalPending(pid_t pid, int signal);
-/* Bytes that the machine can give without swapping; UINT64_MAX if it does not say. */
-uint64_t procMemoryAvailable(void);
 /* The process's arguments, NULL-terminated and never empty; NULL if there is no such process. */
 char **procCommand(pid_t pid, Pool *pool);
 

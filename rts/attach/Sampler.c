@@ -13,6 +13,7 @@
  */
 #include "attach/Sampler.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -143,7 +144,8 @@ static void beginSeek(Sampler *sampler)
     sampler->lastEvent = seek.began;
     if (!capture->arguments->passive && !samplesEveryMajor(sampler) && !sampler->gcsAreSilent &&
         !seek.pulse.collectingMajor &&
-        pacerAffordsMajor(&sampler->pacer, seek.began, seek.pulse.heapBytes))
+        pacerAffordsMajor(&sampler->pacer, seek.began, seek.pulse.heapBytes) &&
+        captureHasRoom(capture))
         force(sampler);
 }
 
@@ -249,6 +251,14 @@ static bool isHopeless(Sampler *sampler)
 {
     Capture *capture = &sampler->capture;
     bool attached = capture->arguments->verb == VERB_ATTACH;
+    if (attached && capture->jobs == 0 && capture->lackedBytes > 0) {
+        failWith(
+            &sampler->refusal,
+            "a snapshot needs %" PRIu64 " MiB, and the machine or a cgroup's limit leaves "
+            "less; raise the limit, or take a core with gcore and run `rtscope core` elsewhere",
+            (capture->lackedBytes >> 20) + 1);
+        return true;
+    }
     return analystGaveUp(capture->analyst) ||
            (attached && !capture->probed && sampler->attempts > MAX_ATTACH_ATTEMPTS) ||
            (takesOneSample(sampler) && capture->jobs > MAX_ATTACH_ATTEMPTS);

@@ -10,13 +10,15 @@
 #include "diag/ThunkGraph.h"
 #include "diag/Timeline.h"
 #include "heap/Clock.h"
+#include "heap/Host.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
-enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 24 };
+enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20 };
 
 enum { SLOW_OBJECTS = 2000000, ENOUGH_POINTS = 8 };
 static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28;
@@ -86,19 +88,6 @@ static void announce(const Study *study, const char *analysis, const Heap *heap)
                                 (uint64_t)heap->megablocks.count * MEGABLOCK_BYTES);
 }
 
-static uint64_t availableMemory(void)
-{
-    uint64_t kib = UINT64_MAX / 1024;
-    char line[128];
-    FILE *file = fopen("/proc/meminfo", "re");
-    while (file && fgets(line, sizeof line, file) &&
-           sscanf(line, "MemAvailable: %" SCNu64, &kib) != 1)
-        continue;
-    if (file)
-        fclose(file);
-    return kib * 1024;
-}
-
 /* The program under study needs memory too, so by default we take at most half of what is free. */
 static bool begin(Study *study, const Graph *graph, const char *analysis, uint64_t bytesPerObject)
 {
@@ -106,7 +95,7 @@ static bool begin(Study *study, const Graph *graph, const char *analysis, uint64
     const char *obstacle = NULL;
     if (heapCells(graph->heap) > MAX_NUMBERED_CELLS)
         obstacle = "over the limit of 32 GiB";
-    else if (graph->nodes * bytesPerObject > (budget ? budget : availableMemory() / 2))
+    else if (graph->nodes * bytesPerObject > (budget ? budget : hostHeadroom(getpid()) / 2))
         obstacle = "too large for the memory at hand";
     if (obstacle) {
         char note[160];

@@ -139,6 +139,22 @@ def test_a_deleted_executable_needs_no_privilege(public):
         assert bins(saved_report(public)) == 100000
 
 
+def test_a_process_in_a_container_is_read_through_its_own_files(tmp_path):
+    contain = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
+    if run(*contain, "true").returncode != 0:
+        pytest.skip("namespaces are not allowed")
+    script = 'mount -t tmpfs none "$1" && cp "$2" "$1/Inside" && exec "$1/Inside" idle 100000'
+    (folder := tmp_path / "inside").mkdir()
+    with started(*contain, "sh", "-c", script, "sh", folder, subject(), ready=True) as container:
+        pid, = children(container.pid)
+        assert status(pid)["NSpid"].split()[-1] == "1" and not (folder / "Inside").exists()
+        done, report = report_of(tmp_path, pid, command="attach")
+        assert done.returncode == 0 and bins(report) == 100000
+        assert is_free(pid)
+        until(lambda: not children(pid), "the clone is reaped")
+        assert finish(container) == ("done\n", "") and container.returncode == 0
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs two users")
 def test_another_users_process_is_refused_with_the_cure(public):
     with started(subject(), "idle", 10, ready=True) as process:

@@ -115,14 +115,6 @@ def test_death_at_each_step_of_an_injection(tmp_path, threaded, mode):
         assert finish(process) == (expected, "") and process.returncode == 0
 
 
-def test_without_memory_for_a_snapshot_the_sample_is_skipped(tmp_path):
-    (tmp_path / "meminfo").write_text("MemTotal: 8000 kB\nMemAvailable: 4000 kB\n")
-    done, report = report_of(tmp_path, subject(), "work", 5,
-                             env=with_faults(meminfo=tmp_path / "meminfo"))
-    assert (done.returncode, done.stdout) == (0, run(subject(), "work", 5).stdout)
-    assert any("not enough memory" in note for note in report["notes"])
-
-
 @pytest.mark.parametrize("threaded, mode", [
     (True, "fork"), (False, "fork"), (True, "children"), (False, "children"),
     (True, "capabilities"), (True, "epoll")])

@@ -2,11 +2,12 @@
  *
  *   FAULT_DIE_AT=N     die before the Nth ptrace request, counted from the start of an injection
  *   FAULT_YAMA=DIGIT   be refused ptrace, and see that value of kernel.yama.ptrace_scope
- *   FAULT_MEMINFO=FILE read FILE for /proc/meminfo
+ *   FAULT_HOST=FOLDER  find meminfo, cgroup (for every process) and sys/fs/cgroup in FOLDER
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -47,7 +48,13 @@ int open(const char *path, int flags, ...)
     va_start(arguments, flags);
     int mode = flags & O_CREAT ? va_arg(arguments, int) : 0;
     va_end(arguments);
-    const char *meminfo = getenv("FAULT_MEMINFO");
-    return openat(AT_FDCWD, meminfo && strcmp(path, "/proc/meminfo") == 0 ? meminfo : path, flags,
-                  mode);
+    const char *host = getenv("FAULT_HOST"), *name = strrchr(path, '/');
+    char moved[PATH_MAX];
+    if (host && strncmp(path, "/sys/fs/cgroup/", 15) == 0)
+        snprintf(moved, sizeof moved, "%s%s", host, path);
+    else if (host && name && (strcmp(name, "/meminfo") == 0 || strcmp(name, "/cgroup") == 0))
+        snprintf(moved, sizeof moved, "%s%s", host, name);
+    else
+        snprintf(moved, sizeof moved, "%s", path);
+    return openat(AT_FDCWD, moved, flags, mode);
 }
