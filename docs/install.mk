@@ -10,6 +10,9 @@ INCLUDEDIR = $(PREFIX)/include
 DATADIR = $(PREFIX)/share
 DOCDIR = $(DATADIR)/doc/rtscope
 COMPLETIONDIR = $(DATADIR)/bash-completion/completions
+# An installed header is a promise; see tests/e2e/test_library.py. These are not.
+PRIVATE_HEADERS = rts/heap/Host.h rts/diag/Semidominators.h rts/diag/Sprint.h
+headers-of = $(filter-out $(PRIVATE_HEADERS),$(wildcard rts/$1/*.h))
 RUNTIME_HEADERS = $(addprefix $(PATCHED_SOURCE)/,$(notdir \
     $(wildcard rts/runtime/*.h patches/files/*.h)))
 
@@ -28,9 +31,9 @@ $(call $1,755,$(BINDIR),$(BUILD)/bin/rtscope $(BUILD)/bin/stgrun)
 $(call $1,644,$(LIBDIR),$(LIBRTSCOPE) $(LIBSTGRT))
 $(call $1-pc,rtscope,Heap analyses and reports for GHC programs,libdw libelf jansson,-lm)
 $(call $1-pc,stgrt,A debug runtime with the heap layout of GHC,rtscope,-pthread)
-$(call $1,644,$(INCLUDEDIR)/rtscope/heap,$(wildcard rts/heap/*.h))
-$(call $1,644,$(INCLUDEDIR)/rtscope/diag,$(wildcard rts/diag/*.h))
-$(call $1,644,$(INCLUDEDIR)/rtscope/report,$(wildcard rts/report/*.h))
+$(call $1,644,$(INCLUDEDIR)/rtscope/heap,$(call headers-of,heap))
+$(call $1,644,$(INCLUDEDIR)/rtscope/diag,$(call headers-of,diag))
+$(call $1,644,$(INCLUDEDIR)/rtscope/report,$(call headers-of,report))
 $(call $1,644,$(INCLUDEDIR)/stgrt,$(RUNTIME_HEADERS))
 $(call $1,644,$(LIBDIR)/rtscope,$(GDB_LIBRARY))
 $(call $1,644,$(DATADIR)/rtscope/gdb,$(wildcard gdb/*.py))
