@@ -17,10 +17,12 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SHAPES = {"map": 9_000_000, "list": 10_000_000, "chain": 5_000_000, "array": 5_000_000,
           "shared": 3_000_000, "versions": 5_000_000}
+BULKY = ("shared", "versions")  # 100M of their objects need more memory than most machines have
+SLIM = tuple(shape for shape in SHAPES if shape not in BULKY)
 PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
 RUN_SECONDS = 6.5
 REPEATS = 3
-TRIALS = 5  # of a phase, as Shapes.hs makes of a major GC; the fastest counts
+TRIALS = 5  # of a pause and of a phase, as Shapes.hs makes of a major GC; the fastest counts
 
 Word = str | Path | int
 
@@ -76,18 +78,23 @@ class Bench:
         per_step = self.seconds(self.shapes(), shape, 3, trial) / trial
         return [shape, SHAPES[shape], int(max(RUN_SECONDS - building, 3) / per_step)]
 
+    def attach(self, pid: int, *flags: str) -> float:
+        """Returns the pause in seconds."""
+        self.run(self.rtscope, "attach", "--json=report.json", *flags, pid)
+        return self.samples()[0]["pause_ms"] / 1000
+
     @functools.cache
-    def held(self, shape: str, objects: int, *phases: str) -> Held:
+    def held(self, shape: str, objects: int, trials: int, *phases: str) -> Held:
         core = self.scratch / "heap.core"
         with subprocess.Popen([self.shapes(), shape, str(objects), "0"], text=True,
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
             assert program.stdout
             gc_seconds = float(program.stdout.readline())
-            self.run(self.rtscope, "attach", "--json=report.json", f"--save={core}", program.pid)
+            pause = min(self.attach(program.pid) for _ in range(trials))
+            self.attach(program.pid, f"--save={core}")
             program.communicate()
-        pause = self.samples()[0]["pause_ms"] / 1000
         found: dict[str, list[Phase]] = {}
-        lines = self.run(self.build / "tests/bench/Phases", core, *phases * TRIALS).stdout
+        lines = self.run(self.build / "tests/bench/Phases", core, *phases * trials).stdout
         core.unlink()
         for name, seconds, extra, count in map(str.split, lines.splitlines()):
             found.setdefault(name, []).append(Phase(float(seconds), int(extra), int(count)))
@@ -97,7 +104,8 @@ class Bench:
                                         for name, runs in found.items()})
 
     def usual(self, shape: str) -> Held:
-        return self.held(shape, SHAPES[shape], "census", "retainers", "retainers16", "findings")
+        return self.held(shape, SHAPES[shape], TRIALS,
+                         "census", "retainers", "retainers16", "findings")
 
     def whole_run(self, manner: str, shape: str) -> float:
         command = [self.shapes(), *self.working(shape), manner]
@@ -144,9 +152,9 @@ class Bench:
         found = self.usual(shape).phases
         return max(found[name].extra_bytes / found[name].objects for name in phases)
 
-    def scaling(self, field: str, shape: str) -> float:
-        small, large = (self.held(shape, objects, "findings").phases["findings"]
-                        for objects in (10_000_000, 100_000_000))
+    def scaling(self, field: str, most: int, shape: str) -> float:
+        small, large = (self.held(shape, objects, REPEATS, "findings").phases["findings"]
+                        for objects in (most // 10, most))
         return float(getattr(large, field) / getattr(small, field))
 
     def lines_per_second(self, *command: Word) -> tuple[float, list[bytes]]:
@@ -195,8 +203,8 @@ class Row:
 
 
 def rows(bench: Bench) -> list[Row]:
-    def using(measure: Callable[..., float], first: object) -> Callable[[str], float]:
-        return functools.partial(measure, first)
+    def using(measure: Callable[..., float], *first: object) -> Callable[[str], float]:
+        return functools.partial(measure, *first)
     return [
         Row("run", "whole run / the program alone", 1.15, using(bench.whole_run, "steady")),
         Row("growing", "the same, with a heap that grows to the end", 1.15,
@@ -210,8 +218,10 @@ def rows(bench: Bench) -> list[Row]:
         Row("memory", "bytes an object, any analysis", 20,
             using(bench.bytes_per_object, ("retainers", "findings"))),
         Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
-        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds")),
-        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes")),
+        *(Row("scaling", f"{millions}M / {millions // 10}M objects, {what}", 12,
+              using(bench.scaling, field, millions * 1_000_000), shapes)
+          for millions, shapes in ((100, SLIM), (40, BULKY))
+          for what, field in (("time", "seconds"), ("memory", "extra_bytes"))),
         Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
         Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, PROGRAMS),
         Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, PROGRAMS),
