@@ -175,14 +175,19 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
         const Info *info;
         uint64_t repeats;
     } steps[INNER_STEPS];
-    unsigned count = 0;
+    unsigned count = 0, at = 0;
+    const Info *last = NULL;
     uint32_t node = structure->head;
     do {
         const Info *info = graphRead(forest->graph, forest->cells[node]).info;
+        if (__builtin_expect(info == last, 1)) {
+            steps[at].repeats++;
+            continue;
+        }
         if (info->traits & IS_INDIRECTION)
             continue;
-        unsigned at = 0;
-        while (at < count && steps[at].info != info)
+        last = info;
+        for (at = 0; at < count && steps[at].info != info;)
             at++;
         if (at == count)
             for (at = 0; at < count && strcmp(steps[at].info->name, info->name) != 0;)

@@ -4,7 +4,8 @@
  * come.
  *
  * The usual walk up to the common ancestor is quadratic when a long list shares its elements with
- * another structure. So each node has a skew-binary jump pointer, which makes the walk logarithmic.
+ * another structure. So once the walks have taken a step for every four nodes, the nodes get
+ * skew-binary jump pointers, which make a walk logarithmic.
  */
 #include "diag/Semidominators.h"
 
@@ -132,8 +133,19 @@ static bool searchFromRoots(Dominators *tree, DepthFirst *search)
     return !searcher.failed;
 }
 
-/* Each node's parent gives way to its dominator, and its semidominator to its jump pointer. */
-static void findDominators(const Dominators *tree, uint32_t *jump, uint32_t *depth)
+/* Each node's parent gives way to its dominator. False if that takes too many steps. */
+static bool walkUp(const Dominators *tree, const uint32_t *semis)
+{
+    uint32_t *dominator = tree->dominator, count = tree->count;
+    for (uint32_t node = 1, steps = count / 4; node < count; node++)
+        for (; dominator[node] > semis[node]; dominator[node] = dominator[dominator[node]])
+            if (steps-- == 0)
+                return false;
+    return true;
+}
+
+/* Finishes that work. Each node's semidominator gives way to its jump pointer. */
+static void jumpUp(const Dominators *tree, uint32_t *jump, uint32_t *depth)
 {
     uint32_t *dominator = tree->dominator;
     for (uint32_t node = 1, count = tree->count; node < count; node++) {
@@ -185,7 +197,8 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
     free(search.sharers);
     if (!done || graphIsCancelled(graph, 0))
         return failNoMemory(error);
-    findDominators(tree, tree->cells, tree->retainedWords);
+    if (!walkUp(tree, tree->cells))
+        jumpUp(tree, tree->cells, tree->retainedWords);
     weigh(tree);
     return true;
 }

@@ -11,7 +11,8 @@ enum {
 };
 
 typedef struct Step {
-    uint32_t from, infoId, to;
+    uint64_t key; /* a node and an info table's id; 0 if unused */
+    uint32_t to;
 } Step;
 
 typedef struct Folder {
@@ -89,24 +90,25 @@ static void foldAll(Folder *folder, uint32_t *folded)
 {
     const Dominators *tree = folder->tree;
     folded[0] = 0;
-    for (uint32_t number = 1; number < tree->count; number++) {
-        if (tree->count - number > PREFETCH_STEPS)
+    for (uint32_t number = 1, count = tree->count; number < count; number++) {
+        if (count - number > PREFETCH_STEPS)
             graphPrefetch(tree->graph, tree->cells[number + PREFETCH_STEPS]);
         Node node = graphRead(tree->graph, tree->cells[number]);
         uint64_t words = node.weight;
         uint32_t above = tree->dominator[number];
         uint32_t at = above ? folded[above] : nodeForTop(folder, number, isLarge(tree, number));
         if (words > 0) {
-            Step *step = &folder->recent[(at * 31 + node.info->id) % RECENT];
-            if (step->to == 0 || step->from != at || step->infoId != node.info->id) {
+            uint64_t key = ((uint64_t)at + 1) << 32 | node.info->id;
+            Step *step = &folder->recent[(at * 33 + node.info->id) % RECENT];
+            if (__builtin_expect(step->key != key, 0)) {
                 const char *name = stringsKeep(folder->strings, node.info->name);
-                *step = (Step){at, node.info->id, nodeFor(folder, at, name, isLarge(tree, number))};
+                *step = (Step){key, nodeFor(folder, at, name, isLarge(tree, number))};
             }
             at = step->to;
+            folder->nodes[at].objects++;
+            folder->nodes[at].selfBytes += words * WORD_BYTES;
         }
         folded[number] = at;
-        folder->nodes[at].objects += words > 0;
-        folder->nodes[at].selfBytes += words * WORD_BYTES;
     }
 }
 

@@ -258,15 +258,14 @@ static bool solveInBatches(Solver *solver)
     return done;
 }
 
-/* For each node, a clear bit for each step up from the node before, and then a set one. */
+/* For each node, a set bit for each step up from the node before, and then a clear one. */
 static void saveShape(const DepthFirst *search, uint64_t *shape)
 {
     const uint32_t *parents = search->parents;
     uint64_t bit = 0;
     for (uint32_t node = 1, count = search->count; node < count; node++, bit++) {
-        for (uint32_t up = node - 1; up != parents[node]; up = parents[up])
-            bit++;
-        shape[bit / 64] |= (uint64_t)1 << bit % 64;
+        for (uint32_t up = node - 1; up != parents[node]; up = parents[up], bit++)
+            shape[bit / 64] |= (uint64_t)1 << bit % 64;
     }
 }
 
@@ -276,7 +275,7 @@ static void restoreShape(const DepthFirst *search, const uint64_t *shape)
     uint64_t bit = 0;
     for (uint32_t node = 1, count = search->count; node < count; node++) {
         uint32_t parent = node - 1;
-        while (!bitIsSet(shape, bit++))
+        while (bitIsSet(shape, bit++))
             parent = parents[parent];
         parents[node] = parent;
     }

@@ -172,8 +172,8 @@ static void findHeads(Splitter *splitter)
     enterTrees(splitter);
     for (uint32_t node = 0; node < forest->count && !splitter->failed; node++) {
         uint32_t parent = forest->parents[node];
-        if (parent != NO_NODE && bitIsSet(splitter->isPassage, parent) &&
-            forestIsLarge(forest, node))
+        if (forestIsLarge(forest, node) && parent != NO_NODE &&
+            bitIsSet(splitter->isPassage, parent))
             enter(splitter, node,
                   splitter->passages.items[*tableFind(&splitter->passageAt, parent)]);
     }

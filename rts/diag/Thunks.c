@@ -102,12 +102,14 @@ static void searchFrom(Search *search, Cell cell)
 static bool measureDepths(ThunkDepths *depths, Structures *structures)
 {
     Search search = {.depths = depths};
+    const uint32_t *owners = structures->owners;
     for (uint32_t node = structures->nodeCount; node-- > 0 && !search.failed;) {
-        if (!(structures->owners[node] & LAZY))
+        Structure *owner = &structures->all.items[owners[node] & ~LAZY];
+        if (!(owners[node] & LAZY) || (!owner->entangled && structures->totalsOnly)) {
+            for (uint32_t skipped = owners[node]; node > 0 && owners[node - 1] == skipped;)
+                node--;
             continue;
-        Structure *owner = &structures->all.items[structures->owners[node] & ~LAZY];
-        if (!owner->entangled && structures->totalsOnly)
-            continue;
+        }
         searchFrom(&search, structures->cells[node]);
         uint64_t *deepest = &owner->measures.of[MEASURE_DEPTH];
         uint32_t depth = thunkDepth(depths, structures->cells[node]);
