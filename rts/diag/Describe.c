@@ -174,7 +174,7 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
     struct {
         const Info *info;
         uint64_t repeats;
-    } steps[INNER_STEPS];
+    } steps[INNER_STEPS] = {0};
     unsigned count = 0, at = 0;
     const Info *last = NULL;
     uint32_t node = structure->head;
@@ -194,10 +194,8 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
                 at++;
         if (at == INNER_STEPS)
             break;
-        if (at == count) {
-            steps[count].info = info;
-            steps[count++].repeats = 0;
-        }
+        if (at == count)
+            steps[count++].info = info;
         steps[at].repeats++;
     } while ((node = forest->heavy[node]) != 0);
     for (unsigned i = 0; i < count; i++)
