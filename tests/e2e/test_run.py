@@ -80,10 +80,11 @@ def test_without_signal_handlers_no_gc_is_seen_but_the_exit_is(tmp_path, threade
 
 
 def test_a_heap_that_the_runtime_has_freed_is_not_sampled(tmp_path):
-    """The exit hook raises no SIGURG in a program that handles it."""
-    done, report = report_of(tmp_path, subject(), "signals", input="")
+    """The exit hook raises no SIGURG in a program that handles it. No sample falls due, because
+    calls are traced during the wait for one, and they would show the exit."""
+    done, report = report_of(tmp_path, "-i100", subject(), "signals", input="")
     assert done.stdout == "ready\n"
-    assert all(sample["moment"] != "exiting" for sample in report["samples"])
+    assert report["samples"] == []
     assert any("exit could not be caught" in note for note in report["notes"])
 
 
