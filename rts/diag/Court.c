@@ -1,7 +1,9 @@
 /* The thresholds here are explained in docs/analyses.md; change both together. */
 #include "diag/Court.h"
 
-#include <math.h>
+#include "diag/Kin.h"
+
+#include <string.h>
 
 enum {
     KIB = 1024,
@@ -27,6 +29,7 @@ enum {
 /* How much of the run must lie before the last sample: to judge growth, and to be sure of it. */
 #define SEEN_TO_JUDGE 0.5
 #define SEEN_TO_BE_SURE 0.7
+#define LONGEST_LAST_GAP 0.4
 
 static bool sawUntil(const Tracker *tracker, double share)
 {
@@ -183,6 +186,47 @@ static void tryCase(const Court *court, Case *suspect)
         convict(suspect, FINDING_GROWTH, suspect->bytes.gain, NULL);
 }
 
+/* Whether bytes that grew until the last point cannot have kept that up; see Ceiling. The trend is
+ * judged again with the most that they can have come to. */
+static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verdict)
+{
+    const Tracker *tracker = court->tracker;
+    size_t count = tracker->pointCount, skip = count == MAX_POINTS;
+    double clock[MAX_POINTS + 1];
+    uint64_t values[MAX_POINTS + 1];
+    memcpy(clock, tracker->clock, count * sizeof *clock);
+    memcpy(values, bytes, count * sizeof *values);
+    for (size_t i = 0; i < COUNT_OF(tracker->ceilings) && bytes[count - 1] > 0; i++) {
+        Ceiling ceiling = tracker->ceilings[i];
+        clock[count] = ceiling.clock;
+        values[count] = bytes[count - 1] + ceiling.gain;
+        if ((double)ceiling.gain < verdict.perSecond * (ceiling.clock - clock[count - 1]) &&
+            judgeTrend(clock + skip, values + skip, count + 1 - skip, court->fewest).trend ==
+                TREND_LEVELLED)
+            return true;
+    }
+    return false;
+}
+
+static bool stillGrows(const Court *court, const uint64_t *bytes)
+{
+    const Tracker *tracker = court->tracker;
+    Verdict verdict = judgeTrend(tracker->clock, bytes, tracker->pointCount, court->fewest);
+    return verdict.trend == TREND_GROWING && !stoppedSince(court, bytes, verdict);
+}
+
+/* Growth stands only if it is the structure's own, and has not been seen to end. */
+static void hearAppeal(const Court *court, Case *suspect)
+{
+    const Series *series = suspect->series;
+    uint64_t bytes[MAX_POINTS];
+    ownBytes(court->tracker, series, bytes);
+    if (wasMoved(court->tracker, series) || wasPiece(court->tracker, series))
+        *suspect = (Case){series, {TREND_FLUSHED, 0, 0}, .kind = NO_FINDING};
+    else if (!stillGrows(court, bytes))
+        *suspect = (Case){series, {TREND_LEVELLED, suspect->bytes.gain, 0}, .kind = NO_FINDING};
+}
+
 static int byWeight(const void *left, const void *right)
 {
     const Case *a = left, *b = right;
@@ -191,54 +235,10 @@ static int byWeight(const void *left, const void *right)
     return COMPARE(b->series->most.of[MEASURE_BYTES], a->series->most.of[MEASURE_BYTES]);
 }
 
-static bool areSiblings(const Case *one, const Case *other)
-{
-    const Structure *a = &one->series->largest, *b = &other->series->largest;
-    return a->family == b->family && (a->anchor == b->anchor || a->isRest || b->isRest) &&
-           a->description.subject == b->description.subject;
-}
-
-static double gainBetween(const Series *series, size_t from, size_t to)
-{
-    return (double)series->points[to].of[MEASURE_BYTES] -
-           (double)series->points[from].of[MEASURE_BYTES];
-}
-
-/* True if, over the later half of its rise, a like structure lost about what it gained. */
-static bool wasMoved(const Court *court, const Series *series)
-{
-    size_t first = 0, peak = 0;
-    for (size_t i = 0; i < court->tracker->pointCount; i++)
-        peak = gainBetween(series, peak, i) > 0 ? i : peak;
-    while (first < peak && series->points[first].of[MEASURE_BYTES] == 0)
-        first++;
-    size_t middle = (first + peak) / 2;
-    double gain = gainBetween(series, middle, peak);
-    for (const Case *other = court->cases; other < court->cases + court->count; other++)
-        if (other->series->largest.family == series->largest.family &&
-            fabs(gain + gainBetween(other->series, middle, peak)) < gain / 4)
-            return true;
-    return false;
-}
-
-/* Whether its size, from that share of the run on, was ever off its last by that share of its most.
- */
-static bool changesAfter(const Court *court, const Series *series, double start, double share)
-{
-    const Tracker *tracker = court->tracker;
-    size_t last = tracker->pointCount - 1;
-    for (size_t i = 0; i < last; i++)
-        if (tracker->clock[i + 1] > start * tracker->clock[last] &&
-            fabs(gainBetween(series, i, last)) > share * (double)series->most.of[MEASURE_BYTES])
-            return true;
-    return false;
-}
-
 /* A like structure that is steady, or has come to rest, is no part of it. */
 static bool tradesWith(const Court *court, const Case *first, const Case *part)
 {
-    return areSiblings(first, part) && changesAfter(court, part->series, 0.33, 0.1) &&
-           changesAfter(court, part->series, 0.75, 0.01);
+    return areSiblings(first->series, part->series) && keepsChanging(court->tracker, part->series);
 }
 
 /* Data moves between like structures, as between the two lists of a queue. So their sum may grow
@@ -259,7 +259,11 @@ static void trySiblings(const Court *court, Case *first)
         parts++;
     }
     Verdict sum = trendOfFirst(court, sums, points, MEASURE_BYTES);
-    if (parts < 2 || !grew(sum, MIN_GROWTH) || wasDrained(court, chief->series))
+    uint64_t bytes[MAX_POINTS];
+    for (size_t i = 0; i < points; i++)
+        bytes[i] = sums[i].of[MEASURE_BYTES];
+    if (parts < 2 || !grew(sum, MIN_GROWTH) || wasDrained(court, chief->series) ||
+        !stillGrows(court, bytes))
         return;
     for (Case *part = first; part < end; part++)
         if (tradesWith(court, first, part))
@@ -271,7 +275,7 @@ static void trySiblings(const Court *court, Case *first)
 bool isSameCause(const Case *leader, const Case *other)
 {
     const Structure *a = &leader->series->largest, *b = &other->series->largest;
-    bool siblings = areSiblings(leader, other);
+    bool siblings = areSiblings(leader->series, other->series);
     if (other->kind == NO_FINDING)
         return siblings && other->bytes.trend == TREND_GROWING && leader->kind != FINDING_THREADS;
     if (leader->kind != other->kind)
@@ -312,12 +316,20 @@ static void joinCauses(Court *court)
     }
 }
 
+static bool endsInLongGap(const Tracker *tracker)
+{
+    const double *last = &tracker->clock[tracker->pointCount - 1];
+    return last[0] - last[-1] > LONGEST_LAST_GAP * last[0];
+}
+
 const char *courtDoubt(const Court *court)
 {
     if (court->judged && court->tracker->pointCount < FEWEST_SAMPLES)
         return "so few samples cannot rule out a structure that is flushed";
     if (court->judged && !sawUntil(court->tracker, SEEN_TO_BE_SURE))
         return "the last part of the run has no sample";
+    if (court->judged && court->fewest != FEWEST_DELIBERATE && endsInLongGap(court->tracker))
+        return "the last two samples are too far apart to show whether it has levelled off";
     return NULL;
 }
 
@@ -338,8 +350,8 @@ Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
         tryCase(&court, suspect);
     }
     for (Case *suspect = court.cases; suspect < court.cases + court.count; suspect++)
-        if (suspect->kind == FINDING_GROWTH && wasMoved(&court, suspect->series))
-            *suspect = (Case){suspect->series, {TREND_FLUSHED, 0, 0}, .kind = NO_FINDING};
+        if (suspect->kind == FINDING_GROWTH)
+            hearAppeal(&court, suspect);
     for (size_t i = 0; court.judged && i < court.count; i++)
         if (court.cases[i].series->largest.kind == STRUCTURE_DATA &&
             tradesWith(&court, &court.cases[i], &court.cases[i]))

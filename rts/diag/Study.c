@@ -282,6 +282,7 @@ static bool analyse(Study *study, Graph *graph, Error *error)
         !profileRetainers(&study->retainers, graph, &study->samplePool, sample, error))
         return false;
     bool done = followStructures(study, graph, error);
+    trackerBound(&study->tracker, graph->heap, sample);
     sample->workStackPeak = graph->work.peak;
     sample->workStackSpills = graph->work.spills;
     return done;

@@ -112,6 +112,8 @@ static void extend(Tracker *tracker, Series *series, const Structure *structure,
     else if (moment == MOMENT_RUNNING && structure->description.quality == QUALITY_LASTING &&
              structure->anchor == series->largest.anchor)
         series->heldBytes = measures->of[MEASURE_BYTES];
+    if (structure->description.quality == QUALITY_PASSING)
+        series->passingAnchor = structure->anchor;
     series->latest = *measures;
     series->lastSeen = tracker->samples;
     if (moment == MOMENT_RUNNING)
@@ -220,6 +222,47 @@ bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sa
     }
     free(placed);
     return !failed;
+}
+
+/* Garbage included, in this generation and older ones. A nursery's blocks count whole. */
+static uint64_t occupiedBytes(const Heap *heap, unsigned generation)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < heap->groups.count; i++) {
+        const BlockGroup *group = &heap->groups.items[i];
+        if (group->owner == OWNER_NURSERY && generation == 0)
+            bytes += (uint64_t)group->blocks * BLOCK_BYTES;
+        else if (group->owner >= OWNER_GENERATION && group->owner <= OWNER_COMPACT &&
+                 group->generation >= generation)
+            bytes += group->free - group->start;
+    }
+    return bytes;
+}
+
+/* While the program runs, the change in live bytes is the bound, with a margin for what others have
+ * freed. At the exit most data is dead. But only a major GC takes anything out of the oldest
+ * generation, so if none has come, all that is newer than the last point lies beside it. */
+void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample)
+{
+    Moment moment = sample->facts.moment;
+    double clock = sample->facts.seconds - sample->facts.stalledSeconds;
+    if (tracker->pointCount == 0)
+        return;
+    size_t last = tracker->pointCount - 1;
+    if (moment == MOMENT_RUNNING && sample->facts.seconds == tracker->seconds[last]) {
+        bool known = heap->oldestGeneration > 0 && !heap->collecting;
+        memset(tracker->ceilings, 0, sizeof tracker->ceilings);
+        tracker->oldBytes = known ? occupiedBytes(heap, heap->oldestGeneration) : 0;
+        tracker->majorCollections = heap->majorCollections;
+    } else if (moment == MOMENT_RUNNING && !sample->approximate) {
+        uint64_t was = tracker->liveBytes[last], is = sample->liveBytes;
+        tracker->ceilings[moment] = (Ceiling){clock, (is > was ? is - was : was - is) + is / 100};
+    } else if (moment == MOMENT_EXITING && !heap->collecting &&
+               heap->majorCollections == tracker->majorCollections) {
+        uint64_t all = occupiedBytes(heap, 0);
+        if (all >= tracker->oldBytes)
+            tracker->ceilings[moment] = (Ceiling){clock, all - tracker->oldBytes};
+    }
 }
 
 void trackerFree(Tracker *tracker)

@@ -19,7 +19,15 @@ typedef struct Series {
     uint64_t heldBytes; /* when last seen under a lasting holder, past its peak; or 0 */
     uint64_t describedBytes, lastSeen;
     Measures points[MAX_POINTS]; /* at Tracker.seconds; zero where it was not seen */
+    uint64_t passingAnchor;      /* when last seen under no lasting holder; or 0 */
 } Series;
+
+/* What a sample that is no point tells of the time since the last one: by then, on Tracker.clock,
+ * no structure had gained more than this. Zeroed, it tells nothing. */
+typedef struct Ceiling {
+    double clock;
+    uint64_t gain;
+} Ceiling;
 
 /* Zeroed, it is empty. */
 typedef struct Tracker {
@@ -32,8 +40,12 @@ typedef struct Tracker {
     double clock[MAX_POINTS];
     double endClock; /* of the last sample, which may be of the exit */
     uint64_t samples;
+    Ceiling ceilings[MOMENT_FINISHED];   /* by the Moment of that sample */
+    uint64_t oldBytes, majorCollections; /* at the last point; see trackerBound */
 } Tracker;
 
 /* False if memory ran out. */
 bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sample);
+/* Call it for every sample, after trackerAdd if that is called. It sets the ceilings. */
+void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample);
 void trackerFree(Tracker *tracker);

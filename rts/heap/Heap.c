@@ -21,6 +21,8 @@ void inventoryAddGeneration(Inventory *inventory, const GenerationHead *generati
         INVENTORY_ADD(inventory, lists, lists[i]);
     INVENTORY_ADD(inventory, threadLists, generation->threads);
     INVENTORY_ADD(inventory, weakLists, generation->weaks);
+    inventory->oldestGeneration = generation->number;
+    inventory->majorCollections = generation->collections;
     inventory->countedBytes += (generation->wordCount + generation->largeWordCount) * WORD_BYTES +
                                generation->compactBlockCount * BLOCK_BYTES;
 }
@@ -100,6 +102,8 @@ Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *invento
     heap->memory = memory;
     heap->collecting = inventory->collecting;
     heap->countedBytes = inventory->countedBytes;
+    heap->oldestGeneration = inventory->oldestGeneration;
+    heap->majorCollections = inventory->majorCollections;
     Survey survey = {.heap = heap, .inventory = inventory};
     if (copyMegablocks(heap, inventory, error) && surveyBlocks(&survey, error) &&
         heapIndexBuild(heap, error) && (surveyRoots(&survey) || failNoMemory(error)) &&

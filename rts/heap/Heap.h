@@ -71,6 +71,9 @@ typedef struct Heap {
                                   size_t size);
 
     struct HeapIndex *index; /* see Index.h */
+
+    unsigned oldestGeneration;
+    uint64_t majorCollections;
 } Heap;
 
 /* Reads the structures of a runtime that is stopped. The Memory must outlive the Heap. Fails,

@@ -51,6 +51,8 @@ typedef struct Inventory {
     /* A list that does not add up is taken to mean `collecting`. */
     bool mayBeCollecting;
     bool failed; /* memory ran out; stays set */
+    unsigned oldestGeneration;
+    uint64_t majorCollections;
 } Inventory;
 
 /* Appends to one of an inventory's vectors. */
@@ -58,7 +60,7 @@ typedef struct Inventory {
     ((void)((inventory)->failed |= !VECTOR_PUSH((inventory)->vector, __VA_ARGS__)))
 
 /* Adds a generation's blocks, large objects, compact regions, threads and weak pointers, and its
- * part of countedBytes. */
+ * part of countedBytes. The oldest comes last. */
 void inventoryAddGeneration(Inventory *inventory, const GenerationHead *generation);
 void inventoryFree(Inventory *inventory);
 

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MB = 1000000, SAMPLES = 25, LIST = 1, MAP = 2, MOST_PARTS = 2 };
+enum { MB = 1000000, SAMPLES = 25, LIST = 1, MAP = 2, ON_STACK = 9, MOST_PARTS = 3 };
 
 /* Megabytes, at a share of the run. */
 typedef double Curve(double time);
@@ -14,31 +14,44 @@ typedef struct Part {
     Curve *size;
     uint64_t family, anchor;
     Quality quality;
-    double takenFrom; /* if not 0, from then on its MVar is empty in every sample */
+    double takenFrom;  /* if not 0, from then on its MVar is empty in every sample */
+    double storedFrom; /* if not 0, only a stack holds it until then */
 } Part;
 
 typedef struct Run {
     Part parts[MOST_PARTS];
-    double exitAt;  /* if not 0, a sample of an empty heap comes then */
-    Curve *stalled; /* seconds, by that point of the program's own clock */
+    double exitAt;        /* if not 0, a sample of an empty heap comes then */
+    Curve *stalled;       /* seconds, by that point of the program's own clock */
+    double followedUntil; /* if not 0, later samples give only the live bytes */
+    double gapFrom;       /* if not 0, no sample comes between this and the last */
 } Run;
 
 static void addSample(Tracker *tracker, const Run *run, double time, Moment moment)
 {
     Structure parts[MOST_PARTS] = {0};
     Structures structures = {.all = {parts, 0, MOST_PARTS}};
+    uint64_t live = 0;
     for (int i = 0; moment == MOMENT_RUNNING && i < MOST_PARTS && run->parts[i].size; i++) {
         const Part *part = &run->parts[i];
         Structure structure = {STRUCTURE_DATA, part->family, .anchor = part->anchor};
         structure.measures.of[MEASURE_BYTES] = (uint64_t)(part->size(time) * MB);
         bool taken = part->takenFrom > 0 && time >= part->takenFrom;
         structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
+        if (time < part->storedFrom) {
+            structure.anchor = ON_STACK;
+            structure.description.quality = QUALITY_PASSING;
+        }
+        live += structure.measures.of[MEASURE_BYTES];
         if (structure.measures.of[MEASURE_BYTES] > 0)
             parts[structures.all.count++] = structure;
     }
     double stalled = run->stalled ? run->stalled(time) : 0;
     Sample sample = {.facts = {time + stalled, .stalledSeconds = stalled, .moment = moment}};
-    assert_true(trackerAdd(tracker, &structures, &sample));
+    sample.liveBytes = live;
+    if (run->followedUntil == 0 || time <= run->followedUntil || moment != MOMENT_RUNNING)
+        assert_true(trackerAdd(tracker, &structures, &sample));
+    if (moment == MOMENT_RUNNING)
+        trackerBound(tracker, &(Heap){0}, &sample);
 }
 
 /* The only finding, less its path; or one of no bytes. */
@@ -48,7 +61,8 @@ static Finding findingOf(Run run)
     Pool pool = {0};
     Report report = {0};
     for (int i = 1; i <= SAMPLES; i++)
-        addSample(&tracker, &run, (double)i / SAMPLES, MOMENT_RUNNING);
+        if (run.gapFrom == 0 || i <= run.gapFrom * SAMPLES || i == SAMPLES)
+            addSample(&tracker, &run, (double)i / SAMPLES, MOMENT_RUNNING);
     if (run.exitAt > 0)
         addSample(&tracker, &run, run.exitAt, MOMENT_EXITING);
     drawFindings(&tracker, false, NULL, 0, &pool, &report);
@@ -87,6 +101,7 @@ TEST(aLeakHasItsSizeAndRate)
 TEST(aRunWhoseEndWasNotSeenIsDoubtedOrNotJudged)
 {
     assert_non_null(findingOf((Run){.parts = {{rises, .family = LIST}}, .exitAt = 1.6}).doubt);
+    assert_non_null(findingOf((Run){.parts = {{rises, .family = LIST}}, .gapFrom = 0.58}).doubt);
     assert_int_equal(findingOf((Run){.parts = {{rises, .family = LIST}}, .exitAt = 2.5}).bytes, 0);
 }
 
@@ -197,6 +212,90 @@ TEST(aBusyMachineDoesNotHideALeak)
     assert_in_range(finding.bytesPerSecond, 3 * MB, 6 * MB);
 }
 
+static double fillsLate(double time)
+{
+    return rises(fmin(time, 0.72));
+}
+
+TEST(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded)
+{
+    Run run = {.parts = {{fillsLate, .family = MAP}}, .exitAt = 1.01, .followedUntil = 0.73};
+    assert_int_equal(findingOf(run).bytes, 0);
+    run.parts[0].size = rises;
+    assert_true(findingOf(run).bytes > 14 * MB);
+}
+
+/* A list gains 20 MB a second until its last point, at 1 s. At 1.3 s the program exits. */
+static size_t findingsAfterExit(uint64_t promoted, uint64_t majorCollections)
+{
+    Tracker tracker = {0};
+    Pool pool = {0};
+    Report report = {0};
+    Run run = {.parts = {{rises, .family = LIST}}};
+    BlockGroup groups[] = {{.free = 20ull * MB, .generation = 1, .owner = OWNER_GENERATION},
+                           {.blocks = 64, .owner = OWNER_NURSERY},
+                           {.free = 50ull * MB, .owner = OWNER_FREE}};
+    Heap heap = {.groups = {groups, COUNT_OF(groups)}, .oldestGeneration = 1};
+    for (int i = 1; i <= SAMPLES; i++)
+        addSample(&tracker, &run, (double)i / SAMPLES, MOMENT_RUNNING);
+    trackerBound(&tracker, &heap, &(Sample){.facts = {.seconds = 1}});
+    groups[0].free += promoted;
+    heap.majorCollections = majorCollections;
+    addSample(&tracker, &run, 1.3, MOMENT_EXITING);
+    trackerBound(&tracker, &heap, &(Sample){.facts = {1.3, .moment = MOMENT_EXITING}});
+    drawFindings(&tracker, false, NULL, 0, &pool, &report);
+    poolFree(&pool);
+    trackerFree(&tracker);
+    return report.findingCount;
+}
+
+TEST(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded)
+{
+    assert_int_equal(findingsAfterExit(0, 0), 0);
+    assert_int_equal(findingsAfterExit(6ull * MB, 0), 1);
+    assert_int_equal(findingsAfterExit(0, 1), 1);
+}
+
+/* A tree is seen in three equal pieces, until it is stored whole. */
+static double fillsLater(double time)
+{
+    return rises(fmin(time, 0.845));
+}
+
+static double pieceOfTable(double time)
+{
+    return time < 0.86 ? fillsLater(time) / 3 : 0;
+}
+
+static double heirOfTable(double time)
+{
+    return fillsLater(time) - 2 * pieceOfTable(time);
+}
+
+static double pieceOfLeak(double time)
+{
+    return time < 0.99 ? rises(time) / 3 : 0;
+}
+
+static double heirOfLeak(double time)
+{
+    return rises(time) - 2 * pieceOfLeak(time);
+}
+
+static Finding findingInPieces(Curve *heir, Curve *other, double storedFrom)
+{
+    Part part = {other, MAP, .anchor = ON_STACK};
+    return findingOf((Run){
+        .parts = {
+            {heir, MAP, 1, .quality = QUALITY_LASTING, .storedFrom = storedFrom}, part, part}});
+}
+
+TEST(piecesOfATreeAreJudgedAsTheWhole)
+{
+    assert_int_equal(findingInPieces(heirOfTable, pieceOfTable, 0.86).bytes, 0);
+    assert_in_range(findingInPieces(heirOfLeak, pieceOfLeak, 0.99).bytes, 20 * MB - 3, 20 * MB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -209,6 +308,9 @@ int main(void)
         cmocka_unit_test(whatIsConsumedAtTheEndIsALeakUnlessItsHolderGivesItUp),
         cmocka_unit_test(aHolderThatWasLastSeenBeforeThePeakGaveNothingUp),
         cmocka_unit_test(aBusyMachineDoesNotHideALeak),
+        cmocka_unit_test(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded),
+        cmocka_unit_test(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded),
+        cmocka_unit_test(piecesOfATreeAreJudgedAsTheWhole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,107 @@
+#include "diag/Kin.h"
+
+#include <math.h>
+
+static bool wasHeldAs(const Series *series, const Series *other)
+{
+    return series->passingAnchor != 0 && series->passingAnchor == other->largest.anchor;
+}
+
+bool areSiblings(const Series *one, const Series *other)
+{
+    const Structure *a = &one->largest, *b = &other->largest;
+    bool heldAlike = a->anchor == b->anchor || a->isRest || b->isRest || wasHeldAs(one, other) ||
+                     wasHeldAs(other, one);
+    return a->family == b->family && heldAlike && a->description.subject == b->description.subject;
+}
+
+static uint64_t bytesAt(const Series *series, size_t point)
+{
+    return series->points[point].of[MEASURE_BYTES];
+}
+
+static double gainBetween(const Series *series, size_t from, size_t to)
+{
+    return (double)bytesAt(series, to) - (double)bytesAt(series, from);
+}
+
+bool wasMoved(const Tracker *tracker, const Series *series)
+{
+    size_t first = 0, peak = 0;
+    for (size_t i = 0; i < tracker->pointCount; i++)
+        peak = gainBetween(series, peak, i) > 0 ? i : peak;
+    while (first < peak && bytesAt(series, first) == 0)
+        first++;
+    size_t middle = (first + peak) / 2;
+    double gain = gainBetween(series, middle, peak);
+    for (size_t i = 0; i < tracker->series.count; i++) {
+        const Series *other = tracker->series.items[i];
+        if (other->largest.family == series->largest.family &&
+            fabs(gain + gainBetween(other, middle, peak)) < gain / 4)
+            return true;
+    }
+    return false;
+}
+
+/* Whether its size, from that share of the run on, was ever off its last by that share of its most.
+ */
+static bool changesAfter(const Tracker *tracker, const Series *series, double start, double share)
+{
+    size_t last = tracker->pointCount - 1;
+    for (size_t i = 0; i < last; i++)
+        if (tracker->clock[i + 1] > start * tracker->clock[last] &&
+            fabs(gainBetween(series, i, last)) > share * (double)series->most.of[MEASURE_BYTES])
+            return true;
+    return false;
+}
+
+bool keepsChanging(const Tracker *tracker, const Series *series)
+{
+    return changesAfter(tracker, series, 0.33, 0.1) && changesAfter(tracker, series, 0.75, 0.01);
+}
+
+/* The point from which a structure that only a stack held is gone for good; or 0. */
+static size_t vanishesAt(const Tracker *tracker, const Series *series)
+{
+    size_t point = tracker->pointCount;
+    while (point > 0 && bytesAt(series, point - 1) == 0)
+        point--;
+    bool passing = series->largest.description.quality == QUALITY_PASSING;
+    return passing && point < tracker->pointCount ? point : 0;
+}
+
+/* At each point, the bytes of the pieces among its siblings that went over to the others. */
+static void findHandovers(const Tracker *tracker, const Series *series, double *handed)
+{
+    double net[MAX_POINTS] = {0};
+    for (size_t i = 0; i < tracker->series.count; i++) {
+        const Series *sibling = tracker->series.items[i];
+        if (!areSiblings(series, sibling))
+            continue;
+        size_t end = vanishesAt(tracker, sibling);
+        if (end > 0)
+            handed[end] += (double)bytesAt(sibling, end - 1);
+        for (size_t point = 1; point < tracker->pointCount; point++)
+            net[point] += gainBetween(sibling, point - 1, point);
+    }
+    for (size_t point = 1; point < tracker->pointCount; point++)
+        handed[point] = net[point] >= -handed[point] / 4 ? handed[point] : 0;
+}
+
+bool wasPiece(const Tracker *tracker, const Series *series)
+{
+    double handed[MAX_POINTS] = {0};
+    findHandovers(tracker, series, handed);
+    return handed[vanishesAt(tracker, series)] > 0;
+}
+
+void ownBytes(const Tracker *tracker, const Series *series, uint64_t bytes[MAX_POINTS])
+{
+    double handed[MAX_POINTS] = {0}, inherited = 0;
+    findHandovers(tracker, series, handed);
+    for (size_t point = 0; point < tracker->pointCount; point++) {
+        if (point > 0)
+            inherited += fmin(handed[point], fmax(gainBetween(series, point - 1, point), 0));
+        bytes[point] = (uint64_t)fmax((double)bytesAt(series, point) - inherited, 0);
+    }
+}

@@ -1,0 +1,24 @@
+/* Data that moves between like structures: one of them then gains what another loses, and neither
+ * has grown or been freed.
+ *
+ * Note [Pieces]
+ * A thread that is deep inside a tree holds a subtree in each frame, and a sample of that moment
+ * sees each as a structure. When the thread is done, they vanish and one like structure has their
+ * bytes. A piece that rose until then is no leak that was dropped, and the step in its heir is no
+ * growth. Only their sum tells.
+ */
+#pragma once
+
+#include "diag/Tracker.h"
+
+/* Made of the same, and held in the same way now or before. */
+bool areSiblings(const Series *one, const Series *other);
+/* True if, over the later half of its rise, a like structure lost about what it gained. */
+bool wasMoved(const Tracker *tracker, const Series *series);
+/* Whether it goes on changing late in the run, so that it may be trading data with its siblings. */
+bool keepsChanging(const Tracker *tracker, const Series *series);
+
+/* See Note [Pieces]. */
+bool wasPiece(const Tracker *tracker, const Series *series);
+/* Its bytes at each point, less what it has inherited from pieces by then. */
+void ownBytes(const Tracker *tracker, const Series *series, uint64_t bytes[MAX_POINTS]);
