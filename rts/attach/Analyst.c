@@ -4,19 +4,22 @@
 #include "attach/Analyst.h"
 
 #include "attach/Core.h"
+#include "attach/Prefault.h"
 
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 enum { MAX_WAITING = 12, RING = 2 * MAX_WAITING, MAX_NOTES = 16, MAX_REFUSALS = 5, NICENESS = 3 };
-enum { MAPPED_BYTES = 256 << 10 };
+enum { MAPPED_BYTES = 256 << 10, CLONE_DEATH_MS = 100 };
 
 struct Analyst {
     const Arguments *arguments;
@@ -28,7 +31,7 @@ struct Analyst {
     Job jobs[RING];
     unsigned collected, copied, done, submitted;
     double seconds;
-    bool closing;
+    bool closing, hurried;
 
     unsigned samples, refusals;
     uint64_t savedBytes;
@@ -48,13 +51,33 @@ static void saveIfLargest(Analyst *analyst, Heap *heap, const SampleFacts *facts
         analyst->outputFailure = error;
 }
 
-/* While a clone lives, the program must copy each page that it writes. */
-static void releaseClone(Analyst *analyst)
+/* While a clone lives, the program must copy each page that it writes. Once the last has gone, see
+ * Note [Faults after a clone]. */
+static void releaseClone(Analyst *analyst, const Job *job, const Heap *heap)
 {
+    struct pollfd death = {(int)syscall(SYS_pidfd_open, job->clone, 0), .events = POLLIN};
     pthread_mutex_lock(&analyst->lock);
     analyst->copied = analyst->done + 1;
+    bool isLast = analyst->copied == analyst->submitted;
     pthread_mutex_unlock(&analyst->lock);
     kill(getpid(), SIGCHLD);
+    if (death.fd < 0)
+        return;
+    if (isLast && poll(&death, 1, CLONE_DEATH_MS + (int)heap->megablocks.count / 10) > 0)
+        prefaultHeap(job->program, &job->probe, heap, &analyst->hurried);
+    close(death.fd);
+}
+
+/* False if the sample is dropped, because the run has ended and the report can do without it. */
+static bool fetch(Analyst *analyst, Job *job, const Heap *heap)
+{
+    /* Most of the heap is dead at an exit, and is then better left unread. */
+    if (!job->clone || job->facts.moment != MOMENT_RUNNING)
+        return true;
+    bool spare = studyCanSpare(recorderStudy(analyst->recorder), heap, &job->facts);
+    if (snapshotFreezeHeap(&job->snapshot, heap, spare ? &analyst->hurried : NULL))
+        releaseClone(analyst, job, heap);
+    return !spare || !__atomic_load_n(&analyst->hurried, __ATOMIC_RELAXED);
 }
 
 static bool analyse(Analyst *analyst, Job *job, Error *error)
@@ -64,10 +87,10 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
     Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
     if (!heap && (job->settled || job->facts.moment != MOMENT_RUNNING))
         studyRefusal(recorderStudy(analyst->recorder), error);
-    /* Most of the heap is dead at an exit, and is then better left unread. */
-    if (heap && job->clone && job->facts.moment == MOMENT_RUNNING &&
-        snapshotFreezeHeap(&job->snapshot, heap))
-        releaseClone(analyst);
+    if (heap && !fetch(analyst, job, heap)) {
+        heapClose(heap);
+        return true;
+    }
     bool ok = heap && !snapshotLost(&job->snapshot) &&
               recorderSample(analyst->recorder, heap, &job->facts, error);
     for (size_t i = 0; heap && i < job->waits.count; i++)
@@ -239,6 +262,7 @@ bool analystGaveUp(Analyst *analyst)
 
 void analystHurry(Analyst *analyst)
 {
+    __atomic_store_n(&analyst->hurried, true, __ATOMIC_RELAXED);
     if (analyst->recorder)
         studyHurry(recorderStudy(analyst->recorder));
 }
@@ -260,6 +284,7 @@ void analystRestart(Analyst *analyst)
     analyst->recorder =
         recorderOpen(&analyst->arguments->options, analyst->command, &analyst->outputFailure);
     analyst->samples = analyst->refusals = 0;
+    analyst->hurried = false;
     analyst->savedBytes = analyst->noteCount = 0;
     analyst->lastFailure.message[0] = '\0';
 }

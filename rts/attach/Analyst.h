@@ -14,6 +14,8 @@ typedef struct Job {
     Waits waits;  /* seen since the last job; taken over with the snapshot */
     bool settled; /* the runtime was at rest, so a failure is no accident of timing */
     pid_t clone;  /* what the snapshot reads from, or 0 */
+    pid_t program;
+    RtsProbe probe;
 } Job;
 
 typedef struct Analyst Analyst;

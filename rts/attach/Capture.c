@@ -211,7 +211,11 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
     /* A thread that dumps core waits for the others, which wait for us. */
     if (!tracerHold(capture->tracer, dying ? 0.1 : HOLD_SECONDS) && !dying)
         return false;
-    Job job = {.target = capture->target, .facts = facts, .settled = settled};
+    Job job = {.target = capture->target,
+               .facts = facts,
+               .settled = settled,
+               .program = tracerLiveThread(capture->tracer),
+               .probe = capture->probe};
     size_t threadCount;
     Registers *threads = gatherRegisters(capture->tracer, &threadCount);
     bool ok = threads && takeSnapshot(capture, &job, at, threads, threadCount);

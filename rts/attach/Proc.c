@@ -43,6 +43,20 @@ double procQueuedSeconds(pid_t pid, pid_t tid)
     return known ? nanoseconds / 1e9 : 0;
 }
 
+int procOpen(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+bool procReadPagemap(int pagemap, Addr start, uint64_t *entries, size_t pages)
+{
+    size_t size = pages * sizeof *entries;
+    off_t at = (off_t)(start / PAGE_BYTES * sizeof *entries);
+    return pread(pagemap, entries, size, at) == (ssize_t)size;
+}
+
 uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise)
 {
     char path[64], key[48];

@@ -14,6 +14,11 @@ bool procRead(pid_t pid, Addr address, void *buffer, size_t size);
 /* Only where the process itself could write. */
 bool procWrite(pid_t pid, Addr address, const void *bytes, size_t size);
 
+/* Opens /proc/PID/NAME for reading, or gives -1. */
+int procOpen(pid_t pid, const char *name);
+/* The entries of an open "pagemap" for these pages. */
+bool procReadPagemap(int pagemap, Addr start, uint64_t *entries, size_t pages);
+
 /* The number after "FIELD:" in /proc/PID/status, or `otherwise`. */
 uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise);
 bool procSignalPending(pid_t pid, int signal);

@@ -10,8 +10,6 @@
 #include "attach/Snapshot.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,13 +26,6 @@ static const uint64_t MAX_REGION_BYTES = 1ull << 40;
 
 /* A C heap larger than this is mostly not the runtime's, and better read on demand. */
 enum { MAX_FOREIGN_BYTES = 64 << 20, PAGEMAP_STEP = 4096 };
-
-static int openProcFile(pid_t pid, const char *name)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
 
 /* process_vm_readv is the faster, but it pins what it reads, and to pin a page that two processes
  * share, the kernel first copies it. */
@@ -159,9 +150,7 @@ static bool copyPages(Copier *copier, Addr start, size_t pages)
 static bool copyWrittenPages(Copier *copier, Addr start, size_t pages)
 {
     uint64_t entries[PAGEMAP_STEP];
-    size_t size = pages * sizeof *entries;
-    off_t at = (off_t)(start / PAGE_BYTES * sizeof *entries);
-    if (pread(copier->pagemap, entries, size, at) != (ssize_t)size)
+    if (!procReadPagemap(copier->pagemap, start, entries, pages))
         return copyPages(copier, start, pages);
     for (size_t page = 0; page < pages; page++) {
         size_t first = page;
@@ -197,7 +186,7 @@ static bool holdsMegablocks(const Region *region, const Heap *heap)
 static bool freezeRegions(Snapshot *snapshot, const Heap *heap, uint64_t limit)
 {
     Source *source = snapshot->source;
-    Copier copier = {snapshot->memory, openProcFile(source->pid, "pagemap"), limit};
+    Copier copier = {snapshot->memory, procOpen(source->pid, "pagemap"), limit};
     for (size_t i = 0; i < source->space.regions.count && copier.bytesLeft > 0; i++) {
         Region *region = &source->space.regions.items[i];
         if (isKept(region) &&
@@ -224,10 +213,10 @@ bool snapshotFreeze(Snapshot *snapshot, Error *error)
 
 void snapshotSharesPages(Snapshot *snapshot)
 {
-    snapshot->source->mem = openProcFile(snapshot->source->pid, "mem");
+    snapshot->source->mem = procOpen(snapshot->source->pid, "mem");
 }
 
-bool snapshotFreezeHeap(Snapshot *snapshot, const Heap *heap)
+bool snapshotFreezeHeap(Snapshot *snapshot, const Heap *heap, const bool *cancel)
 {
     Addr copiedTo = 0;
     for (size_t i = 0; i < heap->groups.count; i++) {
@@ -237,7 +226,8 @@ bool snapshotFreezeHeap(Snapshot *snapshot, const Heap *heap)
         if (group->owner == OWNER_FREE || end <= copiedTo)
             continue;
         copiedTo = (end + MEGABLOCK_BYTES - 1) & ~(Addr)(MEGABLOCK_BYTES - 1);
-        if (!memoryView(snapshot->memory, start, copiedTo - start))
+        if ((cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED)) ||
+            !memoryView(snapshot->memory, start, copiedTo - start))
             return false;
     }
     return freezeRegions(snapshot, heap, MAX_FOREIGN_BYTES);

@@ -12,6 +12,8 @@ static const double YOUNG_SECONDS = 1.5, YOUNG_INTERVAL = 0.06, YOUNG_SHARE = 0.
  * run so far, or a larger one if the analysis would otherwise be busy for over ANALYSIS_SHARE of
  * the time; for as long as that delays the program by no more than URGENT_SHARE. */
 static const double SHORT_GAP = 0.1, LONG_GAP = 0.3, ANALYSIS_SHARE = 0.25, URGENT_SHARE = 0.08;
+/* A queue of samples that lie close together would keep the later ones from being taken. */
+static const double QUEUED_GAP = 0.2;
 enum { MODEST_BYTES = 100 << 20, MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
 /* Analysis runs beside the program, and costs it only cache, bandwidth and the wait at exit. */
 static const double ANALYSIS_WEIGHT = 0.1;
@@ -61,6 +63,7 @@ void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t 
     pacer->sampleCost = pacer->lastCost > 0 ? fmin(cost, 1.5 * pacer->lastCost) : cost;
     pacer->lastCost = cost;
     pacer->last = began;
+    pacer->taken = now;
     double interval =
         pacer->fixedInterval < 0 ? adaptedInterval(pacer, now, heapBytes) : pacer->fixedInterval;
     /* Like GHC's, a fixed interval leaves out the collection. */
@@ -100,7 +103,6 @@ bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64
     if (waiting >= MAX_WAITING || heapBytes > MODEST_BYTES ||
         (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
         return false;
-    double gap =
-        now - pacer->stalled < YOUNG_SECONDS ? youngInterval(heapBytes) : 1.5 * SHORT_GAP * now;
-    return pacer->fixedInterval > 0 || now - pacer->last >= gap;
+    double gap = fmax(youngInterval(heapBytes), QUEUED_GAP * (now - pacer->stalled));
+    return pacer->fixedInterval > 0 || now - fmax(pacer->last, pacer->taken) >= gap;
 }

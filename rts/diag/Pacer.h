@@ -18,6 +18,7 @@ typedef struct Pacer {
     double lastCost;
     double gcSecondsPerByte;
     unsigned seed;
+    double taken; /* when the last one was done: a long collection may lie between */
 } Pacer;
 
 Pacer pacerStart(double fixedInterval);

@@ -184,7 +184,8 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
     bool due = !study->dominators.present || live > before + (shown ? before / 4 : before) ||
                (atRest && live >= before && live / 4 > study->bytesAtRest);
     bool optional = study->dominators.present && !shown;
-    if (!due || (optional && mustHurry(study, graph)) ||
+    bool useless = optional && study->options.hidesDominators && !atRest;
+    if (!due || useless || (optional && mustHurry(study, graph)) ||
         !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
     study->bytesAtRest = atRest ? live : study->bytesAtRest;
@@ -371,6 +372,17 @@ void studyTrustFewSamples(Study *study)
 void studyHurry(Study *study)
 {
     __atomic_store_n(&study->hurried, true, __ATOMIC_RELAXED);
+}
+
+bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts)
+{
+    const Tracker *tracker = &study->tracker;
+    if (facts->moment != MOMENT_RUNNING || study->sample.objects < SLOW_OBJECTS ||
+        tracker->pointCount < ENOUGH_POINTS || study->options.sanity || study->options.blackholes)
+        return false;
+    size_t last = tracker->pointCount - 1;
+    return tracker->seconds[last] >= (1 - SKIPPED_IN_A_HURRY) * facts->seconds &&
+           trackerNewBytes(tracker, heap) <= tracker->liveBytes[last] / 10;
 }
 
 void studyNote(Study *study, const char *text)

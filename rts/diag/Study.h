@@ -17,6 +17,7 @@ typedef struct StudyOptions {
     /* Called as each long analysis begins, and with NULL at the end of a sample. May be NULL. */
     void (*progress)(void *context, const char *analysis, uint64_t heapBytes);
     void *progressContext;
+    bool hidesDominators; /* no output has the tree: it serves only to measure sharing */
 } StudyOptions;
 
 typedef struct Study Study;
@@ -43,6 +44,10 @@ void studyTrustFewSamples(Study *study);
 /* The one call that another thread may make: the run is over, so the sample in hand should leave
  * out what the report can do without. */
 void studyHurry(Study *study);
+
+/* True if, in that hurry, this heap need not be read at all: it is large, and can have changed only
+ * little since a recent sample. Only its blocks are looked at. */
+bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts);
 
 /* Adds a line to Report.notes, once however often it is given. */
 void studyNote(Study *study, const char *text);

@@ -239,9 +239,18 @@ static uint64_t occupiedBytes(const Heap *heap, unsigned generation)
     return bytes;
 }
 
+/* Only a major GC takes anything out of the oldest generation. So if none has come, all that is
+ * newer than the last point lies beside what was there then. */
+uint64_t trackerNewBytes(const Tracker *tracker, const Heap *heap)
+{
+    uint64_t all = occupiedBytes(heap, 0);
+    bool known = !heap->collecting && heap->majorCollections == tracker->majorCollections &&
+                 all >= tracker->oldBytes;
+    return known ? all - tracker->oldBytes : UINT64_MAX;
+}
+
 /* While the program runs, the change in live bytes is the bound, with a margin for what others have
- * freed. At the exit most data is dead. But only a major GC takes anything out of the oldest
- * generation, so if none has come, all that is newer than the last point lies beside it. */
+ * freed. At the exit most data is dead, so only the new bytes tell. */
 void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample)
 {
     Moment moment = sample->facts.moment;
@@ -257,11 +266,8 @@ void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample)
     } else if (moment == MOMENT_RUNNING && !sample->approximate) {
         uint64_t was = tracker->liveBytes[last], is = sample->liveBytes;
         tracker->ceilings[moment] = (Ceiling){clock, (is > was ? is - was : was - is) + is / 100};
-    } else if (moment == MOMENT_EXITING && !heap->collecting &&
-               heap->majorCollections == tracker->majorCollections) {
-        uint64_t all = occupiedBytes(heap, 0);
-        if (all >= tracker->oldBytes)
-            tracker->ceilings[moment] = (Ceiling){clock, all - tracker->oldBytes};
+    } else if (moment == MOMENT_EXITING) {
+        tracker->ceilings[moment] = (Ceiling){clock, trackerNewBytes(tracker, heap)};
     }
 }
 

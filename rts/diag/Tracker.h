@@ -41,11 +41,13 @@ typedef struct Tracker {
     double endClock; /* of the last sample, which may be of the exit */
     uint64_t samples;
     Ceiling ceilings[MOMENT_FINISHED];   /* by the Moment of that sample */
-    uint64_t oldBytes, majorCollections; /* at the last point; see trackerBound */
+    uint64_t oldBytes, majorCollections; /* at the last point; see trackerNewBytes */
 } Tracker;
 
 /* False if memory ran out. */
 bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sample);
 /* Call it for every sample, after trackerAdd if that is called. It sets the ceilings. */
 void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample);
+/* The most that can have been added to the heap since the last point; UINT64_MAX if unknown. */
+uint64_t trackerNewBytes(const Tracker *tracker, const Heap *heap);
 void trackerFree(Tracker *tracker);

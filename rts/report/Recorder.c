@@ -159,6 +159,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .retainers = options->profileRetainers,
         .dominators = findings || options->foldedFile,
         .showsDominators = options->htmlFile || options->foldedFile,
+        .hidesDominators = !options->jsonFile && !options->htmlFile && !options->foldedFile,
         .thunkGraph = options->thunkGraphFile != NULL,
         .fragmentation = options->fragmentation || options->htmlFile,
         .blackholes = options->blackholes,

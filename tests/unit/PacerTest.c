@@ -79,6 +79,8 @@ static void theBacklogIsBounded(void **state)
     (void)state;
     assert_true(pacerAllowsBacklog(&adaptive, 100, 0, 1ull << 40));
     assert_true(pacerAllowsBacklog(&adaptive, 1, 3, 50 << 20));
+    adaptive.taken = 0.9;
+    assert_false(pacerAllowsBacklog(&adaptive, 1, 1, 1 << 20));
     adaptive.last = 95;
     assert_false(pacerAllowsBacklog(&adaptive, 100, 1, 1 << 20));
     assert_false(pacerAllowsBacklog(&fixed, 1, 1, 1 << 30));
