@@ -326,7 +326,9 @@ const char *courtDoubt(const Court *court)
 {
     if (court->judged && court->tracker->pointCount < FEWEST_SAMPLES)
         return "so few samples cannot rule out a structure that is flushed";
-    if (court->judged && !sawUntil(court->tracker, SEEN_TO_BE_SURE))
+    bool sawTotal = court->tracker->ceilings[MOMENT_RUNNING].clock >=
+                    SEEN_TO_BE_SURE * court->tracker->endClock;
+    if (court->judged && !sawUntil(court->tracker, SEEN_TO_BE_SURE) && !sawTotal)
         return "the last part of the run has no sample";
     if (court->judged && court->fewest != FEWEST_DELIBERATE && endsInLongGap(court->tracker))
         return "the last two samples are too far apart to show whether it has levelled off";

@@ -21,7 +21,7 @@
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20 };
 
 enum { SLOW_OBJECTS = 2000000, ENOUGH_POINTS = 8 };
-static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28;
+static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28, TREE_SHARE = 0.25;
 
 /* A result that comes from one sample, and is replaced when a larger one comes. */
 typedef struct Exhibit {
@@ -42,6 +42,7 @@ struct Study {
     Exhibit books, dominators, thunkGraph, megablocks;
     uint64_t peakMegablocks, peakBlocks;
     uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
+    double treeSecondsPerNode;
     bool deliberate, hurried, sawExit, peakIsExact;
     Report report;
     VECTOR(const char *) notes;
@@ -173,6 +174,15 @@ static bool mustHurry(const Study *study, const Graph *graph)
     return graph->nodes >= SLOW_OBJECTS && __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
 }
 
+/* No sample is taken while a large one is analysed, and growth cannot be judged across a long gap.
+ */
+static bool treeMustWait(const Study *study, const Graph *graph)
+{
+    const SampleFacts *facts = &study->sample.facts;
+    return graph->nodes >= SLOW_OBJECTS && !study->deliberate && facts->moment == MOMENT_RUNNING &&
+           study->treeSecondsPerNode * (double)graph->nodes > TREE_SHARE * facts->seconds;
+}
+
 /* The tree is worked out again each time the heap has doubled, and in a hurry not at all; but if
  * the user asked to see it, each time the heap has grown by a quarter. Sharing shows truly only in
  * a program at rest, so those samples keep a count of their own. */
@@ -185,12 +195,13 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
                (atRest && live >= before && live / 4 > study->bytesAtRest);
     bool optional = study->dominators.present && !shown;
     bool useless = optional && study->options.hidesDominators && !atRest;
-    if (!due || useless || (optional && mustHurry(study, graph)) ||
+    if (!due || useless || (optional && (mustHurry(study, graph) || treeMustWait(study, graph))) ||
         !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
     study->bytesAtRest = atRest ? live : study->bytesAtRest;
     graph->cancel = optional && graph->nodes >= SLOW_OBJECTS ? &study->hurried : NULL;
     Dominators tree;
+    double began = threadSeconds();
     bool done = dominatorsOpen(&tree, graph, error);
     for (size_t i = 0; done && atRest && i < structures->all.count; i++) {
         Structure *structure = &structures->all.items[i];
@@ -204,6 +215,8 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
     if (done)
         foldDominators(&tree, &study->strings, replace(&study->dominators, live), &study->report);
     dominatorsClose(&tree);
+    if (graph->nodes >= SLOW_OBJECTS / 10) /* a small tree's time is mostly that of its names */
+        study->treeSecondsPerNode = (threadSeconds() - began) / (double)graph->nodes;
     return done || (optional && mustHurry(study, graph));
 }
 

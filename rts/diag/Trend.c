@@ -21,9 +21,10 @@ enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6 };
 #define DIP_SHARE 0.1
 #define FALL_SHARE 0.02 /* in the last point alone, this much is a fall */
 #define LASTS_UNTIL 0.8
-#define FAIR_PACE 0.35   /* of the average, in the last quarter */
-#define SLOWING 0.4      /* the last quarter against the one before */
-#define EARLIER_PACE 0.3 /* of the average, in the third quarter */
+#define LASTS_AT_LEAST 0.6 /* if only the last point is off it, after a long gap */
+#define FAIR_PACE 0.35     /* of the average, in the last quarter */
+#define SLOWING 0.4        /* the last quarter against the one before */
+#define EARLIER_PACE 0.3   /* of the average, in the third quarter */
 #define SAME_PACE 0.75
 #define STEP_SHARE 0.75
 #define STEADY_SHARE 0.2 /* a range under this share of the largest value is no change */
@@ -136,7 +137,7 @@ static Verdict judgeWhole(const double *seconds, const uint64_t *values, size_t 
     Line line = {0};
     longestRise(seconds, values, count, DIP_SHARE * (double)(most - least), &line);
     double lasted = seconds[line.lastIndex] - seconds[0], span = seconds[count - 1] - seconds[0];
-    bool lasts = line.lastIndex + 2 >= count || lasted >= LASTS_UNTIL * span;
+    bool lasts = lasted >= (line.lastIndex + 2 >= count ? LASTS_AT_LEAST : LASTS_UNTIL) * span;
     Verdict verdict = {TREND_FLUSHED, 0, 0};
     if (line.count >= fewest && count - line.count <= count / 5 && lasts)
         verdict = judgeLine(&line, fewest);

@@ -200,6 +200,14 @@ TEST(aHolderThatWasLastSeenBeforeThePeakGaveNothingUp)
     assert_true(findingOf((Run){.parts = {part}}).bytes > 19 * MB);
 }
 
+TEST(whatVanishedInALongGapWasNotDroppedAtTheEnd)
+{
+    assert_true(findingOf((Run){.parts = {{isDropped, .family = LIST}}, .gapFrom = 0.75}).bytes >
+                0);
+    assert_int_equal(findingOf((Run){.parts = {{isDropped, .family = LIST}}, .gapFrom = 0.5}).bytes,
+                     0);
+}
+
 static double busyAtTheEnd(double time)
 {
     return 9 * fmax(time - 0.8, 0);
@@ -222,7 +230,9 @@ TEST(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded)
     Run run = {.parts = {{fillsLate, .family = MAP}}, .exitAt = 1.01, .followedUntil = 0.73};
     assert_int_equal(findingOf(run).bytes, 0);
     run.parts[0].size = rises;
+    run.exitAt = 1.1;
     assert_true(findingOf(run).bytes > 14 * MB);
+    assert_null(findingOf(run).doubt);
 }
 
 /* A list gains 20 MB a second until its last point, at 1 s. At 1.3 s the program exits. */
@@ -307,6 +317,7 @@ int main(void)
         cmocka_unit_test(aStructureWhoseHeadChangesTypeIsFollowed),
         cmocka_unit_test(whatIsConsumedAtTheEndIsALeakUnlessItsHolderGivesItUp),
         cmocka_unit_test(aHolderThatWasLastSeenBeforeThePeakGaveNothingUp),
+        cmocka_unit_test(whatVanishedInALongGapWasNotDroppedAtTheEnd),
         cmocka_unit_test(aBusyMachineDoesNotHideALeak),
         cmocka_unit_test(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded),
         cmocka_unit_test(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded),

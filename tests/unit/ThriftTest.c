@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { LARGE = 2100000, SAMPLES = 8 };
+enum { SMALL = 40000, LARGE = 2100000, SAMPLES = 8 };
 
 static Synth *listOf(uint64_t count)
 {
@@ -27,8 +27,8 @@ static void countTrees(void *trees, const char *analysis, uint64_t heapBytes)
     *(int *)trees += analysis && strcmp(analysis, "dominators") == 0;
 }
 
-/* For a heap that is sampled, and again when it is four times as large. */
-static int treesMade(bool hidden, bool inMidStep)
+/* For a heap that is sampled at `seconds` with `most` objects, and before with a quarter. */
+static int treesMade(bool hidden, bool inMidStep, uint64_t most, double seconds)
 {
     Error error;
     int trees = 0;
@@ -38,9 +38,10 @@ static int treesMade(bool hidden, bool inMidStep)
                                              .progress = countTrees,
                                              .progressContext = &trees},
                              &error);
-    for (uint64_t count = 10000; count <= 40000; count *= 4) {
+    for (uint64_t count = most / 4; count <= most; count *= 4) {
         Synth *synth = listOf(count);
-        addSample(study, synth->heap, (SampleFacts){(double)count, .inMidStep = inMidStep});
+        addSample(study, synth->heap,
+                  (SampleFacts){seconds * (double)count / (double)most, .inMidStep = inMidStep});
         synthClose(synth);
     }
     studyClose(study);
@@ -49,9 +50,15 @@ static int treesMade(bool hidden, bool inMidStep)
 
 TEST(aTreeThatNoOutputHasIsRenewedOnlyAtRest)
 {
-    assert_int_equal(treesMade(false, true), 2);
-    assert_int_equal(treesMade(true, false), 2);
-    assert_int_equal(treesMade(true, true), 1);
+    assert_int_equal(treesMade(false, true, SMALL, 1), 2);
+    assert_int_equal(treesMade(true, false, SMALL, 1), 2);
+    assert_int_equal(treesMade(true, true, SMALL, 1), 1);
+}
+
+TEST(aLargeTreeWaitsUntilTheRunIsLongBesideIt)
+{
+    assert_int_equal(treesMade(false, true, LARGE, 1e-6), 1);
+    assert_int_equal(treesMade(false, true, LARGE, 1e6), 2);
 }
 
 TEST(onlyASampleThatCanTellNothingNewIsSpared)
@@ -86,6 +93,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(aTreeThatNoOutputHasIsRenewedOnlyAtRest),
+        cmocka_unit_test(aLargeTreeWaitsUntilTheRunIsLongBesideIt),
         cmocka_unit_test(onlyASampleThatCanTellNothingNewIsSpared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
