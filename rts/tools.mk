@@ -2,8 +2,14 @@
 
 LIBRTSCOPE := $(BUILD)/lib/librtscope.a
 LIBRTSCOPE_LIBS := -ldw -lelf -ljansson -lm
+# Skylake and its heirs decode a jump slowly if it crosses a 32-byte line. That costs the traversals
+# a fifth. Clang takes the option itself, and gcc hands it to the assembler.
+TO_ASSEMBLER := -Wa,
+ALIGNED_JUMPS := $(if $(findstring clang,$(shell $(CC) --version)),,$(TO_ASSEMBLER))
+ALIGNED_JUMPS := $(ALIGNED_JUMPS)-mbranches-within-32B-boundaries
 # Adding pairs of counters in vector registers only slows the traversals down.
-TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize -Irts -DRTSCOPE_VERSION='"$(VERSION)"'
+TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize $(ALIGNED_JUMPS) -Irts \
+    -DRTSCOPE_VERSION='"$(VERSION)"'
 
 LIBRARY_SOURCES := $(wildcard rts/heap/*.c rts/diag/*.c rts/report/*.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -18,10 +18,12 @@ static inline void *onHugePages(void *array, uint64_t bytes)
     return array;
 }
 
-/* Zeroed, with two entries to spare. */
+enum { SPARE_NODES = 34 };
+
+/* Zeroed, with entries to spare, so that a loop may look ahead of its end. */
 static inline uint32_t *nodeArray(uint64_t nodes)
 {
-    return onHugePages(calloc(nodes + 2, sizeof(uint32_t)), nodes * sizeof(uint32_t));
+    return onHugePages(calloc(nodes + SPARE_NODES, sizeof(uint32_t)), nodes * sizeof(uint32_t));
 }
 
 static inline uint64_t bitsWords(uint64_t bits)
@@ -54,6 +56,16 @@ static inline bool bitClaim(uint64_t *bits, uint64_t at)
     if (word >> at % 64 & 1)
         return false;
     bits[at / 64] = word | (uint64_t)1 << at % 64;
+    return true;
+}
+
+/* Clears a bit. True if it was set. */
+static inline bool bitTake(uint64_t *bits, uint64_t at)
+{
+    uint64_t word = bits[at / 64];
+    if (!(word >> at % 64 & 1))
+        return false;
+    bits[at / 64] = word & ~((uint64_t)1 << at % 64);
     return true;
 }
 

@@ -21,7 +21,7 @@ typedef struct Step {
 
 typedef struct Searcher {
     Dominators *tree;
-    uint64_t *seen; /* by cell */
+    uint64_t *unseen; /* by cell */
     uint64_t *sharers;
     VECTOR(Step) pending;
     bool failed;
@@ -47,7 +47,7 @@ static void postponeEach(Searcher *searcher, Cell cell, uint32_t number, const N
     const Graph *graph = searcher->tree->graph;
     bitClaim(searcher->sharers, graphRank(graph, cell));
     for (uint64_t field = node->count; field-- > 0;)
-        if (graphEdge(graph, node->fields[field], &cell) && !bitIsSet(searcher->seen, cell))
+        if (graphEdge(graph, node->fields[field], &cell) && bitIsSet(searcher->unseen, cell))
             postpone(searcher, (Step){cell, number | NUMBER});
 }
 
@@ -64,7 +64,7 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
             return;
         }
         Cell target;
-        Claim claim = graphClaim(graph, searcher->seen, node.fields[field++], &target);
+        Claim claim = graphClaim(graph, searcher->unseen, node.fields[field++], &target);
         if (claim == CLAIM_TAKEN)
             bitClaim(searcher->sharers, graphRank(graph, cell));
         if (claim != CLAIM_NEW)
@@ -93,7 +93,7 @@ PREFETCHER lookAhead(const Searcher *searcher)
     graphPrefetch(graph, far);
     __builtin_prefetch(&graph->marks[far / 64]);
     __builtin_prefetch(&graph->ranks[far / 64]);
-    graphPrefetchClaims(graph, searcher->seen, near);
+    graphPrefetchClaims(graph, searcher->unseen, near);
     __builtin_prefetch(&searcher->sharers[graphRank(graph, near) / 64]);
 }
 
@@ -107,7 +107,7 @@ static void searchFrom(Searcher *searcher, Cell root)
             lookAhead(searcher);
         if (!(step.field & NUMBER))
             descend(searcher, step.cell, 0, step.field);
-        else if (bitClaim(searcher->seen, step.cell))
+        else if (bitTake(searcher->unseen, step.cell))
             descend(searcher, step.cell, addNode(tree, step.cell, step.field & ~NUMBER), 0);
     }
 }
@@ -117,8 +117,8 @@ static bool searchFromRoots(Dominators *tree, DepthFirst *search)
 {
     const Graph *graph = tree->graph;
     Searcher searcher = {tree, .sharers = search->sharers};
-    searcher.seen = denseArray(heapCells(graph->heap), sizeof *searcher.seen);
-    searcher.failed = !searcher.seen;
+    searcher.unseen = graphUnclaimed(graph);
+    searcher.failed = !searcher.unseen;
     search->firstWeak = 1;
     for (size_t i = 0; i < graph->roots.count && !searcher.failed; i++) {
         const GraphRoot *root = &graph->roots.items[i];
@@ -129,7 +129,7 @@ static bool searchFromRoots(Dominators *tree, DepthFirst *search)
     }
     search->count = tree->count;
     free(searcher.pending.items);
-    free(searcher.seen);
+    free(searcher.unseen);
     return !searcher.failed;
 }
 
@@ -165,10 +165,8 @@ static void weigh(Dominators *tree)
     BitCursor cursor = bitCursor(graph->marks, heapCells(graph->heap));
     uint32_t rank = 0;
     for (Cell cell; bitNext(&cursor, &cell);) {
-        if (tree->count - rank > PREFETCH_STEPS) {
-            __builtin_prefetch(&tree->cells[tree->numbers[rank + PREFETCH_STEPS]]);
-            __builtin_prefetch(&tree->retainedWords[tree->numbers[rank + PREFETCH_STEPS]]);
-        }
+        __builtin_prefetch(&tree->cells[tree->numbers[rank + PREFETCH_STEPS]]);
+        __builtin_prefetch(&tree->retainedWords[tree->numbers[rank + PREFETCH_STEPS]]);
         uint32_t number = tree->numbers[rank++];
         tree->cells[number] = cell;
         tree->retainedWords[number] = graphRead(graph, cell).weight;

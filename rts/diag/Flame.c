@@ -91,8 +91,7 @@ static void foldAll(Folder *folder, uint32_t *folded)
     const Dominators *tree = folder->tree;
     folded[0] = 0;
     for (uint32_t number = 1, count = tree->count; number < count; number++) {
-        if (count - number > PREFETCH_STEPS)
-            graphPrefetch(tree->graph, tree->cells[number + PREFETCH_STEPS]);
+        graphPrefetch(tree->graph, tree->cells[number + PREFETCH_STEPS]);
         Node node = graphRead(tree->graph, tree->cells[number]);
         uint64_t words = node.weight;
         uint32_t above = tree->dominator[number];

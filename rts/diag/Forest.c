@@ -9,7 +9,7 @@ typedef struct Slot {
 
 typedef struct Planter {
     Forest *forest;
-    uint64_t *claimed; /* unfinished threads are claimed from the start: each is a root */
+    uint64_t *unclaimed; /* unfinished threads are claimed from the start: each is a root */
     uint64_t *threads, *nearThreads; /* by cell, and by block: that one stays in the cache */
     uint32_t expanded;               /* the nodes before this one have claimed their children */
     Closure frame;
@@ -39,7 +39,7 @@ claimFields(Planter *planter, Forest *forest, uint32_t count, uint32_t parent, c
 {
     for (const uint64_t *field = node->fields; field < node->fields + node->count; field++) {
         Cell cell;
-        Claim claim = graphClaim(forest->graph, planter->claimed, *field, &cell);
+        Claim claim = graphClaim(forest->graph, planter->unclaimed, *field, &cell);
         if (claim == CLAIM_NEW) {
             forest->cells[count] = cell;
             forest->parents[count++] = parent;
@@ -64,7 +64,7 @@ static uint64_t flood(Planter *planter)
         if (count - at > 2 * PREFETCH_STEPS) {
             graphPrefetch(forest->graph, forest->cells[at + 2 * PREFETCH_STEPS]);
             if (forest->sharers[at / 64 - (at >= 64)] != 0)
-                graphPrefetchClaims(forest->graph, planter->claimed,
+                graphPrefetchClaims(forest->graph, planter->unclaimed,
                                     forest->cells[at + PREFETCH_STEPS / 2]);
         }
         Node node = graphRead(forest->graph, forest->cells[at]);
@@ -88,7 +88,7 @@ static uint32_t appendUnexpanded(Planter *planter, Cell cell, uint32_t parent)
 static void claimSlot(Planter *planter, const Slot *slot, uint32_t stack)
 {
     Forest *forest = planter->forest;
-    if (planter->failed || !bitClaim(planter->claimed, slot->cell))
+    if (planter->failed || !bitTake(planter->unclaimed, slot->cell))
         return;
     uint32_t node = append(forest, slot->cell, stack);
     if (flood(planter) >= forest->largeWords)
@@ -101,7 +101,7 @@ static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
     Cell cell;
     for (uint64_t i = 0; i < count; i++)
         if (graphEdge(planter->forest->graph, fields[i], &cell) &&
-            !bitIsSet(planter->claimed, cell))
+            bitIsSet(planter->unclaimed, cell))
             planter->failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
 }
 
@@ -139,7 +139,7 @@ static void claimStack(Planter *planter, Tree *tree)
     planter->chunks.count = 0;
     for (Addr chunk = tree->thread.stack; graphEdge(forest->graph, chunk, &cell) &&
                                           graphNode(forest->graph, cell).info->type == CT_STACK &&
-                                          bitClaim(planter->claimed, cell);) {
+                                          bitTake(planter->unclaimed, cell);) {
         bool first = tree->stack == NO_NODE;
         uint32_t node = appendUnexpanded(planter, cell, first ? tree->top : tree->stack);
         tree->stack = first ? node : tree->stack;
@@ -173,7 +173,7 @@ static void plant(Planter *planter, Tree *tree)
     Cell cell = tree->root->cell;
     if (tree->thread.stack) {
         plantThread(planter, tree);
-    } else if (cell != NO_CELL && bitClaim(planter->claimed, cell)) {
+    } else if (cell != NO_CELL && bitTake(planter->unclaimed, cell)) {
         tree->top = append(planter->forest, cell, NO_NODE);
         flood(planter);
     }
@@ -203,7 +203,7 @@ static void listTrees(Planter *planter)
         if (tree.root->kind == ROOT_THREAD) {
             Closure tso = graphNode(graph, tree.root->cell);
             if (tso.info->type == CT_TSO && tso.words[TSO_STACK_WORD] &&
-                bitClaim(planter->claimed, tree.root->cell)) {
+                bitTake(planter->unclaimed, tree.root->cell)) {
                 tree.thread = threadOf(graph->heap, &tso);
                 bitClaim(planter->threads, tree.root->cell);
                 bitClaim(planter->nearThreads, blockOf(tree.root->cell));
@@ -246,11 +246,11 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     forest->heavy = nodeArray(graph->nodes);
     forest->sharers = bitsNew(graph->nodes);
     Planter planter = {.forest = forest};
-    planter.claimed = denseArray(heapCells(graph->heap), sizeof *planter.claimed);
+    planter.unclaimed = graphUnclaimed(graph);
     planter.threads = bitsNew(heapCells(graph->heap));
     planter.nearThreads = bitsNew(blockOf(heapCells(graph->heap)));
     planter.failed = !forest->cells || !forest->parents || !forest->words || !forest->heavy ||
-                     !forest->sharers || !planter.claimed || !planter.threads ||
+                     !forest->sharers || !planter.unclaimed || !planter.threads ||
                      !planter.nearThreads;
     if (!planter.failed) {
         listTrees(&planter);
@@ -260,7 +260,7 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     planter.failed |= graphIsCancelled(graph, 0);
     if (!planter.failed)
         weighSubtrees(forest);
-    free(planter.claimed);
+    free(planter.unclaimed);
     free(planter.threads);
     free(planter.nearThreads);
     free(planter.slots.items);

@@ -39,6 +39,15 @@ bool graphNumber(Graph *graph, Error *error)
     return true;
 }
 
+uint64_t *graphUnclaimed(const Graph *graph)
+{
+    uint64_t cells = heapCells(graph->heap), *bits = denseArray(cells, sizeof *bits);
+    for (uint64_t i = 0, words = bitsWords(cells); bits && i < words; i++)
+        if (graph->marks[i] != 0)
+            bits[i] = graph->marks[i];
+    return bits;
+}
+
 Pointee graphResolve(const Graph *graph, uint64_t pointer, Cell *cell)
 {
     Heap *heap = graph->heap;

@@ -68,8 +68,9 @@ typedef struct Graph {
     const bool *cancel; /* if not NULL, another thread may set it: see graphIsCancelled */
     /* For the pointers of a node that has several runs of them. */
     uint64_t *gathered, gatheredCapacity;
-    const Info **plain; /* by plainSlot; see Note [Plain closures] */
-    Stretch stretch;    /* the fullest; empty until marking is done */
+    const Info **plain;  /* by plainSlot; see Note [Plain closures] */
+    Stretch stretch;     /* the fullest; empty until marking is done */
+    bool pointsStraight; /* every field that points into the heap points at a node's own cell */
 } Graph;
 
 /* Marks. After a failure too, the Graph must be closed. */
@@ -127,18 +128,24 @@ static inline bool graphEdge(const Graph *graph, uint64_t pointer, Cell *cell)
     return graphCell(graph, pointer, cell) && graphSettle(graph, cell);
 }
 
+/* A bitmap with a bit set for each node, for graphClaim; or NULL. The caller frees it. */
+uint64_t *graphUnclaimed(const Graph *graph);
+
 typedef enum Claim { CLAIM_NO_EDGE, CLAIM_NEW, CLAIM_TAKEN } Claim;
 
-/* graphEdge and then bitClaim, on a bitmap that has only nodes. A taken node costs one look-up. */
-static inline Claim graphClaim(const Graph *graph, uint64_t *claimed, uint64_t pointer, Cell *cell)
+/* graphEdge and then bitTake, as a rule in one look-up. */
+static inline Claim graphClaim(const Graph *graph, uint64_t *unclaimed, uint64_t pointer,
+                               Cell *cell)
 {
     if (!graphCell(graph, pointer, cell))
         return CLAIM_NO_EDGE;
-    if (bitIsSet(claimed, *cell))
+    if (bitTake(unclaimed, *cell))
+        return CLAIM_NEW;
+    if (__builtin_expect(graph->pointsStraight, 1))
         return CLAIM_TAKEN;
     if (!graphSettle(graph, cell))
         return CLAIM_NO_EDGE;
-    return bitClaim(claimed, *cell) ? CLAIM_NEW : CLAIM_TAKEN;
+    return bitTake(unclaimed, *cell) ? CLAIM_NEW : CLAIM_TAKEN;
 }
 
 /* Stands in for a node that no longer decodes, which needs a source that changes under us. */
@@ -212,22 +219,21 @@ enum { PREFETCH_STEPS = 16 };
 /* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
 #define PREFETCHER static inline __attribute__((always_inline)) void
 
+/* Outside the stretch it fetches an address of no use, which does no harm. */
 PREFETCHER graphPrefetch(const Graph *graph, Cell cell)
 {
-    uint64_t at = cell - graph->stretch.firstCell;
-    if (at < graph->stretch.wordCount) {
-        __builtin_prefetch(graph->stretch.words + at);
-        __builtin_prefetch(graph->stretch.words + at + 4);
-    }
+    Addr at = (Addr)graph->stretch.words + (cell - graph->stretch.firstCell) * WORD_BYTES;
+    __builtin_prefetch((const void *)at);
+    __builtin_prefetch((const void *)(at + 4 * (Addr)WORD_BYTES));
 }
 
 /* Fetches what graphClaim will need for the fields of a node. */
-PREFETCHER graphPrefetchClaims(const Graph *graph, const uint64_t *claimed, Cell cell)
+PREFETCHER graphPrefetchClaims(const Graph *graph, const uint64_t *unclaimed, Cell cell)
 {
     Node node;
     if (!graphReadPlain(graph, cell, &node))
         return;
     for (uint64_t i = 0; i < node.count; i++)
         if (graphCell(graph, node.fields[i], &cell))
-            __builtin_prefetch(&claimed[cell / 64]);
+            __builtin_prefetch(&unclaimed[cell / 64]);
 }

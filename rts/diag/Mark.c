@@ -20,6 +20,7 @@ typedef struct Marker {
     VECTOR(Addr) weaks;                       /* those whose key has not been reached */
     VECTOR(GraphRoot) strongRoots, weakRoots; /* but for the CAFs */
     uint64_t runs, fields;                    /* of the node in hand, unless it is plain */
+    bool redirected; /* some pointer was forwarded, or led into a compact region */
     bool failed;
 } Marker;
 
@@ -43,6 +44,8 @@ static void markPointer(void *context, uint64_t pointer)
         graph->invalidClosures++;
     else if (bitClaim(graph->marks, cell))
         workPush(&graph->work, cell);
+    marker->redirected |=
+        pointee == POINTS_INTO_HEAP && heapAddressOf(graph->heap, cell) != untagged(pointer);
 }
 
 /* The first closure with some info table also brings in that table's SRT. */
@@ -279,6 +282,7 @@ static void finish(Marker *marker)
         tally->objects += tally->plain;
         graph->objects += tally->objects;
     }
+    graph->pointsStraight = !marker->redirected && graph->invalidClosures == 0;
     orderRoots(marker);
     size_t kept = 0;
     for (size_t i = 0; i < graph->roots.count; i++) {

@@ -32,6 +32,8 @@ typedef struct Solver {
     uint32_t *tally;
     uint32_t *sources;
     uint64_t waitingEdges;
+    uint32_t plainSteps; /* left; from 0 on, paths are compressed and `shape` has the parents */
+    uint64_t *shape;
     uint32_t low, top; /* the batch; `top` is 0 while edges are counted */
     Edge bundle[BUNDLE];
 } Solver;
@@ -41,9 +43,32 @@ static uint32_t least(uint32_t a, uint32_t b)
     return a < b ? a : b;
 }
 
+/* For each node, a set bit for each step up from the node before, and then a clear one. */
+static void saveShape(const DepthFirst *search, uint64_t *shape)
+{
+    const uint32_t *parents = search->parents;
+    uint64_t bit = 0;
+    for (uint32_t node = 1, count = search->count; node < count; node++, bit++) {
+        for (uint32_t up = node - 1; up != parents[node]; up = parents[up], bit++)
+            shape[bit / 64] |= (uint64_t)1 << bit % 64;
+    }
+}
+
+static void restoreShape(const DepthFirst *search, const uint64_t *shape)
+{
+    uint32_t *parents = search->parents;
+    uint64_t bit = 0;
+    for (uint32_t node = 1, count = search->count; node < count; node++) {
+        uint32_t parent = node - 1;
+        while (bitIsSet(shape, bit++))
+            parent = parents[parent];
+        parents[node] = parent;
+    }
+}
+
 /* The least semidominator on the path from a node up through the nodes after `limit`. The path is
  * compressed: its links are reversed on the way up, and so need no stack on the way down. */
-static uint32_t leastAbove(const Solver *solver, uint32_t node, uint32_t limit)
+static uint32_t compressAbove(const Solver *solver, uint32_t node, uint32_t limit)
 {
     uint32_t *ancestor = solver->ancestor, *label = solver->label, below = NONE;
     while (ancestor[node] > limit) {
@@ -58,6 +83,22 @@ static uint32_t leastAbove(const Solver *solver, uint32_t node, uint32_t limit)
         below = ancestor[node];
         ancestor[node] = top;
         found = label[node] = least(label[node], found);
+    }
+    return found;
+}
+
+/* Plain walks come first: most heaps need so few steps that saving the shape would cost more. */
+static uint32_t leastAbove(Solver *solver, uint32_t node, uint32_t limit)
+{
+    if (solver->plainSteps == 0)
+        return compressAbove(solver, node, limit);
+    uint32_t found = solver->label[node];
+    for (uint32_t at = solver->ancestor[node]; at > limit; at = solver->ancestor[at]) {
+        if (--solver->plainSteps == 0) {
+            saveShape(&solver->search, solver->shape);
+            return compressAbove(solver, node, limit);
+        }
+        found = least(found, solver->label[at]);
     }
     return found;
 }
@@ -89,7 +130,7 @@ static void countEdges(Solver *solver, Edge *edges, size_t count)
 }
 
 /* The edges to the batch's last node need no room, however many they are. */
-static void collectEdges(const Solver *solver, Edge *edges, size_t all)
+static void collectEdges(Solver *solver, Edge *edges, size_t all)
 {
     const DepthFirst search = solver->search;
     uint32_t *tally = solver->tally, low = solver->low, top = solver->top;
@@ -226,7 +267,7 @@ static uint32_t planBatch(Solver *solver, uint64_t room)
     return used;
 }
 
-static void solveBatch(const Solver *solver, uint32_t edges)
+static void solveBatch(Solver *solver, uint32_t edges)
 {
     uint32_t *tally = solver->tally, *label = solver->label, at = 0;
     tally[solver->top] = label[solver->top];
@@ -258,41 +299,16 @@ static bool solveInBatches(Solver *solver)
     return done;
 }
 
-/* For each node, a set bit for each step up from the node before, and then a clear one. */
-static void saveShape(const DepthFirst *search, uint64_t *shape)
-{
-    const uint32_t *parents = search->parents;
-    uint64_t bit = 0;
-    for (uint32_t node = 1, count = search->count; node < count; node++, bit++) {
-        for (uint32_t up = node - 1; up != parents[node]; up = parents[up], bit++)
-            shape[bit / 64] |= (uint64_t)1 << bit % 64;
-    }
-}
-
-static void restoreShape(const DepthFirst *search, const uint64_t *shape)
-{
-    uint32_t *parents = search->parents;
-    uint64_t bit = 0;
-    for (uint32_t node = 1, count = search->count; node < count; node++) {
-        uint32_t parent = node - 1;
-        while (bitIsSet(shape, bit++))
-            parent = parents[parent];
-        parents[node] = parent;
-    }
-}
-
 bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scratch)
 {
     Solver solver = {*search, search->parents, scratch, .tally = semis};
     memcpy(scratch, search->parents, search->count * sizeof *scratch);
     applyRoots(&solver);
-    uint64_t *shape = bitsNew(2 * (uint64_t)search->count);
-    bool done = shape && sweep(&solver);
-    if (done) {
-        saveShape(search, shape);
-        done = solveInBatches(&solver);
-        restoreShape(search, shape);
-    }
-    free(shape);
+    solver.plainSteps = search->count / 4 + 1;
+    solver.shape = bitsNew(2 * (uint64_t)search->count);
+    bool done = solver.shape && sweep(&solver) && solveInBatches(&solver);
+    if (solver.plainSteps == 0)
+        restoreShape(search, solver.shape);
+    free(solver.shape);
     return done;
 }

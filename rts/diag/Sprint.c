@@ -185,12 +185,13 @@ INLINE bool locate(Runner *runner, uint64_t pointer, uint64_t *at)
 }
 
 /* Marks some fields. Leaves are counted at once; the first other node is counted and returned; and
- * the rest wait on the work stack. So a list's tail waits for its head. */
+ * the rest wait on the work stack. So a list's tail waits for its head. If that node is the last
+ * field, as on a list or a chain, its own fields follow at once. */
 INLINE const uint64_t *markRun(Runner *runner, const uint64_t *field, const uint64_t *end)
 {
     const uint64_t *next = NULL;
-    for (uint64_t at; field < end; field++) {
-        if (!locate(runner, *field, &at) || !bitClaim(runner->here.marks, at))
+    for (uint64_t at; field < end;) {
+        if (!locate(runner, *field++, &at) || !bitClaim(runner->here.marks, at))
             continue;
         const uint64_t *words = runner->here.stretch.words + at;
         Kind *kind = &runner->kinds[plainSlot(words[0])];
@@ -199,9 +200,13 @@ INLINE const uint64_t *markRun(Runner *runner, const uint64_t *field, const uint
             workPush(&runner->sprint->graph->work, runner->sprint->current->stretch.firstCell + at);
             continue;
         }
-        if (kind->end)
-            next = words;
         tally(runner, kind, at);
+        if (kind->end && field == end) {
+            field = firstField(words, kind->first);
+            end = words + kind->end;
+        } else if (kind->end) {
+            next = words;
+        }
     }
     return next;
 }

@@ -9,6 +9,7 @@ enum {
     DEEP_STACK_BYTES = 96 * 1024,
     KEPT_PER_FAMILY = 6,
     KEPT_IN_ALL = 96,
+    LOTS = 256,
     SPARSE_PINNED_WORDS = BLOCK_BYTES / WORD_BYTES / 4,
 };
 
@@ -242,14 +243,38 @@ static void measurePinned(const Graph *graph, Cell cell, uint64_t words, Measure
     measures->of[MEASURE_PINNED_WASTE] += (BLOCK_BYTES - live * WORD_BYTES) * words / live;
 }
 
-/* `nesting` is the number of thunks on its path since the last mutable object, itself included. */
-static inline void measureLazy(Structure *structure, const Node *node, uint32_t nesting)
+/* Nodes of one owner and one info table, which are added to the owner together. */
+typedef struct Lot {
+    const Info *info; /* NULL if there are none */
+    uint32_t owner;   /* with the LAZY flag */
+    uint32_t nesting; /* the greatest */
+    uint64_t words;
+    uint32_t nodes, weightless;
+} Lot;
+
+static void addLot(Structures *structures, const Lot *lot)
 {
+    if (!lot->info)
+        return;
+    Structure *structure = &structures->all.items[lot->owner & ~LAZY];
     uint64_t *of = structure->measures.of;
-    of[MEASURE_THUNKS] += (node->info->traits & IS_THUNK) != 0;
-    of[MEASURE_LAZY_BYTES] += node->weight * WORD_BYTES;
-    if (node->info->traits & IS_THUNK && nesting > of[MEASURE_NESTING])
-        of[MEASURE_DEPTH] = of[MEASURE_NESTING] = nesting;
+    of[MEASURE_BYTES] += lot->words * WORD_BYTES;
+    of[MEASURE_OBJECTS] += lot->nodes - lot->weightless;
+    of[MEASURE_LAZY_BYTES] += lot->owner & LAZY ? lot->words * WORD_BYTES : 0;
+    of[MEASURE_THUNKS] += lot->info->traits & IS_THUNK ? lot->nodes : 0;
+    if (lot->nesting > of[MEASURE_NESTING])
+        of[MEASURE_DEPTH] = of[MEASURE_NESTING] = lot->nesting;
+    frequentAdd(&structure->types, lot->info, lot->words);
+}
+
+static inline Lot *lotFor(Structures *structures, Lot *lots, uint32_t owner, const Info *info)
+{
+    Lot *lot = &lots[(info->id + 37 * owner + (owner >> 24)) % LOTS];
+    if (__builtin_expect(lot->info != info || lot->owner != owner, 0)) {
+        addLot(structures, lot);
+        *lot = (Lot){.info = info, owner};
+    }
+    return lot;
 }
 
 static uint32_t ownerOfStart(const Splitter *splitter, uint32_t node, const uint32_t *owners)
@@ -262,35 +287,44 @@ static uint32_t ownerOfStart(const Splitter *splitter, uint32_t node, const uint
     return owner;
 }
 
-/* Uses up the Forest: its `words` become the owners, and its `heavy` the nesting of thunks. */
+/* Uses up the Forest: its `words` become the owners, and its `heavy` the nesting, which is the
+ * number of thunks on a node's path since the last mutable object, itself included. */
 static void measureNodes(Splitter *splitter)
 {
     Forest *forest = splitter->forest;
+    Structures *structures = splitter->structures;
     const Graph *graph = forest->graph;
+    const uint32_t *cells = forest->cells, *parents = forest->parents;
     uint32_t *owners = forest->words, *nesting = forest->heavy;
+    Lot lots[LOTS] = {0};
     for (uint32_t at = 0, count = forest->count; at < count; at++) {
-        if (count - at > PREFETCH_STEPS)
-            graphPrefetch(graph, forest->cells[at + PREFETCH_STEPS]);
-        Node node = graphRead(graph, forest->cells[at]);
-        uint32_t parent = forest->parents[at];
-        uint32_t owner = bitIsSet(splitter->isStart, at) ? ownerOfStart(splitter, at, owners)
-                                                         : owners[parent] & ~LAZY;
-        Structure *structure = &splitter->structures->all.items[owner];
-        bool inherits = parent != NO_NODE && owners[parent] & LAZY;
-        if (node.info->traits & IS_THUNK || (inherits && !(node.info->traits & IS_MUTABLE))) {
-            nesting[at] = (inherits ? nesting[parent] : 0) + ((node.info->traits & IS_THUNK) != 0);
-            measureLazy(structure, &node, nesting[at]);
-            structure->entangled |= bitIsSet(forest->sharers, at);
+        graphPrefetch(graph, cells[at + PREFETCH_STEPS]);
+        Node node = graphRead(graph, cells[at]);
+        uint32_t parent = parents[at], above = parent == NO_NODE ? 0 : owners[parent];
+        uint32_t owner = __builtin_expect(bitIsSet(splitter->isStart, at), 0)
+                             ? ownerOfStart(splitter, at, owners)
+                             : above & ~LAZY;
+        bool isThunk = node.info->traits & IS_THUNK;
+        if (isThunk || (above & LAZY && !(node.info->traits & IS_MUTABLE))) {
+            nesting[at] = (above & LAZY ? nesting[parent] : 0) + isThunk;
+            if (bitIsSet(forest->sharers, at))
+                structures->all.items[owner].entangled = true;
             owner |= LAZY;
         }
         owners[at] = owner;
-        structure->measures.of[MEASURE_BYTES] += node.weight * WORD_BYTES;
-        structure->measures.of[MEASURE_OBJECTS] += node.weight != 0;
-        if (node.info->type == CT_ARR_WORDS &&
-            heapUseOf(graph->heap, forest->cells[at]) == USE_PINNED)
-            measurePinned(graph, forest->cells[at], node.weight, &structure->measures);
-        frequentAdd(&structure->types, node.info, node.weight);
+        Lot *lot = lotFor(structures, lots, owner, node.info);
+        lot->nodes++;
+        lot->words += node.weight;
+        if (isThunk && nesting[at] > lot->nesting)
+            lot->nesting = nesting[at];
+        if (__builtin_expect(node.weight == 0, 0))
+            lot->weightless++;
+        if (node.info->type == CT_ARR_WORDS && heapUseOf(graph->heap, cells[at]) == USE_PINNED)
+            measurePinned(graph, cells[at], node.weight,
+                          &structures->all.items[owner & ~LAZY].measures);
     }
+    for (size_t i = 0; i < LOTS; i++)
+        addLot(structures, &lots[i]);
     for (size_t i = 0; i < forest->threadHolders.count; i++) {
         uint32_t owner = owners[forest->threadHolders.items[i]] & ~LAZY;
         splitter->structures->all.items[owner].measures.of[MEASURE_THREADS_HELD]++;

@@ -22,6 +22,7 @@ SLIM = tuple(shape for shape in SHAPES if shape not in BULKY)
 PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
 RUN_SECONDS = 6.5
 REPEATS = 3
+PAIRS = 7  # of whole runs, whose noise on a shared machine is larger than our cost
 TRIALS = 5  # of a pause and of a phase, as Shapes.hs makes of a major GC; the fastest counts
 
 Word = str | Path | int
@@ -109,9 +110,9 @@ class Bench:
 
     def whole_run(self, manner: str, shape: str) -> float:
         command = [self.shapes(), *self.working(shape), manner]
-        return statistics.median(
-            self.seconds(self.rtscope, "run", *command) / self.seconds(*command)
-            for _ in range(REPEATS))
+        pairs = [(self.seconds(self.rtscope, "run", *command), self.seconds(*command))
+                 for _ in range(PAIRS)]
+        return sum(ours for ours, _ in pairs) / sum(alone for _, alone in pairs)
 
     def profiled_samples(self) -> int:
         """GHC's profile begins and ends with an empty sample."""
