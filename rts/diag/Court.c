@@ -192,11 +192,13 @@ static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verd
 {
     const Tracker *tracker = court->tracker;
     size_t count = tracker->pointCount, skip = count == MAX_POINTS;
+    if (count == 0 || bytes[count - 1] == 0)
+        return false;
     double clock[MAX_POINTS + 1];
     uint64_t values[MAX_POINTS + 1];
     memcpy(clock, tracker->clock, count * sizeof *clock);
     memcpy(values, bytes, count * sizeof *values);
-    for (size_t i = 0; i < COUNT_OF(tracker->ceilings) && bytes[count - 1] > 0; i++) {
+    for (size_t i = 0; i < COUNT_OF(tracker->ceilings); i++) {
         Ceiling ceiling = tracker->ceilings[i];
         clock[count] = ceiling.clock;
         values[count] = bytes[count - 1] + ceiling.gain;

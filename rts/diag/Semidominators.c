@@ -307,7 +307,7 @@ bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scr
     solver.plainSteps = search->count / 4 + 1;
     solver.shape = bitsNew(2 * (uint64_t)search->count);
     bool done = solver.shape && sweep(&solver) && solveInBatches(&solver);
-    if (solver.plainSteps == 0)
+    if (done && solver.plainSteps == 0)
         restoreShape(search, solver.shape);
     free(solver.shape);
     return done;

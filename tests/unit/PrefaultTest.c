@@ -36,8 +36,8 @@ static uint8_t *patternedPages(void)
 static pid_t startClone(void)
 {
     pid_t clone = fork();
-    while (clone == 0)
-        pause();
+    if (clone == 0)
+        _exit(pause());
     assert_true(clone > 0);
     return clone;
 }
