@@ -237,18 +237,22 @@ static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, E
     return done;
 }
 
-/* Whether a large heap's structures were followed within this share of the run, and at nearly this
- * size. Then a sample has little to add. */
+/* Whether a running program's structures were followed often enough, and last within this share of
+ * the run. */
+static bool hasRecentPoint(const Tracker *tracker, const SampleFacts *facts, double share)
+{
+    return facts->moment == MOMENT_RUNNING && tracker->pointCount >= ENOUGH_POINTS &&
+           tracker->seconds[tracker->pointCount - 1] >= (1 - share) * facts->seconds;
+}
+
+/* Whether a large heap has such a point, at nearly this size. Then a sample has little to add. */
 static bool wasJustFollowed(const Study *study, const Graph *graph, double share)
 {
     const Tracker *tracker = &study->tracker;
     const Sample *sample = &study->sample;
-    if (graph->nodes < SLOW_OBJECTS || tracker->pointCount < ENOUGH_POINTS ||
-        sample->facts.moment != MOMENT_RUNNING)
-        return false;
-    size_t last = tracker->pointCount - 1;
-    return tracker->seconds[last] >= (1 - share) * sample->facts.seconds &&
-           (double)tracker->liveBytes[last] >= (1 - share) * (double)sample->liveBytes;
+    return graph->nodes >= SLOW_OBJECTS && hasRecentPoint(tracker, &sample->facts, share) &&
+           (double)tracker->liveBytes[tracker->pointCount - 1] >=
+               (1 - share) * (double)sample->liveBytes;
 }
 
 static bool followStructures(Study *study, Graph *graph, Error *error)
@@ -390,12 +394,9 @@ void studyHurry(Study *study)
 bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts)
 {
     const Tracker *tracker = &study->tracker;
-    if (facts->moment != MOMENT_RUNNING || study->sample.objects < SLOW_OBJECTS ||
-        tracker->pointCount < ENOUGH_POINTS || study->options.sanity || study->options.blackholes)
-        return false;
-    size_t last = tracker->pointCount - 1;
-    return tracker->seconds[last] >= (1 - SKIPPED_IN_A_HURRY) * facts->seconds &&
-           trackerNewBytes(tracker, heap) <= tracker->liveBytes[last] / 10;
+    return study->sample.objects >= SLOW_OBJECTS && !study->options.sanity &&
+           !study->options.blackholes && hasRecentPoint(tracker, facts, SKIPPED_IN_A_HURRY) &&
+           trackerNewBytes(tracker, heap) <= tracker->liveBytes[tracker->pointCount - 1] / 10;
 }
 
 void studyNote(Study *study, const char *text)
