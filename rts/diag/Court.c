@@ -10,6 +10,8 @@ enum {
     MIB = 1024 * KIB,
     FEWEST_SAMPLES = 6,
     FEWEST_DELIBERATE = 3,
+    BEYOND_CHANCE = 16,
+    GAIN_PER_FALL = 4,
     MIN_GROWTH = 256 * KIB,
     MIN_MEMBER_GROWTH = 20,
     MANY_UNJUDGED = 1000, /* threads or stable pointers, when there is no trend to go by */
@@ -36,14 +38,20 @@ static bool sawUntil(const Tracker *tracker, double share)
     return tracker->clock[tracker->pointCount - 1] >= share * tracker->endClock;
 }
 
-static Verdict trendOfFirst(const Court *court, const Measures *points, size_t count,
-                            Measure measure)
+/* `points` are the series' own, or a sum that it is part of. A few of them can lie on a line by
+ * chance, so there the gain must dwarf anything that was really freed. */
+static Verdict trendOfFirst(const Court *court, const Series *series, const Measures *points,
+                            size_t count, Measure measure)
 {
     uint64_t values[MAX_POINTS];
     for (size_t i = 0; i < count; i++)
         values[i] = points[i].of[measure];
     const double *clock = court->tracker->clock, *seconds = court->tracker->seconds;
     Verdict verdict = judgeTrend(clock, values, court->judged ? count : 0, court->fewest);
+    if (verdict.trend == TREND_GROWING && count < BEYOND_CHANCE &&
+        mostGivenBack(court->tracker, series, points, count, measure) >
+            verdict.gain / GAIN_PER_FALL)
+        return (Verdict){TREND_FLUSHED, 0, 0};
     if (verdict.perSecond > 0 && seconds[count - 1] > seconds[count / 2])
         verdict.perSecond *=
             (clock[count - 1] - clock[count / 2]) / (seconds[count - 1] - seconds[count / 2]);
@@ -52,7 +60,7 @@ static Verdict trendOfFirst(const Court *court, const Measures *points, size_t c
 
 Verdict trendOf(const Court *court, const Series *series, Measure measure)
 {
-    return trendOfFirst(court, series->points, court->tracker->pointCount, measure);
+    return trendOfFirst(court, series, series->points, court->tracker->pointCount, measure);
 }
 
 /* Forcing a chain or unwinding a stack takes a while, and is no cure if it comes only at the end.
@@ -69,7 +77,7 @@ static Verdict trendToPeak(const Court *court, const Series *series, Measure mea
     bool late = count > 0 && tracker->clock[count - 1] >= SEEN_TO_JUDGE * tracker->endClock;
     if (whole.trend != TREND_FLUSHED || !late)
         return whole;
-    Verdict rise = trendOfFirst(court, series->points, count, measure);
+    Verdict rise = trendOfFirst(court, series, series->points, count, measure);
     return rise.trend == TREND_GROWING ? rise : whole;
 }
 
@@ -260,7 +268,7 @@ static void trySiblings(const Court *court, Case *first)
         chief = byWeight(part, chief) < 0 ? part : chief;
         parts++;
     }
-    Verdict sum = trendOfFirst(court, sums, points, MEASURE_BYTES);
+    Verdict sum = trendOfFirst(court, chief->series, sums, points, MEASURE_BYTES);
     uint64_t bytes[MAX_POINTS];
     for (size_t i = 0; i < points; i++)
         bytes[i] = sums[i].of[MEASURE_BYTES];

@@ -43,6 +43,27 @@ bool wasMoved(const Tracker *tracker, const Series *series)
     return false;
 }
 
+uint64_t mostGivenBack(const Tracker *tracker, const Series *series, const Measures *points,
+                       size_t count, Measure measure)
+{
+    uint64_t most = 0, later = 0;
+    for (size_t i = count; i-- > 1;) {
+        uint64_t was = points[i - 1].of[measure], is = points[i].of[measure];
+        double lost = (double)points[i - 1].of[MEASURE_BYTES] - (double)points[i].of[MEASURE_BYTES];
+        double freed = 0;
+        for (size_t j = 0; j < tracker->series.count; j++)
+            if (tracker->series.items[j]->largest.family == series->largest.family)
+                freed -= gainBetween(tracker->series.items[j], i - 1, i);
+        /* What is not seen at all may be inside a structure of another kind. */
+        if (points[i].of[MEASURE_BYTES] == 0)
+            freed = fmin(freed, (double)tracker->liveBytes[i - 1] - (double)tracker->liveBytes[i]);
+        if (was > is + most && later > is && lost > 0 && freed >= lost * 3 / 4)
+            most = was - is;
+        later = is > later ? is : later;
+    }
+    return most;
+}
+
 /* Whether its size, from that share of the run on, was ever off its last by that share of its most.
  */
 static bool changesAfter(const Tracker *tracker, const Series *series, double start, double share)

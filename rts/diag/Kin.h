@@ -17,6 +17,10 @@ bool areSiblings(const Series *one, const Series *other);
 bool wasMoved(const Tracker *tracker, const Series *series);
 /* Whether it goes on changing late in the run, so that it may be trading data with its siblings. */
 bool keepsChanging(const Tracker *tracker, const Series *series);
+/* The greatest fall in a measure that no like structure took up, and after which it rose again.
+ * `points` are the first `count` of the series, or of a sum that it is part of. */
+uint64_t mostGivenBack(const Tracker *tracker, const Series *series, const Measures *points,
+                       size_t count, Measure measure);
 
 /* See Note [Pieces]. */
 bool wasPiece(const Tracker *tracker, const Series *series);

@@ -1,7 +1,6 @@
 #include "diag/Pacer.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 static const double GRANT_SECONDS = 0.15, SHARE = 0.04;
 static const double FIRST_SAMPLE = 0.015, MIN_INTERVAL = 0.035, MAX_INTERVAL = 30;
@@ -17,6 +16,7 @@ static const double QUEUED_GAP = 0.2;
 enum { MODEST_BYTES = 100 << 20, MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20 };
 /* Analysis runs beside the program, and costs it only cache, bandwidth and the wait at exit. */
 static const double ANALYSIS_WEIGHT = 0.1;
+static const double STRETCH = 0.4, GOLDEN_RATIO = 1.6180339887;
 
 Pacer pacerStart(double fixedInterval)
 {
@@ -46,14 +46,21 @@ static double longestInterval(const Pacer *pacer, double now, uint64_t heapBytes
     return fmax(gap, pacer->sampleCost / share);
 }
 
+/* Gaps that are all a little longer than a queue's cycle find it fuller each time, like a leak.
+ * Random gaps still come in such runs; steps of the golden ratio never do, and keep their mean. */
+static double nextStretch(Pacer *pacer)
+{
+    return 1 + STRETCH * (2 * fmod(GOLDEN_RATIO * pacer->seed++, 1) - 1);
+}
+
 /* Credit is spread over as long again as the run has lasted, so samples thin out smoothly. */
 static double adaptedInterval(Pacer *pacer, double now, uint64_t heapBytes)
 {
     double cost = pacer->sampleCost + ANALYSIS_WEIGHT * pacer->analysisSeconds;
     double rate = fmax(SHARE + credit(pacer, now) / fmax(now, 1), SHARE / 2);
     double wanted = fmin(fmax(MIN_INTERVAL, now / 25), MAX_INTERVAL);
-    double jitter = 0.8 + 0.4 * rand_r(&pacer->seed) / RAND_MAX;
-    return fmin(fmax(wanted, cost / rate), longestInterval(pacer, now, heapBytes)) * jitter;
+    return fmin(fmax(wanted, cost / rate), longestInterval(pacer, now, heapBytes)) *
+           nextStretch(pacer);
 }
 
 void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t heapBytes)

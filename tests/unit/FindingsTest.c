@@ -2,6 +2,7 @@
 #include "Cmocka.h"
 
 #include "diag/Findings.h"
+#include "diag/Pacer.h"
 
 #include <math.h>
 
@@ -306,6 +307,64 @@ TEST(piecesOfATreeAreJudgedAsTheWhole)
     assert_in_range(findingInPieces(heirOfLeak, pieceOfLeak, 0.99).bytes, 20 * MB - 3, 20 * MB);
 }
 
+static size_t findingsAt(Run run, const double *times, size_t count)
+{
+    Tracker tracker = {0};
+    Pool pool = {0};
+    Report report = {0};
+    for (size_t i = 0; i < count; i++)
+        addSample(&tracker, &run, times[i], MOMENT_RUNNING);
+    drawFindings(&tracker, false, NULL, 0, &pool, &report);
+    poolFree(&pool);
+    trackerFree(&tracker);
+    return report.findingCount;
+}
+
+static double flushedEachSecond(double time)
+{
+    return rises(fmod(time, 1));
+}
+
+TEST(aQueueIsNoLeakWhateverItsCycle)
+{
+    enum { FEWEST = 9, MOST = 20 };
+    double due[MOST], times[MOST];
+    Pacer pacer = pacerStart(-1);
+    for (int i = 0; i < MOST; i++) {
+        due[i] = pacer.due;
+        pacerSampled(&pacer, due[i], due[i], 0.001, MB);
+    }
+    for (int percent = 30; percent <= 160; percent++)
+        for (int phase = 0; phase < 10; phase++) {
+            double cycle = (due[MOST - 1] - due[0]) / (MOST - 1) * percent / 100;
+            for (int i = 0; i < MOST; i++)
+                times[i] = due[i] / cycle + phase / 10.0;
+            for (size_t count = FEWEST; count <= MOST; count++)
+                if (findingsAt((Run){.parts = {{flushedEachSecond, .family = LIST}}}, times, count))
+                    fail_msg("a cycle of %d%% of a gap, in %zu samples", percent, count);
+        }
+}
+
+/* A part of it is in a thread's hands in one sample. */
+static double inHand(double time)
+{
+    return time > 3 && time < 4 ? 8 : 0;
+}
+
+static double leaksWithADip(double time)
+{
+    return 2.5 * time + 2 - inHand(time);
+}
+
+TEST(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere)
+{
+    const double times[] = {0.1, 1.2, 2.3, 3.4, 4.5, 5.6, 6.7, 7.8};
+    Run run = {.parts = {{leaksWithADip, .family = MAP, .quality = QUALITY_LASTING}}};
+    assert_int_equal(findingsAt(run, times, COUNT_OF(times)), 0);
+    run.parts[1] = (Part){inHand, .family = MAP, .anchor = ON_STACK};
+    assert_int_equal(findingsAt(run, times, COUNT_OF(times)), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -322,6 +381,8 @@ int main(void)
         cmocka_unit_test(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded),
         cmocka_unit_test(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded),
         cmocka_unit_test(piecesOfATreeAreJudgedAsTheWhole),
+        cmocka_unit_test(aQueueIsNoLeakWhateverItsCycle),
+        cmocka_unit_test(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

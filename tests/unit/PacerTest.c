@@ -40,7 +40,7 @@ static void aShortRunGetsEnoughSamples(void **state)
     for (uint64_t megabytes = 1; megabytes <= 64; megabytes *= 2) {
         Run run = simulate(-1, 1, megabytes << 20);
         assert_in_range(run.samples, 14, 35);
-        assert_true(run.longestGap < 0.1);
+        assert_true(run.longestGap < 0.12);
     }
 }
 
