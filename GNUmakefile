@@ -18,8 +18,8 @@ BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev valgri
 DEMO_PACKAGES := ghc
 TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
     graphviz chromium libghc-ghc-events-dev shellcheck hledger pandoc pkg-config man-db \
-    bash-completion
-OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev time
+    bash-completion time
+OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev
 
 OTHER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 needed-beyond = $(if $(filter-out $1,$(or $(OTHER_GOALS),everything)),$2)

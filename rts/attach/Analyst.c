@@ -5,6 +5,7 @@
 
 #include "attach/Core.h"
 #include "attach/Prefault.h"
+#include "attach/Shortage.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -35,6 +36,7 @@ struct Analyst {
 
     unsigned samples, refusals;
     uint64_t savedBytes;
+    Shortage shortage;
     Error lastFailure, outputFailure; /* empty if there was none */
     const char *notes[MAX_NOTES];     /* the caller's own, until the end */
     size_t noteCount;
@@ -84,6 +86,9 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
 {
     if (!analyst->recorder)
         return failWith(error, "%s", analyst->outputFailure.message);
+    if (job->lackedBytes > 0)
+        return shortageCheckBlocks(&analyst->shortage, recorderStudy(analyst->recorder), job,
+                                   error);
     Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
     if (!heap && (job->settled || job->facts.moment != MOMENT_RUNNING))
         studyRefusal(recorderStudy(analyst->recorder), error);
@@ -285,6 +290,7 @@ void analystRestart(Analyst *analyst)
         recorderOpen(&analyst->arguments->options, analyst->command, &analyst->outputFailure);
     analyst->samples = analyst->refusals = 0;
     analyst->hurried = false;
+    analyst->shortage = (Shortage){0};
     analyst->savedBytes = analyst->noteCount = 0;
     analyst->lastFailure.message[0] = '\0';
 }
@@ -301,9 +307,13 @@ bool analystFinish(Analyst *analyst, const char *ending, size_t *findings, Error
     if (analyst->recorder) {
         for (size_t i = 0; i < analyst->noteCount; i++)
             studyNote(recorderStudy(analyst->recorder), analyst->notes[i]);
+        shortageExplain(&analyst->shortage, recorderStudy(analyst->recorder));
         if (!recorderFinish(analyst->recorder, ending, findings, error))
             return false;
     }
+    if (analyst->arguments->saveFile && analyst->savedBytes == 0 && analyst->shortage.count > 0)
+        return failWith(error, "cannot save %s: there was not enough memory for a snapshot",
+                        analyst->arguments->saveFile);
     return !analyst->outputFailure.message[0] ||
            failWith(error, "%s", analyst->outputFailure.message);
 }

@@ -16,6 +16,9 @@ typedef struct Job {
     pid_t clone;  /* what the snapshot reads from, or 0 */
     pid_t program;
     RtsProbe probe;
+    /* If not 0, a copy of this size did not fit. The snapshot reads the program itself, which must
+     * be held until the job is done, and only its blocks are checked. */
+    uint64_t lackedBytes;
 } Job;
 
 typedef struct Analyst Analyst;
@@ -39,7 +42,7 @@ void analystAwait(Analyst *analyst, unsigned waiting);
 bool analystCollect(Analyst *analyst, pid_t *clone);
 /* The processor time of the analyses that have ended since the last call. */
 double analystTakeSeconds(Analyst *analyst);
-/* The number of samples recorded. */
+/* The number of samples recorded, those of blocks alone too. */
 unsigned analystSamples(Analyst *analyst);
 /* True once the heap has been refused so often that more samples would be a waste. */
 bool analystGaveUp(Analyst *analyst);

@@ -9,6 +9,8 @@
 
 /* Below this much written memory, copying it holds the program no longer than a fork would. */
 enum { MIN_CLONE_BYTES = 4 << 20 };
+/* Descriptors are a 64th of a heap, and our lists of them take less than that again. */
+enum { HEAP_PER_BOOKS = 32 };
 enum { MAX_THREADS_TIMED = 32 };
 static const double MOST_STALLED = 0.9;
 
@@ -136,16 +138,17 @@ static uint64_t writtenBytes(pid_t pid)
 }
 
 /* The copy is charged to us, and the pages that a clone keeps to the program. */
-static bool hasRoomFor(pid_t pid, uint64_t written)
+static bool hasRoomFor(const Capture *capture, pid_t pid, uint64_t written)
 {
     return written < MIN_CLONE_BYTES ||
-           (written <= hostHeadroom(getpid()) && written <= hostHeadroom(pid));
+           (written <= hostHeadroom(getpid()) &&
+            (capture->arguments->passive || written <= hostHeadroom(pid)));
 }
 
 bool captureHasRoom(const Capture *capture)
 {
     pid_t pid = tracerLiveThread(capture->tracer);
-    return hasRoomFor(pid, writtenBytes(pid));
+    return hasRoomFor(capture, pid, writtenBytes(pid));
 }
 
 static bool skipForMemory(Capture *capture, uint64_t written)
@@ -156,6 +159,20 @@ static bool skipForMemory(Capture *capture, uint64_t written)
     return false;
 }
 
+/* A running program is not held while an earlier sample is finished. */
+static bool makeDoWithBlocks(Capture *capture, Job *job, uint64_t written)
+{
+    uint64_t room = hostHeadroom(getpid());
+    if (written / HEAP_PER_BOOKS > room)
+        return skipForMemory(capture, written);
+    if (written <= room)
+        analystNote(capture->analyst,
+                    "Only the program lacked memory. --passive needs none of its, "
+                    "but holds it for as long as the copy takes");
+    job->lackedBytes = written;
+    return job->facts.moment != MOMENT_RUNNING || analystWaiting(capture->analyst) == 0;
+}
+
 static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers *threads,
                          size_t threadCount)
 {
@@ -164,18 +181,18 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
     pid_t pid = dying ? at->tid : tracerLiveThread(tracer);
     uint64_t written = writtenBytes(pid);
     job->facts.rssBytes = procStatus(pid, "VmRSS", 10, 0) * 1024;
-    if (!hasRoomFor(pid, written))
-        return skipForMemory(capture, written);
-    if (written >= MIN_CLONE_BYTES && !dying && !capture->arguments->passive) {
+    bool fits = hasRoomFor(capture, pid, written);
+    if (fits && written >= MIN_CLONE_BYTES && !dying && !capture->arguments->passive) {
         pid_t clone =
             injectClone(&capture->injection, tracer, at, capture->arguments->verb == VERB_RUN);
-        if (clone == -ENOMEM)
-            return skipForMemory(capture, written);
+        fits = clone != -ENOMEM;
         /* After an attempt that went astray, a thread may be on the move. */
         if (clone < 0 && !tracerHold(tracer, HOLD_SECONDS))
             return false;
         job->clone = clone > 0 ? clone : 0;
     }
+    if (!fits && !makeDoWithBlocks(capture, job, written))
+        return false;
     Error error;
     if (!snapshotOpen(&job->snapshot, job->clone ? job->clone : pid, &capture->files, threads,
                       threadCount, &error)) {
@@ -184,7 +201,7 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
     }
     if (job->clone)
         snapshotSharesPages(&job->snapshot);
-    return job->clone || snapshotFreeze(&job->snapshot, &error) ||
+    return job->clone || !fits || snapshotFreeze(&job->snapshot, &error) ||
            (tracerHold(tracer, 0) && skipForMemory(capture, written));
 }
 
@@ -226,9 +243,14 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
     job.facts.stalledSeconds =
         capture->last.stalledSeconds + stalledSinceLast(capture, job.facts.seconds);
     job.facts.pauseMs = (clockNow() - since) * 1000;
-    capture->last = job.facts;
-    job.waits = waitWatchTake(&capture->watch);
+    if (job.lackedBytes == 0)
+        job.waits = waitWatchTake(&capture->watch);
     analystSubmit(capture->analyst, &job);
+    if (job.lackedBytes > 0) {
+        analystAwait(capture->analyst, 0);
+        job.facts.pauseMs = (clockNow() - since) * 1000;
+    }
+    capture->last = job.facts;
     capture->jobs++;
     return true;
 }

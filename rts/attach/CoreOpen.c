@@ -2,6 +2,8 @@
  * size before anything is allocated or read. */
 #include "attach/CoreImage.h"
 
+#include "heap/Host.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
@@ -11,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, MIN_SCRATCH_BYTES = 16 << 20 };
 
 /* Segment, FileRange and Mapping all begin like this. */
 typedef struct Extent {
@@ -136,6 +138,20 @@ static bool readCore(void *source, Addr address, void *buffer, size_t size)
         if (!(got = readSome(source, address + done, (char *)buffer + done, size - done)))
             return false;
     return true;
+}
+
+/* The kernel can write a file's pages out when memory is short. Its space is taken at once, because
+ * a full disk would later be a SIGBUS. */
+static int openScratch(size_t size)
+{
+    if (size < MIN_SCRATCH_BYTES || size <= hostHeadroom(getpid()) / 2)
+        return -1;
+    const char *folder = getenv("TMPDIR");
+    int file = open(folder && *folder ? folder : "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (file < 0 || fallocate(file, 0, 0, (off_t)size) == 0)
+        return file;
+    close(file);
+    return -1;
 }
 
 static void releaseImage(void *source)
@@ -375,6 +391,7 @@ static bool describeMemory(CoreImage *image, const char *exe, MemorySpec *spec, 
         .read = readCore,
         .source = image,
         .release = releaseImage,
+        .openScratch = openScratch,
         .mappings = mappings,
         .mappingCount = note->facts.saved ? note->mappingCount : listMappings(image, mappings),
         .threads = image->threads.items,

@@ -332,8 +332,17 @@ static bool endsInLongGap(const Tracker *tracker)
     return last[0] - last[-1] > LONGEST_LAST_GAP * last[0];
 }
 
+bool courtWentBlind(const Court *court)
+{
+    const Tracker *tracker = court->tracker;
+    return court->judged &&
+           tracker->clock[tracker->pointCount - 1] < SEEN_TO_BE_SURE * tracker->blindClock;
+}
+
 const char *courtDoubt(const Court *court)
 {
+    if (courtWentBlind(court))
+        return "in the last part of the run the heap was too large to copy";
     if (court->judged && court->tracker->pointCount < FEWEST_SAMPLES)
         return "so few samples cannot rule out a structure that is flushed";
     bool sawTotal = court->tracker->ceilings[MOMENT_RUNNING].clock >=

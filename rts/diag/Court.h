@@ -25,6 +25,8 @@ typedef struct Court {
 
 /* `deliberate`: the user chose each sample. The cases are in `pool`; none if that has failed. */
 Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool);
+/* True if growth was judged, but for much of the run after that only the blocks could be read. */
+bool courtWentBlind(const Court *court);
 /* Why every verdict on growth is uncertain, or NULL. */
 const char *courtDoubt(const Court *court);
 

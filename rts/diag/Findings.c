@@ -184,4 +184,5 @@ void drawFindings(const Tracker *tracker, bool deliberate, const Finding *others
         return;
     listFindings(&court, others, otherCount, report);
     listHoldings(&court, report);
+    report->growthJudged &= report->findingCount > 0 || !courtWentBlind(&court);
 }

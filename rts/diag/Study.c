@@ -350,6 +350,22 @@ static bool lostSomething(const Study *study)
            study->megablocks.pool.failed;
 }
 
+static void nameRuntime(Study *study, const Target *target)
+{
+    study->report.runtime = target->layout->runtime;
+    study->report.version = stringsKeep(&study->strings, target->version);
+    study->report.threaded = target->threaded;
+    study->report.versionTested = target->layout->tested;
+}
+
+bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error *error)
+{
+    nameRuntime(study, heap->target);
+    keepBooks(study, heap);
+    study->tracker.blindClock = facts->seconds - facts->stalledSeconds;
+    return !lostSomething(study) || failNoMemory(error);
+}
+
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
     Graph graph;
@@ -357,10 +373,7 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     double began = clockNow();
     poolFree(&study->samplePool);
     *sample = (Sample){.facts = *facts, .approximate = heapIsApproximate(heap)};
-    study->report.runtime = heap->target->layout->runtime;
-    study->report.version = stringsKeep(&study->strings, heap->target->version);
-    study->report.threaded = heap->target->threaded;
-    study->report.versionTested = heap->target->layout->tested;
+    nameRuntime(study, heap->target);
     if (study->options.sanity && !checkHeap(study, heap, error))
         return NULL;
     announce(study, "marking", heap);

@@ -29,6 +29,9 @@ void studyClose(Study *study);
  * that sample. Nothing that the study keeps refers to the Heap or its Target. */
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error);
 
+/* For a heap from heapOpenBlocks: it renews the block books, and is no sample. */
+bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error *error);
+
 /* With `blackholes`, each sample adds its live BLACKHOLEs to the table; those of finished thunks
  * last only until a GC, so some samples should be taken just before one. How long threads wait is
  * for the sampler to measure. Of `heap`, only the target and the memory are used. */

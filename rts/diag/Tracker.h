@@ -42,6 +42,7 @@ typedef struct Tracker {
     uint64_t samples;
     Ceiling ceilings[MOMENT_FINISHED];   /* by the Moment of that sample */
     uint64_t oldBytes, majorCollections; /* at the last point; see trackerNewBytes */
+    double blindClock; /* of the last moment at which only the blocks could be read */
 } Tracker;
 
 /* False if memory ran out. */

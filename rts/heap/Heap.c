@@ -106,7 +106,8 @@ Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *invento
     heap->majorCollections = inventory->majorCollections;
     Survey survey = {.heap = heap, .inventory = inventory};
     if (copyMegablocks(heap, inventory, error) && surveyBlocks(&survey, error) &&
-        heapIndexBuild(heap, error) && (surveyRoots(&survey) || failNoMemory(error)) &&
+        heapIndexBuild(heap, error) &&
+        (target->skipsRoots || surveyRoots(&survey) || failNoMemory(error)) &&
         judge(&survey, error))
         return heap;
     if (memoryExhausted(memory))
@@ -120,6 +121,14 @@ Heap *heapOpen(Target *target, Memory *memory, Error *error)
     Heap *heap = target->readHeap(target, memory, error);
     if (!heap && memoryExhausted(memory))
         failNoMemory(error);
+    return heap;
+}
+
+Heap *heapOpenBlocks(Target *target, Memory *memory, Error *error)
+{
+    target->skipsRoots = true;
+    Heap *heap = heapOpen(target, memory, error);
+    target->skipsRoots = false;
     return heap;
 }
 

@@ -79,6 +79,9 @@ typedef struct Heap {
 /* Reads the structures of a runtime that is stopped. The Memory must outlive the Heap. Fails,
  * with the reason, if the heap does not fit the layout. */
 Heap *heapOpen(Target *target, Memory *memory, Error *error);
+/* The same without the roots, so it reads the descriptors and no object. Roots also tell of a
+ * collection under way: unless the runtime was at rest, a lost block is not to be believed. */
+Heap *heapOpenBlocks(Target *target, Memory *memory, Error *error);
 void heapClose(Heap *heap);
 
 static inline bool heapIsApproximate(const Heap *heap)

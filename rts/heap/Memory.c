@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { PAGE = 4096, LONG_VIEW = 16 * PAGE, VIEWS_REMEMBERED = 61 };
 
@@ -130,8 +131,12 @@ static Run *runAt(Memory *memory, Addr address)
 static bool reserve(Memory *memory, Run *run)
 {
     size_t size = reservationSize(run);
-    void *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    int file = memory->spec.openScratch ? memory->spec.openScratch(size) : -1;
+    void *bytes =
+        mmap(NULL, size, PROT_READ | PROT_WRITE,
+             file >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, file, 0);
+    if (file >= 0)
+        close(file);
     if (bytes == MAP_FAILED) {
         memory->exhausted = true;
         return false;

@@ -37,6 +37,8 @@ typedef struct MemorySpec {
     size_t mappingCount;
     const Registers *threads; /* copied; may be empty */
     size_t threadCount;
+    /* May be NULL. Gives a new file of `size` bytes to hold a copy that large, or -1 for memory. */
+    int (*openScratch)(size_t size);
 } MemorySpec;
 
 typedef struct Memory Memory;

@@ -20,6 +20,7 @@ struct Target {
     struct RtsMap *rtsMap; /* where the runtime's structures are, once found */
     Addr descriptor;       /* stgrun's; 0 for GHC */
     ReadHeap *readHeap;
+    bool skipsRoots; /* during heapOpenBlocks */
 };
 
 /* Recognises the runtime from the mappings alone, so it works before the runtime has started.

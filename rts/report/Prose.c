@@ -50,6 +50,8 @@ void proseVerdict(Text *out, const json_t *document)
     bool sampled = samplesTaken(document) > 0;
     if (findings > 0)
         textPut(out, figureOf(findings, "finding").text);
+    else if (!sampled && countAt(field(document, "blocks"), "megablocks") > 0)
+        textPut(out, "only the blocks were checked");
     else
         textPut(out, sampled ? "no findings" : "nothing was checked");
     const json_t *command = field(field(document, "target"), "command");

@@ -365,6 +365,28 @@ TEST(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere)
     assert_int_equal(findingsAt(run, times, COUNT_OF(times)), 1);
 }
 
+static Report reportIfBlindUntil(Curve *size, double clock, Pool *pool)
+{
+    Tracker tracker = {.blindClock = clock};
+    Report report = {0};
+    for (int i = 1; i <= SAMPLES; i++)
+        addSample(&tracker, &(Run){.parts = {{size, .family = LIST}}}, (double)i / SAMPLES,
+                  MOMENT_RUNNING);
+    drawFindings(&tracker, false, NULL, 0, pool, &report);
+    trackerFree(&tracker);
+    return report;
+}
+
+TEST(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict)
+{
+    Pool pool = {0};
+    assert_null(reportIfBlindUntil(rises, 1.2, &pool).findings[0].doubt);
+    assert_non_null(reportIfBlindUntil(rises, 5, &pool).findings[0].doubt);
+    assert_true(reportIfBlindUntil(fillsEarly, 1.2, &pool).growthJudged);
+    assert_false(reportIfBlindUntil(fillsEarly, 5, &pool).growthJudged);
+    poolFree(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -383,6 +405,7 @@ int main(void)
         cmocka_unit_test(piecesOfATreeAreJudgedAsTheWhole),
         cmocka_unit_test(aQueueIsNoLeakWhateverItsCycle),
         cmocka_unit_test(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere),
+        cmocka_unit_test(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

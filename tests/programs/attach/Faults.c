@@ -2,7 +2,8 @@
  *
  *   FAULT_DIE_AT=N     die before the Nth ptrace request, counted from the start of an injection
  *   FAULT_YAMA=DIGIT   be refused ptrace, and see that value of kernel.yama.ptrace_scope
- *   FAULT_HOST=FOLDER  find meminfo, cgroup (for every process) and sys/fs/cgroup in FOLDER
+ *   FAULT_HOST=FOLDER  find meminfo, cgroup and sys/fs/cgroup in FOLDER; for other processes
+ *                      cgroup.others, if that is there
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -46,7 +47,7 @@ int open(const char *path, int flags, ...)
 {
     va_list arguments;
     va_start(arguments, flags);
-    int mode = flags & O_CREAT ? va_arg(arguments, int) : 0;
+    int mode = flags & O_CREAT || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, int) : 0;
     va_end(arguments);
     const char *host = getenv("FAULT_HOST"), *name = strrchr(path, '/');
     char moved[PATH_MAX];
@@ -56,5 +57,12 @@ int open(const char *path, int flags, ...)
         snprintf(moved, sizeof moved, "%s%s", host, name);
     else
         snprintf(moved, sizeof moved, "%s", path);
+    if (host && name && strncmp(path, "/proc/", 6) == 0 && strcmp(name, "/cgroup") == 0 &&
+        strtol(path + 6, NULL, 10) != getpid()) {
+        char others[PATH_MAX];
+        snprintf(others, sizeof others, "%s/cgroup.others", host);
+        if (access(others, F_OK) == 0)
+            return openat(AT_FDCWD, others, flags, mode);
+    }
     return openat(AT_FDCWD, moved, flags, mode);
 }
