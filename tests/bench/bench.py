@@ -3,6 +3,7 @@
 
 import argparse
 import functools
+import itertools
 import json
 import re
 import statistics
@@ -22,6 +23,7 @@ SLIM = tuple(shape for shape in SHAPES if shape not in BULKY)
 PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
 RUN_SECONDS = 6.5
 REPEATS = 3
+NEARLY_AS_MANY = 0.85  # of our samples, which the -prof build should take
 PAIRS = 7  # of whole runs, whose noise on a shared machine is larger than our cost
 TRIALS = 5  # of a pause and of a phase, as Shapes.hs makes of a major GC; the fastest counts
 
@@ -118,17 +120,23 @@ class Bench:
         """GHC's profile begins and ends with an empty sample."""
         return (self.scratch / "Shapes.hp").read_text().count("BEGIN_SAMPLE") - 2
 
-    def retainer_run(self, shape: str) -> float:
+    def retainer_pair(self, shape: str) -> tuple[float, float]:
         arguments = self.working(shape)
         ours = self.seconds(self.rtscope, "run", "-hr", "--json=report.json", self.shapes(),
                             *arguments)
         samples = len(self.samples())
-        interval = 1.5 * RUN_SECONDS / samples
-        while True:
+        interval = ours / samples
+        for attempt in itertools.count():
             theirs = self.seconds(self.shapes("-prof"), *arguments, "+RTS", "-hr", f"-i{interval}")
-            if self.profiled_samples() <= samples:
-                return ours / theirs
-            interval *= 1.1 * self.profiled_samples() / samples
+            share = self.profiled_samples() / samples
+            if share <= 1 and (share >= NEARLY_AS_MANY or attempt >= REPEATS):
+                break
+            interval *= 1.05 * max(share, 0.5)
+        return ours, theirs
+
+    def retainer_run(self, shape: str) -> float:
+        pairs = [self.retainer_pair(shape) for _ in range(REPEATS)]
+        return sum(ours for ours, _ in pairs) / sum(theirs for _, theirs in pairs)
 
     def pause(self, shape: str) -> float:
         return self.usual(shape).pause_seconds / self.usual(shape).gc_seconds
@@ -256,7 +264,9 @@ def main() -> int:
         for row in table:
             if names & keys and row.key not in names:
                 continue
-            subjects = [name for name in row.subjects if name in names] or list(row.subjects)
+            subjects = [name for name in row.subjects if name in names or names <= keys]
+            if not subjects:
+                continue
             if subjects != heading:
                 heading = subjects
                 print(f"\n| Ratio | Target | {' | '.join(subjects)} |")
