@@ -73,9 +73,11 @@ bool procSignalPending(pid_t pid, int signal)
 
 static FILE *openProcFile(pid_t pid, const char *name)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return fopen(path, "re");
+    int fd = procOpen(pid, name);
+    FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
+    if (fd >= 0 && !file)
+        close(fd);
+    return file;
 }
 
 char **procCommand(pid_t pid, Pool *pool)

@@ -215,6 +215,8 @@ static inline Node graphRead(const Graph *graph, Cell cell)
 
 /* A traversal that knows its next nodes has them fetched this many steps early. */
 enum { PREFETCH_STEPS = 16 };
+_Static_assert(2 * PREFETCH_STEPS < SPARE_NODES,
+               "a traversal may look past the end of a nodeArray");
 
 /* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
 #define PREFETCHER static inline __attribute__((always_inline)) void
