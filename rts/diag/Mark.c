@@ -9,7 +9,7 @@
 
 /* Each round settles one more link of a chain of weak pointers. After the last, the rest count as
  * alive: that bounds the time, and errs only by what a major GC would free. */
-enum { WEAK_ROUNDS = 32, WIDE_RUN = 1024 };
+enum { WEAK_ROUNDS = 32 };
 
 typedef struct Marker {
     Graph *graph;
@@ -64,26 +64,20 @@ static bool meetInfo(Marker *marker, const Info *info)
     return true;
 }
 
-static void meetLastPushed(Marker *marker)
+static void meetNode(void *context, Cell cell)
 {
+    Marker *marker = context;
     Graph *graph = marker->graph;
     Closure node;
-    Cell cell = graph->work.cells[graph->work.count - 1];
     if (closureInCell(graph->heap, heapAddressOf(graph->heap, cell), cell, &node))
         meetInfo(marker, node.info);
 }
 
-/* The elements of a wide array would flood the work stack while their info tables are unknown. */
 static void markFields(void *context, const uint64_t *fields, uint64_t count)
 {
     Marker *marker = context;
     marker->runs++;
     marker->fields += count;
-    for (; count > WIDE_RUN; count -= WIDE_RUN, fields += WIDE_RUN) {
-        sprintFields(&marker->sprint, fields, WIDE_RUN);
-        if (marker->graph->work.count > 0)
-            meetLastPushed(marker);
-    }
     sprintFields(&marker->sprint, fields, count);
 }
 
@@ -316,7 +310,7 @@ bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Er
     marker.failed =
         !openCache(graph) || !graph->marks || !graph->blockWords || !marker.invalid ||
         !workStackOpen(&graph->work, workStack, cells) ||
-        !sprintOpen(&marker.sprint, graph, (SprintHelp){markPointer, visitNode, &marker});
+        !sprintOpen(&marker.sprint, graph, (SprintHelp){markPointer, visitNode, meetNode, &marker});
     if (!marker.failed) {
         markStrongRoots(&marker);
         markWeaks(&marker);

@@ -3,6 +3,7 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 enum { BLOCK_WORDS = BLOCK_BYTES / WORD_BYTES, BLOCKS = MEGABLOCK_BYTES / BLOCK_BYTES };
+enum { STRANGERS_PER_LOOK = 61, WIDE_RUN = 256 };
 
 /* A plain info table, and the closures counted for it. */
 typedef struct Kind {
@@ -60,7 +61,9 @@ static void retire(Graph *graph, const Kind *kind)
         graph->byInfo.items[kind->info->id].plain += kind->count;
 }
 
-static void handOver(const Sprint *sprint)
+/* The loop's weights take in the graph's few and replace them, so most pages of those stay
+ * untouched. A megablock with a node in it has been admitted. */
+static void handOver(Sprint *sprint)
 {
     Graph *graph = sprint->graph;
     for (size_t i = 0; i < PLAIN_SLOTS; i++)
@@ -71,7 +74,7 @@ static void handOver(const Sprint *sprint)
         words = track->stretch.firstCell == (Cell)i << CELL_SHIFT ? 0 : words;
         for (size_t block = i * BLOCKS; track->admitted && block < (i + 1) * BLOCKS; block++) {
             uint32_t counted = sprint->blocks[block] - (sprint->blocks[block] > 0);
-            graph->blockWords[block] += counted;
+            sprint->blocks[block] = counted + graph->blockWords[block];
             words += counted;
         }
         if (words > most) {
@@ -79,6 +82,9 @@ static void handOver(const Sprint *sprint)
             graph->stretch = track->stretch;
         }
     }
+    free(graph->blockWords);
+    graph->blockWords = sprint->blocks;
+    sprint->blocks = NULL;
 }
 
 void sprintClose(Sprint *sprint)
@@ -139,6 +145,16 @@ static __attribute__((noinline, cold)) void askAboutNode(Sprint *sprint, Cell ce
     sprint->help.visitNode(sprint->help.context, cell);
 }
 
+/* The elements of a long list or a wide array would flood the work stack while their info table is
+ * unknown, so now and then one is looked at early. That must evict no Kind: the loop may need it.
+ */
+static __attribute__((noinline, cold)) void putOff(Sprint *sprint, Cell cell, const Kind *slot)
+{
+    workPush(&sprint->graph->work, cell);
+    if (!slot->info && ++sprint->strangers % STRANGERS_PER_LOOK == 0)
+        sprint->help.meetNode(sprint->help.context, cell);
+}
+
 /* The loop's state. It stays in registers, because all that takes it is inlined. */
 typedef struct Runner {
     Sprint *sprint;
@@ -196,7 +212,11 @@ INLINE const uint64_t *markRun(Runner *runner, const uint64_t *field, const uint
         const uint64_t *words = runner->here.stretch.words + at;
         Kind *kind = &runner->kinds[plainSlot(words[0])];
         __builtin_prefetch(words + PREFETCH_WORDS);
-        if (UNLIKELY(kind->address != words[0]) || (kind->end && next)) {
+        if (UNLIKELY(kind->address != words[0])) {
+            putOff(runner->sprint, runner->sprint->current->stretch.firstCell + at, kind);
+            continue;
+        }
+        if (kind->end && next) {
             workPush(&runner->sprint->graph->work, runner->sprint->current->stretch.firstCell + at);
             continue;
         }
@@ -220,10 +240,45 @@ INLINE void follow(Runner *runner, const uint64_t *words)
     }
 }
 
+/* The collector lays an array's elements side by side. So while they are new leaves of one kind
+ * that share a word of marks, all is counted in registers. Gives the first field that is not. */
+INLINE const uint64_t *markNeighbours(Runner *runner, const uint64_t *field, const uint64_t *end)
+{
+    const Track *here = &runner->here;
+    uint64_t first = *field / WORD_BYTES - here->stretch.firstWord, base = first / 64 * 64;
+    if (first >= here->stretch.wordCount || here->blocks[first / BLOCK_WORDS] == 0)
+        return field;
+    const uint64_t *words = here->stretch.words + base, *from = field;
+    Addr address = words[first - base];
+    Kind *kind = &runner->kinds[plainSlot(address)];
+    if (kind->address != address || kind->end)
+        return field;
+    uint64_t marks = here->marks[base / 64], origin = here->stretch.firstWord + base;
+    for (uint64_t at; field < end && (at = *field / WORD_BYTES - origin) < 64 &&
+                      !(marks >> at & 1) && words[at] == address;
+         field++) {
+        __builtin_prefetch(words + at + PREFETCH_WORDS);
+        marks |= (uint64_t)1 << at;
+    }
+    here->marks[base / 64] = marks;
+    kind->count += field - from;
+    here->blocks[base / BLOCK_WORDS] += (field - from) * kind->words;
+    return field;
+}
+
 void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count)
 {
     Runner runner = {sprint, sprint->kinds, *sprint->current};
-    follow(&runner, markRun(&runner, fields, fields + count));
+    const uint64_t *end = fields + count;
+    while (end - fields > WIDE_RUN) {
+        const uint64_t *from = fields;
+        fields = markNeighbours(&runner, from, end - WIDE_RUN);
+        if (fields - from < 2) {
+            follow(&runner, markRun(&runner, fields, fields + WIDE_RUN));
+            fields += WIDE_RUN;
+        }
+    }
+    follow(&runner, markRun(&runner, fields, end));
 }
 
 void sprintDrain(Sprint *sprint)

@@ -11,6 +11,7 @@ enum { RECENT_STATICS = 256 };
 typedef struct SprintHelp {
     void (*markPointer)(void *context, uint64_t pointer);
     void (*visitNode)(void *context, Cell cell);
+    void (*meetNode)(void *context, Cell cell); /* only offers its info table to sprintLearn */
     void *context;
 } SprintHelp;
 
@@ -21,6 +22,7 @@ typedef struct Sprint {
     const struct Track *current;
     uint32_t *blocks;   /* the weight counted in each, plus one; 0 for a block that needs help */
     struct Kind *kinds; /* by plainSlot */
+    uint64_t strangers; /* nodes that were put off because their slot was empty */
     Addr recentStatics[RECENT_STATICS]; /* handed to markPointer already */
 } Sprint;
 

@@ -1,0 +1,132 @@
+/* Marking's short cuts for runs that are longer than the random heaps have. */
+#include "Cmocka.h"
+#include "Shapes.h"
+#include "diag/Graph.h"
+
+enum { ELEMENTS = 90000, LONG_LIST = 30000 };
+
+typedef struct Planted {
+    Addr address;
+    uint64_t words;
+    bool live;
+} Planted;
+
+typedef struct Garden {
+    Synth *synth;
+    VECTOR(Planted) planted;
+} Garden;
+
+static Addr plant(Garden *garden, Addr info, uint64_t words, bool live)
+{
+    Addr address = synthClosure(garden->synth, info, words);
+    assert_true(VECTOR_PUSH(garden->planted, (Planted){address, words, live}));
+    return address;
+}
+
+/* Boxes side by side, with now and then each thing that must end a streak of them. */
+static Addr plantArray(Garden *garden, uint64_t seed)
+{
+    Synth *synth = garden->synth;
+    Addr box = synthInfo(synth, (InfoSpec){CT_CONSTR_0_1, 0, 1, .name = "Main.Box"});
+    Addr pair = synthInfo(synth, (InfoSpec){CT_CONSTR_0_2, 0, 2, .name = "Main.Pair"});
+    Addr just = synthInfo(synth, (InfoSpec){CT_CONSTR_1_0, 1, .name = "Main.Just"});
+    uint64_t size = ELEMENTS + (ELEMENTS + 1023) / 1024;
+    Addr array =
+        plant(garden, synthInfo(synth, (InfoSpec){.type = CT_MUT_ARR_PTRS_DIRTY}), 3 + size, true);
+    uint64_t *words = synthAt(synth, array), *elements = words + 3;
+    words[1] = ELEMENTS, words[2] = size;
+    for (uint64_t i = 0; i < ELEMENTS; i++) {
+        uint64_t choice = i < 2 ? UINT64_MAX : randomBelow(&seed, 2000);
+        if (choice == 0)
+            plant(garden, box, 2, false);
+        if (choice == 1) {
+            elements[i] = synth->nil;
+        } else if (choice == 2 || choice == 3) {
+            elements[i] = elements[choice == 2 ? i - 2 : randomBelow(&seed, i)];
+        } else if (choice == 4) {
+            elements[i] = plant(garden, pair, 3, true) + 1;
+        } else if (choice == 5) {
+            elements[i] = plant(garden, just, 2, true);
+            synthAt(synth, elements[i])[1] = plant(garden, pair, 3, true);
+        } else {
+            elements[i] = plant(garden, box, 2, true) + 1;
+        }
+    }
+    return array;
+}
+
+static void checkMarks(const Garden *garden, const Graph *graph)
+{
+    uint64_t objects = 0, words = 0, blocks = blockOf(heapCells(graph->heap));
+    uint32_t *blockWords = calloc(blocks, sizeof *blockWords);
+    assert_non_null(blockWords);
+    for (size_t i = 0; i < garden->planted.count; i++) {
+        Planted object = garden->planted.items[i];
+        Cell cell = 0;
+        assert_true(heapCellOf(graph->heap, object.address, &cell));
+        assert_int_equal(bitIsSet(graph->marks, cell), object.live);
+        objects += object.live;
+        words += object.live * object.words;
+        blockWords[blockOf(cell)] += object.live * object.words;
+    }
+    assert_memory_equal(graph->blockWords, blockWords, blocks * sizeof *blockWords);
+    assert_int_equal(graph->objects, objects);
+    for (size_t id = 0; id < graph->byInfo.count; id++)
+        words -= graph->byInfo.items[id].words;
+    assert_int_equal(words, 0);
+    free(blockWords);
+}
+
+TEST(eachElementOfAWideArrayIsCountedOnce)
+{
+    for (uint64_t seed = 1; seed <= 4; seed++) {
+        Garden garden = {.synth = synthOpen(layoutOfGhc(9, 0, 2), false)};
+        synthRoot(garden.synth, ROOT_STABLE_POINTER, plantArray(&garden, seed));
+        synthFinish(garden.synth);
+        Graph graph;
+        Error error;
+        Heap *heap = synthRead(garden.synth);
+        assert_non_null(heap);
+        assert_true(
+            graphOpen(&graph, heap, true, seed & 1 ? MIN_WORK_STACK : DEFAULT_WORK_STACK, &error));
+        checkMarks(&garden, &graph);
+        graphClose(&graph);
+        free(garden.planted.items);
+        synthClose(garden.synth);
+    }
+}
+
+TEST(theElementsOfALongListDoNotPileUpOnTheWorkStack)
+{
+    Garden garden = {.synth = synthOpen(layoutOfGhc(9, 0, 2), false)};
+    Addr cons = synthInfo(garden.synth, (InfoSpec){CT_CONSTR_2_0, 2, .name = "Main.Cons"});
+    Addr box = synthInfo(garden.synth, (InfoSpec){CT_CONSTR_0_1, 0, 1, .name = "Main.Box"});
+    Addr list = garden.synth->nil;
+    for (int i = 0; i < LONG_LIST; i++) {
+        Addr cell = plant(&garden, cons, 3, true);
+        synthAt(garden.synth, cell)[1] = plant(&garden, box, 2, true);
+        synthAt(garden.synth, cell)[2] = list;
+        list = cell;
+    }
+    synthRoot(garden.synth, ROOT_STABLE_POINTER, list);
+    synthFinish(garden.synth);
+    Graph graph;
+    Error error;
+    Heap *heap = synthRead(garden.synth);
+    assert_non_null(heap);
+    assert_true(graphOpen(&graph, heap, true, DEFAULT_WORK_STACK, &error));
+    checkMarks(&garden, &graph);
+    assert_in_range(graph.work.peak, 1, LONG_LIST / 100);
+    graphClose(&graph);
+    free(garden.planted.items);
+    synthClose(garden.synth);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(eachElementOfAWideArrayIsCountedOnce),
+        cmocka_unit_test(theElementsOfALongListDoNotPileUpOnTheWorkStack),
+    };
+    return cmocka_run_group_tests_name("sprint", tests, NULL, NULL);
+}
