@@ -37,6 +37,12 @@ class Phase:
     objects: int
 
 
+def fastest(runs: list[Phase]) -> Phase:
+    """The least time, with the most memory."""
+    return Phase(min(run.seconds for run in runs), max(run.extra_bytes for run in runs),
+                 runs[0].objects)
+
+
 @dataclass
 class Held:
     """What was measured on one heap while its program waited."""
@@ -86,7 +92,6 @@ class Bench:
         self.run(self.rtscope, "attach", "--json=report.json", *flags, pid)
         return self.samples()[0]["pause_ms"] / 1000
 
-    @functools.cache
     def held(self, shape: str, objects: int, trials: int, *phases: str) -> Held:
         core = self.scratch / "heap.core"
         with subprocess.Popen([self.shapes(), shape, str(objects), "0"], text=True,
@@ -101,14 +106,16 @@ class Bench:
         core.unlink()
         for name, seconds, extra, count in map(str.split, lines.splitlines()):
             found.setdefault(name, []).append(Phase(float(seconds), int(extra), int(count)))
-        return Held(gc_seconds, pause, {name: Phase(min(run.seconds for run in runs),
-                                                    max(run.extra_bytes for run in runs),
-                                                    runs[0].objects)
-                                        for name, runs in found.items()})
+        return Held(gc_seconds, pause, {name: fastest(runs) for name, runs in found.items()})
 
+    @functools.cache
     def usual(self, shape: str) -> Held:
-        return self.held(shape, SHAPES[shape], TRIALS,
-                         "census", "retainers", "retainers16", "findings")
+        """A shared machine's speed drifts, so the baseline and we take turns."""
+        names = ("census", "retainers", "retainers16", "findings")
+        rounds = [self.held(shape, SHAPES[shape], TRIALS, *names) for _ in range(REPEATS)]
+        return Held(min(held.gc_seconds for held in rounds),
+                    min(held.pause_seconds for held in rounds),
+                    {name: fastest([held.phases[name] for held in rounds]) for name in names})
 
     def whole_run(self, manner: str, shape: str) -> float:
         command = [self.shapes(), *self.working(shape), manner]
@@ -161,9 +168,12 @@ class Bench:
         found = self.usual(shape).phases
         return max(found[name].extra_bytes / found[name].objects for name in phases)
 
+    @functools.cache
+    def findings(self, shape: str, objects: int) -> Phase:
+        return self.held(shape, objects, REPEATS, "findings").phases["findings"]
+
     def scaling(self, field: str, most: int, shape: str) -> float:
-        small, large = (self.held(shape, objects, REPEATS, "findings").phases["findings"]
-                        for objects in (most // 10, most))
+        small, large = (self.findings(shape, objects) for objects in (most // 10, most))
         return float(getattr(large, field) / getattr(small, field))
 
     def lines_per_second(self, *command: Word) -> tuple[float, list[bytes]]:
