@@ -18,8 +18,6 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 SHAPES = {"map": 9_000_000, "list": 10_000_000, "chain": 5_000_000, "array": 5_000_000,
           "shared": 3_000_000, "versions": 5_000_000}
-BULKY = ("shared", "versions")  # 100M of their objects need more memory than most machines have
-SLIM = tuple(shape for shape in SHAPES if shape not in BULKY)
 PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
 RUN_SECONDS = 6.5
 REPEATS = 3
@@ -92,17 +90,17 @@ class Bench:
         self.run(self.rtscope, "attach", "--json=report.json", *flags, pid)
         return self.samples()[0]["pause_ms"] / 1000
 
-    def held(self, shape: str, objects: int, trials: int, *phases: str) -> Held:
+    def held(self, shape: str, objects: int, pause_trials: int, *phases: str) -> Held:
         core = self.scratch / "heap.core"
         with subprocess.Popen([self.shapes(), shape, str(objects), "0"], text=True,
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
             assert program.stdout
             gc_seconds = float(program.stdout.readline())
-            pause = min(self.attach(program.pid) for _ in range(trials))
-            self.attach(program.pid, f"--save={core}")
+            pauses = [self.attach(program.pid) for _ in range(pause_trials - 1)]
+            pause = min([*pauses, self.attach(program.pid, f"--save={core}")])
             program.communicate()
         found: dict[str, list[Phase]] = {}
-        lines = self.run(self.build / "tests/bench/Phases", core, *phases * trials).stdout
+        lines = self.run(self.build / "tests/bench/Phases", core, *phases).stdout
         core.unlink()
         for name, seconds, extra, count in map(str.split, lines.splitlines()):
             found.setdefault(name, []).append(Phase(float(seconds), int(extra), int(count)))
@@ -112,7 +110,7 @@ class Bench:
     def usual(self, shape: str) -> Held:
         """A shared machine's speed drifts, so the baseline and we take turns."""
         names = ("census", "retainers", "retainers16", "findings")
-        rounds = [self.held(shape, SHAPES[shape], TRIALS, *names) for _ in range(REPEATS)]
+        rounds = [self.held(shape, SHAPES[shape], TRIALS, *names * TRIALS) for _ in range(REPEATS)]
         return Held(min(held.gc_seconds for held in rounds),
                     min(held.pause_seconds for held in rounds),
                     {name: fastest([held.phases[name] for held in rounds]) for name in names})
@@ -170,10 +168,10 @@ class Bench:
 
     @functools.cache
     def findings(self, shape: str, objects: int) -> Phase:
-        return self.held(shape, objects, REPEATS, "findings").phases["findings"]
+        return self.held(shape, objects, 1, *["findings"] * REPEATS).phases["findings"]
 
-    def scaling(self, field: str, most: int, shape: str) -> float:
-        small, large = (self.findings(shape, objects) for objects in (most // 10, most))
+    def scaling(self, field: str, shape: str) -> float:
+        small, large = (self.findings(shape, objects) for objects in (10_000_000, 100_000_000))
         return float(getattr(large, field) / getattr(small, field))
 
     def lines_per_second(self, *command: Word) -> tuple[float, list[bytes]]:
@@ -237,10 +235,8 @@ def rows(bench: Bench) -> list[Row]:
         Row("memory", "bytes an object, any analysis", 20,
             using(bench.bytes_per_object, ("retainers", "findings"))),
         Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
-        *(Row("scaling", f"{millions}M / {millions // 10}M objects, {what}", 12,
-              using(bench.scaling, field, millions * 1_000_000), shapes)
-          for millions, shapes in ((100, SLIM), (40, BULKY))
-          for what, field in (("time", "seconds"), ("memory", "extra_bytes"))),
+        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds")),
+        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes")),
         Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
         Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, PROGRAMS),
         Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, PROGRAMS),
