@@ -77,22 +77,29 @@ static void checkMarks(const Garden *garden, const Graph *graph)
     free(blockWords);
 }
 
+/* Marks from the root, checks the marks and frees the garden. Gives the work stack's peak. */
+static uint64_t harvest(Garden *garden, Addr root, size_t workStack)
+{
+    synthRoot(garden->synth, ROOT_STABLE_POINTER, root);
+    synthFinish(garden->synth);
+    Graph graph;
+    Error error;
+    Heap *heap = synthRead(garden->synth);
+    assert_non_null(heap);
+    assert_true(graphOpen(&graph, heap, true, workStack, &error));
+    checkMarks(garden, &graph);
+    uint64_t peak = graph.work.peak;
+    graphClose(&graph);
+    free(garden->planted.items);
+    synthClose(garden->synth);
+    return peak;
+}
+
 TEST(eachElementOfAWideArrayIsCountedOnce)
 {
     for (uint64_t seed = 1; seed <= 4; seed++) {
         Garden garden = {.synth = synthOpen(layoutOfGhc(9, 0, 2), false)};
-        synthRoot(garden.synth, ROOT_STABLE_POINTER, plantArray(&garden, seed));
-        synthFinish(garden.synth);
-        Graph graph;
-        Error error;
-        Heap *heap = synthRead(garden.synth);
-        assert_non_null(heap);
-        assert_true(
-            graphOpen(&graph, heap, true, seed & 1 ? MIN_WORK_STACK : DEFAULT_WORK_STACK, &error));
-        checkMarks(&garden, &graph);
-        graphClose(&graph);
-        free(garden.planted.items);
-        synthClose(garden.synth);
+        harvest(&garden, plantArray(&garden, seed), seed & 1 ? MIN_WORK_STACK : DEFAULT_WORK_STACK);
     }
 }
 
@@ -108,18 +115,8 @@ TEST(theElementsOfALongListDoNotPileUpOnTheWorkStack)
         synthAt(garden.synth, cell)[2] = list;
         list = cell;
     }
-    synthRoot(garden.synth, ROOT_STABLE_POINTER, list);
-    synthFinish(garden.synth);
-    Graph graph;
-    Error error;
-    Heap *heap = synthRead(garden.synth);
-    assert_non_null(heap);
-    assert_true(graphOpen(&graph, heap, true, DEFAULT_WORK_STACK, &error));
-    checkMarks(&garden, &graph);
-    assert_in_range(graph.work.peak, 1, LONG_LIST / 100);
-    graphClose(&graph);
-    free(garden.planted.items);
-    synthClose(garden.synth);
+    uint64_t peak = harvest(&garden, list, DEFAULT_WORK_STACK);
+    assert_in_range(peak, 1, LONG_LIST / 100);
 }
 
 int main(void)
