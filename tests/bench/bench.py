@@ -22,7 +22,7 @@ PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.st
 RUN_SECONDS = 6.5
 REPEATS = 3
 NEARLY_AS_MANY = 0.85  # of our samples, which the -prof build should take
-PAIRS = 7  # of whole runs, whose noise on a shared machine is larger than our cost
+PAIRS = 8  # of whole runs, whose noise on a shared machine is larger than our cost
 TRIALS = 5  # of a pause and of a phase, as Shapes.hs makes of a major GC; the fastest counts
 
 Word = str | Path | int
@@ -116,10 +116,15 @@ class Bench:
                     {name: fastest([held.phases[name] for held in rounds]) for name in names})
 
     def whole_run(self, manner: str, shape: str) -> float:
+        """In a virtual machine, memory that the run before has just freed can be cheaper to touch.
+        So each side follows itself as often as it follows the other."""
         command = [self.shapes(), *self.working(shape), manner]
-        pairs = [(self.seconds(self.rtscope, "run", *command), self.seconds(*command))
-                 for _ in range(PAIRS)]
-        return sum(ours for ours, _ in pairs) / sum(alone for _, alone in pairs)
+        ours = alone = 0.0
+        for _ in range(PAIRS // 2):
+            ours += self.seconds(self.rtscope, "run", *command)
+            alone += self.seconds(*command) + self.seconds(*command)
+            ours += self.seconds(self.rtscope, "run", *command)
+        return ours / alone
 
     def profiled_samples(self) -> int:
         """GHC's profile begins and ends with an empty sample."""
