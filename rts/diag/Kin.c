@@ -25,24 +25,6 @@ static double gainBetween(const Series *series, size_t from, size_t to)
     return (double)bytesAt(series, to) - (double)bytesAt(series, from);
 }
 
-bool wasMoved(const Tracker *tracker, const Series *series)
-{
-    size_t first = 0, peak = 0;
-    for (size_t i = 0; i < tracker->pointCount; i++)
-        peak = gainBetween(series, peak, i) > 0 ? i : peak;
-    while (first < peak && bytesAt(series, first) == 0)
-        first++;
-    size_t middle = (first + peak) / 2;
-    double gain = gainBetween(series, middle, peak);
-    for (size_t i = 0; i < tracker->series.count; i++) {
-        const Series *other = tracker->series.items[i];
-        if (other->largest.family == series->largest.family &&
-            fabs(gain + gainBetween(other, middle, peak)) < gain / 4)
-            return true;
-    }
-    return false;
-}
-
 uint64_t mostGivenBack(const Tracker *tracker, const Series *series, const Measures *points,
                        size_t count, Measure measure)
 {
@@ -114,6 +96,37 @@ bool wasPiece(const Tracker *tracker, const Series *series)
     double handed[MAX_POINTS] = {0};
     findHandovers(tracker, series, handed);
     return handed[vanishesAt(tracker, series)] > 0;
+}
+
+/* How much of `piece` went over, between those points, to a structure other than `series`. */
+static double joinedAnother(const Tracker *tracker, const Series *piece, const Series *series,
+                            size_t from, size_t to)
+{
+    size_t end = vanishesAt(tracker, piece);
+    if (end <= from || end > to || !wasPiece(tracker, piece))
+        return 0;
+    return (double)bytesAt(piece, end - 1) - gainBetween(series, end - 1, end);
+}
+
+bool wasMoved(const Tracker *tracker, const Series *series)
+{
+    size_t first = 0, peak = 0;
+    for (size_t i = 0; i < tracker->pointCount; i++)
+        peak = gainBetween(series, peak, i) > 0 ? i : peak;
+    while (first < peak && bytesAt(series, first) == 0)
+        first++;
+    size_t middle = (first + peak) / 2;
+    double gain = gainBetween(series, middle, peak);
+    for (size_t i = 0; i < tracker->series.count; i++) {
+        const Series *other = tracker->series.items[i];
+        if (other->largest.family != series->largest.family)
+            continue;
+        double lost = -gainBetween(other, middle, peak);
+        if (fabs(gain - lost) < gain / 4 &&
+            joinedAnother(tracker, other, series, middle, peak) < lost / 2)
+            return true;
+    }
+    return false;
 }
 
 void ownBytes(const Tracker *tracker, const Series *series, uint64_t bytes[MAX_POINTS])

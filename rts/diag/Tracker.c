@@ -40,6 +40,25 @@ static bool mayContinue(const Tracker *tracker, const Series *series, const Stru
             is <= was + was / 2);
 }
 
+/* A stack holds a tree that it is building in pieces, which vanish as they are joined. Their past
+ * would pass for a flush in a smaller structure that appears then. A real flush shrinks the heap.
+ */
+static bool wasOnlyAPiece(const Tracker *tracker, const Series *series, const Structure *structure)
+{
+    uint64_t most = series->most.of[MEASURE_BYTES], is = structure->measures.of[MEASURE_BYTES];
+    if (series->wasStored || structure->kind != STRUCTURE_DATA ||
+        structure->description.quality == QUALITY_PASSING || is >= most - most / 8)
+        return false;
+    double freed = 0;
+    for (size_t i = 1; i < tracker->pointCount; i++) {
+        double lost = (double)series->points[i - 1].of[MEASURE_BYTES] -
+                      (double)series->points[i].of[MEASURE_BYTES];
+        double shrunk = (double)tracker->liveBytes[i - 1] - (double)tracker->liveBytes[i];
+        freed += fmax(fmin(lost, shrunk), 0);
+    }
+    return freed < (double)(most - is) / 4;
+}
+
 static double matchCost(const Tracker *tracker, const Series *series, const Structure *structure)
 {
     double before = (double)series->latest.of[MEASURE_BYTES] + 1;
@@ -114,6 +133,8 @@ static void extend(Tracker *tracker, Series *series, const Structure *structure,
         series->heldBytes = measures->of[MEASURE_BYTES];
     if (structure->description.quality == QUALITY_PASSING)
         series->passingAnchor = structure->anchor;
+    else
+        series->wasStored = true;
     series->latest = *measures;
     series->lastSeen = tracker->samples;
     if (moment == MOMENT_RUNNING)
@@ -180,7 +201,8 @@ static bool continueSeries(Tracker *tracker, const Structures *structures, Momen
         const Structure *structure = &structures->all.items[i];
         for (size_t j = 0; j < tracker->series.count; j++) {
             const Series *series = tracker->series.items[j];
-            if (mayContinue(tracker, series, structure))
+            if (mayContinue(tracker, series, structure) &&
+                !(moment == MOMENT_RUNNING && wasOnlyAPiece(tracker, series, structure)))
                 failed |=
                     !VECTOR_PUSH(matches, (Match){matchCost(tracker, series, structure), i, j});
         }

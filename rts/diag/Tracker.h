@@ -20,6 +20,7 @@ typedef struct Series {
     uint64_t describedBytes, lastSeen;
     Measures points[MAX_POINTS]; /* at Tracker.seconds; zero where it was not seen */
     uint64_t passingAnchor;      /* when last seen under no lasting holder; or 0 */
+    bool wasStored;              /* it has been seen under a holder other than a stack */
 } Series;
 
 /* What a sample that is no point tells of the time since the last one: by then, on Tracker.clock,

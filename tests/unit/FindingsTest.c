@@ -307,6 +307,62 @@ TEST(piecesOfATreeAreJudgedAsTheWhole)
     assert_in_range(findingInPieces(heirOfLeak, pieceOfLeak, 0.99).bytes, 20 * MB - 3, 20 * MB);
 }
 
+/* A table is built in two pieces, which are joined at 0.3 of the run. A leak starts then. */
+static double earlyTable(double time)
+{
+    return time < 0.3 ? 100 * time : 50;
+}
+
+static double earlyPiece(double time)
+{
+    return time < 0.3 ? 10 : 0;
+}
+
+static double startsLater(double time)
+{
+    return time < 0.3 ? 0 : rises(time - 0.27);
+}
+
+TEST(aLeakDoesNotInheritTheHistoryOfAPiece)
+{
+    Finding finding = findingOf(
+        (Run){.parts = {{earlyTable, MAP, 1, .quality = QUALITY_LASTING, .storedFrom = 0.3},
+                        {earlyPiece, MAP, .anchor = ON_STACK},
+                        {startsLater, MAP, 2, .quality = QUALITY_LASTING}}});
+    assert_int_equal(finding.bytes, (uint64_t)(startsLater(1) * MB));
+}
+
+static double flushedOnce(double time)
+{
+    return earlyPiece(time) + startsLater(time);
+}
+
+TEST(aQueueThatWasFirstSeenInAThreadsHandsKeepsItsHistory)
+{
+    Run run = {.parts = {{flushedOnce, LIST, 1, .quality = QUALITY_LASTING, .storedFrom = 0.3}}};
+    assert_int_equal(findingOf(run).bytes, 0);
+}
+
+/* This piece is as large as what the leak gains in the later half of the run. */
+static double latePiece(double time)
+{
+    return time < 0.6 ? 10 : 0;
+}
+
+static double lateTable(double time)
+{
+    return 100 - latePiece(time);
+}
+
+TEST(aPieceThatJoinedItsTableDidNotMoveToALeak)
+{
+    Finding finding = findingOf(
+        (Run){.parts = {{lateTable, MAP, 1, .quality = QUALITY_LASTING, .storedFrom = 0.6},
+                        {latePiece, MAP, .anchor = ON_STACK},
+                        {rises, MAP, 2, .quality = QUALITY_LASTING}}});
+    assert_int_equal(finding.bytes, 20 * MB);
+}
+
 static size_t findingsAt(Run run, const double *times, size_t count)
 {
     Tracker tracker = {0};
@@ -403,6 +459,9 @@ int main(void)
         cmocka_unit_test(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded),
         cmocka_unit_test(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded),
         cmocka_unit_test(piecesOfATreeAreJudgedAsTheWhole),
+        cmocka_unit_test(aLeakDoesNotInheritTheHistoryOfAPiece),
+        cmocka_unit_test(aQueueThatWasFirstSeenInAThreadsHandsKeepsItsHistory),
+        cmocka_unit_test(aPieceThatJoinedItsTableDidNotMoveToALeak),
         cmocka_unit_test(aQueueIsNoLeakWhateverItsCycle),
         cmocka_unit_test(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere),
         cmocka_unit_test(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict),
