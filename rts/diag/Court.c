@@ -14,6 +14,7 @@ enum {
     GAIN_PER_FALL = 4,
     MIN_GROWTH = 256 * KIB,
     MIN_MEMBER_GROWTH = 20,
+    LEAK_PER_CRUMBS = 64,
     MANY_UNJUDGED = 1000, /* threads or stable pointers, when there is no trend to go by */
     MANY_AT_EXIT = 5000,  /* ...and whatever the trend */
     GROWING_DEPTH = 4,
@@ -304,6 +305,10 @@ static bool isSymptom(const Case *leader, const Case *other)
                most[MEASURE_UPDATES] >= most[MEASURE_MEMBERS] / 4;
     if (other->kind != FINDING_GROWTH)
         return false;
+    /* What is too small to follow stays with its root, and that limit rises with the heap. */
+    if (other->series->largest.kind != STRUCTURE_DATA &&
+        other->weight < leader->weight / LEAK_PER_CRUMBS)
+        return true;
     if (leader->kind == FINDING_THREADS &&
         most[MEASURE_THREADS_HELD] >= leader->series->most.of[MEASURE_MEMBERS] / 2)
         return true;

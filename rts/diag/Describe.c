@@ -117,14 +117,6 @@ static bool topHoldsEmptyMVar(const Forest *forest, const Tree *tree, const Clos
            holdsEmptyMVar(heap, &next);
 }
 
-static const Closure *frameHolding(const Forest *forest, uint32_t node)
-{
-    for (size_t i = 0; i < forest->origins.count; i++)
-        if (forest->origins.items[i].node == node)
-            return &forest->origins.items[i].frame;
-    return NULL;
-}
-
 static void anchorAtCell(Structure *structure, const char *name, Quality quality)
 {
     structure->anchor = hashText(0, name, strlen(name));
@@ -143,7 +135,7 @@ static void describeHolders(const Forest *forest, Strings *strings, Structure *s
     bool besideEmptyMVar = false;
     while (length-- > 0) {
         Closure node = forestNode(forest, chain[length]);
-        const Closure *frame = frameHolding(forest, chain[length]);
+        const Closure *frame = forestFrameHolding(forest, chain[length]);
         if (frame) {
             offerPlace(&description->place, heap, strings, frame->info->address);
             besideEmptyMVar =

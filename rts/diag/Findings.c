@@ -71,6 +71,8 @@ static Finding findingOf(const Court *court, const Case *leader)
         finding.subject = closureTypeName(CT_ARR_WORDS);
     } else if (leader->kind == FINDING_THREADS) {
         description = pathToThreads(court, leader);
+    } else if (structure->kind == STRUCTURE_THREADS) {
+        finding.subject = NULL; /* it says what they wait for, not what they hold */
     }
     if (structure->sharedFraction > 0)
         finding.sharedFraction = structure->sharedFraction;

@@ -280,3 +280,11 @@ void forestClose(Forest *forest)
     free(forest->threadHolders.items);
     *forest = (Forest){0};
 }
+
+const Closure *forestFrameHolding(const Forest *forest, uint32_t node)
+{
+    for (size_t i = 0; i < forest->origins.count; i++)
+        if (forest->origins.items[i].node == node)
+            return &forest->origins.items[i].frame;
+    return NULL;
+}

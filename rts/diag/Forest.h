@@ -52,6 +52,9 @@ typedef struct Forest {
 bool forestOpen(Forest *forest, Graph *graph, Error *error);
 void forestClose(Forest *forest);
 
+/* The frame whose slot claimed a large subtree; NULL for any other node. */
+const Closure *forestFrameHolding(const Forest *forest, uint32_t node);
+
 static inline Closure forestNode(const Forest *forest, uint32_t node)
 {
     return graphNode(forest->graph, forest->cells[node]);

@@ -73,10 +73,16 @@ static size_t vanishesAt(const Tracker *tracker, const Series *series)
     return passing && point < tracker->pointCount ? point : 0;
 }
 
-/* At each point, the bytes of the pieces among its siblings that went over to the others. */
-static void findHandovers(const Tracker *tracker, const Series *series, double *handed)
+/* By point, for a series and its siblings. */
+typedef struct Handovers {
+    double handed[MAX_POINTS]; /* the bytes of the pieces that went over to the others */
+    double net[MAX_POINTS];    /* what they all gained together */
+} Handovers;
+
+static Handovers findHandovers(const Tracker *tracker, const Series *series)
 {
-    double net[MAX_POINTS] = {0};
+    Handovers found = {0};
+    double *handed = found.handed, *net = found.net;
     for (size_t i = 0; i < tracker->series.count; i++) {
         const Series *sibling = tracker->series.items[i];
         if (!areSiblings(series, sibling))
@@ -89,13 +95,12 @@ static void findHandovers(const Tracker *tracker, const Series *series, double *
     }
     for (size_t point = 1; point < tracker->pointCount; point++)
         handed[point] = net[point] >= -handed[point] / 4 ? handed[point] : 0;
+    return found;
 }
 
 bool wasPiece(const Tracker *tracker, const Series *series)
 {
-    double handed[MAX_POINTS] = {0};
-    findHandovers(tracker, series, handed);
-    return handed[vanishesAt(tracker, series)] > 0;
+    return findHandovers(tracker, series).handed[vanishesAt(tracker, series)] > 0;
 }
 
 /* How much of `piece` went over, between those points, to a structure other than `series`. */
@@ -116,26 +121,31 @@ bool wasMoved(const Tracker *tracker, const Series *series)
     while (first < peak && bytesAt(series, first) == 0)
         first++;
     size_t middle = (first + peak) / 2;
-    double gain = gainBetween(series, middle, peak);
+    double gain = gainBetween(series, middle, peak), allGained = 0;
     for (size_t i = 0; i < tracker->series.count; i++) {
         const Series *other = tracker->series.items[i];
         if (other->largest.family != series->largest.family)
             continue;
         double lost = -gainBetween(other, middle, peak);
+        allGained -= lost;
         if (fabs(gain - lost) < gain / 4 &&
             joinedAnother(tracker, other, series, middle, peak) < lost / 2)
             return true;
     }
-    return false;
+    /* A dip in the middle is no gain. */
+    for (size_t i = first; i < middle; i++)
+        gain = fmin(gain, gainBetween(series, i, peak));
+    return fabs(allGained) < gain / 4;
 }
 
 void ownBytes(const Tracker *tracker, const Series *series, uint64_t bytes[MAX_POINTS])
 {
-    double handed[MAX_POINTS] = {0}, inherited = 0;
-    findHandovers(tracker, series, handed);
+    Handovers handovers = findHandovers(tracker, series);
+    double inherited = 0;
     for (size_t point = 0; point < tracker->pointCount; point++) {
-        if (point > 0)
-            inherited += fmin(handed[point], fmax(gainBetween(series, point - 1, point), 0));
+        double gain = point > 0 ? gainBetween(series, point - 1, point) : 0;
+        double fresh = fmax(handovers.net[point], 0);
+        inherited += fmin(handovers.handed[point], fmax(gain - fresh, 0));
         bytes[point] = (uint64_t)fmax((double)bytesAt(series, point) - inherited, 0);
     }
 }

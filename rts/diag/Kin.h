@@ -2,10 +2,14 @@
  * has grown or been freed.
  *
  * Note [Pieces]
- * A thread that is deep inside a tree holds a subtree in each frame, and a sample of that moment
- * sees each as a structure. When the thread is done, they vanish and one like structure has their
- * bytes. A piece that rose until then is no leak that was dropped, and the step in its heir is no
- * growth. Only their sum tells.
+ * A thread that is deep inside a tree holds a subtree in each frame. Structures.c joins them: the
+ * subtree of the oldest frame whose return address has been seen twice in one stack, and all of its
+ * family in younger frames.
+ *
+ * At the tree's root, or where thunks hold the pieces, a sample still sees each as a structure.
+ * When the thread is done, they vanish and one like structure has their bytes. A piece that rose
+ * until then is no leak that was dropped, and the step in its heir is no growth. Only their sum
+ * tells.
  */
 #pragma once
 
@@ -13,7 +17,8 @@
 
 /* Made of the same, and held in the same way now or before. */
 bool areSiblings(const Series *one, const Series *other);
-/* True if, over the later half of its rise, a like structure lost about what it gained. */
+/* True if, over the later half of its rise, one like structure, or all of them together, lost about
+ * what it gained. */
 bool wasMoved(const Tracker *tracker, const Series *series);
 /* Whether it goes on changing late in the run, so that it may be trading data with its siblings. */
 bool keepsChanging(const Tracker *tracker, const Series *series);

@@ -22,8 +22,10 @@ typedef struct Passage {
 typedef struct Splitter {
     Forest *forest;
     Structures *structures;
+    Table *recursions;
     Table gathered; /* from a family of roots to its structure */
     Table starts;   /* from a node to the structure that it begins or joins */
+    Table wholes;   /* from a stack and a family to the structure that its pieces join */
     Table passageAt;
     uint64_t *isStart, *isPassage;
     VECTOR(Passage) passages;
@@ -129,6 +131,45 @@ static void enterStack(Splitter *splitter, Passage passage)
     passThrough(splitter, tree->stack, passage);
 }
 
+static bool recursAbove(const Forest *forest, const Tree *tree, const Closure *holder)
+{
+    Closure stack = forestNode(forest, tree->stack), frame;
+    Frames frames;
+    if (!framesOf(forest->graph->heap, &stack, &frames))
+        return false;
+    while (nextFrame(forest->graph->heap, &frames, &frame) && frame.address != holder->address)
+        if (frame.info == holder->info)
+            return true;
+    return false;
+}
+
+static bool isHeldByRecursion(Splitter *splitter, const Tree *tree, uint32_t node)
+{
+    const Closure *holder = forestFrameHolding(splitter->forest, node);
+    if (!holder || tableFind(splitter->recursions, holder->info->address))
+        return holder != NULL;
+    bool recurs = recursAbove(splitter->forest, tree, holder);
+    splitter->failed |= recurs && !tablePut(splitter->recursions, holder->info->address, 0);
+    return recurs;
+}
+
+/* See Note [Pieces] in Kin.h. A stack's slots come here from the oldest frame up. */
+static uint32_t structureAt(Splitter *splitter, const Tree *tree, uint32_t node, uint64_t family)
+{
+    const Forest *forest = splitter->forest;
+    bool mayBePiece = tree->stack != NO_NODE && forest->parents[node] == tree->stack &&
+                      forestNode(forest, node).info->traits & IS_CONSTRUCTOR;
+    uint64_t key = hashMix(tree->stack, family);
+    const uint32_t *whole = mayBePiece ? tableFind(&splitter->wholes, key) : NULL;
+    bool inRecursion = mayBePiece && isHeldByRecursion(splitter, tree, node);
+    if (whole)
+        return *whole;
+    uint32_t structure = addStructure(splitter, STRUCTURE_DATA, family, tree, node);
+    if (inRecursion)
+        splitter->failed |= !tablePut(&splitter->wholes, key, structure);
+    return structure;
+}
+
 /* Decides about a large node that a root or a passage leads to. */
 static void enter(Splitter *splitter, uint32_t node, Passage from)
 {
@@ -143,7 +184,7 @@ static void enter(Splitter *splitter, uint32_t node, Passage from)
         return;
     else if ((node != tree->top || !tree->thread.stack) &&
              (beginsStructure(forest, node, &family) || from.depth >= MAX_HEAD_DEPTH))
-        startAt(splitter, node, addStructure(splitter, STRUCTURE_DATA, family, tree, node));
+        startAt(splitter, node, structureAt(splitter, tree, node, family));
     else
         passThrough(splitter, node, from);
 }
@@ -353,10 +394,11 @@ static void split(Splitter *splitter, Strings *strings)
     forest->cells = forest->words = NULL;
 }
 
-bool findStructures(Structures *structures, Graph *graph, Strings *strings, Error *error)
+bool findStructuresAgain(Structures *structures, Graph *graph, Strings *strings, Table *recursions,
+                         Error *error)
 {
     Forest forest;
-    Splitter splitter = {.forest = &forest, .structures = structures};
+    Splitter splitter = {.forest = &forest, .structures = structures, .recursions = recursions};
     *structures = (Structures){0};
     bool done = forestOpen(&forest, graph, error);
     if (done) {
@@ -370,11 +412,20 @@ bool findStructures(Structures *structures, Graph *graph, Strings *strings, Erro
     forestClose(&forest);
     tableFree(&splitter.gathered);
     tableFree(&splitter.starts);
+    tableFree(&splitter.wholes);
     tableFree(&splitter.passageAt);
     free(splitter.isStart);
     free(splitter.isPassage);
     free(splitter.passages.items);
     free(splitter.renumbered);
+    return done;
+}
+
+bool findStructures(Structures *structures, Graph *graph, Strings *strings, Error *error)
+{
+    Table recursions = {0};
+    bool done = findStructuresAgain(structures, graph, strings, &recursions, error);
+    tableFree(&recursions);
     return done;
 }
 

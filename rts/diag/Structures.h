@@ -95,6 +95,10 @@ typedef struct Structures {
 /* Leaves MEASURE_DEPTH at the nesting, and MEASURE_THUNKS at the thunks owned, for measureThunks
  * to raise. After a failure too, the Structures must be freed. */
 bool findStructures(Structures *structures, Graph *graph, Strings *strings, Error *error);
+/* The same, for one of a run's samples. `recursions` starts empty, and gathers the return addresses
+ * that were seen to recur: see Note [Pieces] in Kin.h. */
+bool findStructuresAgain(Structures *structures, Graph *graph, Strings *strings, Table *recursions,
+                         Error *error);
 /* Frees the arrays by node, which only the thunk analyses need. */
 void structuresDropNodes(Structures *structures);
 void structuresFree(Structures *structures);

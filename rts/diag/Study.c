@@ -36,6 +36,7 @@ struct Study {
     Timeline timeline;
     RetainerProfiler retainers;
     Tracker tracker;
+    Table recursions;
     BlackholeLog blackholes;
     Sample sample;
     Pool samplePool, conclusions, faults;
@@ -72,6 +73,7 @@ void studyClose(Study *study)
     timelineFree(&study->timeline);
     retainerProfilerFree(&study->retainers);
     trackerFree(&study->tracker);
+    tableFree(&study->recursions);
     blackholeLogFree(&study->blackholes);
     Pool *pools[] = {&study->samplePool,      &study->conclusions,     &study->books.pool,
                      &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
@@ -223,7 +225,7 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
 static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, Error *error)
 {
     ThunkDepths depths = {0};
-    bool done = findStructures(structures, graph, &study->strings, error);
+    bool done = findStructuresAgain(structures, graph, &study->strings, &study->recursions, error);
     structures->totalsOnly = !study->options.thunkGraph;
     done = done && measureThunks(&depths, graph, structures, error);
     uint64_t lazyBytes = 0;
