@@ -252,6 +252,19 @@ static bool tradesWith(const Court *court, const Case *first, const Case *part)
     return areSiblings(first->series, part->series) && keepsChanging(court->tracker, part->series);
 }
 
+/* Whether a leak has the sum's pace by itself, while its siblings together keep their size. */
+static bool leaksAlone(const Court *court, const Case *chief, const uint64_t *sums, Verdict sum)
+{
+    uint64_t least = UINT64_MAX, most = 0;
+    for (size_t end = court->tracker->pointCount, i = end / 2; i < end; i++) {
+        uint64_t others = sums[i] - chief->series->points[i].of[MEASURE_BYTES];
+        least = others < least ? others : least;
+        most = others > most ? others : most;
+    }
+    return chief->leader && chief->bytes.perSecond >= sum.perSecond * 3 / 4 &&
+           least > most - most / 8;
+}
+
 /* Data moves between like structures, as between the two lists of a queue. So their sum may grow
  * where no part does. */
 static void trySiblings(const Court *court, Case *first)
@@ -274,7 +287,7 @@ static void trySiblings(const Court *court, Case *first)
     for (size_t i = 0; i < points; i++)
         bytes[i] = sums[i].of[MEASURE_BYTES];
     if (parts < 2 || !grew(sum, MIN_GROWTH) || wasDrained(court, chief->series) ||
-        !stillGrows(court, bytes))
+        !stillGrows(court, bytes) || leaksAlone(court, chief, bytes, sum))
         return;
     for (Case *part = first; part < end; part++)
         if (tradesWith(court, first, part))

@@ -17,6 +17,7 @@ typedef struct Part {
     Quality quality;
     double takenFrom;  /* if not 0, from then on its MVar is empty in every sample */
     double storedFrom; /* if not 0, only a stack holds it until then */
+    StructureKind kind;
 } Part;
 
 typedef struct Run {
@@ -34,7 +35,7 @@ static void addSample(Tracker *tracker, const Run *run, double time, Moment mome
     uint64_t live = 0;
     for (int i = 0; moment == MOMENT_RUNNING && i < MOST_PARTS && run->parts[i].size; i++) {
         const Part *part = &run->parts[i];
-        Structure structure = {STRUCTURE_DATA, part->family, .anchor = part->anchor};
+        Structure structure = {part->kind, part->family, .anchor = part->anchor};
         structure.measures.of[MEASURE_BYTES] = (uint64_t)(part->size(time) * MB);
         bool taken = part->takenFrom > 0 && time >= part->takenFrom;
         structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
@@ -363,6 +364,52 @@ TEST(aPieceThatJoinedItsTableDidNotMoveToALeak)
     assert_int_equal(finding.bytes, 20 * MB);
 }
 
+static double fallsByHalf(double time)
+{
+    return falls(time) / 2;
+}
+
+TEST(dataThatMovesFromSeveralStructuresIsNoLeak)
+{
+    Run run = {.parts = {{rises, MAP, .anchor = 1},
+                         {fallsByHalf, MAP, .anchor = 2},
+                         {fallsByHalf, MAP, .anchor = 3}}};
+    assert_int_equal(findingOf(run).bytes, 0);
+}
+
+/* A large table is in two pieces in one late sample. */
+static double latePieceInHand(double time)
+{
+    return time > 0.65 && time < 0.7 ? 400 : 0;
+}
+
+static double tableInHand(double time)
+{
+    return 1000 - latePieceInHand(time);
+}
+
+TEST(aLeakIsNotTheHeirOfAPieceThatWentBackToItsTable)
+{
+    Run run = {.parts = {{tableInHand, MAP, .anchor = ON_STACK},
+                         {latePieceInHand, MAP, .anchor = ON_STACK},
+                         {rises, MAP, .anchor = ON_STACK}},
+               .gapFrom = 0.7};
+    assert_int_equal(findingOf(run).bytes, 20 * MB);
+}
+
+static double risesFar(double time)
+{
+    return 100 * rises(time);
+}
+
+TEST(whatThreadsHoldInSmallPartsIsNoSecondFindingBesideAFarLargerLeak)
+{
+    Part crumbs = {rises, .kind = STRUCTURE_THREADS};
+    assert_int_equal(findingOf((Run){.parts = {crumbs}}).bytes, 20 * MB);
+    assert_int_equal(findingOf((Run){.parts = {crumbs, {risesFar, .family = MAP}}}).bytes,
+                     2000 * MB);
+}
+
 static size_t findingsAt(Run run, const double *times, size_t count)
 {
     Tracker tracker = {0};
@@ -462,6 +509,9 @@ int main(void)
         cmocka_unit_test(aLeakDoesNotInheritTheHistoryOfAPiece),
         cmocka_unit_test(aQueueThatWasFirstSeenInAThreadsHandsKeepsItsHistory),
         cmocka_unit_test(aPieceThatJoinedItsTableDidNotMoveToALeak),
+        cmocka_unit_test(dataThatMovesFromSeveralStructuresIsNoLeak),
+        cmocka_unit_test(aLeakIsNotTheHeirOfAPieceThatWentBackToItsTable),
+        cmocka_unit_test(whatThreadsHoldInSmallPartsIsNoSecondFindingBesideAFarLargerLeak),
         cmocka_unit_test(aQueueIsNoLeakWhateverItsCycle),
         cmocka_unit_test(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere),
         cmocka_unit_test(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict),
