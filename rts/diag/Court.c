@@ -3,6 +3,7 @@
 
 #include "diag/Kin.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -12,6 +13,7 @@ enum {
     FEWEST_DELIBERATE = 3,
     BEYOND_CHANCE = 16,
     GAIN_PER_FALL = 4,
+    GAIN_PER_DIP = 10,
     MIN_GROWTH = 256 * KIB,
     MIN_MEMBER_GROWTH = 20,
     LEAK_PER_CRUMBS = 64,
@@ -40,7 +42,7 @@ static bool sawUntil(const Tracker *tracker, double share)
 }
 
 /* `points` are the series' own, or a sum that it is part of. A few of them can lie on a line by
- * chance, so there the gain must dwarf anything that was really freed. */
+ * chance, so there the gain must dwarf anything that was really freed. A fast start is no help. */
 static Verdict trendOfFirst(const Court *court, const Series *series, const Measures *points,
                             size_t count, Measure measure)
 {
@@ -50,8 +52,8 @@ static Verdict trendOfFirst(const Court *court, const Series *series, const Meas
     const double *clock = court->tracker->clock, *seconds = court->tracker->seconds;
     Verdict verdict = judgeTrend(clock, values, court->judged ? count : 0, court->fewest);
     if (verdict.trend == TREND_GROWING && count < BEYOND_CHANCE &&
-        mostGivenBack(court->tracker, series, points, count, measure) >
-            verdict.gain / GAIN_PER_FALL)
+        GAIN_PER_FALL * (double)mostGivenBack(court->tracker, series, points, count, measure) >
+            fmin((double)verdict.gain, verdict.perSecond * (clock[count - 1] - clock[0])))
         return (Verdict){TREND_FLUSHED, 0, 0};
     if (verdict.perSecond > 0 && seconds[count - 1] > seconds[count / 2])
         verdict.perSecond *=
@@ -219,11 +221,39 @@ static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verd
     return false;
 }
 
-static bool stillGrows(const Court *court, const uint64_t *bytes)
+static bool risesCleanly(const Tracker *tracker, const uint64_t *bytes, uint64_t gain)
+{
+    size_t last = tracker->pointCount - 1;
+    for (size_t i = 1; i <= last; i++)
+        if (bytes[i] + gain / GAIN_PER_DIP < bytes[i - 1] ||
+            (bytes[i - 1] == 0 && tracker->clock[i - 1] > tracker->clock[last] / 2))
+            return false;
+    return true;
+}
+
+/* How far the heap's peak in the last third of the run is above the sizes in the third before. */
+static double lateHeapGain(const Tracker *tracker)
+{
+    double end = tracker->clock[tracker->pointCount - 1], middle = 0, late = 0;
+    for (size_t i = 0; i < tracker->pointCount; i++) {
+        double live = (double)tracker->liveBytes[i];
+        if (tracker->clock[i] > end * 2 / 3)
+            late = fmax(late, live);
+        else
+            middle = tracker->clock[i] > end / 3 ? fmax(middle, live) : live;
+    }
+    return late - middle;
+}
+
+/* Stacks hold the work in hand as many structures that come and go, and one of those will rise by
+ * chance. So there a rise that is late or ragged must show in the whole heap too. */
+static bool stillGrows(const Court *court, const Series *series, const uint64_t *bytes)
 {
     const Tracker *tracker = court->tracker;
     Verdict verdict = judgeTrend(tracker->clock, bytes, tracker->pointCount, court->fewest);
-    return verdict.trend == TREND_GROWING && !stoppedSince(court, bytes, verdict);
+    return verdict.trend == TREND_GROWING && !stoppedSince(court, bytes, verdict) &&
+           (series->wasStored || risesCleanly(tracker, bytes, verdict.gain) ||
+            lateHeapGain(tracker) > (double)verdict.gain / GAIN_PER_DIP);
 }
 
 /* Growth stands only if it is the structure's own, and has not been seen to end. */
@@ -234,7 +264,7 @@ static void hearAppeal(const Court *court, Case *suspect)
     ownBytes(court->tracker, series, bytes);
     if (wasMoved(court->tracker, series) || wasPiece(court->tracker, series))
         *suspect = (Case){series, {TREND_FLUSHED, 0, 0}, .kind = NO_FINDING};
-    else if (!stillGrows(court, bytes))
+    else if (!stillGrows(court, series, bytes))
         *suspect = (Case){series, {TREND_LEVELLED, suspect->bytes.gain, 0}, .kind = NO_FINDING};
 }
 
@@ -249,7 +279,8 @@ static int byWeight(const void *left, const void *right)
 /* A like structure that is steady, or has come to rest, is no part of it. */
 static bool tradesWith(const Court *court, const Case *first, const Case *part)
 {
-    return areSiblings(first->series, part->series) && keepsChanging(court->tracker, part->series);
+    return areSiblings(first->series, part->series) &&
+           (keepsChanging(court->tracker, part->series) || wasPiece(court->tracker, part->series));
 }
 
 /* Whether a leak has the sum's pace by itself, while its siblings together keep their size. */
@@ -287,7 +318,7 @@ static void trySiblings(const Court *court, Case *first)
     for (size_t i = 0; i < points; i++)
         bytes[i] = sums[i].of[MEASURE_BYTES];
     if (parts < 2 || !grew(sum, MIN_GROWTH) || wasDrained(court, chief->series) ||
-        !stillGrows(court, bytes) || leaksAlone(court, chief, bytes, sum))
+        !stillGrows(court, chief->series, bytes) || leaksAlone(court, chief, bytes, sum))
         return;
     for (Case *part = first; part < end; part++)
         if (tradesWith(court, first, part))

@@ -45,15 +45,20 @@ static bool alike(const Info *a, const Info *b)
     return familyOf(a) == familyOf(b);
 }
 
-/* Where two types alternate, either may come first; the least of their families names both. */
+/* Where two types alternate, either may come first; the least of their families names both. A type
+ * that also follows itself keeps its own, as the branches of a trie do. */
 static bool isRecursive(const Forest *forest, uint32_t node, const Info *info, uint64_t *family)
 {
     unsigned recurrences = 0, distance = 0;
     uint64_t least = familyOf(info);
+    const Info *before = info;
     for (int step = 0; step < LOOK_AHEAD && (node = forest->heavy[node]) != 0; step++) {
         const Info *next = forestNode(forest, node).info;
         if (next->traits & IS_INDIRECTION)
             continue;
+        if (alike(info, before) && alike(info, next))
+            least = familyOf(info);
+        before = next;
         if (alike(info, next) && ++recurrences == RECURRENCES) {
             *family = least;
             return true;

@@ -157,9 +157,10 @@ static bool isHeldByRecursion(Splitter *splitter, const Tree *tree, uint32_t nod
 static uint32_t structureAt(Splitter *splitter, const Tree *tree, uint32_t node, uint64_t family)
 {
     const Forest *forest = splitter->forest;
+    const Info *info = forestNode(forest, node).info;
     bool mayBePiece = tree->stack != NO_NODE && forest->parents[node] == tree->stack &&
-                      forestNode(forest, node).info->traits & IS_CONSTRUCTOR;
-    uint64_t key = hashMix(tree->stack, family);
+                      info->traits & IS_CONSTRUCTOR;
+    uint64_t key = hashMix(tree->stack, familyOf(info));
     const uint32_t *whole = mayBePiece ? tableFind(&splitter->wholes, key) : NULL;
     bool inRecursion = mayBePiece && isHeldByRecursion(splitter, tree, node);
     if (whole)

@@ -18,6 +18,7 @@ typedef struct Part {
     double takenFrom;  /* if not 0, from then on its MVar is empty in every sample */
     double storedFrom; /* if not 0, only a stack holds it until then */
     StructureKind kind;
+    unsigned holderSteps;
 } Part;
 
 typedef struct Run {
@@ -37,6 +38,7 @@ static void addSample(Tracker *tracker, const Run *run, double time, Moment mome
         const Part *part = &run->parts[i];
         Structure structure = {part->kind, part->family, .anchor = part->anchor};
         structure.measures.of[MEASURE_BYTES] = (uint64_t)(part->size(time) * MB);
+        structure.description.holderSteps = part->holderSteps;
         bool taken = part->takenFrom > 0 && time >= part->takenFrom;
         structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
         if (time < part->storedFrom) {
@@ -468,6 +470,56 @@ TEST(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere)
     assert_int_equal(findingsAt(run, times, COUNT_OF(times)), 1);
 }
 
+static double startsFastThenVaries(double time)
+{
+    static const double later[] = {23, 23, 23, 23, 24, 26, 27, 21, 28, 30};
+    return time < 1 ? 23 * time : later[lround(time) - 1];
+}
+
+TEST(aFastStartDoesNotOutweighALaterFall)
+{
+    const double times[] = {0.01, 0.4, 0.7, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10};
+    Run run = {.parts = {{startsFastThenVaries, .family = MAP, .quality = QUALITY_LASTING}}};
+    assert_int_equal(findingsAt(run, times, COUNT_OF(times)), 0);
+}
+
+static double lateResult(double time)
+{
+    return fmax(rises(time - 0.7), 0);
+}
+
+static double itsInput(double time)
+{
+    return 10 - lateResult(time);
+}
+
+TEST(aStacksLateResultIsALeakOnlyIfTheHeapGrowsWithIt)
+{
+    Part result = {lateResult, .family = LIST}, input = {itsInput, .family = MAP};
+    assert_true(findingOf((Run){.parts = {result}}).bytes > 5 * MB);
+    assert_int_equal(findingOf((Run){.parts = {result, input}}).bytes, 0);
+    result.quality = QUALITY_LASTING;
+    assert_true(findingOf((Run){.parts = {result, input}}).bytes > 5 * MB);
+}
+
+/* A tree is in two pieces in one sample, and the whole is taken for the new one from then on. */
+static double beforeTheSplit(double time)
+{
+    return time < 0.54 ? rises(time) : time < 0.58 ? 6 : 0;
+}
+
+static double afterTheSplit(double time)
+{
+    return rises(time) - beforeTheSplit(time);
+}
+
+TEST(aLeakThatPassesToOneOfItsPiecesIsStillFound)
+{
+    Part before = {beforeTheSplit, MAP, .anchor = ON_STACK, .holderSteps = 1};
+    Part after = {afterTheSplit, MAP, .anchor = ON_STACK};
+    assert_int_equal(findingOf((Run){.parts = {before, after}}).bytes, 20 * MB);
+}
+
 static Report reportIfBlindUntil(Curve *size, double clock, Pool *pool)
 {
     Tracker tracker = {.blindClock = clock};
@@ -514,6 +566,9 @@ int main(void)
         cmocka_unit_test(whatThreadsHoldInSmallPartsIsNoSecondFindingBesideAFarLargerLeak),
         cmocka_unit_test(aQueueIsNoLeakWhateverItsCycle),
         cmocka_unit_test(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere),
+        cmocka_unit_test(aFastStartDoesNotOutweighALaterFall),
+        cmocka_unit_test(aStacksLateResultIsALeakOnlyIfTheHeapGrowsWithIt),
+        cmocka_unit_test(aLeakThatPassesToOneOfItsPiecesIsStillFound),
         cmocka_unit_test(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
