@@ -41,14 +41,19 @@ static bool sawUntil(const Tracker *tracker, double share)
     return tracker->clock[tracker->pointCount - 1] >= share * tracker->endClock;
 }
 
+static void valuesOf(const Measures *points, size_t count, Measure measure, uint64_t *values)
+{
+    for (size_t i = 0; i < count; i++)
+        values[i] = points[i].of[measure];
+}
+
 /* `points` are the series' own, or a sum that it is part of. A few of them can lie on a line by
  * chance, so there the gain must dwarf anything that was really freed. A fast start is no help. */
 static Verdict trendOfFirst(const Court *court, const Series *series, const Measures *points,
                             size_t count, Measure measure)
 {
     uint64_t values[MAX_POINTS];
-    for (size_t i = 0; i < count; i++)
-        values[i] = points[i].of[measure];
+    valuesOf(points, count, measure, values);
     const double *clock = court->tracker->clock, *seconds = court->tracker->seconds;
     Verdict verdict = judgeTrend(clock, values, court->judged ? count : 0, court->fewest);
     if (verdict.trend == TREND_GROWING && count < BEYOND_CHANCE &&
@@ -87,6 +92,39 @@ static Verdict trendToPeak(const Court *court, const Series *series, Measure mea
 static bool grew(Verdict verdict, uint64_t atLeast)
 {
     return verdict.trend == TREND_GROWING && verdict.gain >= atLeast;
+}
+
+static bool risesCleanly(const Tracker *tracker, const uint64_t *bytes, uint64_t gain)
+{
+    size_t last = tracker->pointCount - 1;
+    for (size_t i = 1; i <= last; i++)
+        if (bytes[i] + gain / GAIN_PER_DIP < bytes[i - 1] ||
+            (bytes[i - 1] == 0 && tracker->clock[i - 1] > tracker->clock[last] / 2))
+            return false;
+    return true;
+}
+
+/* How far the heap's peak in the last third of the run is above the sizes in the third before. */
+static double lateHeapGain(const Tracker *tracker)
+{
+    double end = tracker->clock[tracker->pointCount - 1], middle = 0, late = 0;
+    for (size_t i = 0; i < tracker->pointCount; i++) {
+        double live = (double)tracker->liveBytes[i];
+        if (tracker->clock[i] > end * 2 / 3)
+            late = fmax(late, live);
+        else
+            middle = tracker->clock[i] > end / 3 ? fmax(middle, live) : live;
+    }
+    return late - middle;
+}
+
+/* Stacks hold the work in hand as many structures that come and go, and one of those will rise by
+ * chance. So there a rise that is late or ragged must show in the whole heap too. */
+static bool isWorkInHand(const Tracker *tracker, const Series *series, const uint64_t *bytes,
+                         uint64_t gain)
+{
+    return !series->wasStored && !risesCleanly(tracker, bytes, gain) &&
+           lateHeapGain(tracker) <= (double)gain / GAIN_PER_DIP;
 }
 
 static void convict(Case *suspect, FindingKind kind, uint64_t weight, const char *doubt)
@@ -153,8 +191,11 @@ static bool tryChain(const Court *court, Case *suspect)
     Verdict lazy = isLong ? trendToPeak(court, series, MEASURE_LAZY_BYTES)
                           : trendOf(court, series, MEASURE_LAZY_BYTES);
     bool mostlyLazy = grew(lazy, MIN_GROWTH) && lazy.gain >= suspect->bytes.gain / 3;
+    uint64_t lazyBytes[MAX_POINTS] = {0};
+    valuesOf(series->points, court->tracker->pointCount, MEASURE_LAZY_BYTES, lazyBytes);
     bool deepens = grew(trendOf(court, series, MEASURE_DEPTH), GROWING_DEPTH) &&
-                   most[MEASURE_THUNKS] >= FEWEST_THUNKS;
+                   most[MEASURE_THUNKS] >= FEWEST_THUNKS &&
+                   !isWorkInHand(court->tracker, series, lazyBytes, lazy.gain);
     uint64_t enough = lazy.trend == TREND_FLUSHED ? TRANSIENT_BYTES : CHAIN_BYTES;
     for (size_t i = 0; i < court->tracker->pointCount; i++)
         if (court->tracker->liveBytes[i] / HEAP_PER_CHAIN > enough)
@@ -221,39 +262,12 @@ static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verd
     return false;
 }
 
-static bool risesCleanly(const Tracker *tracker, const uint64_t *bytes, uint64_t gain)
-{
-    size_t last = tracker->pointCount - 1;
-    for (size_t i = 1; i <= last; i++)
-        if (bytes[i] + gain / GAIN_PER_DIP < bytes[i - 1] ||
-            (bytes[i - 1] == 0 && tracker->clock[i - 1] > tracker->clock[last] / 2))
-            return false;
-    return true;
-}
-
-/* How far the heap's peak in the last third of the run is above the sizes in the third before. */
-static double lateHeapGain(const Tracker *tracker)
-{
-    double end = tracker->clock[tracker->pointCount - 1], middle = 0, late = 0;
-    for (size_t i = 0; i < tracker->pointCount; i++) {
-        double live = (double)tracker->liveBytes[i];
-        if (tracker->clock[i] > end * 2 / 3)
-            late = fmax(late, live);
-        else
-            middle = tracker->clock[i] > end / 3 ? fmax(middle, live) : live;
-    }
-    return late - middle;
-}
-
-/* Stacks hold the work in hand as many structures that come and go, and one of those will rise by
- * chance. So there a rise that is late or ragged must show in the whole heap too. */
 static bool stillGrows(const Court *court, const Series *series, const uint64_t *bytes)
 {
     const Tracker *tracker = court->tracker;
     Verdict verdict = judgeTrend(tracker->clock, bytes, tracker->pointCount, court->fewest);
     return verdict.trend == TREND_GROWING && !stoppedSince(court, bytes, verdict) &&
-           (series->wasStored || risesCleanly(tracker, bytes, verdict.gain) ||
-            lateHeapGain(tracker) > (double)verdict.gain / GAIN_PER_DIP);
+           !isWorkInHand(tracker, series, bytes, verdict.gain);
 }
 
 /* Growth stands only if it is the structure's own, and has not been seen to end. */
@@ -315,8 +329,7 @@ static void trySiblings(const Court *court, Case *first)
     }
     Verdict sum = trendOfFirst(court, chief->series, sums, points, MEASURE_BYTES);
     uint64_t bytes[MAX_POINTS];
-    for (size_t i = 0; i < points; i++)
-        bytes[i] = sums[i].of[MEASURE_BYTES];
+    valuesOf(sums, points, MEASURE_BYTES, bytes);
     if (parts < 2 || !grew(sum, MIN_GROWTH) || wasDrained(court, chief->series) ||
         !stillGrows(court, chief->series, bytes) || leaksAlone(court, chief, bytes, sum))
         return;

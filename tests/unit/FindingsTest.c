@@ -19,6 +19,7 @@ typedef struct Part {
     double storedFrom; /* if not 0, only a stack holds it until then */
     StructureKind kind;
     unsigned holderSteps;
+    bool lazy; /* all thunks, ten deeper for each megabyte */
 } Part;
 
 typedef struct Run {
@@ -39,6 +40,9 @@ static void addSample(Tracker *tracker, const Run *run, double time, Moment mome
         Structure structure = {part->kind, part->family, .anchor = part->anchor};
         structure.measures.of[MEASURE_BYTES] = (uint64_t)(part->size(time) * MB);
         structure.description.holderSteps = part->holderSteps;
+        uint64_t *of = structure.measures.of;
+        of[MEASURE_LAZY_BYTES] = part->lazy ? of[MEASURE_BYTES] : 0;
+        of[MEASURE_THUNKS] = of[MEASURE_DEPTH] = 10 * of[MEASURE_LAZY_BYTES] / MB;
         bool taken = part->takenFrom > 0 && time >= part->takenFrom;
         structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
         if (time < part->storedFrom) {
@@ -497,6 +501,9 @@ TEST(aStacksLateResultIsALeakOnlyIfTheHeapGrowsWithIt)
 {
     Part result = {lateResult, .family = LIST}, input = {itsInput, .family = MAP};
     assert_true(findingOf((Run){.parts = {result}}).bytes > 5 * MB);
+    assert_int_equal(findingOf((Run){.parts = {result, input}}).bytes, 0);
+    result.lazy = true;
+    assert_int_equal(findingOf((Run){.parts = {result}}).kind, FINDING_THUNK_CHAIN);
     assert_int_equal(findingOf((Run){.parts = {result, input}}).bytes, 0);
     result.quality = QUALITY_LASTING;
     assert_true(findingOf((Run){.parts = {result, input}}).bytes > 5 * MB);
