@@ -35,6 +35,9 @@ enum {
 #define SEEN_TO_JUDGE 0.5
 #define SEEN_TO_BE_SURE 0.7
 #define LONGEST_LAST_GAP 0.4
+/* Growth has ended if, over so much of the run, it kept less than so much of its pace. */
+#define LONG_UNSEEN 0.25
+#define KEPT_PACE 0.35
 
 static bool sawUntil(const Tracker *tracker, double share)
 {
@@ -239,7 +242,8 @@ static void tryCase(const Court *court, Case *suspect)
 }
 
 /* Whether bytes that grew until the last point cannot have kept that up; see Ceiling. The trend is
- * judged again with the most that they can have come to. */
+ * judged again with the most that they can have come to. That spreads the gain evenly, which over
+ * a long time would make a slow leak of a table that was finished early in it. */
 static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verdict)
 {
     const Tracker *tracker = court->tracker;
@@ -254,7 +258,10 @@ static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verd
         Ceiling ceiling = tracker->ceilings[i];
         clock[count] = ceiling.clock;
         values[count] = bytes[count - 1] + ceiling.gain;
-        if ((double)ceiling.gain < verdict.perSecond * (ceiling.clock - clock[count - 1]) &&
+        double unseen = ceiling.clock - clock[count - 1], atPace = verdict.perSecond * unseen;
+        if (unseen >= LONG_UNSEEN * ceiling.clock && (double)ceiling.gain < KEPT_PACE * atPace)
+            return true;
+        if ((double)ceiling.gain < atPace &&
             judgeTrend(clock + skip, values + skip, count + 1 - skip, court->fewest).trend ==
                 TREND_LEVELLED)
             return true;

@@ -243,8 +243,8 @@ TEST(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded)
     assert_null(findingOf(run).doubt);
 }
 
-/* A list gains 20 MB a second until its last point, at 1 s. At 1.3 s the program exits. */
-static size_t findingsAfterExit(uint64_t promoted, uint64_t majorCollections)
+/* A list gains 20 MB a second until its last point, at 1 s. Then the program exits. */
+static size_t findingsAfterExit(double exitAt, uint64_t promoted, uint64_t majorCollections)
 {
     Tracker tracker = {0};
     Pool pool = {0};
@@ -259,8 +259,8 @@ static size_t findingsAfterExit(uint64_t promoted, uint64_t majorCollections)
     trackerBound(&tracker, &heap, &(Sample){.facts = {.seconds = 1}});
     groups[0].free += promoted;
     heap.majorCollections = majorCollections;
-    addSample(&tracker, &run, 1.3, MOMENT_EXITING);
-    trackerBound(&tracker, &heap, &(Sample){.facts = {1.3, .moment = MOMENT_EXITING}});
+    addSample(&tracker, &run, exitAt, MOMENT_EXITING);
+    trackerBound(&tracker, &heap, &(Sample){.facts = {exitAt, .moment = MOMENT_EXITING}});
     drawFindings(&tracker, false, NULL, 0, &pool, &report);
     poolFree(&pool);
     trackerFree(&tracker);
@@ -269,9 +269,16 @@ static size_t findingsAfterExit(uint64_t promoted, uint64_t majorCollections)
 
 TEST(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded)
 {
-    assert_int_equal(findingsAfterExit(0, 0), 0);
-    assert_int_equal(findingsAfterExit(6ull * MB, 0), 1);
-    assert_int_equal(findingsAfterExit(0, 1), 1);
+    assert_int_equal(findingsAfterExit(1.3, 0, 0), 0);
+    assert_int_equal(findingsAfterExit(1.3, 6ull * MB, 0), 1);
+    assert_int_equal(findingsAfterExit(1.3, 0, 1), 1);
+}
+
+TEST(aTableThatWasFinishedSoonAfterTheLastPointIsNoLeak)
+{
+    assert_int_equal(findingsAfterExit(1.9, 5ull * MB, 0), 0);
+    assert_int_equal(findingsAfterExit(1.9, 9ull * MB, 0), 1);
+    assert_int_equal(findingsAfterExit(1.1, 0, 0), 1);
 }
 
 /* A tree is seen in three equal pieces, until it is stored whole. */
@@ -564,6 +571,7 @@ int main(void)
         cmocka_unit_test(aBusyMachineDoesNotHideALeak),
         cmocka_unit_test(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded),
         cmocka_unit_test(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded),
+        cmocka_unit_test(aTableThatWasFinishedSoonAfterTheLastPointIsNoLeak),
         cmocka_unit_test(piecesOfATreeAreJudgedAsTheWhole),
         cmocka_unit_test(aLeakDoesNotInheritTheHistoryOfAPiece),
         cmocka_unit_test(aQueueThatWasFirstSeenInAThreadsHandsKeepsItsHistory),
