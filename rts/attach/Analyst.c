@@ -71,7 +71,7 @@ static void releaseClone(Analyst *analyst, const Job *job, const Heap *heap)
 }
 
 /* False if the sample is dropped, because the run has ended and the report can do without it. */
-static bool fetch(Analyst *analyst, Job *job, const Heap *heap)
+static bool fetch(Analyst *analyst, Job *job, Heap *heap)
 {
     /* Most of the heap is dead at an exit, and is then better left unread. */
     if (!job->clone || job->facts.moment != MOMENT_RUNNING)

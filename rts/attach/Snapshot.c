@@ -9,6 +9,8 @@
  */
 #include "attach/Snapshot.h"
 
+#include "heap/Index.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -216,19 +218,18 @@ void snapshotSharesPages(Snapshot *snapshot)
     snapshot->source->mem = procOpen(snapshot->source->pid, "mem");
 }
 
-bool snapshotFreezeHeap(Snapshot *snapshot, const Heap *heap, const bool *cancel)
+bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, const bool *cancel)
 {
-    Addr copiedTo = 0;
+    Addr next = 0;
     for (size_t i = 0; i < heap->groups.count; i++) {
         const BlockGroup *group = &heap->groups.items[i];
-        Addr start = group->start & ~(Addr)(MEGABLOCK_BYTES - 1);
-        Addr end = group->start + (Addr)group->blocks * BLOCK_BYTES;
-        if (group->owner == OWNER_FREE || end <= copiedTo)
+        if (group->owner == OWNER_FREE)
             continue;
-        copiedTo = (end + MEGABLOCK_BYTES - 1) & ~(Addr)(MEGABLOCK_BYTES - 1);
-        if ((cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED)) ||
-            !memoryView(snapshot->memory, start, copiedTo - start))
-            return false;
+        next = next > group->start ? next : group->start & -(Addr)MEGABLOCK_BYTES;
+        for (Cell cell; next < groupEnd(group); next += MEGABLOCK_BYTES)
+            if ((cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED)) ||
+                !heapCellOf(heap, next, &cell) || !heapWordsAt(heap, cell))
+                return false;
     }
     return freezeRegions(snapshot, heap, MAX_FOREIGN_BYTES);
 }

@@ -2,6 +2,8 @@
  * parts that are never touched cost no memory. */
 #pragma once
 
+#include "heap/Memory.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -10,7 +12,7 @@
 /* Huge pages make a long array cheaper to fill and to jump about in. */
 static inline void *onHugePages(void *array, uint64_t bytes)
 {
-    const uintptr_t hugePage = 2 << 20;
+    const uintptr_t hugePage = HUGE_PAGE_BYTES;
     uintptr_t from = ((uintptr_t)array + hugePage - 1) & ~(hugePage - 1);
     uintptr_t to = ((uintptr_t)array + bytes) & ~(hugePage - 1);
     if (array && from < to)

@@ -86,9 +86,20 @@ const BlockGroup *heapGroupAt(const Heap *heap, Addr address)
                    compareGroup);
 }
 
+static bool holdsObjects(const Heap *heap, Addr megablock)
+{
+    static const uint8_t unused[BLOCKS_PER_MEGABLOCK] = {USE_NONE};
+    Cell cell;
+    return heapCellOf(heap, megablock, &cell) &&
+           memcmp(heap->index->uses + blockOf(cell), unused, sizeof unused) != 0;
+}
+
+/* Two megablocks make a huge page, so they are fetched together if both are in use. */
 const uint64_t *heapLoadMegablock(Heap *heap, uint64_t number)
 {
-    heap->index->words[number] =
-        memoryView(heap->memory, heap->megablocks.items[number], MEGABLOCK_BYTES);
+    Addr address = heap->megablocks.items[number], pair = address & -(Addr)HUGE_PAGE_BYTES;
+    if (holdsObjects(heap, pair) && holdsObjects(heap, pair + MEGABLOCK_BYTES))
+        memoryView(heap->memory, pair, HUGE_PAGE_BYTES);
+    heap->index->words[number] = memoryView(heap->memory, address, MEGABLOCK_BYTES);
     return heap->index->words[number];
 }

@@ -1,6 +1,13 @@
 /* Adjacent readable mappings form a run. A run is mirrored in one local reservation, made when it
  * is first viewed, so any range within it is contiguous here too. A bit for each page says whether
- * the page has been fetched. */
+ * the page has been fetched.
+ *
+ * Note [Huge pages for the mirror]
+ * A huge page is far cheaper to fill and to free than its 512 small ones, and to jump about in. But
+ * the descriptors of every megablock are read, free ones too, so a mirror of huge pages alone would
+ * be as large as all that the target has mapped. A view gets them only where it covers one whole.
+ * The kernel gives none where it has a table of small pages, so that part is mapped anew, and the
+ * few pages that were there are put back. */
 #include "heap/Memory.h"
 
 #include "heap/Pool.h"
@@ -11,11 +18,15 @@
 #include <unistd.h>
 
 enum { PAGE = 4096, LONG_VIEW = 16 * PAGE, VIEWS_REMEMBERED = 61 };
+enum { PAGES_PER_HUGE = HUGE_PAGE_BYTES / PAGE, MOST_PUT_BACK = 16 };
+enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 typedef struct Run {
     Addr start, end;
     uint8_t *bytes; /* bytes[0] mirrors the start of the page that holds `start` */
     uint8_t *fetched;
+    uint8_t *reservation;
+    bool mayBeHuge; /* then `bytes` lies in a huge page as what it mirrors does */
 } Run;
 
 struct Memory {
@@ -41,10 +52,11 @@ static size_t runPages(const Run *run)
     return (run->end - runBase(run) - 1) / PAGE + 1;
 }
 
-/* The mirror, then its bitmap. */
+/* Room to align the mirror, the mirror, then its bitmap. */
 static size_t reservationSize(const Run *run)
 {
-    return runPages(run) * PAGE + runPages(run) / 8 + 1;
+    size_t room = runPages(run) >= PAGES_PER_HUGE ? HUGE_PAGE_BYTES : 0;
+    return room + runPages(run) * PAGE + runPages(run) / 8 + 1;
 }
 
 static void findRuns(Memory *memory)
@@ -108,7 +120,7 @@ void memoryClose(Memory *memory)
         memory->spec.release(memory->spec.source);
     for (size_t i = 0; i < memory->runCount; i++)
         if (memory->runs[i].bytes)
-            munmap(memory->runs[i].bytes, reservationSize(&memory->runs[i]));
+            munmap(memory->runs[i].reservation, reservationSize(&memory->runs[i]));
     poolFree(&memory->pool);
     free(memory);
 }
@@ -133,15 +145,17 @@ static bool reserve(Memory *memory, Run *run)
     size_t size = reservationSize(run);
     int file = memory->spec.openScratch ? memory->spec.openScratch(size) : -1;
     void *bytes =
-        mmap(NULL, size, PROT_READ | PROT_WRITE,
-             file >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, file, 0);
+        mmap(NULL, size, PROT_READ | PROT_WRITE, file >= 0 ? MAP_SHARED : ANONYMOUS, file, 0);
     if (file >= 0)
         close(file);
     if (bytes == MAP_FAILED) {
         memory->exhausted = true;
         return false;
     }
-    run->bytes = bytes;
+    run->bytes = run->reservation = bytes;
+    run->mayBeHuge = file < 0 && runPages(run) >= PAGES_PER_HUGE;
+    if (run->mayBeHuge)
+        run->bytes += (runBase(run) - (Addr)bytes) % HUGE_PAGE_BYTES;
     run->fetched = run->bytes + runPages(run) * PAGE;
     return true;
 }
@@ -149,6 +163,31 @@ static bool reserve(Memory *memory, Run *run)
 static bool isFetched(const Run *run, size_t page)
 {
     return run->fetched[page / 8] >> page % 8 & 1;
+}
+
+/* See Note [Huge pages for the mirror]. */
+static bool makeHuge(Memory *memory, const Run *run, size_t first)
+{
+    uint8_t kept[MOST_PUT_BACK][PAGE], *bytes = run->bytes + first * PAGE;
+    size_t pages[MOST_PUT_BACK], count = 0;
+    for (size_t page = 0; page < PAGES_PER_HUGE; page++) {
+        if (!isFetched(run, first + page))
+            continue;
+        if (count == MOST_PUT_BACK)
+            return true;
+        pages[count++] = page;
+    }
+    for (size_t i = 0; i < count; i++)
+        memcpy(kept[i], bytes + pages[i] * PAGE, PAGE);
+    if (mmap(bytes, HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, ANONYMOUS | MAP_FIXED, -1, 0) !=
+        bytes) {
+        memory->exhausted = true;
+        return false;
+    }
+    madvise(bytes, HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    for (size_t i = 0; i < count; i++)
+        memcpy(bytes + pages[i] * PAGE, kept[i], PAGE);
+    return true;
 }
 
 /* Fetches the pages [first, end), none of which is here yet. */
@@ -179,6 +218,10 @@ const void *memoryView(Memory *memory, Addr address, size_t size)
     struct View *whole = size >= LONG_VIEW ? &memory->whole[address % VIEWS_REMEMBERED] : NULL;
     if (whole && whole->address == address && whole->size >= size)
         return run->bytes + offset;
+    for (Addr at = (address + HUGE_PAGE_BYTES - 1) & -(Addr)HUGE_PAGE_BYTES;
+         run->mayBeHuge && at + HUGE_PAGE_BYTES <= address + size; at += HUGE_PAGE_BYTES)
+        if (!makeHuge(memory, run, (at - runBase(run)) / PAGE))
+            return NULL;
     for (size_t page = offset / PAGE; page < end; page++) {
         size_t first = page;
         while (page < end && !isFetched(run, page))

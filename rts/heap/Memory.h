@@ -12,6 +12,9 @@
 
 typedef uint64_t Addr;
 
+/* A view that covers one of these whole, aligned, is cheaper to make and to read. */
+enum { HUGE_PAGE_BYTES = 2 << 20 };
+
 typedef struct Mapping {
     Addr start, end;
     uint64_t offset; /* in the file */
