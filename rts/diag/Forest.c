@@ -50,6 +50,11 @@ claimFields(Planter *planter, Forest *forest, uint32_t count, uint32_t parent, c
     return count;
 }
 
+static inline uint8_t kindFor(const Info *info)
+{
+    return info->id % FOREST_KINDS;
+}
+
 /* Expands the nodes that wait, and all that they claim. Returns their weight. */
 static uint64_t flood(Planter *planter)
 {
@@ -69,6 +74,9 @@ static uint64_t flood(Planter *planter)
         }
         Node node = graphRead(forest->graph, forest->cells[at]);
         total += forest->words[at] = node.weight;
+        uint8_t kind = kindFor(node.info);
+        if (forest->common[kind] == node.info && node.weight == node.info->words)
+            forest->kinds[at] = kind;
         count = claimFields(planter, forest, count, at, &node);
     }
     planter->expanded = forest->count = count;
@@ -235,6 +243,20 @@ static uint32_t largeWordsOf(const Graph *graph)
     return words > MIN_LARGE_BYTES / WORD_BYTES ? words : MIN_LARGE_BYTES / WORD_BYTES;
 }
 
+static void chooseKinds(Forest *forest)
+{
+    const Graph *graph = forest->graph;
+    uint64_t most[FOREST_KINDS] = {UINT64_MAX};
+    for (size_t id = 0; id < graph->byInfo.count; id++) {
+        const Info *info = graph->heap->target->infos.byId.items[id];
+        uint64_t objects = graph->byInfo.items[id].objects;
+        if (info->words != 0 && objects > most[kindFor(info)]) {
+            most[kindFor(info)] = objects;
+            forest->common[kindFor(info)] = info;
+        }
+    }
+}
+
 bool forestOpen(Forest *forest, Graph *graph, Error *error)
 {
     *forest = (Forest){.graph = graph, .largeWords = largeWordsOf(graph)};
@@ -245,26 +267,28 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     forest->words = nodeArray(graph->nodes);
     forest->heavy = nodeArray(graph->nodes);
     forest->sharers = bitsNew(graph->nodes);
+    forest->kinds = onHugePages(calloc(graph->nodes + SPARE_NODES, 1), graph->nodes);
     Planter planter = {.forest = forest};
     planter.unclaimed = graphUnclaimed(graph);
     planter.threads = bitsNew(heapCells(graph->heap));
     planter.nearThreads = bitsNew(blockOf(heapCells(graph->heap)));
     planter.failed = !forest->cells || !forest->parents || !forest->words || !forest->heavy ||
-                     !forest->sharers || !planter.unclaimed || !planter.threads ||
+                     !forest->sharers || !forest->kinds || !planter.unclaimed || !planter.threads ||
                      !planter.nearThreads;
     if (!planter.failed) {
+        chooseKinds(forest);
         listTrees(&planter);
         for (size_t i = 0; i < forest->trees.count && !planter.failed; i++)
             plant(&planter, &forest->trees.items[i]);
     }
     planter.failed |= graphIsCancelled(graph, 0);
-    if (!planter.failed)
-        weighSubtrees(forest);
     free(planter.unclaimed);
     free(planter.threads);
     free(planter.nearThreads);
     free(planter.slots.items);
     free(planter.chunks.items);
+    if (!planter.failed)
+        weighSubtrees(forest);
     return !planter.failed || failNoMemory(error);
 }
 
@@ -275,6 +299,7 @@ void forestClose(Forest *forest)
     free(forest->words);
     free(forest->heavy);
     free(forest->sharers);
+    free(forest->kinds);
     free(forest->trees.items);
     free(forest->origins.items);
     free(forest->threadHolders.items);

@@ -19,6 +19,8 @@
 
 #define NO_NODE UINT32_MAX
 
+enum { FOREST_KINDS = 256 };
+
 typedef struct Tree {
     const GraphRoot *root;
     uint32_t top; /* NO_NODE if an earlier root has claimed everything */
@@ -46,6 +48,10 @@ typedef struct Forest {
     VECTOR(Tree) trees;
     VECTOR(SlotOrigin) origins;
     VECTOR(uint32_t) threadHolders; /* a node for each pointer to an unfinished thread */
+    /* The commonest info tables of a fixed size, from 1. A byte for each node names its own, or is
+     * 0, so that a later pass need not go back to the heap for most of them. */
+    const Info *common[FOREST_KINDS];
+    uint8_t *kinds;
 } Forest;
 
 /* After a failure too, the Forest must be closed. */
@@ -58,6 +64,16 @@ const Closure *forestFrameHolding(const Forest *forest, uint32_t node);
 static inline Closure forestNode(const Forest *forest, uint32_t node)
 {
     return graphNode(forest->graph, forest->cells[node]);
+}
+
+/* A node's info table and weight, but not its fields. For a pass over the nodes in their order. */
+static inline Node forestGlance(const Forest *forest, uint32_t node)
+{
+    if (__builtin_expect(forest->kinds[node + PREFETCH_STEPS] == 0, 0))
+        graphPrefetch(forest->graph, forest->cells[node + PREFETCH_STEPS]);
+    const Info *info = forest->common[forest->kinds[node]];
+    return info ? (Node){info, .weight = info->words}
+                : graphRead(forest->graph, forest->cells[node]);
 }
 
 static inline bool forestIsLarge(const Forest *forest, uint32_t node)

@@ -340,8 +340,7 @@ static void measureNodes(Splitter *splitter)
     uint32_t *owners = forest->words, *nesting = forest->heavy;
     Lot lots[LOTS] = {0};
     for (uint32_t at = 0, count = forest->count; at < count; at++) {
-        graphPrefetch(graph, cells[at + PREFETCH_STEPS]);
-        Node node = graphRead(graph, cells[at]);
+        Node node = forestGlance(forest, at);
         uint32_t parent = parents[at], above = parent == NO_NODE ? 0 : owners[parent];
         uint32_t owner = __builtin_expect(bitIsSet(splitter->isStart, at), 0)
                              ? ownerOfStart(splitter, at, owners)
