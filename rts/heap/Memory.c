@@ -154,8 +154,10 @@ static bool reserve(Memory *memory, Run *run)
     }
     run->bytes = run->reservation = bytes;
     run->mayBeHuge = file < 0 && runPages(run) >= PAGES_PER_HUGE;
-    if (run->mayBeHuge)
+    if (run->mayBeHuge) {
         run->bytes += (runBase(run) - (Addr)bytes) % HUGE_PAGE_BYTES;
+        madvise(bytes, size, MADV_NOHUGEPAGE); /* some machines give them unasked */
+    }
     run->fetched = run->bytes + runPages(run) * PAGE;
     return true;
 }
@@ -166,7 +168,7 @@ static bool isFetched(const Run *run, size_t page)
 }
 
 /* See Note [Huge pages for the mirror]. */
-static bool makeHuge(Memory *memory, const Run *run, size_t first)
+static __attribute__((noinline)) bool makeHuge(Memory *memory, const Run *run, size_t first)
 {
     uint8_t kept[MOST_PUT_BACK][PAGE], *bytes = run->bytes + first * PAGE;
     size_t pages[MOST_PUT_BACK], count = 0;

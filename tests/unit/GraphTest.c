@@ -336,6 +336,9 @@ static uint64_t checkForest(Trial *trial)
         int object = objectAt(trial, forest.cells[node]);
         EXPECT(trial, object, trial->naive->live[object] && !seen[object], true);
         seen[object] = true;
+        Node read = graphRead(&trial->graph, forest.cells[node]);
+        EXPECT(trial, object, forestGlance(&forest, node).info->id, read.info->id);
+        EXPECT(trial, object, forestGlance(&forest, node).weight, read.weight);
         if (forest.parents[node] == NO_NODE) {
             words += forest.words[node];
             continue;
