@@ -10,20 +10,18 @@
  */
 #include "diag/Semidominators.h"
 
+#include "diag/Bins.h"
+
 #include <string.h>
 
 #define NONE UINT32_MAX
 
 /* A batch has room for this many edges to a hundred nodes, or else for a tenth of all the edges. */
 enum { ROOM_PERCENT = 42, MOST_BATCHES = 10 };
-/* Edges are looked up many at a time, so that their cache misses overlap. */
-enum { BUNDLE = 128 };
+/* While edges are counted, the bins can have the memory that a batch takes later. */
+enum { NODES_PER_EDGE_COUNTED = 8, NODES_PER_EDGE_COLLECTED = 64 };
 
-typedef struct Edge {
-    uint32_t fromRank, from;
-    uint32_t to; /* a cell, then a rank, then a number */
-} Edge;
-
+/* An Edge's `tag` is its source's rank, and its `to` becomes a rank and then a number. */
 typedef struct Solver {
     DepthFirst search;
     uint32_t *ancestor, *label;
@@ -35,7 +33,6 @@ typedef struct Solver {
     uint32_t plainSteps; /* left; from 0 on, paths are compressed and `shape` has the parents */
     uint64_t *shape;
     uint32_t low, top; /* the batch; `top` is 0 while edges are counted */
-    Edge bundle[BUNDLE];
 } Solver;
 
 static uint32_t least(uint32_t a, uint32_t b)
@@ -107,26 +104,32 @@ static uint32_t leastAbove(Solver *solver, uint32_t node, uint32_t limit)
  */
 static inline bool leadsBack(Edge edge, uint32_t firstWeak)
 {
-    return edge.from > edge.to && (edge.from < firstWeak || edge.to >= firstWeak);
+    return (edge.from > edge.to) & ((edge.from < firstWeak) | (edge.to >= firstWeak));
+}
+
+/* Which way an edge leads is hard to guess, so this and its callers do without branches. */
+static inline void keepSharer(uint64_t *sharers, uint32_t rank, bool waits)
+{
+    sharers[rank / 64] |= (uint64_t)waits << rank % 64;
 }
 
 static void countEdges(Solver *solver, Edge *edges, size_t count)
 {
     const DepthFirst search = solver->search;
-    uint32_t *label = solver->label, *tally = solver->tally;
+    uint32_t *const arrays[] = {solver->label, solver->tally};
+    uint64_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t to = edges[i].to = search.numbers[edges[i].to];
-        __builtin_prefetch(edges[i].from < to ? &label[to] : &tally[to]);
+        __builtin_prefetch(&arrays[edges[i].from > to][to]);
     }
     for (const Edge *edge = edges; edge < edges + count; edge++) {
-        if (leadsBack(*edge, search.firstWeak)) {
-            tally[edge->to]++;
-            solver->waitingEdges++;
-            bitClaim(search.sharers, edge->fromRank);
-        } else {
-            label[edge->to] = least(label[edge->to], edge->from);
-        }
+        bool waits = leadsBack(*edge, search.firstWeak);
+        uint32_t *entry = &arrays[waits][edge->to];
+        *entry = least(*entry + waits, edge->from | -(uint32_t)waits);
+        waiting += waits;
+        keepSharer(search.sharers, edge->tag, waits);
     }
+    solver->waitingEdges += waiting;
 }
 
 /* The edges to the batch's last node need no room, however many they are. */
@@ -136,16 +139,14 @@ static void collectEdges(Solver *solver, Edge *edges, size_t all)
     uint32_t *tally = solver->tally, low = solver->low, top = solver->top;
     Edge *end = edges;
     for (const Edge *edge = edges; edge < edges + all; edge++) {
-        uint32_t to = search.numbers[edge->to];
-        if (to > top || to >= edge->from)
-            continue;
-        if (to < low) {
-            bitClaim(search.sharers, edge->fromRank);
-        } else {
-            __builtin_prefetch(&tally[to]);
-            *end++ = (Edge){.from = edge->from, to};
-        }
+        uint32_t from = edge->from, to = search.numbers[edge->to];
+        keepSharer(search.sharers, edge->tag, to < low);
+        end->from = from;
+        end->to = to;
+        end += (to - low <= top - low) & (to < from);
     }
+    for (const Edge *edge = edges; edge < end; edge++)
+        __builtin_prefetch(&tally[edge->to]);
     for (const Edge *edge = edges; edge < end; edge++) {
         if (!leadsBack(*edge, search.firstWeak))
             continue;
@@ -157,18 +158,22 @@ static void collectEdges(Solver *solver, Edge *edges, size_t all)
 }
 
 /* A pointer that leads to no node becomes an edge to its own source, which changes nothing. */
-static void applyBundle(Solver *solver, size_t count)
+static void applyBundle(void *context, Edge *edges, size_t count)
 {
+    Solver *solver = context;
     const Graph *graph = solver->search.graph;
     const Graph lookUp = {.marks = graph->marks, .ranks = graph->ranks};
     const uint32_t *numbers = solver->search.numbers;
-    Edge *edges = solver->bundle;
+    for (const Edge *edge = edges; edge < edges + count; edge++) {
+        __builtin_prefetch(&lookUp.marks[edge->to / 64]);
+        __builtin_prefetch(&lookUp.ranks[edge->to / 64]);
+    }
     for (Edge *edge = edges; edge < edges + count; edge++) {
         Cell cell = edge->to;
         if (__builtin_expect(bitIsSet(lookUp.marks, cell), 1))
             edge->to = graphRank(&lookUp, cell);
         else
-            edge->to = graphSettle(graph, &cell) ? graphRank(graph, cell) : edge->fromRank;
+            edge->to = graphSettle(graph, &cell) ? graphRank(graph, cell) : edge->tag;
         __builtin_prefetch(&numbers[edge->to]);
     }
     if (solver->top == 0)
@@ -195,36 +200,14 @@ static Cell cellOfRank(const Graph *graph, RankCursor *cursor, uint32_t rank)
     return (Cell)(cursor->word - graph->marks) * 64 + __builtin_ctzll(cursor->rest);
 }
 
-static inline Edge *bundleEdges(Solver *solver, Edge *end, Edge edge, Node node)
-{
-    const Graph *graph = solver->search.graph;
-    const uint64_t *marks = graph->marks;
-    const uint32_t *ranks = graph->ranks;
-    for (const uint64_t *field = node.fields; field < node.fields + node.count; field++) {
-        Cell cell;
-        if (!graphCell(graph, *field, &cell))
-            continue;
-        __builtin_prefetch(&marks[cell / 64]);
-        __builtin_prefetch(&ranks[cell / 64]);
-        edge.to = cell;
-        *end++ = edge;
-        if (__builtin_expect(end == solver->bundle + BUNDLE, 0)) {
-            applyBundle(solver, BUNDLE);
-            end = solver->bundle;
-        }
-    }
-    return end;
-}
-
 /* Visits the sharers' edges in address order. A sharer stays one only if an edge of it must wait.
  */
-static bool sweep(Solver *solver)
+static bool sweep(Solver *solver, const Bins *bins)
 {
     const Graph *graph = solver->search.graph;
     uint64_t *sharers = solver->search.sharers;
     BitCursor ranks = bitCursor(sharers, graph->nodes);
     RankCursor cells = {graph->marks, graph->marks[0], 0};
-    Edge *end = solver->bundle;
     for (uint64_t rank, visits = 0; bitNext(&ranks, &rank);) {
         uint32_t from = solver->search.numbers[rank];
         if (graphIsCancelled(graph, visits++))
@@ -233,10 +216,23 @@ static bool sweep(Solver *solver)
             continue;
         sharers[rank / 64] &= ~((uint64_t)1 << rank % 64);
         Node node = graphRead(graph, cellOfRank(graph, &cells, rank));
-        end = bundleEdges(solver, end, (Edge){rank, from, 0}, node);
+        Cell cell;
+        for (const uint64_t *field = node.fields; field < node.fields + node.count; field++)
+            if (graphCell(graph, *field, &cell))
+                binsAdd(bins, rank, from, cell);
     }
-    applyBundle(solver, end - solver->bundle);
+    binsEmpty(bins);
     return true;
+}
+
+static bool countAllEdges(Solver *solver)
+{
+    Bins bins;
+    bool done =
+        binsOpen(&bins, solver->search.graph, NODES_PER_EDGE_COUNTED, applyBundle, solver) &&
+        sweep(solver, &bins);
+    binsClose(&bins);
+    return done;
 }
 
 /* A weak root is an edge only to what nothing else reaches. */
@@ -287,14 +283,18 @@ static bool solveInBatches(Solver *solver)
     uint64_t room = (uint64_t)solver->search.count * ROOM_PERCENT / 100, all = solver->waitingEdges;
     room = all < room ? all : all / MOST_BATCHES > room ? all / MOST_BATCHES : room;
     solver->sources = nodeArray(room);
-    bool done = solver->sources != NULL;
+    Bins bins;
+    bool done =
+        binsOpen(&bins, solver->search.graph, NODES_PER_EDGE_COLLECTED, applyBundle, solver) &&
+        solver->sources;
     for (solver->top = solver->search.count - 1; done && solver->top > 0;
          solver->top = solver->low - 1) {
         uint32_t edges = planBatch(solver, room);
-        done = sweep(solver);
+        done = sweep(solver, &bins);
         if (done)
             solveBatch(solver, edges);
     }
+    binsClose(&bins);
     free(solver->sources);
     return done;
 }
@@ -306,7 +306,7 @@ bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scr
     applyRoots(&solver);
     solver.plainSteps = search->count / 4 + 1;
     solver.shape = bitsNew(2 * (uint64_t)search->count);
-    bool done = solver.shape && sweep(&solver) && solveInBatches(&solver);
+    bool done = solver.shape && countAllEdges(&solver) && solveInBatches(&solver);
     if (done && solver.plainSteps == 0)
         restoreShape(search, solver.shape);
     free(solver.shape);
