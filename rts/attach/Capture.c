@@ -84,6 +84,7 @@ bool captureRecognise(Capture *capture, Error *error)
     capture->target = target;
     capture->probed = false;
     waitWatchFree(&capture->watch);
+    capture->intake = (Intake){0};
     capture->injection = (Injection){0};
     if (!capture->arguments->passive)
         installStubs(capture);
@@ -109,9 +110,14 @@ static bool readLive(void *tracer, Addr address, void *buffer, size_t size)
     return procRead(tracerLiveThread(tracer), address, buffer, size);
 }
 
-bool capturePulse(const Capture *capture, RtsPulse *pulse)
+bool capturePulse(Capture *capture, RtsPulse *pulse)
 {
-    return capture->probed && rtsPulse(&capture->probe, readLive, capture->tracer, pulse);
+    if (!capture->probed || !rtsPulse(&capture->probe, readLive, capture->tracer, pulse))
+        return false;
+    if (!pulse->collecting)
+        intakeRead(&capture->intake, (Reading){clockNow() - capture->start, pulse->oldBytes,
+                                               pulse->majorCollections});
+    return true;
 }
 
 static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
@@ -242,6 +248,7 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
     job.facts.seconds = since - capture->start;
     job.facts.stalledSeconds =
         capture->last.stalledSeconds + stalledSinceLast(capture, job.facts.seconds);
+    job.facts.earlier = intakeBeforeLastQuarter(&capture->intake, job.facts.seconds);
     job.facts.pauseMs = (clockNow() - since) * 1000;
     if (job.lackedBytes == 0)
         job.waits = waitWatchTake(&capture->watch);

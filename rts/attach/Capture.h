@@ -3,6 +3,7 @@
 
 #include "attach/Analyst.h"
 #include "attach/Inject.h"
+#include "diag/Intake.h"
 
 typedef struct Capture {
     const Arguments *arguments;
@@ -15,6 +16,7 @@ typedef struct Capture {
     bool probed;
     RtsProbe probe;
     WaitWatch watch;
+    Intake intake;
     SampleFacts last;
     unsigned jobs;        /* submitted so far */
     uint64_t lackedBytes; /* of the last snapshot that there was no memory for, or 0 */
@@ -31,7 +33,8 @@ bool captureRecognise(Capture *capture, Error *error);
 bool captureIsHaskell(Capture *capture, Error *error);
 /* Holds the process if the runtime's counters have yet to be found. */
 bool captureProbe(Capture *capture, Error *error);
-bool capturePulse(const Capture *capture, RtsPulse *pulse);
+/* Each pulse between collections is also a reading for the intake. */
+bool capturePulse(Capture *capture, RtsPulse *pulse);
 /* Whether a snapshot would fit in the memory at hand. */
 bool captureHasRoom(const Capture *capture);
 

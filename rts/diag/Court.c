@@ -35,9 +35,6 @@ enum {
 #define SEEN_TO_JUDGE 0.5
 #define SEEN_TO_BE_SURE 0.7
 #define LONGEST_LAST_GAP 0.4
-/* Growth has ended if, over so much of the run, it kept less than so much of its pace. */
-#define LONG_UNSEEN 0.25
-#define KEPT_PACE 0.35
 
 static bool sawUntil(const Tracker *tracker, double share)
 {
@@ -241,9 +238,17 @@ static void tryCase(const Court *court, Case *suspect)
         convict(suspect, FINDING_GROWTH, suspect->bytes.gain, NULL);
 }
 
-/* Whether bytes that grew until the last point cannot have kept that up; see Ceiling. The trend is
- * judged again with the most that they can have come to. That spreads the gain evenly, which over
- * a long time would make a slow leak of a table that was finished early in it. */
+/* Whether a lull at the end of the run left no room for a fair pace in its last quarter. Where the
+ * lull is shorter than that, the full pace is assumed until it began. */
+static bool fellShort(Lull lull, Verdict verdict)
+{
+    double span = lull.until - lull.from, judged = fmax(span, lull.until / 4);
+    return verdict.perSecond * (judged - span) + (double)lull.gain <
+           FAIR_PACE * verdict.perSecond * judged;
+}
+
+/* Whether bytes that grew until the last point cannot have kept that up. For a Ceiling, the trend
+ * is also judged again with the most that they can have come to. */
 static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verdict)
 {
     const Tracker *tracker = court->tracker;
@@ -258,15 +263,13 @@ static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verd
         Ceiling ceiling = tracker->ceilings[i];
         clock[count] = ceiling.clock;
         values[count] = bytes[count - 1] + ceiling.gain;
-        double unseen = ceiling.clock - clock[count - 1], atPace = verdict.perSecond * unseen;
-        if (unseen >= LONG_UNSEEN * ceiling.clock && (double)ceiling.gain < KEPT_PACE * atPace)
-            return true;
-        if ((double)ceiling.gain < atPace &&
-            judgeTrend(clock + skip, values + skip, count + 1 - skip, court->fewest).trend ==
-                TREND_LEVELLED)
+        if ((double)ceiling.gain < verdict.perSecond * (ceiling.clock - clock[count - 1]) &&
+            (fellShort((Lull){clock[count - 1], ceiling.clock, ceiling.gain}, verdict) ||
+             judgeTrend(clock + skip, values + skip, count + 1 - skip, court->fewest).trend ==
+                 TREND_LEVELLED))
             return true;
     }
-    return false;
+    return fellShort(tracker->lull, verdict);
 }
 
 static bool stillGrows(const Court *court, const Series *series, const uint64_t *bytes)

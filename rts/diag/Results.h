@@ -36,6 +36,12 @@ typedef enum Moment {
     MOMENT_FINISHED, /* after the runtime's last collection */
 } Moment;
 
+/* The size of the oldest generation, in whole blocks, at a moment between collections. */
+typedef struct Reading {
+    double seconds;
+    uint64_t oldBytes, majorCollections;
+} Reading;
+
 /* What the sampler knows about a sample. */
 typedef struct SampleFacts {
     double seconds, pauseMs;
@@ -44,8 +50,8 @@ typedef struct SampleFacts {
     Moment moment;
     uint64_t rssBytes; /* 0 if unknown */
     bool inMidStep; /* a collection interrupted a thread, which holds parts of what it works on */
-    bool heldThroughout; /* the program waits for the analysis, whose time the study adds to pauseMs
-                          */
+    bool heldThroughout; /* the program waits for the analysis, which then counts in pauseMs */
+    Reading earlier;     /* from about three quarters of the way here; zeroed if there is none */
 } SampleFacts;
 
 typedef struct Sample {

@@ -271,6 +271,35 @@ uint64_t trackerNewBytes(const Tracker *tracker, const Heap *heap)
     return known ? all - tracker->oldBytes : UINT64_MAX;
 }
 
+/* Stalls are known only at samples, and are taken to be spread evenly between them. */
+static double clockAt(const Tracker *tracker, const SampleFacts *now, double seconds)
+{
+    double later = now->seconds, laterClock = now->seconds - now->stalledSeconds;
+    size_t at = tracker->pointCount;
+    for (; at > 0 && tracker->seconds[at - 1] >= seconds; at--) {
+        later = tracker->seconds[at - 1];
+        laterClock = tracker->clock[at - 1];
+    }
+    double earlier = at ? tracker->seconds[at - 1] : 0, clock = at ? tracker->clock[at - 1] : 0;
+    return clock + (laterClock - clock) * (seconds - earlier) / (later - earlier);
+}
+
+static Lull lullUntil(const Tracker *tracker, const Heap *heap, const SampleFacts *now)
+{
+    Reading then = now->earlier;
+    uint64_t held = 0;
+    for (size_t i = 0; i < heap->groups.count; i++) {
+        const BlockGroup *group = &heap->groups.items[i];
+        if (group->owner != OWNER_FREE)
+            held += (uint64_t)group->blocks * BLOCK_BYTES;
+    }
+    if (then.seconds <= 0 || then.seconds >= now->seconds || heap->collecting ||
+        then.majorCollections != heap->majorCollections || held < then.oldBytes)
+        return (Lull){0};
+    return (Lull){clockAt(tracker, now, then.seconds), now->seconds - now->stalledSeconds,
+                  held - then.oldBytes};
+}
+
 /* While the program runs, the change in live bytes is the bound, with a margin for what others have
  * freed. At the exit most data is dead, so only the new bytes tell. */
 void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample)
@@ -280,6 +309,8 @@ void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample)
     if (tracker->pointCount == 0)
         return;
     size_t last = tracker->pointCount - 1;
+    if (moment != MOMENT_FINISHED)
+        tracker->lull = lullUntil(tracker, heap, &sample->facts);
     if (moment == MOMENT_RUNNING && sample->facts.seconds == tracker->seconds[last]) {
         bool known = heap->oldestGeneration > 0 && !heap->collecting;
         memset(tracker->ceilings, 0, sizeof tracker->ceilings);

@@ -30,6 +30,13 @@ typedef struct Ceiling {
     uint64_t gain;
 } Ceiling;
 
+/* Between two times on Tracker.clock, no structure gained more than this. Zeroed, it tells nothing.
+ */
+typedef struct Lull {
+    double from, until;
+    uint64_t gain;
+} Lull;
+
 /* Zeroed, it is empty. */
 typedef struct Tracker {
     VECTOR(Series *) series;
@@ -44,11 +51,12 @@ typedef struct Tracker {
     Ceiling ceilings[MOMENT_FINISHED];   /* by the Moment of that sample */
     uint64_t oldBytes, majorCollections; /* at the last point; see trackerNewBytes */
     double blindClock; /* of the last moment at which only the blocks could be read */
+    Lull lull;         /* from SampleFacts.earlier of the last sample before the final GC */
 } Tracker;
 
 /* False if memory ran out. */
 bool trackerAdd(Tracker *tracker, const Structures *structures, const Sample *sample);
-/* Call it for every sample, after trackerAdd if that is called. It sets the ceilings. */
+/* Call it for every sample, after trackerAdd if that is called. Sets the ceilings and lull. */
 void trackerBound(Tracker *tracker, const Heap *heap, const Sample *sample);
 /* The most that can have been added to the heap since the last point; UINT64_MAX if unknown. */
 uint64_t trackerNewBytes(const Tracker *tracker, const Heap *heap);

@@ -22,7 +22,6 @@ enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6 };
 #define FALL_SHARE 0.02 /* in the last point alone, this much is a fall */
 #define LASTS_UNTIL 0.8
 #define LASTS_AT_LEAST 0.6 /* if only the last point is off it, after a long gap */
-#define FAIR_PACE 0.35     /* of the average, in the last quarter */
 #define SLOWING 0.4        /* the last quarter against the one before */
 #define EARLIER_PACE 0.3   /* of the average, in the third quarter */
 #define SAME_PACE 0.75

@@ -5,6 +5,9 @@
 
 enum { MAX_POINTS = 128 };
 
+/* What grows keeps this much of its pace in the last quarter of the run. */
+#define FAIR_PACE 0.35
+
 typedef struct Verdict {
     Trend trend;
     uint64_t gain;    /* what it gained and kept, whatever the trend */

@@ -2,6 +2,7 @@
 #include "Cmocka.h"
 
 #include "diag/Findings.h"
+#include "diag/Intake.h"
 #include "diag/Pacer.h"
 
 #include <math.h>
@@ -28,6 +29,7 @@ typedef struct Run {
     Curve *stalled;       /* seconds, by that point of the program's own clock */
     double followedUntil; /* if not 0, later samples give only the live bytes */
     double gapFrom;       /* if not 0, no sample comes between this and the last */
+    double fullAt;        /* if not 0, the sizes stay as they were then */
 } Run;
 
 static void addSample(Tracker *tracker, const Run *run, double time, Moment moment)
@@ -38,7 +40,8 @@ static void addSample(Tracker *tracker, const Run *run, double time, Moment mome
     for (int i = 0; moment == MOMENT_RUNNING && i < MOST_PARTS && run->parts[i].size; i++) {
         const Part *part = &run->parts[i];
         Structure structure = {part->kind, part->family, .anchor = part->anchor};
-        structure.measures.of[MEASURE_BYTES] = (uint64_t)(part->size(time) * MB);
+        double size = part->size(run->fullAt > 0 ? fmin(time, run->fullAt) : time);
+        structure.measures.of[MEASURE_BYTES] = (uint64_t)(size * MB);
         structure.description.holderSteps = part->holderSteps;
         uint64_t *of = structure.measures.of;
         of[MEASURE_LAZY_BYTES] = part->lazy ? of[MEASURE_BYTES] : 0;
@@ -279,6 +282,58 @@ TEST(aTableThatWasFinishedSoonAfterTheLastPointIsNoLeak)
     assert_int_equal(findingsAfterExit(1.9, 5ull * MB, 0), 0);
     assert_int_equal(findingsAfterExit(1.9, 9ull * MB, 0), 1);
     assert_int_equal(findingsAfterExit(1.1, 0, 0), 1);
+}
+
+/* A table gains 20 MB a second until `full`. The last two points are at 0.6 s and 1 s, and the
+ * oldest generation was read every 10 ms. */
+static size_t findingsAfterGap(double full, double majorAt, Curve *stalled)
+{
+    Tracker tracker = {0};
+    Intake intake = {0};
+    Pool pool = {0};
+    Report report = {0};
+    Run run = {.parts = {{rises, .family = MAP}}, .stalled = stalled, .fullAt = full};
+    for (int i = 1; i <= SAMPLES; i++)
+        if (i <= 0.6 * SAMPLES || i == SAMPLES)
+            addSample(&tracker, &run, (double)i / SAMPLES, MOMENT_RUNNING);
+    for (int i = 1; i <= 100; i++) {
+        double time = i / 100.0;
+        intakeRead(&intake, (Reading){time + (stalled ? stalled(time) : 0),
+                                      (uint64_t)(rises(fmin(time, full)) * MB), time >= majorAt});
+    }
+    BlockGroup groups[] = {
+        {.blocks = (uint32_t)(rises(full) * MB / BLOCK_BYTES), .owner = OWNER_GENERATION},
+        {.blocks = 64, .owner = OWNER_NURSERY},
+        {.blocks = 9999, .owner = OWNER_FREE}};
+    Heap heap = {.groups = {groups, COUNT_OF(groups)}, .majorCollections = 1};
+    SampleFacts facts = {.seconds = 1 + (stalled ? stalled(1) : 0)};
+    facts.stalledSeconds = facts.seconds - 1;
+    facts.earlier = intakeBeforeLastQuarter(&intake, facts.seconds);
+    trackerBound(&tracker, &heap, &(Sample){.facts = facts});
+    drawFindings(&tracker, false, NULL, 0, &pool, &report);
+    poolFree(&pool);
+    trackerFree(&tracker);
+    return report.findingCount;
+}
+
+TEST(readingsOfTheOldGenerationShowThatGrowthEndedInALongGap)
+{
+    assert_int_equal(findingsAfterGap(0.78, 0.5, NULL), 0);
+    assert_int_equal(findingsAfterGap(0.78, 0.77, NULL), 0);
+    assert_int_equal(findingsAfterGap(0.9, 0.5, NULL), 1);
+    assert_int_equal(findingsAfterGap(1, 0.5, NULL), 1);
+}
+
+TEST(readingsTellNothingOfTheTimeBeforeAMajorGc)
+{
+    assert_int_equal(findingsAfterGap(0.78, 0.95, NULL), 1);
+    assert_int_equal(findingsAfterGap(0.78, 2, NULL), 1);
+    assert_int_equal(findingsAfterGap(1, 0.99, NULL), 1);
+}
+
+TEST(aProgramThatWaitsForAProcessorIsNotInALull)
+{
+    assert_int_equal(findingsAfterGap(1, 0.5, busyAtTheEnd), 1);
 }
 
 /* A tree is seen in three equal pieces, until it is stored whole. */
@@ -572,6 +627,9 @@ int main(void)
         cmocka_unit_test(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded),
         cmocka_unit_test(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded),
         cmocka_unit_test(aTableThatWasFinishedSoonAfterTheLastPointIsNoLeak),
+        cmocka_unit_test(readingsOfTheOldGenerationShowThatGrowthEndedInALongGap),
+        cmocka_unit_test(readingsTellNothingOfTheTimeBeforeAMajorGc),
+        cmocka_unit_test(aProgramThatWaitsForAProcessorIsNotInALull),
         cmocka_unit_test(piecesOfATreeAreJudgedAsTheWhole),
         cmocka_unit_test(aLeakDoesNotInheritTheHistoryOfAPiece),
         cmocka_unit_test(aQueueThatWasFirstSeenInAThreadsHandsKeepsItsHistory),
