@@ -337,7 +337,8 @@ static pid_t runHelper(Tracer *tracer, pid_t tid)
     return result;
 }
 
-/* Best is a thread that is stopped anyway, then one whose sleep can be cut short at no cost. */
+/* Best is a thread that is stopped anyway, then one whose sleep can be cut short at no cost. Any
+ * other call might fail or do less if it were interrupted. */
 static Tracee *chooseThread(const Tracer *tracer)
 {
     Tracee *sleeper = NULL;
@@ -346,13 +347,18 @@ static Tracee *chooseThread(const Tracer *tracer)
         uint64_t call = tracee->regs.orig_rax;
         if (!tracee->member || tracee->gone || tracee->exiting)
             continue;
-        if (tracee->stop == STOP_TRAP)
+        if (tracee->stop == STOP_TRAP || tracee->stop == STOP_RETURN)
             return tracee;
         if (!sleeper && (call == SYS_futex || call == SYS_select || call == SYS_pselect6 ||
                          call == SYS_poll || call == SYS_restart_syscall))
             sleeper = tracee;
     }
     return sleeper;
+}
+
+bool injectLacksThread(const Injection *injection, const Tracer *tracer)
+{
+    return injection->cloneStub && !chooseThread(tracer);
 }
 
 pid_t injectClone(const Injection *injection, Tracer *tracer, Tracee *preferred, bool ourChild)

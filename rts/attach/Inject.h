@@ -18,6 +18,8 @@ bool injectHookIsArmed(const Injection *injection, pid_t pid);
 /* Gives the runtime its own hook back. */
 void injectRemove(Injection *injection, Tracer *tracer);
 
+/* Whether a held process cannot be cloned just now, because each thread is in a system call. */
+bool injectLacksThread(const Injection *injection, const Tracer *tracer);
 /* Clones a held process, borrowing `preferred` or else some other thread. Returns the clone, which
  * stands still until tracerDismiss, or minus an errno. `ourChild`: we are the process's parent. */
 pid_t injectClone(const Injection *injection, Tracer *tracer, Tracee *preferred, bool ourChild);

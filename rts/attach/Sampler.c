@@ -28,6 +28,7 @@ static const double POLL_SECONDS = 0.002, SECONDS_PER_STOP = 1e-5;
 /* Calls that succeed. Those that fail are the loader's search, and may be far more. */
 enum { MAX_LOADING_CALLS = 4000, LOADING_FAILURES_PER_CALL = 50 };
 enum { WATCH_STOPS = 4000, WATCH_STOPS_PER_SECOND = 2000, MAX_ATTACH_ATTEMPTS = 8 };
+enum { MAX_DEFERRALS = 16 };
 
 static double elapsed(const Sampler *sampler)
 {
@@ -191,8 +192,12 @@ static void sampleIfOverdue(Sampler *sampler)
         patience = 0;
     if (waited < patience || (pulse.collecting && !anyhow))
         return;
-    if (tracerHold(capture->tracer, HOLD_SECONDS) && capturePulse(capture, &pulse) &&
-        (!pulse.collecting || anyhow))
+    if (!tracerHold(capture->tracer, HOLD_SECONDS) || !capturePulse(capture, &pulse) ||
+        (pulse.collecting && !anyhow))
+        return;
+    /* With no clone, the program would be held for as long as it takes to copy its heap. */
+    if (!injectLacksThread(&capture->injection, capture->tracer) ||
+        sampler->seek.deferrals++ >= MAX_DEFERRALS)
         sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
 }
 
@@ -456,6 +461,8 @@ void samplerOnStop(Sampler *sampler, Tracee *tracee)
         enter(sampler, PHASE_LOADING);
     else if (tracee->stop == STOP_RETURN && sampler->phase == PHASE_LOADING)
         onLoadingCall(sampler, tracee);
+    else if (tracee->stop == STOP_RETURN && sampler->seek.active && sampler->seek.deferrals > 0)
+        sampleIfOverdue(sampler);
     else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigprocmask)
         onSigprocmask(sampler, tracee);
     else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigaction)

@@ -21,6 +21,7 @@ typedef struct Seek {
     RtsPulse pulse;     /* at its start, or at the end of the last GC since */
     uint64_t unforced;  /* the word that we zeroed to force a major GC, or 0 */
     bool passedMinorGc; /* one that was under way when we did */
+    unsigned deferrals; /* of an overdue sample, until a call returns and its thread can clone */
 } Seek;
 
 typedef struct Sampler {

@@ -10,9 +10,11 @@ import Data.IORef
 import Data.List (foldl')
 import qualified Data.Map.Strict as Map
 import Foreign.C
-import Foreign.Marshal.Alloc (allocaBytes)
+import Foreign.Marshal.Alloc (allocaBytes, mallocBytes)
 import Foreign.Ptr
 import Foreign.StablePtr
+import Foreign.Storable (pokeByteOff)
+import GHC.Clock (getMonotonicTime)
 import System.Environment (getArgs, getExecutablePath)
 import System.Exit
 import System.IO
@@ -23,6 +25,7 @@ import System.Process (readProcess)
 foreign import ccall unsafe "_exit" exitAtOnce :: CInt -> IO ()
 foreign import ccall unsafe "epoll_create1" epollCreate :: CInt -> IO CInt
 foreign import ccall safe "epoll_wait" epollWait :: CInt -> Ptr () -> CInt -> CInt -> IO CInt
+foreign import ccall unsafe "prctl" prctl :: CInt -> CLong -> CLong -> CLong -> CLong -> IO CInt
 foreign import ccall unsafe "waitpid" waitPid :: CInt -> Ptr CInt -> CInt -> IO CInt
 
 table :: Int -> Map.Map Int Int
@@ -118,6 +121,7 @@ main = do
       forM_ [("INT", sigINT), ("TERM", sigTERM), ("USR1", sigUSR1), ("URG", sigURG)] $
         \(name, signal) -> installHandler signal (Catch (putStrLn name)) Nothing
       ready >> void isEOF
+    ["calls"] -> countClones
     ["epoll"] -> do
       keep 100000
       poller <- epollCreate 0
@@ -125,6 +129,23 @@ main = do
     _ -> die "unknown mode"
   where
     one pid = 1 + fromIntegral pid `mod` 2
+
+-- | Makes system calls for two seconds. Each clone of the process costs it a fault for every page
+-- that it then writes, so it can say how many there were.
+countClones :: IO ()
+countClones = do
+  let pages = 4096
+      noHugePages = 41
+  _ <- prctl noHugePages 1 0 0 0
+  buffer <- mallocBytes (pages * 4096)
+  end <- (+ 2) <$> getMonotonicTime
+  let loop = do
+        replicateM_ 200 getParentProcessID
+        forM_ [0 .. pages - 1] $ \page -> pokeByteOff buffer (page * 4096) 'x'
+        getMonotonicTime >>= \now -> when (now < end) loop
+  loop
+  faults <- read . (!! 9) . words <$> readFile "/proc/self/stat"
+  print (faults `div` pages - 1)
 
 -- | What a process inherits.
 showStatus :: IO ()
