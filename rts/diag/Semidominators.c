@@ -1,9 +1,12 @@
 /* Note [Dominators in bounded memory]
  * A node's semidominator depends on the edges that lead to it, and a heap gives only those that
- * lead away. An edge down the tree can be applied at once. An edge back to an earlier node must
- * wait until all later nodes are done, and a heavily shared heap has several for each node. So
- * those are only counted at first. Then the nodes are taken in batches from the last, and the heap
- * is swept once for each batch, to collect the edges that lead into it.
+ * lead away. An edge down the tree can be applied at once. An edge back to an earlier node stands
+ * for the path up the tree from its source, and a heavily shared heap has too many of those to
+ * store.
+ *
+ * So the nodes are solved from the last to the first, and each remembers only the latest source of
+ * an edge back to it. When another source comes, the old one's path has two parts. The nodes after
+ * the new source are solved, and can be accounted for. The rest are on the new source's path too.
  *
  * Path compression destroys the parents. They are rebuilt from the tree's shape, which takes two
  * bits a node.
@@ -16,23 +19,19 @@
 
 #define NONE UINT32_MAX
 
-/* A batch has room for this many edges to a hundred nodes, or else for a tenth of all the edges. */
-enum { ROOM_PERCENT = 42, MOST_BATCHES = 10 };
-/* While edges are counted, the bins can have the memory that a batch takes later. */
-enum { NODES_PER_EDGE_COUNTED = 8, NODES_PER_EDGE_COLLECTED = 64 };
+enum { NODES_PER_BINNED_EDGE = 8 };
+/* There is no room for a table from each number to its cell, so one is made for a part at a time.
+ */
+enum { PARTS = 4 };
 
-/* An Edge's `tag` is its source's rank, and its `to` becomes a rank and then a number. */
 typedef struct Solver {
     DepthFirst search;
     uint32_t *ancestor, *label;
-    /* For a node that waits, its edges from later nodes; in the batch, the end of those among the
-     * `sources`; at last, its semidominator. */
-    uint32_t *tally;
-    uint32_t *sources;
-    uint64_t waitingEdges;
+    /* The source of the latest edge back to a node, or 0; once it is solved, its semidominator. */
+    uint32_t *latest;
+    uint32_t solved;     /* the first node that is */
     uint32_t plainSteps; /* left; from 0 on, paths are compressed and `shape` has the parents */
     uint64_t *shape;
-    uint32_t low, top; /* the batch; `top` is 0 while edges are counted */
 } Solver;
 
 static uint32_t least(uint32_t a, uint32_t b)
@@ -101,69 +100,20 @@ static uint32_t leastAbove(Solver *solver, uint32_t node, uint32_t limit)
 }
 
 /* Whether an edge leads back to an earlier node. Weak pointers retain only what nothing else does.
- */
+ * Node 0 stands for no node. */
 static inline bool leadsBack(Edge edge, uint32_t firstWeak)
 {
-    return (edge.from > edge.to) & ((edge.from < firstWeak) | (edge.to >= firstWeak));
+    return (edge.from > edge.to) & (edge.to > 0) &
+           ((edge.from < firstWeak) | (edge.to >= firstWeak));
 }
 
-/* Which way an edge leads is hard to guess, so this and its callers do without branches. */
-static inline void keepSharer(uint64_t *sharers, uint32_t rank, bool waits)
+/* Turns each edge's `to` from a cell into a number. A pointer that leads to no node gets a spare
+ * rank, and so becomes an edge to node 0. */
+static void numberTargets(const DepthFirst *search, Edge *edges, size_t count)
 {
-    sharers[rank / 64] |= (uint64_t)waits << rank % 64;
-}
-
-static void countEdges(Solver *solver, Edge *edges, size_t count)
-{
-    const DepthFirst search = solver->search;
-    uint32_t *const arrays[] = {solver->label, solver->tally};
-    uint64_t waiting = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t to = edges[i].to = search.numbers[edges[i].to];
-        __builtin_prefetch(&arrays[edges[i].from > to][to]);
-    }
-    for (const Edge *edge = edges; edge < edges + count; edge++) {
-        bool waits = leadsBack(*edge, search.firstWeak);
-        uint32_t *entry = &arrays[waits][edge->to];
-        *entry = least(*entry + waits, edge->from | -(uint32_t)waits);
-        waiting += waits;
-        keepSharer(search.sharers, edge->tag, waits);
-    }
-    solver->waitingEdges += waiting;
-}
-
-/* The edges to the batch's last node need no room, however many they are. */
-static void collectEdges(Solver *solver, Edge *edges, size_t all)
-{
-    const DepthFirst search = solver->search;
-    uint32_t *tally = solver->tally, low = solver->low, top = solver->top;
-    Edge *end = edges;
-    for (const Edge *edge = edges; edge < edges + all; edge++) {
-        uint32_t from = edge->from, to = search.numbers[edge->to];
-        keepSharer(search.sharers, edge->tag, to < low);
-        end->from = from;
-        end->to = to;
-        end += (to - low <= top - low) & (to < from);
-    }
-    for (const Edge *edge = edges; edge < end; edge++)
-        __builtin_prefetch(&tally[edge->to]);
-    for (const Edge *edge = edges; edge < end; edge++) {
-        if (!leadsBack(*edge, search.firstWeak))
-            continue;
-        if (edge->to < top)
-            solver->sources[tally[edge->to]++] = edge->from;
-        else
-            solver->label[top] = least(solver->label[top], leastAbove(solver, edge->from, top));
-    }
-}
-
-/* A pointer that leads to no node becomes an edge to its own source, which changes nothing. */
-static void applyBundle(void *context, Edge *edges, size_t count)
-{
-    Solver *solver = context;
-    const Graph *graph = solver->search.graph;
+    const Graph *graph = search->graph;
     const Graph lookUp = {.marks = graph->marks, .ranks = graph->ranks};
-    const uint32_t *numbers = solver->search.numbers;
+    const uint32_t *numbers = search->numbers;
     for (const Edge *edge = edges; edge < edges + count; edge++) {
         __builtin_prefetch(&lookUp.marks[edge->to / 64]);
         __builtin_prefetch(&lookUp.ranks[edge->to / 64]);
@@ -173,13 +123,28 @@ static void applyBundle(void *context, Edge *edges, size_t count)
         if (__builtin_expect(bitIsSet(lookUp.marks, cell), 1))
             edge->to = graphRank(&lookUp, cell);
         else
-            edge->to = graphSettle(graph, &cell) ? graphRank(graph, cell) : edge->tag;
+            edge->to = graphSettle(graph, &cell) ? graphRank(graph, cell) : graph->nodes;
         __builtin_prefetch(&numbers[edge->to]);
     }
-    if (solver->top == 0)
-        countEdges(solver, edges, count);
-    else
-        collectEdges(solver, edges, count);
+    for (Edge *edge = edges; edge < edges + count; edge++)
+        edge->to = numbers[edge->to];
+}
+
+/* An edge's `tag` is its source's rank. Which way it leads is hard to guess, so there is no branch
+ * on that: an edge back lowers no label. */
+static void applyEdgesDown(void *context, Edge *edges, size_t count)
+{
+    const Solver *solver = context;
+    const DepthFirst search = solver->search;
+    uint32_t *label = solver->label;
+    numberTargets(&search, edges, count);
+    for (const Edge *edge = edges; edge < edges + count; edge++)
+        __builtin_prefetch(&label[edge->to]);
+    for (const Edge *edge = edges; edge < edges + count; edge++) {
+        label[edge->to] = least(label[edge->to], edge->from);
+        search.sharers[edge->tag / 64] |= (uint64_t)leadsBack(*edge, search.firstWeak)
+                                          << edge->tag % 64;
+    }
 }
 
 /* Finds the cells of ranks that are asked for in ascending order. */
@@ -200,39 +165,29 @@ static Cell cellOfRank(const Graph *graph, RankCursor *cursor, uint32_t rank)
     return (Cell)(cursor->word - graph->marks) * 64 + __builtin_ctzll(cursor->rest);
 }
 
-/* Visits the sharers' edges in address order. A sharer stays one only if an edge of it must wait.
- */
-static bool sweep(Solver *solver, const Bins *bins)
+/* Visits the sharers in address order. One stays a sharer only if an edge of it leads back. */
+static bool sweepDown(Solver *solver)
 {
     const Graph *graph = solver->search.graph;
     uint64_t *sharers = solver->search.sharers;
     BitCursor ranks = bitCursor(sharers, graph->nodes);
     RankCursor cells = {graph->marks, graph->marks[0], 0};
-    for (uint64_t rank, visits = 0; bitNext(&ranks, &rank);) {
+    Bins bins;
+    bool going = binsOpen(&bins, graph, NODES_PER_BINNED_EDGE, applyEdgesDown, solver);
+    for (uint64_t rank, visits = 0; going && bitNext(&ranks, &rank);) {
         uint32_t from = solver->search.numbers[rank];
-        if (graphIsCancelled(graph, visits++))
-            return false;
-        if (from < solver->low)
-            continue;
         sharers[rank / 64] &= ~((uint64_t)1 << rank % 64);
         Node node = graphRead(graph, cellOfRank(graph, &cells, rank));
         Cell cell;
         for (const uint64_t *field = node.fields; field < node.fields + node.count; field++)
             if (graphCell(graph, *field, &cell))
-                binsAdd(bins, rank, from, cell);
+                binsAdd(&bins, rank, from, cell);
+        going = !graphIsCancelled(graph, visits++);
     }
-    binsEmpty(bins);
-    return true;
-}
-
-static bool countAllEdges(Solver *solver)
-{
-    Bins bins;
-    bool done =
-        binsOpen(&bins, solver->search.graph, NODES_PER_EDGE_COUNTED, applyBundle, solver) &&
-        sweep(solver, &bins);
+    if (going)
+        binsEmpty(&bins);
     binsClose(&bins);
-    return done;
+    return going;
 }
 
 /* A weak root is an edge only to what nothing else reaches. */
@@ -249,64 +204,123 @@ static void applyRoots(const Solver *solver)
     }
 }
 
-/* Takes in as many nodes below `top` as have room for their edges, and gives the number of those.
- */
-static uint32_t planBatch(Solver *solver, uint64_t room)
+/* Accounts for the nodes after `limit` on the path from the latest source of an edge to `node`. */
+static inline void foldLatest(Solver *solver, uint32_t node, uint32_t limit)
 {
-    uint32_t *tally = solver->tally, low = solver->top, used = 0;
-    while (low > 1 && used + (uint64_t)tally[low - 1] <= room) {
-        uint32_t edges = tally[--low];
-        tally[low] = used;
-        used += edges;
-    }
-    solver->low = low;
-    return used;
+    if (solver->latest[node] != 0)
+        solver->label[node] =
+            least(solver->label[node], leastAbove(solver, solver->latest[node], limit));
 }
 
-static void solveBatch(Solver *solver, uint32_t edges)
+PREFETCHER fetchLatest(const Solver *solver, uint32_t node)
 {
-    uint32_t *tally = solver->tally, *label = solver->label, at = 0;
-    tally[solver->top] = label[solver->top];
-    for (uint32_t node = solver->top, low = solver->low; node-- > low;) {
-        for (uint32_t end = tally[node]; at < end; at++) {
-            uint32_t ahead = solver->sources[least(at + PREFETCH_STEPS, edges - 1)];
-            __builtin_prefetch(&solver->ancestor[ahead]);
-            __builtin_prefetch(&label[ahead]);
-            label[node] = least(label[node], leastAbove(solver, solver->sources[at], node));
+    __builtin_prefetch(&solver->ancestor[solver->latest[node]]);
+    __builtin_prefetch(&solver->label[solver->latest[node]]);
+}
+
+/* The edges of all nodes after `first` must have been applied. */
+static inline void solveFrom(Solver *solver, uint32_t first)
+{
+    for (uint32_t node = solver->solved; node-- > first;) {
+        if (node >= PREFETCH_STEPS)
+            fetchLatest(solver, node - PREFETCH_STEPS);
+        foldLatest(solver, node, node);
+        solver->latest[node] = solver->label[node];
+    }
+    solver->solved = first;
+}
+
+/* Sources must come from the last to the first. */
+static void applyEdgesBack(Solver *solver, Edge *edges, size_t count)
+{
+    numberTargets(&solver->search, edges, count);
+    Edge *end = edges;
+    for (const Edge *edge = edges; edge < edges + count; edge++) {
+        __builtin_prefetch(&solver->latest[edge->to]);
+        __builtin_prefetch(&solver->label[edge->to]);
+        bool back = leadsBack(*edge, solver->search.firstWeak);
+        *end = *edge;
+        end += back;
+    }
+    for (const Edge *edge = edges; edge < end; edge++)
+        fetchLatest(solver, edge->to);
+    for (const Edge *edge = edges; edge < end; edge++) {
+        solveFrom(solver, edge->from);
+        foldLatest(solver, edge->to, edge->from);
+        solver->latest[edge->to] = edge->from;
+    }
+}
+
+/* Takes the sharers that are numbered from `low` on, and puts their cells in `part`. False if there
+ * is none. */
+static bool takeSharers(const DepthFirst *search, uint32_t low, uint32_t *part, uint32_t size)
+{
+    const Graph *graph = search->graph;
+    BitCursor ranks = bitCursor(search->sharers, graph->nodes);
+    RankCursor cells = {graph->marks, graph->marks[0], 0};
+    bool any = false;
+    for (uint64_t rank; bitNext(&ranks, &rank);) {
+        if (search->numbers[rank] < low)
+            continue;
+        if (!any)
+            memset(part, 0xff, size * sizeof *part);
+        any = true;
+        bitTake(search->sharers, rank);
+        part[search->numbers[rank] - low] = cellOfRank(graph, &cells, rank);
+    }
+    return any;
+}
+
+static bool sweepPart(Solver *solver, uint32_t low, const uint32_t *part, uint32_t size)
+{
+    const Graph *graph = solver->search.graph;
+    Edge edges[BUNDLE];
+    size_t count = 0;
+    for (uint32_t at = size, visits = 0; at-- > 0;) {
+        if (at >= PREFETCH_STEPS && part[at - PREFETCH_STEPS] != NONE)
+            graphPrefetch(graph, part[at - PREFETCH_STEPS]);
+        if (part[at] == NONE)
+            continue;
+        if (graphIsCancelled(graph, visits++))
+            return false;
+        Node node = graphRead(graph, part[at]);
+        Cell cell;
+        for (const uint64_t *field = node.fields; field < node.fields + node.count; field++) {
+            if (graphCell(graph, *field, &cell))
+                edges[count++] = (Edge){.from = low + at, cell};
+            if (count == BUNDLE) {
+                applyEdgesBack(solver, edges, count);
+                count = 0;
+            }
         }
-        tally[node] = label[node];
     }
+    applyEdgesBack(solver, edges, count);
+    return true;
 }
 
-static bool solveInBatches(Solver *solver)
+static bool sweepBack(Solver *solver)
 {
-    uint64_t room = (uint64_t)solver->search.count * ROOM_PERCENT / 100, all = solver->waitingEdges;
-    room = all < room ? all : all / MOST_BATCHES > room ? all / MOST_BATCHES : room;
-    solver->sources = nodeArray(room);
-    Bins bins;
-    bool done =
-        binsOpen(&bins, solver->search.graph, NODES_PER_EDGE_COLLECTED, applyBundle, solver) &&
-        solver->sources;
-    for (solver->top = solver->search.count - 1; done && solver->top > 0;
-         solver->top = solver->low - 1) {
-        uint32_t edges = planBatch(solver, room);
-        done = sweep(solver, &bins);
-        if (done)
-            solveBatch(solver, edges);
+    uint32_t size = solver->search.count / PARTS + 1, *part = nodeArray(size);
+    bool going = part != NULL;
+    for (uint32_t low = PARTS * size; going && low > 0;) {
+        low -= size;
+        if (takeSharers(&solver->search, low, part, size))
+            going = sweepPart(solver, low, part, size);
     }
-    binsClose(&bins);
-    free(solver->sources);
-    return done;
+    free(part);
+    if (going)
+        solveFrom(solver, 1);
+    return going;
 }
 
 bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scratch)
 {
-    Solver solver = {*search, search->parents, scratch, .tally = semis};
+    Solver solver = {*search, search->parents, scratch, .latest = semis, search->count};
     memcpy(scratch, search->parents, search->count * sizeof *scratch);
     applyRoots(&solver);
     solver.plainSteps = search->count / 4 + 1;
     solver.shape = bitsNew(2 * (uint64_t)search->count);
-    bool done = solver.shape && countAllEdges(&solver) && solveInBatches(&solver);
+    bool done = solver.shape && sweepDown(&solver) && sweepBack(&solver);
     if (done && solver.plainSteps == 0)
         restoreShape(search, solver.shape);
     free(solver.shape);
