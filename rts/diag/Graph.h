@@ -41,8 +41,7 @@ typedef struct Tally {
     uint64_t plain; /* those of the objects that marking counted the quick way */
 } Tally;
 
-/* The collector lays a structure out in nearly the order in which we walk it. */
-enum { PLAIN_SLOTS = 2048, PREFETCH_WORDS = 256 };
+enum { PLAIN_SLOTS = 2048, PREFETCH_WORDS = 512 };
 
 /* See Note [Stretches]. */
 typedef struct Stretch {
@@ -184,6 +183,18 @@ static inline const uint64_t *firstField(const uint64_t *words, uint32_t firstPo
     return words + 2;
 }
 
+/* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
+/* The collector lays a structure out in nearly the order in which we walk it, except that a
+ * depth-first walk crosses each of its breadth-first levels backwards. */
+PREFETCHER graphPrefetchAround(const uint64_t *words)
+{
+    enum { WORDS_BEHIND = 16 };
+    __builtin_prefetch(words + PREFETCH_WORDS);
+    __builtin_prefetch(words - WORDS_BEHIND);
+}
+
 /* Only the header is checked: marking has checked the rest, for a cell that is a node. */
 static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
 {
@@ -195,7 +206,7 @@ static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
         words += cell % CELLS_PER_MEGABLOCK;
     else
         return false;
-    __builtin_prefetch(words + PREFETCH_WORDS);
+    graphPrefetchAround(words);
     const Info *info = graph->plain[plainSlot(words[0])];
     if (__builtin_expect(info->address != words[0], 0))
         return false;
@@ -217,9 +228,6 @@ static inline Node graphRead(const Graph *graph, Cell cell)
 enum { PREFETCH_STEPS = 16 };
 _Static_assert(2 * PREFETCH_STEPS < SPARE_NODES,
                "a traversal may look past the end of a nodeArray");
-
-/* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
-#define PREFETCHER static inline __attribute__((always_inline)) void
 
 /* Outside the stretch it fetches an address of no use, which does no harm. */
 PREFETCHER graphPrefetch(const Graph *graph, Cell cell)

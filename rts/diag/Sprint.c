@@ -211,7 +211,7 @@ INLINE const uint64_t *markRun(Runner *runner, const uint64_t *field, const uint
             continue;
         const uint64_t *words = runner->here.stretch.words + at;
         Kind *kind = &runner->kinds[plainSlot(words[0])];
-        __builtin_prefetch(words + PREFETCH_WORDS);
+        graphPrefetchAround(words);
         if (UNLIKELY(kind->address != words[0])) {
             putOff(runner->sprint, runner->sprint->current->stretch.firstCell + at, kind);
             continue;
