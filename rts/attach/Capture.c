@@ -13,6 +13,8 @@ enum { MIN_CLONE_BYTES = 4 << 20 };
 enum { HEAP_PER_BOOKS = 32 };
 enum { MAX_THREADS_TIMED = 32 };
 static const double MOST_STALLED = 0.9;
+/* A pulse says nothing of what the collector did further from it than this. */
+static const double PULSE_REACH = 0.05;
 
 bool captureSeesReservation(Capture *capture)
 {
@@ -114,9 +116,13 @@ bool capturePulse(Capture *capture, RtsPulse *pulse)
 {
     if (!capture->probed || !rtsPulse(&capture->probe, readLive, capture->tracer, pulse))
         return false;
+    double now = clockNow() - capture->start;
+    capture->majorSeconds += (capture->wasCollectingMajor + pulse->collectingMajor) *
+                             fmin((now - capture->pulsedAt) / 2, PULSE_REACH);
+    capture->pulsedAt = now;
+    capture->wasCollectingMajor = pulse->collectingMajor;
     if (!pulse->collecting)
-        intakeRead(&capture->intake, (Reading){clockNow() - capture->start, pulse->oldBytes,
-                                               pulse->majorCollections});
+        intakeRead(&capture->intake, (Reading){now, pulse->oldBytes, pulse->majorCollections});
     return true;
 }
 
@@ -212,7 +218,7 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
 }
 
 /* Threads queue at the same time, so the one that queued longest stands for the program. */
-static double stalledSinceLast(Capture *capture, double now)
+static double queuedSinceLast(const Capture *capture)
 {
     Tracer *tracer = capture->tracer;
     double longest = 0;
@@ -224,8 +230,18 @@ static double stalledSinceLast(Capture *capture, double now)
         tracee->queuedSeconds = procQueuedSeconds(tracer->pid, tracee->tid);
         longest = fmax(longest, tracee->queuedSeconds - before);
     }
-    double elapsed = now - capture->last.seconds;
-    return fmin(longest + capture->last.pauseMs / 1000, MOST_STALLED * elapsed);
+    return longest;
+}
+
+/* The collector waits for a processor too, and that time must not count twice. */
+static double stalledSinceLast(Capture *capture, double now)
+{
+    double elapsed = now - capture->last.seconds, most = MOST_STALLED * elapsed;
+    double waited = fmin(queuedSinceLast(capture) + capture->last.pauseMs / 1000, most);
+    double collecting = capture->majorSeconds * (1 - waited / elapsed);
+    capture->waitedSeconds += waited;
+    capture->majorSeconds = 0;
+    return fmin(waited + collecting, most);
 }
 
 bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since)

@@ -17,6 +17,10 @@ typedef struct Capture {
     RtsProbe probe;
     WaitWatch watch;
     Intake intake;
+    double pulsedAt; /* the time of the last pulse */
+    bool wasCollectingMajor;
+    double majorSeconds;  /* spent in major GCs since the last sample, as far as pulses tell */
+    double waitedSeconds; /* so far, for us or for a processor */
     SampleFacts last;
     unsigned jobs;        /* submitted so far */
     uint64_t lackedBytes; /* of the last snapshot that there was no memory for, or 0 */
@@ -33,7 +37,7 @@ bool captureRecognise(Capture *capture, Error *error);
 bool captureIsHaskell(Capture *capture, Error *error);
 /* Holds the process if the runtime's counters have yet to be found. */
 bool captureProbe(Capture *capture, Error *error);
-/* Each pulse between collections is also a reading for the intake. */
+/* Pulses also time the major GCs, and each one between collections is a reading for the intake. */
 bool capturePulse(Capture *capture, RtsPulse *pulse);
 /* Whether a snapshot would fit in the memory at hand. */
 bool captureHasRoom(const Capture *capture);

@@ -161,7 +161,7 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
     /* A clone costs the program about as much again in page faults. */
     double cost = 2 * (clockNow() - since) +
                   SECONDS_PER_STOP * (double)(capture->tracer->stops - seek->stopsBefore);
-    sampler->pacer.stalled = capture->last.stalledSeconds;
+    sampler->pacer.stalled = capture->waitedSeconds;
     pacerSampled(&sampler->pacer, seek->began, elapsed(sampler), cost, seek->pulse.heapBytes);
     seek->active = false;
     sampler->wake = 0;

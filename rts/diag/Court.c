@@ -14,6 +14,7 @@ enum {
     BEYOND_CHANCE = 16,
     GAIN_PER_FALL = 4,
     GAIN_PER_DIP = 10,
+    GAIN_PER_NOISE = 500,
     MIN_GROWTH = 256 * KIB,
     MIN_MEMBER_GROWTH = 20,
     LEAK_PER_CRUMBS = 64,
@@ -35,6 +36,7 @@ enum {
 #define SEEN_TO_JUDGE 0.5
 #define SEEN_TO_BE_SURE 0.7
 #define LONGEST_LAST_GAP 0.4
+#define STILL_SHARE 0.15
 
 static bool sawUntil(const Tracker *tracker, double share)
 {
@@ -272,11 +274,24 @@ static bool stoppedSince(const Court *court, const uint64_t *bytes, Verdict verd
     return fellShort(tracker->lull, verdict);
 }
 
+/* A program that ends in little but major GCs has next to no clock then. Its samples still show
+ * whether a structure stood quite still. */
+static bool stoodStill(const Tracker *tracker, const uint64_t *bytes, uint64_t gain)
+{
+    size_t last = tracker->pointCount - 1, first = last;
+    double noise = (double)gain / GAIN_PER_NOISE;
+    while (first > 0 && fabs((double)bytes[first - 1] - (double)bytes[last]) <= noise)
+        first--;
+    return bytes[last] > 0 && last - first >= 2 &&
+           tracker->seconds[first] <= (1 - STILL_SHARE) * tracker->seconds[last];
+}
+
 static bool stillGrows(const Court *court, const Series *series, const uint64_t *bytes)
 {
     const Tracker *tracker = court->tracker;
     Verdict verdict = judgeTrend(tracker->clock, bytes, tracker->pointCount, court->fewest);
     return verdict.trend == TREND_GROWING && !stoppedSince(court, bytes, verdict) &&
+           !stoodStill(tracker, bytes, verdict.gain) &&
            !isWorkInHand(tracker, series, bytes, verdict.gain);
 }
 
@@ -404,6 +419,16 @@ static bool endsInLongGap(const Tracker *tracker)
     return last[0] - last[-1] > LONGEST_LAST_GAP * last[0];
 }
 
+/* With one point in the later half, a gain that fits no earlier pace may be growth or a step. */
+static bool grewUnseen(const Tracker *tracker)
+{
+    size_t last = tracker->pointCount - 1;
+    return 2 * tracker->clock[last - 1] <= tracker->clock[0] + tracker->clock[last] &&
+           tracker->liveBytes[last] >= tracker->liveBytes[last - 1] + MIN_GROWTH &&
+           judgeTrend(tracker->clock, tracker->liveBytes, last + 1, FEWEST_SAMPLES).trend !=
+               TREND_GROWING;
+}
+
 bool courtWentBlind(const Court *court)
 {
     const Tracker *tracker = court->tracker;
@@ -432,7 +457,8 @@ Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
     Court court = {tracker, deliberate ? FEWEST_DELIBERATE : FEWEST_SAMPLES, .pool = pool};
     court.judged =
         points >= court.fewest && sawUntil(tracker, SEEN_TO_JUDGE) &&
-        (deliberate || tracker->seconds[points - 1] - tracker->seconds[0] >= SHORTEST_RUN);
+        (deliberate || (tracker->seconds[points - 1] - tracker->seconds[0] >= SHORTEST_RUN &&
+                        !grewUnseen(tracker)));
     court.cases = poolAlloc(pool, tracker->series.count, sizeof *court.cases);
     if (!court.cases)
         return court;

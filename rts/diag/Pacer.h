@@ -13,7 +13,7 @@ typedef struct Pacer {
     double due;           /* of the next sample */
     double last;          /* when the last one fell due */
     double spent;
-    double stalled; /* the caller may set it, as SampleFacts.stalledSeconds: it prolongs youth */
+    double stalled; /* the caller may set it, to the wait for a processor: it prolongs youth */
     double sampleCost, analysisSeconds; /* expected of the next sample */
     double lastCost;
     double gcSecondsPerByte;

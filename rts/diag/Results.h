@@ -45,7 +45,7 @@ typedef struct Reading {
 /* What the sampler knows about a sample. */
 typedef struct SampleFacts {
     double seconds, pauseMs;
-    double stalledSeconds; /* so far, the time that the program waited for us or for a processor */
+    double stalledSeconds; /* so far, the wait for us, for a processor or for major GCs */
     bool afterMajorGc;
     Moment moment;
     uint64_t rssBytes; /* 0 if unknown */

@@ -44,7 +44,7 @@ typedef struct Tracker {
     uint64_t liveBytes[MAX_POINTS];
     size_t pointCount;
     /* Trends go by the program's own clock, which stands still while it is stalled: a leak does not
-     * level off because the machine gets busy. */
+     * level off because the machine or the collector gets busy. */
     double clock[MAX_POINTS];
     double endClock; /* of the last sample, which may be of the exit */
     uint64_t samples;

@@ -16,7 +16,7 @@
  */
 #include "diag/Trend.h"
 
-enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6 };
+enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6, RISES_FOR_A_PACE = 3 };
 
 #define DIP_SHARE 0.1
 #define FALL_SHARE 0.02 /* in the last point alone, this much is a fall */
@@ -25,6 +25,7 @@ enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6 };
 #define SLOWING 0.4        /* the last quarter against the one before */
 #define EARLIER_PACE 0.3   /* of the average, in the third quarter */
 #define SAME_PACE 0.75
+#define FASTER_PACE 1.75 /* over a long gap, more than this is a step */
 #define STEP_SHARE 0.75
 #define STEADY_SHARE 0.2 /* a range under this share of the largest value is no change */
 
@@ -77,6 +78,19 @@ static size_t risesAfter(const Line *line, double seconds)
     return rises;
 }
 
+/* Whether a last gap that covers the later half carries on a rise at the pace that it had. */
+static bool carriesOn(const Line *line)
+{
+    size_t last = line->count - 1;
+    double start = line->seconds[0], from = line->seconds[last - 1], until = line->seconds[last];
+    double middle = (start + from) / 2;
+    if (from > (start + until) / 2 || risesAfter(line, middle) < RISES_FOR_A_PACE)
+        return false;
+    double pace = (line->values[last - 1] - valueAt(line, middle)) / (from - middle);
+    double share = (line->values[last] - line->values[last - 1]) / (pace * (until - from));
+    return share >= SAME_PACE && share <= FASTER_PACE;
+}
+
 static Verdict judgeLine(const Line *line, size_t fewest)
 {
     double start = line->seconds[0], span = line->seconds[line->count - 1] - start;
@@ -90,7 +104,7 @@ static Verdict judgeLine(const Line *line, size_t fewest)
     bool samePace =
         gains[1] > 0 && gains[2] >= SAME_PACE * gains[1] && gains[3] >= SAME_PACE * gains[2];
     /* One late step is not growth, however the line between two samples is drawn. */
-    bool repeatedly = risesAfter(line, start + span / 2) >= (fewest + 1) / 3;
+    bool repeatedly = risesAfter(line, start + span / 2) >= (fewest + 1) / 3 || carriesOn(line);
     if (total <= 0 || span <= 0 || !repeatedly || !(keepsPace || samePace))
         return (Verdict){TREND_LEVELLED, total, 0};
     double gain = keepsPace ? total : total - gains[0];

@@ -72,6 +72,11 @@ def test_a_one_second_run_gives_enough_samples_for_growth(tmp_path):
     assert len(times) >= 10 and times == sorted(times)
 
 
+def test_a_leak_does_not_level_off_because_major_gcs_come_to_take_most_of_the_time(tmp_path):
+    _, report = report_of(tmp_path, subject(threaded=False), "thrash")
+    assert [finding["kind"] for finding in report["findings"]] == ["growth"]
+
+
 @BOTH_RUNTIMES
 def test_without_signal_handlers_no_gc_is_seen_but_the_exit_is(tmp_path, threaded):
     _, report = report_of(tmp_path, subject(threaded), "work", 40,

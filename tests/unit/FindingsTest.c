@@ -65,23 +65,29 @@ static void addSample(Tracker *tracker, const Run *run, double time, Moment mome
         trackerBound(tracker, &(Heap){0}, &sample);
 }
 
-/* The only finding, less its path; or one of no bytes. */
-static Finding findingOf(Run run)
+static Report reportOf(Run run, Pool *pool)
 {
     Tracker tracker = {0};
-    Pool pool = {0};
     Report report = {0};
     for (int i = 1; i <= SAMPLES; i++)
         if (run.gapFrom == 0 || i <= run.gapFrom * SAMPLES || i == SAMPLES)
             addSample(&tracker, &run, (double)i / SAMPLES, MOMENT_RUNNING);
     if (run.exitAt > 0)
         addSample(&tracker, &run, run.exitAt, MOMENT_EXITING);
-    drawFindings(&tracker, false, NULL, 0, &pool, &report);
+    drawFindings(&tracker, false, NULL, 0, pool, &report);
+    trackerFree(&tracker);
+    return report;
+}
+
+/* The only finding, less its path; or one of no bytes. */
+static Finding findingOf(Run run)
+{
+    Pool pool = {0};
+    Report report = reportOf(run, &pool);
     assert_in_range(report.findingCount, 0, 1);
     Finding finding = report.findingCount ? report.findings[0] : (Finding){0};
     finding.path = (Path){0};
     poolFree(&pool);
-    trackerFree(&tracker);
     return finding;
 }
 
@@ -219,6 +225,33 @@ TEST(whatVanishedInALongGapWasNotDroppedAtTheEnd)
                      0);
 }
 
+static bool isJudged(Run run)
+{
+    Pool pool = {0};
+    bool judged = reportOf(run, &pool).growthJudged;
+    poolFree(&pool);
+    return judged;
+}
+
+static double leaps(double time)
+{
+    return rises(time) + (time > 0.5 ? 10 : 0);
+}
+
+TEST(aGapOverTheLaterHalfShowsGrowthOnlyIfThePaceHeld)
+{
+    Run run = {.parts = {{rises, .family = LIST}}, .gapFrom = 0.45};
+    assert_int_equal(findingOf(run).bytes, 20 * MB);
+    assert_non_null(findingOf(run).doubt);
+    run.fullAt = 0.8;
+    assert_int_equal(findingOf(run).bytes, 0);
+    assert_false(isJudged(run));
+    run.fullAt = 0.4;
+    assert_int_equal(findingOf(run).bytes, 0);
+    assert_true(isJudged(run));
+    assert_false(isJudged((Run){.parts = {{leaps, .family = LIST}}, .gapFrom = 0.45}));
+}
+
 static double busyAtTheEnd(double time)
 {
     return 9 * fmax(time - 0.8, 0);
@@ -229,6 +262,14 @@ TEST(aBusyMachineDoesNotHideALeak)
     Finding finding = findingOf((Run){.parts = {{rises, .family = LIST}}, .stalled = busyAtTheEnd});
     assert_int_equal(finding.bytes, 20 * MB);
     assert_in_range(finding.bytesPerSecond, 3 * MB, 6 * MB);
+}
+
+TEST(aTableThatStandsStillThroughALongStallIsNoLeak)
+{
+    Run run = {.parts = {{rises, .family = MAP}}, .fullAt = 0.9};
+    assert_true(findingOf(run).bytes > 0);
+    run.stalled = busyAtTheEnd;
+    assert_int_equal(findingOf(run).bytes, 0);
 }
 
 static double fillsLate(double time)
@@ -623,7 +664,9 @@ int main(void)
         cmocka_unit_test(whatIsConsumedAtTheEndIsALeakUnlessItsHolderGivesItUp),
         cmocka_unit_test(aHolderThatWasLastSeenBeforeThePeakGaveNothingUp),
         cmocka_unit_test(whatVanishedInALongGapWasNotDroppedAtTheEnd),
+        cmocka_unit_test(aGapOverTheLaterHalfShowsGrowthOnlyIfThePaceHeld),
         cmocka_unit_test(aBusyMachineDoesNotHideALeak),
+        cmocka_unit_test(aTableThatStandsStillThroughALongStallIsNoLeak),
         cmocka_unit_test(aSampleWithOnlyATotalStillShowsThatGrowthHasEnded),
         cmocka_unit_test(anOldGenerationThatHasNotGrownByTheExitShowsThatGrowthHasEnded),
         cmocka_unit_test(aTableThatWasFinishedSoonAfterTheLastPointIsNoLeak),

@@ -94,6 +94,7 @@ main = do
     ["quit"] -> keep 10000 >> exitAtOnce 3
     ["crash"] -> keep 10000 >> raiseSignal sigSEGV
     ["grow"] -> forever (keep 10000)
+    ["thrash"] -> thrash
     ["status"] -> showStatus
     "exec" : rest -> do
       keep 200000 >> work 20 >>= print
@@ -129,6 +130,17 @@ main = do
     _ -> die "unknown mode"
   where
     one pid = 1 + fromIntegral pid `mod` 2
+
+-- | Leaks at one pace for each step of its work. The last steps each bring major GCs, as they do
+-- near a heap limit.
+thrash :: IO ()
+thrash = do
+  leak <- newIORef []
+  forM_ [1 .. 500] $ \step -> do
+    forM_ [1 .. 1000 :: Int] $ \n -> let !item = n * step in modifyIORef' leak (item :)
+    threadDelay 3000
+    when (step > 440) (replicateM_ 3 performMajorGC)
+  readIORef leak >>= print . length
 
 -- | Makes system calls for two seconds. Each clone of the process costs it a fault for every page
 -- that it then writes, so it can say how many there were.
