@@ -22,7 +22,7 @@ typedef struct Step {
 typedef struct Searcher {
     Dominators *tree;
     uint64_t *unseen; /* by cell */
-    uint64_t *sharers;
+    uint64_t *sharers, *lateSharers;
     VECTOR(Step) pending;
     bool failed;
 } Searcher;
@@ -45,7 +45,7 @@ static inline uint32_t addNode(Dominators *tree, Cell cell, uint32_t parent)
 static void postponeEach(Searcher *searcher, Cell cell, uint32_t number, const Node *node)
 {
     const Graph *graph = searcher->tree->graph;
-    bitClaim(searcher->sharers, graphRank(graph, cell));
+    bitClaim(searcher->lateSharers, graphRank(graph, cell));
     for (uint64_t field = node->count; field-- > 0;)
         if (graphEdge(graph, node->fields[field], &cell) && bitIsSet(searcher->unseen, cell))
             postpone(searcher, (Step){cell, number | NUMBER});
@@ -57,6 +57,7 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
 {
     Dominators *tree = searcher->tree;
     const Graph *graph = tree->graph;
+    uint64_t *sharers = field > 0 ? searcher->lateSharers : searcher->sharers;
     Node node = graphRead(graph, cell);
     while (field < node.count) {
         if (__builtin_expect(node.fields == graph->gathered || node.count >= NUMBER, 0)) {
@@ -66,7 +67,7 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
         Cell target;
         Claim claim = graphClaim(graph, searcher->unseen, node.fields[field++], &target);
         if (claim == CLAIM_TAKEN)
-            bitClaim(searcher->sharers, graphRank(graph, cell));
+            bitClaim(sharers, graphRank(graph, cell));
         if (claim != CLAIM_NEW)
             continue;
         from = from ? from : dominatorsNumber(tree, cell);
@@ -80,7 +81,7 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
             continue;
         if (field < node.count)
             postpone(searcher, (Step){cell, field});
-        cell = target, from = number, node = child, field = 0;
+        cell = target, from = number, node = child, field = 0, sharers = searcher->sharers;
     }
 }
 
@@ -94,7 +95,7 @@ PREFETCHER lookAhead(const Searcher *searcher)
     __builtin_prefetch(&graph->marks[far / 64]);
     __builtin_prefetch(&graph->ranks[far / 64]);
     graphPrefetchClaims(graph, searcher->unseen, near);
-    __builtin_prefetch(&searcher->sharers[graphRank(graph, near) / 64]);
+    __builtin_prefetch(&searcher->lateSharers[graphRank(graph, near) / 64]);
 }
 
 static void searchFrom(Searcher *searcher, Cell root)
@@ -116,7 +117,7 @@ static void searchFrom(Searcher *searcher, Cell root)
 static bool searchFromRoots(Dominators *tree, DepthFirst *search)
 {
     const Graph *graph = tree->graph;
-    Searcher searcher = {tree, .sharers = search->sharers};
+    Searcher searcher = {tree, .sharers = search->sharers, search->lateSharers};
     searcher.unseen = graphUnclaimed(graph);
     searcher.failed = !searcher.unseen;
     search->firstWeak = 1;
@@ -183,9 +184,10 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
         return false;
     tree->numbers = nodeArray(graph->nodes);
     tree->dominator = nodeArray(graph->nodes);
-    DepthFirst search = {graph, .numbers = tree->numbers, tree->dominator, bitsNew(graph->nodes)};
-    bool done =
-        tree->numbers && tree->dominator && search.sharers && searchFromRoots(tree, &search);
+    DepthFirst search = {graph, .numbers = tree->numbers, tree->dominator, bitsNew(graph->nodes),
+                         bitsNew(graph->nodes)};
+    bool done = tree->numbers && tree->dominator && search.sharers && search.lateSharers &&
+                searchFromRoots(tree, &search);
     if (done) {
         tree->cells = nodeArray(graph->nodes);
         tree->retainedWords = nodeArray(graph->nodes);
@@ -193,6 +195,7 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
                findSemidominators(&search, tree->cells, tree->retainedWords);
     }
     free(search.sharers);
+    free(search.lateSharers);
     if (!done || graphIsCancelled(graph, 0))
         return failNoMemory(error);
     if (!walkUp(tree, tree->cells))

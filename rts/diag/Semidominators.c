@@ -165,18 +165,16 @@ static Cell cellOfRank(const Graph *graph, RankCursor *cursor, uint32_t rank)
     return (Cell)(cursor->word - graph->marks) * 64 + __builtin_ctzll(cursor->rest);
 }
 
-/* Visits the sharers in address order. One stays a sharer only if an edge of it leads back. */
+/* Visits the late sharers in address order. One joins the sharers if an edge of it leads back. */
 static bool sweepDown(Solver *solver)
 {
     const Graph *graph = solver->search.graph;
-    uint64_t *sharers = solver->search.sharers;
-    BitCursor ranks = bitCursor(sharers, graph->nodes);
+    BitCursor ranks = bitCursor(solver->search.lateSharers, graph->nodes);
     RankCursor cells = {graph->marks, graph->marks[0], 0};
     Bins bins;
     bool going = binsOpen(&bins, graph, NODES_PER_BINNED_EDGE, applyEdgesDown, solver);
     for (uint64_t rank, visits = 0; going && bitNext(&ranks, &rank);) {
         uint32_t from = solver->search.numbers[rank];
-        sharers[rank / 64] &= ~((uint64_t)1 << rank % 64);
         Node node = graphRead(graph, cellOfRank(graph, &cells, rank));
         Cell cell;
         for (const uint64_t *field = node.fields; field < node.fields + node.count; field++)

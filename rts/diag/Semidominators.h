@@ -8,7 +8,9 @@ typedef struct DepthFirst {
     uint32_t count, firstWeak; /* from `firstWeak` on, only weak pointers reach a node */
     const uint32_t *numbers;   /* by rank */
     uint32_t *parents;         /* by number */
-    uint64_t *sharers;         /* by rank: those that may have an edge that is not in the tree */
+    /* By rank: those that may have an edge that is not in the tree. Only one that is met late,
+     * after the search has been below the node, can lead down the tree to any effect. */
+    uint64_t *sharers, *lateSharers;
 } DepthFirst;
 
 /* `semis` must be zeroed, and `scratch` as long. Uses up the sharers, and leaves the parents as
