@@ -66,13 +66,16 @@ static uint64_t flood(Planter *planter)
             planter->failed = true;
             break;
         }
-        if (count - at > 2 * PREFETCH_STEPS) {
+        bool fetching = count - at > 2 * PREFETCH_STEPS;
+        if (fetching) {
             graphPrefetch(forest->graph, forest->cells[at + 2 * PREFETCH_STEPS]);
             if (forest->sharers[at / 64 - (at >= 64)] != 0)
                 graphPrefetchClaims(forest->graph, planter->unclaimed,
                                     forest->cells[at + PREFETCH_STEPS / 2]);
         }
-        Node node = graphRead(forest->graph, forest->cells[at]);
+        Node node;
+        if (!fetching || !graphPeek(forest->graph, forest->cells[at], &node))
+            node = graphRead(forest->graph, forest->cells[at]);
         total += forest->words[at] = node.weight;
         uint8_t kind = kindFor(node.info);
         if (forest->common[kind] == node.info && node.weight == node.info->words)

@@ -196,7 +196,7 @@ PREFETCHER graphPrefetchAround(const uint64_t *words)
 }
 
 /* Only the header is checked: marking has checked the rest, for a cell that is a node. */
-static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
+static inline bool graphPeek(const Graph *graph, Cell cell, Node *node)
 {
     uint64_t at = cell - graph->stretch.firstCell;
     const uint64_t *words;
@@ -206,11 +206,20 @@ static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
         words += cell % CELLS_PER_MEGABLOCK;
     else
         return false;
-    graphPrefetchAround(words);
     const Info *info = graph->plain[plainSlot(words[0])];
     if (__builtin_expect(info->address != words[0], 0))
         return false;
     *node = (Node){info, firstField(words, info->firstPointer), info->pointers, info->words};
+    return true;
+}
+
+/* The same, for a walk that does not know its next nodes. One that has fetched them should only
+ * peek: where they lie at random, fetching around each is a second miss of the TLB. */
+static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
+{
+    if (!graphPeek(graph, cell, node))
+        return false;
+    graphPrefetchAround(node->fields);
     return true;
 }
 
@@ -241,7 +250,7 @@ PREFETCHER graphPrefetch(const Graph *graph, Cell cell)
 PREFETCHER graphPrefetchClaims(const Graph *graph, const uint64_t *unclaimed, Cell cell)
 {
     Node node;
-    if (!graphReadPlain(graph, cell, &node))
+    if (!graphPeek(graph, cell, &node))
         return;
     for (uint64_t i = 0; i < node.count; i++)
         if (graphCell(graph, node.fields[i], &cell))
