@@ -1,36 +1,35 @@
 /* A depth-first search, then semidominators, then each immediate dominator as the nearest common
  * ancestor of a node's parent and its semidominator (the Semi-NCA method of Georgiadis and Tarjan).
- * The steps share four arrays of 32 bits a node; the search's stack is gone before the last two
- * come.
+ * The steps share four arrays of 32 bits a node, and two of those are the search's stack.
  *
  * The usual walk up to the common ancestor is quadratic when a long list shares its elements with
  * another structure. So once the walks have taken a step for every four nodes, the nodes get
  * skew-binary jump pointers, which make a walk logarithmic.
  */
 #include "diag/Semidominators.h"
+#include "diag/Spares.h"
 
-/* Marks a node's number where a Step could hold a field's. */
-#define NUMBER 0x80000000u
+/* In place of a field's number: the node's edges are `listed`. */
+#define LISTED UINT32_MAX
 
 enum { DEEP = 1024 };
 
-/* Work that waits: the fields of `cell` from `field` on; or, with NUMBER, one edge to `cell`. */
-typedef struct Step {
-    uint32_t cell, field;
-} Step;
-
 typedef struct Searcher {
     Dominators *tree;
-    uint64_t *unseen; /* by cell */
+    uint64_t *unseen;  /* by cell */
+    uint16_t *cleared; /* by megablock: so many of its first words of `unseen` are known to be 0 */
     uint64_t *sharers, *lateSharers;
-    VECTOR(Step) pending;
+    /* The steps that wait, one for a node at most: the fields of a cell from some field on. */
+    uint32_t *cells, *fields;
+    size_t depth;
+    VECTOR(uint32_t) listed; /* cells; each node's stand above a LISTED */
     bool failed;
 } Searcher;
 
-static inline void postpone(Searcher *searcher, Step step)
+static inline void postpone(Searcher *searcher, uint32_t cell, uint32_t field)
 {
-    if (__builtin_expect(!VECTOR_PUSH(searcher->pending, step), 0))
-        searcher->failed = true;
+    searcher->cells[searcher->depth] = cell;
+    searcher->fields[searcher->depth++] = field;
 }
 
 static inline uint32_t addNode(Dominators *tree, Cell cell, uint32_t parent)
@@ -42,13 +41,15 @@ static inline uint32_t addNode(Dominators *tree, Cell cell, uint32_t parent)
 }
 
 /* Gathering a node's fields again for each of them would be quadratic. */
-static void postponeEach(Searcher *searcher, Cell cell, uint32_t number, const Node *node)
+static void listEdges(Searcher *searcher, Cell cell, const Node *node)
 {
     const Graph *graph = searcher->tree->graph;
     bitClaim(searcher->lateSharers, graphRank(graph, cell));
+    postpone(searcher, cell, LISTED);
+    searcher->failed |= !VECTOR_PUSH(searcher->listed, LISTED);
     for (uint64_t field = node->count; field-- > 0;)
         if (graphEdge(graph, node->fields[field], &cell) && bitIsSet(searcher->unseen, cell))
-            postpone(searcher, (Step){cell, number | NUMBER});
+            searcher->failed |= !VECTOR_PUSH(searcher->listed, cell);
 }
 
 /* Goes down from a node's field for as long as there are new nodes. A leaf is no detour. `from`
@@ -60,8 +61,8 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
     uint64_t *sharers = field > 0 ? searcher->lateSharers : searcher->sharers;
     Node node = graphRead(graph, cell);
     while (field < node.count) {
-        if (__builtin_expect(node.fields == graph->gathered || node.count >= NUMBER, 0)) {
-            postponeEach(searcher, cell, from, &(Node){.fields = node.fields, .count = node.count});
+        if (__builtin_expect(node.fields == graph->gathered || node.count >= LISTED, 0)) {
+            listEdges(searcher, cell, &(Node){.fields = node.fields, .count = node.count});
             return;
         }
         Cell target;
@@ -80,36 +81,83 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
         if (child.count == 0)
             continue;
         if (field < node.count)
-            postpone(searcher, (Step){cell, field});
+            postpone(searcher, cell, field);
         cell = target, from = number, node = child, field = 0, sharers = searcher->sharers;
     }
 }
 
 /* Only a long way down leaves steps whose nodes have left the cache. */
-PREFETCHER lookAhead(const Searcher *searcher)
+PREFETCHER lookAhead(const Searcher *searcher, bool claims)
 {
     const Graph *graph = searcher->tree->graph;
-    const Step *top = searcher->pending.items + searcher->pending.count;
-    Cell far = top[-PREFETCH_STEPS].cell, near = top[-PREFETCH_STEPS / 2].cell;
+    const uint32_t *top = searcher->cells + searcher->depth;
+    Cell far = top[-PREFETCH_STEPS], near = top[-PREFETCH_STEPS / 2];
     graphPrefetch(graph, far);
     __builtin_prefetch(&graph->marks[far / 64]);
     __builtin_prefetch(&graph->ranks[far / 64]);
-    graphPrefetchClaims(graph, searcher->unseen, near);
+    if (claims)
+        graphPrefetchClaims(graph, searcher->unseen, near);
     __builtin_prefetch(&searcher->lateSharers[graphRank(graph, near) / 64]);
+}
+
+static inline bool hasUnseen(const Searcher *searcher, uint64_t megablock)
+{
+    enum { WORDS = CELLS_PER_MEGABLOCK / 64 };
+    uint16_t *cleared = &searcher->cleared[megablock];
+    for (; *cleared < WORDS; ++*cleared)
+        if (searcher->unseen[megablock * WORDS + *cleared] != 0)
+            return true;
+    return false;
+}
+
+/* Whether a step has edges, and all lead into megablocks where nothing is unseen. On the way back
+ * from a long descent most do, and `cleared` stays in the cache where the bitmap does not. */
+static inline bool isSpent(const Searcher *searcher, Cell cell, uint64_t field)
+{
+    const Graph *graph = searcher->tree->graph;
+    Node node;
+    bool any = false;
+    if (!graph->pointsStraight || !graphPeek(graph, cell, &node))
+        return false;
+    for (; field < node.count; field++) {
+        if (!graphCell(graph, node.fields[field], &cell))
+            continue;
+        if (hasUnseen(searcher, cell >> CELL_SHIFT))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
+static void enter(Searcher *searcher, Cell cell, uint32_t parent)
+{
+    if (bitTake(searcher->unseen, cell))
+        descend(searcher, cell, addNode(searcher->tree, cell, parent), 0);
+}
+
+static void followListed(Searcher *searcher, Cell cell)
+{
+    uint32_t target = searcher->listed.items[--searcher->listed.count];
+    if (target == LISTED)
+        return;
+    postpone(searcher, cell, LISTED);
+    enter(searcher, target, dominatorsNumber(searcher->tree, cell));
 }
 
 static void searchFrom(Searcher *searcher, Cell root)
 {
-    Dominators *tree = searcher->tree;
-    postpone(searcher, (Step){root, NUMBER});
-    while (searcher->pending.count > 0 && !searcher->failed) {
-        Step step = searcher->pending.items[--searcher->pending.count];
-        if (searcher->pending.count >= DEEP)
-            lookAhead(searcher);
-        if (!(step.field & NUMBER))
-            descend(searcher, step.cell, 0, step.field);
-        else if (bitTake(searcher->unseen, step.cell))
-            descend(searcher, step.cell, addNode(tree, step.cell, step.field & ~NUMBER), 0);
+    enter(searcher, root, 0);
+    while (searcher->depth > 0 && !searcher->failed) {
+        size_t top = --searcher->depth;
+        bool spent = top >= DEEP && isSpent(searcher, searcher->cells[top], searcher->fields[top]);
+        if (top >= DEEP)
+            lookAhead(searcher, !spent);
+        if (spent)
+            bitClaim(searcher->lateSharers, graphRank(searcher->tree->graph, searcher->cells[top]));
+        else if (searcher->fields[top] != LISTED)
+            descend(searcher, searcher->cells[top], 0, searcher->fields[top]);
+        else
+            followListed(searcher, searcher->cells[top]);
     }
 }
 
@@ -117,10 +165,13 @@ static void searchFrom(Searcher *searcher, Cell root)
 static bool searchFromRoots(Dominators *tree, DepthFirst *search)
 {
     const Graph *graph = tree->graph;
-    Searcher searcher = {tree, .sharers = search->sharers, search->lateSharers};
+    Searcher searcher = {tree, .sharers = search->sharers, search->lateSharers, tree->cells,
+                         tree->retainedWords};
     searcher.unseen = graphUnclaimed(graph);
-    searcher.failed = !searcher.unseen;
+    searcher.cleared = calloc(graph->heap->megablocks.count + 1, sizeof *searcher.cleared);
+    searcher.failed = !searcher.unseen || !searcher.cleared;
     search->firstWeak = 1;
+    tree->dominator[0] = 0;
     for (size_t i = 0; i < graph->roots.count && !searcher.failed; i++) {
         const GraphRoot *root = &graph->roots.items[i];
         if (root->cell != NO_CELL)
@@ -129,8 +180,9 @@ static bool searchFromRoots(Dominators *tree, DepthFirst *search)
             search->firstWeak = tree->count;
     }
     search->count = tree->count;
-    free(searcher.pending.items);
+    free(searcher.listed.items);
     free(searcher.unseen);
+    free(searcher.cleared);
     return !searcher.failed;
 }
 
@@ -182,18 +234,15 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
     *tree = (Dominators){.graph = graph, .count = 1};
     if (!graphNumber(graph, error))
         return false;
-    tree->numbers = nodeArray(graph->nodes);
-    tree->dominator = nodeArray(graph->nodes);
+    tree->numbers = takeZeroedArray(graph);
+    tree->dominator = takeArray(graph);
+    tree->cells = takeArray(graph);
+    tree->retainedWords = takeArray(graph);
     DepthFirst search = {graph, .numbers = tree->numbers, tree->dominator, bitsNew(graph->nodes),
                          bitsNew(graph->nodes)};
-    bool done = tree->numbers && tree->dominator && search.sharers && search.lateSharers &&
-                searchFromRoots(tree, &search);
-    if (done) {
-        tree->cells = nodeArray(graph->nodes);
-        tree->retainedWords = nodeArray(graph->nodes);
-        done = tree->cells && tree->retainedWords &&
-               findSemidominators(&search, tree->cells, tree->retainedWords);
-    }
+    bool done = tree->numbers && tree->dominator && tree->cells && tree->retainedWords &&
+                search.sharers && search.lateSharers && searchFromRoots(tree, &search) &&
+                findSemidominators(&search, tree->cells, tree->retainedWords);
     free(search.sharers);
     free(search.lateSharers);
     if (!done || graphIsCancelled(graph, 0))

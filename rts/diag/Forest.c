@@ -1,5 +1,7 @@
 #include "diag/Forest.h"
 
+#include "diag/Spares.h"
+
 enum { MIN_LARGE_BYTES = 16384, MAX_LARGE_SUBTREES = 2048 };
 
 typedef struct Slot {
@@ -265,10 +267,10 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     *forest = (Forest){.graph = graph, .largeWords = largeWordsOf(graph)};
     if (!graphNumber(graph, error))
         return false;
-    forest->cells = nodeArray(graph->nodes);
-    forest->parents = nodeArray(graph->nodes);
-    forest->words = nodeArray(graph->nodes);
-    forest->heavy = nodeArray(graph->nodes);
+    forest->cells = takeArray(graph);
+    forest->parents = takeArray(graph);
+    forest->words = takeArray(graph);
+    forest->heavy = takeZeroedArray(graph);
     forest->sharers = bitsNew(graph->nodes);
     forest->kinds = onHugePages(calloc(graph->nodes + SPARE_NODES, 1), graph->nodes);
     Planter planter = {.forest = forest};

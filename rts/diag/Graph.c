@@ -15,6 +15,8 @@ void graphClose(Graph *graph)
     free(graph->ranks);
     free(graph->gathered);
     free(graph->plain);
+    while (graph->spareCount > 0)
+        free(graph->spares[--graph->spareCount]);
     workStackClose(&graph->work);
     *graph = (Graph){0};
 }

@@ -70,6 +70,8 @@ typedef struct Graph {
     const Info **plain;  /* by plainSlot; see Note [Plain closures] */
     Stretch stretch;     /* the fullest; empty until marking is done */
     bool pointsStraight; /* every field that points into the heap points at a node's own cell */
+    uint32_t *spares[4]; /* arrays by node that an analysis has left for the next */
+    unsigned spareCount;
 } Graph;
 
 /* Marks. After a failure too, the Graph must be closed. */
@@ -239,11 +241,16 @@ _Static_assert(2 * PREFETCH_STEPS < SPARE_NODES,
                "a traversal may look past the end of a nodeArray");
 
 /* Outside the stretch it fetches an address of no use, which does no harm. */
-PREFETCHER graphPrefetch(const Graph *graph, Cell cell)
+PREFETCHER stretchPrefetch(const Stretch *stretch, Cell cell)
 {
-    Addr at = (Addr)graph->stretch.words + (cell - graph->stretch.firstCell) * WORD_BYTES;
+    Addr at = (Addr)stretch->words + (cell - stretch->firstCell) * WORD_BYTES;
     __builtin_prefetch((const void *)at);
     __builtin_prefetch((const void *)(at + 4 * (Addr)WORD_BYTES));
+}
+
+PREFETCHER graphPrefetch(const Graph *graph, Cell cell)
+{
+    stretchPrefetch(&graph->stretch, cell);
 }
 
 /* Fetches what graphClaim will need for the fields of a node. */

@@ -4,6 +4,8 @@
  * point is unique, which is why the order of visits does not matter. */
 #include "diag/Retainers.h"
 
+#include "diag/Spares.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -230,7 +232,7 @@ bool profileRetainers(RetainerProfiler *profiler, Graph *graph, Pool *pool, Samp
     if (!graphNumber(graph, error))
         return false;
     Propagation run = {.profiler = profiler, .graph = graph};
-    run.setOf = nodeArray(graph->nodes);
+    run.setOf = takeZeroedArray(graph);
     run.ownSets = poolAlloc(&run.pool, graph->byInfo.count, sizeof *run.ownSets);
     run.scratch = poolAlloc(&run.pool, profiler->setLimit, 2 * sizeof *run.scratch);
     bool done = run.setOf && !run.pool.failed && VECTOR_PUSH(run.sets, (Set){0}) &&
@@ -240,7 +242,7 @@ bool profileRetainers(RetainerProfiler *profiler, Graph *graph, Pool *pool, Samp
         listSets(&run, pool, sample);
         done = !run.pool.failed;
     }
-    free(run.setOf);
+    leaveArray(graph, &run.setOf);
     free(run.sets.items);
     tableFree(&run.byMembers);
     tableFree(&run.unions);

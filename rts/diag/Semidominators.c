@@ -316,6 +316,7 @@ static bool sweepBack(Solver *solver)
 bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scratch)
 {
     Solver solver = {*search, search->parents, scratch, .latest = semis, search->count};
+    memset(semis, 0, search->count * sizeof *semis);
     memcpy(scratch, search->parents, search->count * sizeof *scratch);
     applyRoots(&solver);
     solver.plainSteps = search->count / 4 + 1;

@@ -13,6 +13,6 @@ typedef struct DepthFirst {
     uint64_t *sharers, *lateSharers;
 } DepthFirst;
 
-/* `semis` must be zeroed, and `scratch` as long. Uses up the sharers, and leaves the parents as
+/* `semis` and `scratch` have an entry for each node. Uses up the sharers, and leaves the parents as
  * they were. False if memory ran out, or the graph was cancelled. */
 bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scratch);

@@ -2,6 +2,7 @@
 
 #include "diag/Describe.h"
 #include "diag/Family.h"
+#include "diag/Spares.h"
 
 enum {
     CROWD = 32,        /* this many like roots are gathered with all that they hold */
@@ -409,6 +410,8 @@ bool findStructuresAgain(Structures *structures, Graph *graph, Strings *strings,
             split(&splitter, strings);
         done = !splitter.failed || failNoMemory(error);
     }
+    leaveArray(graph, &forest.parents);
+    leaveArray(graph, &forest.heavy);
     forestClose(&forest);
     tableFree(&splitter.gathered);
     tableFree(&splitter.starts);

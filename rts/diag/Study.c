@@ -7,6 +7,7 @@
 #include "diag/Fragmentation.h"
 #include "diag/Retainers.h"
 #include "diag/Sanity.h"
+#include "diag/Spares.h"
 #include "diag/ThunkGraph.h"
 #include "diag/Timeline.h"
 #include "heap/Clock.h"
@@ -98,7 +99,8 @@ static bool begin(Study *study, const Graph *graph, const char *analysis, uint64
     const char *obstacle = NULL;
     if (heapCells(graph->heap) > MAX_NUMBERED_CELLS)
         obstacle = "over the limit of 32 GiB";
-    else if (graph->nodes * bytesPerObject > (budget ? budget : hostHeadroom(getpid()) / 2))
+    else if (graph->nodes * bytesPerObject >
+             (budget ? budget : hostHeadroom(getpid()) / 2 + spareBytes(graph) / 2))
         obstacle = "too large for the memory at hand";
     if (obstacle) {
         char note[160];
@@ -234,7 +236,9 @@ static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, E
     if (done && study->options.thunkGraph && lazyBytes >= study->thunkGraph.size)
         foldThunkGraph(&depths, structures, &study->strings, replace(&study->thunkGraph, lazyBytes),
                        &study->report);
-    thunkDepthsFree(&depths);
+    leaveArray(graph, &depths.states);
+    leaveArray(graph, &structures->cells);
+    leaveArray(graph, &structures->owners);
     structuresDropNodes(structures);
     return done;
 }

@@ -3,6 +3,8 @@
  * and the stacks stay short. */
 #include "diag/Thunks.h"
 
+#include "diag/Spares.h"
+
 /* Counting takes a traversal for each structure. Beyond this many, the thunks owned stand. */
 enum { STRUCTURES_COUNTED = 12 };
 
@@ -158,7 +160,7 @@ bool countReachableThunks(const ThunkDepths *depths, const Structures *structure
 
 bool measureThunks(ThunkDepths *depths, Graph *graph, Structures *structures, Error *error)
 {
-    *depths = (ThunkDepths){graph, calloc(graph->nodes + 1, sizeof *depths->states)};
+    *depths = (ThunkDepths){graph, takeZeroedArray(graph)};
     if (!depths->states || !measureDepths(depths, structures))
         return failNoMemory(error);
     unsigned counted = 0;

@@ -6,6 +6,7 @@
 #include "diag/Flame.h"
 #include "diag/Fragmentation.h"
 #include "diag/Retainers.h"
+#include "diag/Spares.h"
 #include "diag/Study.h"
 #include "diag/Thunks.h"
 
@@ -35,6 +36,18 @@ static void expectEqual(const Trial *trial, const char *what, int object, uint64
 
 #define EXPECT(trial, object, got, expected) expectEqual(trial, #got, object, got, expected)
 
+/* As an earlier analysis would. */
+static void leaveDirtyArrays(Graph *graph, uint64_t seed)
+{
+    for (size_t i = 0; i < COUNT_OF(graph->spares); i++) {
+        uint32_t *array = nodeArray(graph->nodes);
+        assert_non_null(array);
+        for (uint64_t node = 0; node <= graph->nodes; node++)
+            array[node] = randomBelow(&seed, UINT32_MAX);
+        leaveArray(graph, &array);
+    }
+}
+
 /* A check gives how often it met the case that makes it hard; no test may pass without some. */
 static void onRandomHeaps(uint64_t (*check)(Trial *))
 {
@@ -49,6 +62,8 @@ static void onRandomHeaps(uint64_t (*check)(Trial *))
             fail_msg("heap %" PRIu64 ": %s", seed, trial.model->synth->error.message);
         size_t workStack = seed & 2 ? MIN_WORK_STACK : DEFAULT_WORK_STACK;
         assert_true(graphOpen(&trial.graph, trial.heap, afterMajorGc, workStack, &trial.error));
+        if (seed & 4)
+            leaveDirtyArrays(&trial.graph, seed);
         hardCases += check(&trial);
         graphClose(&trial.graph);
         stringsFree(&trial.strings);
@@ -289,6 +304,7 @@ static uint64_t checkDominators(Trial *trial)
     const Naive *naive = trial->naive;
     Dominators tree;
     assert_true(dominatorsOpen(&tree, &trial->graph, &trial->error));
+    EXPECT(trial, 0, tree.dominator[0], 0);
     uint32_t numbers[MAX_OBJECTS] = {0};
     for (int i = 0; i < trial->model->count; i++)
         numbers[i] = naive->live[i] ? dominatorsNumber(&tree, cellOf(trial, i)) : 0;
