@@ -3,7 +3,7 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 enum { BLOCK_WORDS = BLOCK_BYTES / WORD_BYTES, BLOCKS = MEGABLOCK_BYTES / BLOCK_BYTES };
-enum { STRANGERS_PER_LOOK = 61, WIDE_RUN = 256 };
+enum { STRANGERS_PER_LOOK = 61, WIDE_RUN = 256, BATCH = 32, POPS_PER_TRIAL = 2048 };
 
 /* A plain info table, and the closures counted for it. */
 typedef struct Kind {
@@ -266,6 +266,101 @@ INLINE const uint64_t *markNeighbours(Runner *runner, const uint64_t *field, con
     return field;
 }
 
+/* Note [Batches]
+ * Where pointers lead to random places, a depth-first walk waits for memory at every step. Such a
+ * walk also leaves many nodes on the work stack. Then they can come off it a batch at a time, with
+ * each stage done for the whole batch, so that the waits overlap. That is slower where the
+ * collector has laid children beside their parents, which it cannot do for shared ones. So a batch
+ * is tried now and then, and more follow while they meet marked nodes. They make the stack grow
+ * faster, so they stop at half its capacity.
+ */
+INLINE bool isCrowded(const WorkStack *work)
+{
+    return work->count >= BATCH && work->count < work->capacity / 2;
+}
+
+/* Marks some fields, and leaves the new nodes unread on the work stack. Counts those in the stretch
+ * that were marked already. */
+INLINE uint64_t pushRun(Runner *runner, const uint64_t *field, const uint64_t *end)
+{
+    uint64_t marked = 0;
+    for (const Track *here = &runner->here; field < end; field++) {
+        uint64_t at = *field / WORD_BYTES - here->stretch.firstWord;
+        if (at < here->stretch.wordCount && bitIsSet(here->marks, at)) {
+            marked++;
+        } else if (locate(runner, *field, &at) && bitClaim(here->marks, at)) {
+            __builtin_prefetch(here->stretch.words + at);
+            workPush(&runner->sprint->graph->work, runner->sprint->current->stretch.firstCell + at);
+        }
+    }
+    return marked;
+}
+
+/* Counts a node from the work stack and gives its words; or has help with it, and gives NULL. */
+INLINE const uint64_t *countNode(Runner *runner, Cell cell)
+{
+    uint64_t at = cell - runner->sprint->current->stretch.firstCell;
+    if (UNLIKELY(at >= runner->here.stretch.wordCount))
+        at = moveTo(runner, cell);
+    if (!UNLIKELY(runner->here.blocks[at / BLOCK_WORDS] == 0)) {
+        const uint64_t *words = runner->here.stretch.words + at;
+        Kind *kind = &runner->kinds[plainSlot(words[0])];
+        if (!UNLIKELY(kind->address != words[0])) {
+            tally(runner, kind, at);
+            return words;
+        }
+    }
+    askAboutNode(runner->sprint, cell);
+    runner->here = *runner->sprint->current;
+    return NULL;
+}
+
+typedef struct Run {
+    const uint64_t *field, *end;
+} Run;
+
+INLINE void fetchMarks(const Track *here, Run run)
+{
+    for (uint64_t at; run.field < run.end; run.field++)
+        if ((at = *run.field / WORD_BYTES - here->stretch.firstWord) < here->stretch.wordCount)
+            __builtin_prefetch(&here->marks[at / 64]);
+}
+
+/* True if the nodes share much. */
+static bool markBatch(Sprint *sprint)
+{
+    Runner runner = {sprint, sprint->kinds, *sprint->current};
+    WorkStack *work = &sprint->graph->work;
+    Cell cells[BATCH];
+    Run runs[BATCH], *last = runs;
+    work->count -= BATCH;
+    for (size_t i = 0; i < BATCH; i++) {
+        cells[i] = work->cells[work->count + i];
+        stretchPrefetch(&runner.here.stretch, cells[i]);
+        __builtin_prefetch(&sprint->blocks[blockOf(cells[i])]);
+    }
+    for (size_t i = 0; i < BATCH; i++) {
+        const uint64_t *words = countNode(&runner, cells[i]);
+        if (!words)
+            continue;
+        const Kind *kind = &runner.kinds[plainSlot(words[0])];
+        *last = (Run){words + kind->first, words + kind->end};
+        fetchMarks(&runner.here, *last++);
+    }
+    uint64_t marked = 0;
+    for (const Run *run = runs; run < last; run++)
+        marked += pushRun(&runner, run->field, run->end);
+    return marked >= BATCH;
+}
+
+static __attribute__((noinline)) void markBatches(Sprint *sprint)
+{
+    sprint->batching = true;
+    while (isCrowded(&sprint->graph->work) && markBatch(sprint))
+        continue;
+    sprint->batching = false;
+}
+
 void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count)
 {
     Runner runner = {sprint, sprint->kinds, *sprint->current};
@@ -278,26 +373,20 @@ void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count)
             fields += WIDE_RUN;
         }
     }
-    follow(&runner, markRun(&runner, fields, end));
+    if (sprint->batching)
+        pushRun(&runner, fields, end);
+    else
+        follow(&runner, markRun(&runner, fields, end));
 }
 
 void sprintDrain(Sprint *sprint)
 {
     Runner runner = {sprint, sprint->kinds, *sprint->current};
-    for (Cell cell; workPop(&sprint->graph->work, &cell);) {
-        uint64_t at = cell - sprint->current->stretch.firstCell;
-        if (UNLIKELY(at >= runner.here.stretch.wordCount))
-            at = moveTo(&runner, cell);
-        if (!UNLIKELY(runner.here.blocks[at / BLOCK_WORDS] == 0)) {
-            const uint64_t *words = runner.here.stretch.words + at;
-            Kind *kind = &runner.kinds[plainSlot(words[0])];
-            if (!UNLIKELY(kind->address != words[0])) {
-                tally(&runner, kind, at);
-                follow(&runner, words);
-                continue;
-            }
+    for (Cell cell, pops = 1; workPop(&sprint->graph->work, &cell); pops++) {
+        follow(&runner, countNode(&runner, cell));
+        if (UNLIKELY(pops % POPS_PER_TRIAL == 0)) {
+            markBatches(sprint);
+            runner.here = *sprint->current;
         }
-        askAboutNode(sprint, cell);
-        runner.here = *sprint->current;
     }
 }

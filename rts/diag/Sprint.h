@@ -23,6 +23,7 @@ typedef struct Sprint {
     uint32_t *blocks;   /* the weight counted in each, plus one; 0 for a block that needs help */
     struct Kind *kinds; /* by plainSlot */
     uint64_t strangers; /* nodes that were put off because their slot was empty */
+    bool batching;      /* see Note [Batches] */
     Addr recentStatics[RECENT_STATICS]; /* handed to markPointer already */
 } Sprint;
 

@@ -172,11 +172,14 @@ class Bench:
         return max(found[name].extra_bytes / found[name].objects for name in phases)
 
     @functools.cache
-    def findings(self, shape: str, objects: int) -> Phase:
-        return self.held(shape, objects, 1, *["findings"] * REPEATS).phases["findings"]
+    def whole_analysis(self, shape: str, objects: int) -> Phase:
+        """The findings' time begins after the census, but their memory includes it."""
+        phases = self.held(shape, objects, 1, *["census", "findings"] * REPEATS).phases
+        return Phase(phases["census"].seconds + phases["findings"].seconds,
+                     phases["findings"].extra_bytes, phases["findings"].objects)
 
     def scaling(self, field: str, shape: str) -> float:
-        small, large = (self.findings(shape, objects) for objects in (10_000_000, 100_000_000))
+        small, large = (self.whole_analysis(shape, count) for count in (10_000_000, 100_000_000))
         return float(getattr(large, field) / getattr(small, field))
 
     def lines_per_second(self, *command: Word) -> tuple[float, list[bytes]]:

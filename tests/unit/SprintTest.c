@@ -55,6 +55,37 @@ static Addr plantArray(Garden *garden, uint64_t seed)
     return array;
 }
 
+/* Each live node points at the live one before, and at random at others, or at nil. The heap has
+ * two stretches, and one node in 50 is an array, which the loop needs help with. */
+static Addr plantWeb(Garden *garden, uint64_t seed)
+{
+    Synth *synth = garden->synth;
+    Addr node = synthInfo(synth, (InfoSpec){CT_CONSTR, 4, .name = "Main.Node"});
+    Addr box = synthInfo(synth, (InfoSpec){CT_CONSTR_0_1, 0, 1, .name = "Main.Box"});
+    Addr array = synthInfo(synth, (InfoSpec){.type = CT_SMALL_MUT_ARR_PTRS_DIRTY});
+    Addr *live = calloc(ELEMENTS, sizeof *live);
+    assert_non_null(live);
+    live[0] = synth->nil;
+    for (uint64_t i = 1; i < ELEMENTS; i++) {
+        if (i == ELEMENTS / 3)
+            synthLeaveHole(synth);
+        uint64_t choice = randomBelow(&seed, 50);
+        if (choice == 1)
+            synthAt(synth, plant(garden, node, 5, false))[1] = live[i - 1];
+        live[i] = plant(garden, choice == 0 ? array : node, choice == 0 ? 6 : 5, true);
+        uint64_t *fields = synthAt(synth, live[i]) + 1;
+        if (choice == 0)
+            *fields++ = 4;
+        fields[0] = live[i - 1];
+        fields[1] = live[randomBelow(&seed, i)];
+        fields[2] = choice == 2 ? synth->nil : live[randomBelow(&seed, i)];
+        fields[3] = choice == 3 ? plant(garden, box, 2, true) : live[randomBelow(&seed, i)];
+    }
+    Addr last = live[ELEMENTS - 1];
+    free(live);
+    return last;
+}
+
 static void checkMarks(const Garden *garden, const Graph *graph)
 {
     uint64_t objects = 0, words = 0, blocks = blockOf(heapCells(graph->heap));
@@ -103,6 +134,15 @@ TEST(eachElementOfAWideArrayIsCountedOnce)
     }
 }
 
+TEST(eachNodeOfAWebIsCountedOnce)
+{
+    static const size_t workStacks[] = {MIN_WORK_STACK, 70, 400, 4000, DEFAULT_WORK_STACK};
+    for (size_t i = 0; i < COUNT_OF(workStacks); i++) {
+        Garden garden = {.synth = synthOpen(layoutOfGhc(9, 0, 2), false)};
+        harvest(&garden, plantWeb(&garden, i), workStacks[i]);
+    }
+}
+
 TEST(theElementsOfALongListDoNotPileUpOnTheWorkStack)
 {
     Garden garden = {.synth = synthOpen(layoutOfGhc(9, 0, 2), false)};
@@ -123,6 +163,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eachElementOfAWideArrayIsCountedOnce),
+        cmocka_unit_test(eachNodeOfAWebIsCountedOnce),
         cmocka_unit_test(theElementsOfALongListDoNotPileUpOnTheWorkStack),
     };
     return cmocka_run_group_tests_name("sprint", tests, NULL, NULL);
