@@ -28,6 +28,7 @@
 #include <string.h>
 
 enum { WORK_STACK = 16384, CARD_SHIFT = 7, ARRAY_FIRST_WORD = 3, CONTINUATION_ARITY = 2 };
+enum { FETCHED_AHEAD = 8, NEAR_BYTES = 4096 };
 
 typedef enum Flaw {
     FLAW_NONE,
@@ -197,11 +198,26 @@ static void checkEdge(Checker *checker, Edge edge)
     checker->badCount++;
 }
 
+/* Lets the waits for a closure's far targets overlap. */
+static inline __attribute__((always_inline)) void fetchTarget(const Checker *checker, Addr pointer)
+{
+    Cell cell;
+    if (pointer - checker->source.address + NEAR_BYTES < 2 * (Addr)NEAR_BYTES ||
+        !heapCellOf(checker->heap, pointer, &cell))
+        return;
+    const uint64_t *words = heapWordsAt(checker->heap, cell);
+    __builtin_prefetch(words);
+    __builtin_prefetch(&checker->marks[cell / 64]);
+    __builtin_prefetch(groupOfCell(checker, cell));
+}
+
 static void visitFields(void *context, const uint64_t *fields, uint64_t count)
 {
     Checker *checker = context;
     const Closure *source = &checker->source;
-    for (uint64_t i = 0; i < count; i++) {
+    for (uint64_t i = 0, fetched = 0; i < count; i++) {
+        while (fetched < count && fetched < i + FETCHED_AHEAD)
+            fetchTarget(checker, fields[fetched++]);
         Edge edge = {source->address, .word = fields + i - source->words, .to = fields[i]};
         if (checker->sourceHints)
             checker->failed |= !VECTOR_PUSH(checker->hints, edge.to);
