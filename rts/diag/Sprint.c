@@ -296,8 +296,8 @@ INLINE uint64_t pushRun(Runner *runner, const uint64_t *field, const uint64_t *e
     return marked;
 }
 
-/* Counts a node from the work stack and gives its words; or has help with it, and gives NULL. */
-INLINE const uint64_t *countNode(Runner *runner, Cell cell)
+/* Counts a node from the work stack and gives its words; NULL if it needs help. */
+INLINE const uint64_t *countPlain(Runner *runner, Cell cell)
 {
     uint64_t at = cell - runner->sprint->current->stretch.firstCell;
     if (UNLIKELY(at >= runner->here.stretch.wordCount))
@@ -310,9 +310,18 @@ INLINE const uint64_t *countNode(Runner *runner, Cell cell)
             return words;
         }
     }
-    askAboutNode(runner->sprint, cell);
-    runner->here = *runner->sprint->current;
     return NULL;
+}
+
+/* The same, but it gets the help. */
+INLINE const uint64_t *countNode(Runner *runner, Cell cell)
+{
+    const uint64_t *words = countPlain(runner, cell);
+    if (UNLIKELY(!words)) {
+        askAboutNode(runner->sprint, cell);
+        runner->here = *runner->sprint->current;
+    }
+    return words;
 }
 
 typedef struct Run {
@@ -361,6 +370,23 @@ static __attribute__((noinline)) void markBatches(Sprint *sprint)
     sprint->batching = false;
 }
 
+/* Follows what a part of a wide array has left on the work stack, while that is still in the cache.
+ * Help would recurse, so a node that needs it sinks to the bottom and stays. */
+static __attribute__((noinline)) void drainAbove(Sprint *sprint, size_t bottom)
+{
+    Runner runner = {sprint, sprint->kinds, *sprint->current};
+    WorkStack *work = &sprint->graph->work;
+    while (work->count > bottom) {
+        Cell cell = work->cells[--work->count];
+        const uint64_t *words = countPlain(&runner, cell);
+        follow(&runner, words);
+        if (UNLIKELY(!words)) {
+            work->cells[work->count++] = work->cells[bottom];
+            work->cells[bottom++] = cell;
+        }
+    }
+}
+
 void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count)
 {
     Runner runner = {sprint, sprint->kinds, *sprint->current};
@@ -369,7 +395,10 @@ void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count)
         const uint64_t *from = fields;
         fields = markNeighbours(&runner, from, end - WIDE_RUN);
         if (fields - from < 2) {
+            size_t bottom = sprint->graph->work.count;
             follow(&runner, markRun(&runner, fields, fields + WIDE_RUN));
+            drainAbove(sprint, bottom);
+            runner.here = *sprint->current;
             fields += WIDE_RUN;
         }
     }

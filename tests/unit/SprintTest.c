@@ -134,6 +134,27 @@ TEST(eachElementOfAWideArrayIsCountedOnce)
     }
 }
 
+TEST(theRecordsInAWideArrayDoNotPileUpOnTheWorkStack)
+{
+    Garden garden = {.synth = synthOpen(layoutOfGhc(9, 0, 2), false)};
+    Synth *synth = garden.synth;
+    Addr record = synthInfo(synth, (InfoSpec){CT_CONSTR_2_0, 2, .name = "Main.Record"});
+    Addr just = synthInfo(synth, (InfoSpec){CT_CONSTR_1_0, 1, .name = "Main.Just"});
+    Addr info = synthInfo(synth, (InfoSpec){.type = CT_SMALL_MUT_ARR_PTRS_DIRTY});
+    Addr array = plant(&garden, info, 2 + ELEMENTS, true);
+    uint64_t *words = synthAt(synth, array), *elements = words + 2;
+    words[1] = ELEMENTS;
+    for (uint64_t i = 0; i < ELEMENTS; i++) {
+        elements[i] = plant(&garden, record, 3, true);
+        for (int field = 1; field <= 2; field++) {
+            Addr inner = synthAt(synth, elements[i])[field] = plant(&garden, just, 2, true);
+            synthAt(synth, inner)[1] = synth->nil;
+        }
+    }
+    uint64_t peak = harvest(&garden, array, DEFAULT_WORK_STACK);
+    assert_in_range(peak, 1, ELEMENTS / 20);
+}
+
 TEST(eachNodeOfAWebIsCountedOnce)
 {
     static const size_t workStacks[] = {MIN_WORK_STACK, 70, 400, 4000, DEFAULT_WORK_STACK};
@@ -163,6 +184,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eachElementOfAWideArrayIsCountedOnce),
+        cmocka_unit_test(theRecordsInAWideArrayDoNotPileUpOnTheWorkStack),
         cmocka_unit_test(eachNodeOfAWebIsCountedOnce),
         cmocka_unit_test(theElementsOfALongListDoNotPileUpOnTheWorkStack),
     };
