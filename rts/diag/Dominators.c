@@ -1,6 +1,6 @@
 /* A depth-first search, then semidominators, then each immediate dominator as the nearest common
  * ancestor of a node's parent and its semidominator (the Semi-NCA method of Georgiadis and Tarjan).
- * The steps share four arrays of 32 bits a node, and two of those are the search's stack.
+ * The steps share four arrays of 32 bits a node.
  *
  * The usual walk up to the common ancestor is quadratic when a long list shares its elements with
  * another structure. So once the walks have taken a step for every four nodes, the nodes get
@@ -8,183 +8,6 @@
  */
 #include "diag/Semidominators.h"
 #include "diag/Spares.h"
-
-/* In place of a field's number: the node's edges are `listed`. */
-#define LISTED UINT32_MAX
-
-enum { DEEP = 1024 };
-
-typedef struct Searcher {
-    Dominators *tree;
-    uint64_t *unseen;  /* by cell */
-    uint16_t *cleared; /* by megablock: so many of its first words of `unseen` are known to be 0 */
-    uint64_t *sharers, *lateSharers;
-    /* The steps that wait, one for a node at most: the fields of a cell from some field on. */
-    uint32_t *cells, *fields;
-    size_t depth;
-    VECTOR(uint32_t) listed; /* cells; each node's stand above a LISTED */
-    bool failed;
-} Searcher;
-
-static inline void postpone(Searcher *searcher, uint32_t cell, uint32_t field)
-{
-    searcher->cells[searcher->depth] = cell;
-    searcher->fields[searcher->depth++] = field;
-}
-
-static inline uint32_t addNode(Dominators *tree, Cell cell, uint32_t parent)
-{
-    uint32_t number = tree->count++;
-    tree->numbers[graphRank(tree->graph, cell)] = number;
-    tree->dominator[number] = parent;
-    return number;
-}
-
-/* Gathering a node's fields again for each of them would be quadratic. */
-static void listEdges(Searcher *searcher, Cell cell, const Node *node)
-{
-    const Graph *graph = searcher->tree->graph;
-    bitClaim(searcher->lateSharers, graphRank(graph, cell));
-    postpone(searcher, cell, LISTED);
-    searcher->failed |= !VECTOR_PUSH(searcher->listed, LISTED);
-    for (uint64_t field = node->count; field-- > 0;)
-        if (graphEdge(graph, node->fields[field], &cell) && bitIsSet(searcher->unseen, cell))
-            searcher->failed |= !VECTOR_PUSH(searcher->listed, cell);
-}
-
-/* Goes down from a node's field for as long as there are new nodes. A leaf is no detour. `from`
- * is the node's number, or 0 to have it looked up if need be. */
-static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field)
-{
-    Dominators *tree = searcher->tree;
-    const Graph *graph = tree->graph;
-    uint64_t *sharers = field > 0 ? searcher->lateSharers : searcher->sharers;
-    Node node = graphRead(graph, cell);
-    while (field < node.count) {
-        if (__builtin_expect(node.fields == graph->gathered || node.count >= LISTED, 0)) {
-            listEdges(searcher, cell, &(Node){.fields = node.fields, .count = node.count});
-            return;
-        }
-        Cell target;
-        Claim claim = graphClaim(graph, searcher->unseen, node.fields[field++], &target);
-        if (claim == CLAIM_TAKEN)
-            bitClaim(sharers, graphRank(graph, cell));
-        if (claim != CLAIM_NEW)
-            continue;
-        from = from ? from : dominatorsNumber(tree, cell);
-        uint32_t number = addNode(tree, target, from);
-        if (graphIsCancelled(graph, number)) {
-            searcher->failed = true;
-            return;
-        }
-        Node child = graphRead(graph, target);
-        if (child.count == 0)
-            continue;
-        if (field < node.count)
-            postpone(searcher, cell, field);
-        cell = target, from = number, node = child, field = 0, sharers = searcher->sharers;
-    }
-}
-
-/* Only a long way down leaves steps whose nodes have left the cache. */
-PREFETCHER lookAhead(const Searcher *searcher, bool claims)
-{
-    const Graph *graph = searcher->tree->graph;
-    const uint32_t *top = searcher->cells + searcher->depth;
-    Cell far = top[-PREFETCH_STEPS], near = top[-PREFETCH_STEPS / 2];
-    graphPrefetch(graph, far);
-    __builtin_prefetch(&graph->marks[far / 64]);
-    __builtin_prefetch(&graph->ranks[far / 64]);
-    if (claims)
-        graphPrefetchClaims(graph, searcher->unseen, near);
-    __builtin_prefetch(&searcher->lateSharers[graphRank(graph, near) / 64]);
-}
-
-static inline bool hasUnseen(const Searcher *searcher, uint64_t megablock)
-{
-    enum { WORDS = CELLS_PER_MEGABLOCK / 64 };
-    uint16_t *cleared = &searcher->cleared[megablock];
-    for (; *cleared < WORDS; ++*cleared)
-        if (searcher->unseen[megablock * WORDS + *cleared] != 0)
-            return true;
-    return false;
-}
-
-/* Whether a step has edges, and all lead into megablocks where nothing is unseen. On the way back
- * from a long descent most do, and `cleared` stays in the cache where the bitmap does not. */
-static inline bool isSpent(const Searcher *searcher, Cell cell, uint64_t field)
-{
-    const Graph *graph = searcher->tree->graph;
-    Node node;
-    bool any = false;
-    if (!graph->pointsStraight || !graphPeek(graph, cell, &node))
-        return false;
-    for (; field < node.count; field++) {
-        if (!graphCell(graph, node.fields[field], &cell))
-            continue;
-        if (hasUnseen(searcher, cell >> CELL_SHIFT))
-            return false;
-        any = true;
-    }
-    return any;
-}
-
-static void enter(Searcher *searcher, Cell cell, uint32_t parent)
-{
-    if (bitTake(searcher->unseen, cell))
-        descend(searcher, cell, addNode(searcher->tree, cell, parent), 0);
-}
-
-static void followListed(Searcher *searcher, Cell cell)
-{
-    uint32_t target = searcher->listed.items[--searcher->listed.count];
-    if (target == LISTED)
-        return;
-    postpone(searcher, cell, LISTED);
-    enter(searcher, target, dominatorsNumber(searcher->tree, cell));
-}
-
-static void searchFrom(Searcher *searcher, Cell root)
-{
-    enter(searcher, root, 0);
-    while (searcher->depth > 0 && !searcher->failed) {
-        size_t top = --searcher->depth;
-        bool spent = top >= DEEP && isSpent(searcher, searcher->cells[top], searcher->fields[top]);
-        if (top >= DEEP)
-            lookAhead(searcher, !spent);
-        if (spent)
-            bitClaim(searcher->lateSharers, graphRank(searcher->tree->graph, searcher->cells[top]));
-        else if (searcher->fields[top] != LISTED)
-            descend(searcher, searcher->cells[top], 0, searcher->fields[top]);
-        else
-            followListed(searcher, searcher->cells[top]);
-    }
-}
-
-/* Numbers the nodes, and leaves each one's parent in tree->dominator. */
-static bool searchFromRoots(Dominators *tree, DepthFirst *search)
-{
-    const Graph *graph = tree->graph;
-    Searcher searcher = {tree, .sharers = search->sharers, search->lateSharers, tree->cells,
-                         tree->retainedWords};
-    searcher.unseen = graphUnclaimed(graph);
-    searcher.cleared = calloc(graph->heap->megablocks.count + 1, sizeof *searcher.cleared);
-    searcher.failed = !searcher.unseen || !searcher.cleared;
-    search->firstWeak = 1;
-    tree->dominator[0] = 0;
-    for (size_t i = 0; i < graph->roots.count && !searcher.failed; i++) {
-        const GraphRoot *root = &graph->roots.items[i];
-        if (root->cell != NO_CELL)
-            searchFrom(&searcher, root->cell);
-        if (root->kind != ROOT_WEAK)
-            search->firstWeak = tree->count;
-    }
-    search->count = tree->count;
-    free(searcher.listed.items);
-    free(searcher.unseen);
-    free(searcher.cleared);
-    return !searcher.failed;
-}
 
 /* Each node's parent gives way to its dominator. False if that takes too many steps. */
 static bool walkUp(const Dominators *tree, const uint32_t *semis)
@@ -241,7 +64,7 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
     DepthFirst search = {graph, .numbers = tree->numbers, tree->dominator, bitsNew(graph->nodes),
                          bitsNew(graph->nodes)};
     bool done = tree->numbers && tree->dominator && tree->cells && tree->retainedWords &&
-                search.sharers && search.lateSharers && searchFromRoots(tree, &search) &&
+                search.sharers && search.lateSharers && searchDepthFirst(tree, &search) &&
                 findSemidominators(&search, tree->cells, tree->retainedWords);
     free(search.sharers);
     free(search.lateSharers);

@@ -4,7 +4,24 @@
 
 #include "diag/Graph.h"
 
-enum { RECENT_STATICS = 256 };
+enum { RECENT_STATICS = 256, BLOCK_WORDS = BLOCK_BYTES / WORD_BYTES };
+
+/* A plain info table, and the closures counted for it. */
+typedef struct Kind {
+    Addr address;
+    uint64_t count;
+    const Info *info;
+    uint32_t words;
+    uint16_t first, end; /* of its pointers; `end` is 0 if it has none */
+} Kind;
+
+/* A megablock's stretch, with arrays that begin where the stretch does. */
+typedef struct Track {
+    Stretch stretch;
+    uint64_t *marks;
+    uint32_t *blocks;
+    bool admitted;
+} Track;
 
 /* What the loop leaves to its caller: a pointer that it cannot judge, a node that it cannot read.
  */
@@ -18,10 +35,10 @@ typedef struct SprintHelp {
 typedef struct Sprint {
     Graph *graph;
     SprintHelp help;
-    struct Track *tracks; /* by megablock number; the last is empty */
-    const struct Track *current;
+    Track *tracks; /* by megablock number; the last is empty */
+    const Track *current;
     uint32_t *blocks;   /* the weight counted in each, plus one; 0 for a block that needs help */
-    struct Kind *kinds; /* by plainSlot */
+    Kind *kinds;        /* by plainSlot */
     uint64_t strangers; /* nodes that were put off because their slot was empty */
     bool batching;      /* see Note [Batches] */
     Addr recentStatics[RECENT_STATICS]; /* handed to markPointer already */
@@ -35,6 +52,10 @@ void sprintClose(Sprint *sprint);
 
 /* For an info table that has a row in `byInfo`, and has been offered to graphLearn. */
 void sprintLearn(Sprint *sprint, const Info *info);
+
+/* Opens a megablock's ordinary blocks to the loop. Its last block stays shut, so that no closure
+ * that the loop reads can run past the megablock's end. */
+void sprintAdmit(Sprint *sprint, uint64_t number);
 
 /* Marks from some fields. Work may be left on the work stack. */
 void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count);
