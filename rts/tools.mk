@@ -10,6 +10,8 @@ ALIGNED_JUMPS := $(ALIGNED_JUMPS)-mbranches-within-32B-boundaries
 # Adding pairs of counters in vector registers only slows the traversals down.
 TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize $(ALIGNED_JUMPS) -Irts \
     -DRTSCOPE_VERSION='"$(VERSION)"'
+# Otherwise marking's speed varies by a fifth with where the linker happens to put its loop.
+$(BUILD)/obj/rts/diag/Sprint.o: TOOL_CFLAGS += -falign-functions=64 -falign-loops=32
 
 LIBRARY_SOURCES := $(wildcard rts/heap/*.c rts/diag/*.c rts/report/*.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
