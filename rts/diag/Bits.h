@@ -20,6 +20,9 @@ static inline void *onHugePages(void *array, uint64_t bytes)
     return array;
 }
 
+/* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
+#define PREFETCHER static inline __attribute__((always_inline)) void
+
 enum { SPARE_NODES = 34 };
 
 /* Zeroed, with entries to spare, so that a loop may look ahead of its end. */

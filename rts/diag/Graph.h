@@ -185,9 +185,6 @@ static inline const uint64_t *firstField(const uint64_t *words, uint32_t firstPo
     return words + 2;
 }
 
-/* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
-#define PREFETCHER static inline __attribute__((always_inline)) void
-
 /* The collector lays a structure out in nearly the order in which we walk it, except that a
  * depth-first walk crosses each of its breadth-first levels backwards. */
 PREFETCHER graphPrefetchAround(const uint64_t *words)

@@ -199,7 +199,7 @@ static void checkEdge(Checker *checker, Edge edge)
 }
 
 /* Lets the waits for a closure's far targets overlap. */
-static inline __attribute__((always_inline)) void fetchTarget(const Checker *checker, Addr pointer)
+PREFETCHER fetchTarget(const Checker *checker, Addr pointer)
 {
     Cell cell;
     if (pointer - checker->source.address + NEAR_BYTES < 2 * (Addr)NEAR_BYTES ||

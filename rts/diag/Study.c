@@ -239,6 +239,7 @@ static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, E
     leaveArray(graph, &depths.states);
     leaveArray(graph, &structures->cells);
     leaveArray(graph, &structures->owners);
+    thunkDepthsFree(&depths);
     structuresDropNodes(structures);
     return done;
 }
