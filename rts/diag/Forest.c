@@ -1,5 +1,6 @@
 #include "diag/Forest.h"
 
+#include "diag/Flood.h"
 #include "diag/Spares.h"
 
 enum { MIN_LARGE_BYTES = 16384, MAX_LARGE_SUBTREES = 2048 };
@@ -11,101 +12,20 @@ typedef struct Slot {
 
 typedef struct Planter {
     Forest *forest;
-    uint64_t *unclaimed; /* unfinished threads are claimed from the start: each is a root */
-    uint64_t *threads, *nearThreads; /* by cell, and by block: that one stays in the cache */
-    uint32_t expanded;               /* the nodes before this one have claimed their children */
+    Flood flood;
     Closure frame;
     VECTOR(Slot) slots;
     VECTOR(Cell) chunks;
-    bool failed;
 } Planter;
-
-static inline uint32_t append(Forest *forest, Cell cell, uint32_t parent)
-{
-    forest->cells[forest->count] = cell;
-    forest->parents[forest->count] = parent;
-    return forest->count++;
-}
-
-static inline void noteSharing(Planter *planter, uint32_t parent, Cell cell)
-{
-    Forest *forest = planter->forest;
-    bitClaim(forest->sharers, parent);
-    if (bitIsSet(planter->nearThreads, blockOf(cell)) && bitIsSet(planter->threads, cell))
-        planter->failed |= !VECTOR_PUSH(forest->threadHolders, parent);
-}
-
-/* Takes and returns the forest's count, to keep it in a register. */
-static inline __attribute__((always_inline)) uint32_t
-claimFields(Planter *planter, Forest *forest, uint32_t count, uint32_t parent, const Node *node)
-{
-    for (const uint64_t *field = node->fields; field < node->fields + node->count; field++) {
-        Cell cell;
-        Claim claim = graphClaim(forest->graph, planter->unclaimed, *field, &cell);
-        if (claim == CLAIM_NEW) {
-            forest->cells[count] = cell;
-            forest->parents[count++] = parent;
-        } else if (claim == CLAIM_TAKEN) {
-            noteSharing(planter, parent, cell);
-        }
-    }
-    return count;
-}
-
-static inline uint8_t kindFor(const Info *info)
-{
-    return info->id % FOREST_KINDS;
-}
-
-/* Expands the nodes that wait, and all that they claim. Returns their weight. */
-static uint64_t flood(Planter *planter)
-{
-    Forest *forest = planter->forest;
-    uint64_t total = 0;
-    uint32_t count = forest->count;
-    for (uint32_t at = planter->expanded; at < count; at++) {
-        if (graphIsCancelled(forest->graph, at)) {
-            planter->failed = true;
-            break;
-        }
-        bool fetching = count - at > 2 * PREFETCH_STEPS;
-        if (fetching) {
-            graphPrefetch(forest->graph, forest->cells[at + 2 * PREFETCH_STEPS]);
-            if (forest->sharers[at / 64 - (at >= 64)] != 0)
-                graphPrefetchClaims(forest->graph, planter->unclaimed,
-                                    forest->cells[at + PREFETCH_STEPS / 2]);
-        }
-        Node node;
-        if (!fetching || !graphPeek(forest->graph, forest->cells[at], &node))
-            node = graphRead(forest->graph, forest->cells[at]);
-        total += forest->words[at] = node.weight;
-        uint8_t kind = kindFor(node.info);
-        if (forest->common[kind] == node.info && node.weight == node.info->words)
-            forest->kinds[at] = kind;
-        count = claimFields(planter, forest, count, at, &node);
-    }
-    planter->expanded = forest->count = count;
-    return total;
-}
-
-/* Adds a node whose children the caller claims. */
-static uint32_t appendUnexpanded(Planter *planter, Cell cell, uint32_t parent)
-{
-    Forest *forest = planter->forest;
-    uint32_t node = append(forest, cell, parent);
-    forest->words[node] = forestNode(forest, node).size;
-    planter->expanded = forest->count;
-    return node;
-}
 
 static void claimSlot(Planter *planter, const Slot *slot, uint32_t stack)
 {
     Forest *forest = planter->forest;
-    if (planter->failed || !bitTake(planter->unclaimed, slot->cell))
+    if (planter->flood.failed || !bitIsSet(planter->flood.unclaimed, slot->cell))
         return;
-    uint32_t node = append(forest, slot->cell, stack);
-    if (flood(planter) >= forest->largeWords)
-        planter->failed |= !VECTOR_PUSH(forest->origins, (SlotOrigin){node, slot->frame});
+    uint32_t node = forest->count;
+    if (floodFrom(&planter->flood, slot->cell, stack) >= forest->largeWords)
+        planter->flood.failed |= !VECTOR_PUSH(forest->origins, (SlotOrigin){node, slot->frame});
 }
 
 static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
@@ -114,8 +34,8 @@ static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
     Cell cell;
     for (uint64_t i = 0; i < count; i++)
         if (graphEdge(planter->forest->graph, fields[i], &cell) &&
-            bitIsSet(planter->unclaimed, cell))
-            planter->failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
+            bitIsSet(planter->flood.unclaimed, cell))
+            planter->flood.failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
 }
 
 /* Lists a chunk's unclaimed slots, youngest first, and returns the next chunk or 0. With a tree,
@@ -152,12 +72,12 @@ static void claimStack(Planter *planter, Tree *tree)
     planter->chunks.count = 0;
     for (Addr chunk = tree->thread.stack; graphEdge(forest->graph, chunk, &cell) &&
                                           graphNode(forest->graph, cell).info->type == CT_STACK &&
-                                          bitTake(planter->unclaimed, cell);) {
+                                          bitTake(planter->flood.unclaimed, cell);) {
         bool first = tree->stack == NO_NODE;
-        uint32_t node = appendUnexpanded(planter, cell, first ? tree->top : tree->stack);
+        uint32_t node = floodAddAlone(&planter->flood, cell, first ? tree->top : tree->stack);
         tree->stack = first ? node : tree->stack;
         tree->stackWords += forest->words[node];
-        planter->failed |= !VECTOR_PUSH(planter->chunks, cell);
+        planter->flood.failed |= !VECTOR_PUSH(planter->chunks, cell);
         chunk = readChunk(planter, cell, tree, &frequent);
         for (size_t i = planter->slots.count; i-- > 0;)
             if (graphNode(forest->graph, planter->slots.items[i].cell).info->traits & IS_CELL)
@@ -173,12 +93,9 @@ static void claimStack(Planter *planter, Tree *tree)
 
 static void plantThread(Planter *planter, Tree *tree)
 {
-    Forest *forest = planter->forest;
-    tree->top = appendUnexpanded(planter, tree->root->cell, NO_NODE);
+    tree->top = floodAddAlone(&planter->flood, tree->root->cell, NO_NODE);
     claimStack(planter, tree);
-    Node tso = graphRead(forest->graph, tree->root->cell);
-    forest->count = claimFields(planter, forest, forest->count, tree->top, &tso);
-    flood(planter);
+    floodBelow(&planter->flood, tree->top);
 }
 
 static void plant(Planter *planter, Tree *tree)
@@ -186,9 +103,9 @@ static void plant(Planter *planter, Tree *tree)
     Cell cell = tree->root->cell;
     if (tree->thread.stack) {
         plantThread(planter, tree);
-    } else if (cell != NO_CELL && bitTake(planter->unclaimed, cell)) {
-        tree->top = append(planter->forest, cell, NO_NODE);
-        flood(planter);
+    } else if (cell != NO_CELL && bitIsSet(planter->flood.unclaimed, cell)) {
+        tree->top = planter->forest->count;
+        floodFrom(&planter->flood, cell, NO_NODE);
     }
 }
 
@@ -216,13 +133,10 @@ static void listTrees(Planter *planter)
         if (tree.root->kind == ROOT_THREAD) {
             Closure tso = graphNode(graph, tree.root->cell);
             if (tso.info->type == CT_TSO && tso.words[TSO_STACK_WORD] &&
-                bitTake(planter->unclaimed, tree.root->cell)) {
+                floodSetThreadApart(&planter->flood, tree.root->cell))
                 tree.thread = threadOf(graph->heap, &tso);
-                bitClaim(planter->threads, tree.root->cell);
-                bitClaim(planter->nearThreads, blockOf(tree.root->cell));
-            }
         }
-        planter->failed |= !VECTOR_PUSH(forest->trees, tree);
+        planter->flood.failed |= !VECTOR_PUSH(forest->trees, tree);
     }
     sortArray(forest->trees.items, forest->trees.count, sizeof(Tree), byLastingness);
 }
@@ -274,27 +188,21 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     forest->sharers = bitsNew(graph->nodes);
     forest->kinds = onHugePages(calloc(graph->nodes + SPARE_NODES, 1), graph->nodes);
     Planter planter = {.forest = forest};
-    planter.unclaimed = graphUnclaimed(graph);
-    planter.threads = bitsNew(heapCells(graph->heap));
-    planter.nearThreads = bitsNew(blockOf(heapCells(graph->heap)));
-    planter.failed = !forest->cells || !forest->parents || !forest->words || !forest->heavy ||
-                     !forest->sharers || !forest->kinds || !planter.unclaimed || !planter.threads ||
-                     !planter.nearThreads;
-    if (!planter.failed) {
+    bool done = false;
+    if (forest->cells && forest->parents && forest->words && forest->heavy && forest->sharers &&
+        forest->kinds && floodOpen(&planter.flood, forest)) {
         chooseKinds(forest);
         listTrees(&planter);
-        for (size_t i = 0; i < forest->trees.count && !planter.failed; i++)
+        for (size_t i = 0; i < forest->trees.count && !planter.flood.failed; i++)
             plant(&planter, &forest->trees.items[i]);
+        done = !planter.flood.failed && !graphIsCancelled(graph, 0);
     }
-    planter.failed |= graphIsCancelled(graph, 0);
-    free(planter.unclaimed);
-    free(planter.threads);
-    free(planter.nearThreads);
+    floodClose(&planter.flood);
     free(planter.slots.items);
     free(planter.chunks.items);
-    if (!planter.failed)
+    if (done)
         weighSubtrees(forest);
-    return !planter.failed || failNoMemory(error);
+    return done || failNoMemory(error);
 }
 
 void forestClose(Forest *forest)

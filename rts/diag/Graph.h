@@ -134,12 +134,9 @@ uint64_t *graphUnclaimed(const Graph *graph);
 
 typedef enum Claim { CLAIM_NO_EDGE, CLAIM_NEW, CLAIM_TAKEN } Claim;
 
-/* graphEdge and then bitTake, as a rule in one look-up. */
-static inline Claim graphClaim(const Graph *graph, uint64_t *unclaimed, uint64_t pointer,
-                               Cell *cell)
+/* graphSettle and then bitTake, as a rule in one look-up. */
+static inline Claim graphClaimCell(const Graph *graph, uint64_t *unclaimed, Cell *cell)
 {
-    if (!graphCell(graph, pointer, cell))
-        return CLAIM_NO_EDGE;
     if (bitTake(unclaimed, *cell))
         return CLAIM_NEW;
     if (__builtin_expect(graph->pointsStraight, 1))
@@ -147,6 +144,12 @@ static inline Claim graphClaim(const Graph *graph, uint64_t *unclaimed, uint64_t
     if (!graphSettle(graph, cell))
         return CLAIM_NO_EDGE;
     return bitTake(unclaimed, *cell) ? CLAIM_NEW : CLAIM_TAKEN;
+}
+
+static inline Claim graphClaim(const Graph *graph, uint64_t *unclaimed, uint64_t pointer,
+                               Cell *cell)
+{
+    return graphCell(graph, pointer, cell) ? graphClaimCell(graph, unclaimed, cell) : CLAIM_NO_EDGE;
 }
 
 /* Stands in for a node that no longer decodes, which needs a source that changes under us. */
@@ -212,8 +215,7 @@ static inline bool graphPeek(const Graph *graph, Cell cell, Node *node)
     return true;
 }
 
-/* The same, for a walk that does not know its next nodes. One that has fetched them should only
- * peek: where they lie at random, fetching around each is a second miss of the TLB. */
+/* The same, for a walk that does not know its next nodes. */
 static inline bool graphReadPlain(const Graph *graph, Cell cell, Node *node)
 {
     if (!graphPeek(graph, cell, node))
@@ -230,6 +232,14 @@ static inline Node graphRead(const Graph *graph, Cell cell)
 {
     Node node;
     return graphReadPlain(graph, cell, &node) ? node : graphReadSlowly(graph, cell);
+}
+
+/* For a node that has been fetched: where nodes lie at random, fetching around each would be a
+ * second miss of the TLB. */
+static inline Node graphReadFetched(const Graph *graph, Cell cell)
+{
+    Node node;
+    return graphPeek(graph, cell, &node) ? node : graphReadSlowly(graph, cell);
 }
 
 /* A traversal that knows its next nodes has them fetched this many steps early. */

@@ -205,8 +205,9 @@ PREFETCHER fetchTarget(const Checker *checker, Addr pointer)
     if (pointer - checker->source.address + NEAR_BYTES < 2 * (Addr)NEAR_BYTES ||
         !heapCellOf(checker->heap, pointer, &cell))
         return;
-    const uint64_t *words = heapWordsAt(checker->heap, cell);
-    __builtin_prefetch(words);
+    const uint64_t *loaded = checker->heap->index->words[cell >> CELL_SHIFT];
+    if (loaded)
+        __builtin_prefetch(loaded + cell % CELLS_PER_MEGABLOCK);
     __builtin_prefetch(&checker->marks[cell / 64]);
     __builtin_prefetch(groupOfCell(checker, cell));
 }

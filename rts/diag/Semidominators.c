@@ -281,9 +281,7 @@ static bool sweepPart(Solver *solver, uint32_t low, const uint32_t *part, uint32
             continue;
         if (graphIsCancelled(graph, visits++))
             return false;
-        Node node;
-        if (!graphPeek(graph, part[at], &node))
-            node = graphReadSlowly(graph, part[at]);
+        Node node = graphReadFetched(graph, part[at]);
         Cell cell;
         for (const uint64_t *field = node.fields; field < node.fields + node.count; field++) {
             if (graphCell(graph, *field, &cell))
