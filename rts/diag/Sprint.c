@@ -2,7 +2,7 @@
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-enum { STRANGERS_PER_LOOK = 61, WIDE_RUN = 256, BATCH = 32, POPS_PER_TRIAL = 2048 };
+enum { STRANGERS_PER_LOOK = 61, WIDE_RUN = 256, BATCH = 16, STAGES = 2, POPS_PER_TRIAL = 2048 };
 
 static __attribute__((noinline, cold)) void askAboutPointer(Sprint *sprint, uint64_t pointer)
 {
@@ -144,11 +144,11 @@ INLINE const uint64_t *markNeighbours(Runner *runner, const uint64_t *field, con
 
 /* Note [Batches]
  * Where pointers lead to random places, a depth-first walk waits for memory at every step. Such a
- * walk also leaves many nodes on the work stack. Then they can come off it a batch at a time, with
- * each stage done for the whole batch, so that the waits overlap. That is slower where the
- * collector has laid children beside their parents, which it cannot do for shared ones. So a batch
- * is tried now and then, and more follow while they meet marked nodes. They make the stack grow
- * faster, so they stop at half its capacity.
+ * walk also leaves many nodes on the work stack. Then they can come off it a batch at a time, and
+ * go through a pipeline, so that the waits overlap. That is slower where the collector has laid
+ * children beside their parents, which it cannot do for shared ones. So a few batches are tried now
+ * and then, and more follow while they meet marked nodes. They make the stack grow faster, so they
+ * stop at half its capacity.
  */
 INLINE bool isCrowded(const WorkStack *work)
 {
@@ -204,45 +204,63 @@ typedef struct Run {
     const uint64_t *field, *end;
 } Run;
 
-INLINE void fetchMarks(const Track *here, Run run)
+/* Counts a node, and fetches the marks of what it points at. */
+INLINE Run openNode(Runner *runner, Cell cell)
 {
-    for (uint64_t at; run.field < run.end; run.field++)
-        if ((at = *run.field / WORD_BYTES - here->stretch.firstWord) < here->stretch.wordCount)
+    const uint64_t *words = cell == NO_CELL ? NULL : countNode(runner, cell);
+    if (!words)
+        return (Run){0};
+    const Kind *kind = &runner->kinds[plainSlot(words[0])];
+    const Track *here = &runner->here;
+    Run run = {words + kind->first, words + kind->end};
+    for (const uint64_t *field = run.field; field < run.end; field++) {
+        uint64_t at = *field / WORD_BYTES - here->stretch.firstWord;
+        if (at < here->stretch.wordCount)
             __builtin_prefetch(&here->marks[at / 64]);
+    }
+    return run;
 }
 
-/* True if the nodes share much. */
-static bool markBatch(Sprint *sprint)
+/* The nodes that have left the work stack: some are being fetched, and others' marks are. */
+typedef struct Pipeline {
+    Cell cells[BATCH];
+    Run runs[BATCH];
+} Pipeline;
+
+/* Moves each node one stage on, and takes in new ones if asked. Counts as pushRun does. */
+static uint64_t advance(Sprint *sprint, Pipeline *pipeline, bool feeding)
 {
     Runner runner = {sprint, sprint->kinds, *sprint->current};
     WorkStack *work = &sprint->graph->work;
-    Cell cells[BATCH];
-    Run runs[BATCH], *last = runs;
-    work->count -= BATCH;
-    for (size_t i = 0; i < BATCH; i++) {
-        cells[i] = work->cells[work->count + i];
-        stretchPrefetch(&runner.here.stretch, cells[i]);
-        __builtin_prefetch(&sprint->blocks[blockOf(cells[i])]);
-    }
-    for (size_t i = 0; i < BATCH; i++) {
-        const uint64_t *words = countNode(&runner, cells[i]);
-        if (!words)
-            continue;
-        const Kind *kind = &runner.kinds[plainSlot(words[0])];
-        *last = (Run){words + kind->first, words + kind->end};
-        fetchMarks(&runner.here, *last++);
-    }
     uint64_t marked = 0;
-    for (const Run *run = runs; run < last; run++)
-        marked += pushRun(&runner, run->field, run->end);
-    return marked >= BATCH;
+    for (size_t i = 0; i < BATCH; i++) {
+        marked += pushRun(&runner, pipeline->runs[i].field, pipeline->runs[i].end);
+        pipeline->runs[i] = openNode(&runner, pipeline->cells[i]);
+        pipeline->cells[i] = NO_CELL;
+        if (feeding && work->count > 0) {
+            Cell cell = pipeline->cells[i] = work->cells[--work->count];
+            stretchPrefetch(&runner.here.stretch, cell);
+            __builtin_prefetch(&sprint->blocks[blockOf(cell)]);
+        }
+    }
+    return marked;
 }
 
 static __attribute__((noinline)) void markBatches(Sprint *sprint)
 {
+    const WorkStack *work = &sprint->graph->work;
+    if (!isCrowded(work))
+        return;
+    Pipeline pipeline = {0};
+    for (size_t i = 0; i < BATCH; i++)
+        pipeline.cells[i] = NO_CELL;
     sprint->batching = true;
-    while (isCrowded(&sprint->graph->work) && markBatch(sprint))
+    for (int stage = 0; stage < STAGES; stage++)
+        advance(sprint, &pipeline, true);
+    while (isCrowded(work) && advance(sprint, &pipeline, true) >= BATCH)
         continue;
+    for (int stage = 0; stage < STAGES; stage++)
+        advance(sprint, &pipeline, false);
     sprint->batching = false;
 }
 
