@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -30,15 +30,23 @@ Word = str | Path | int
 
 @dataclass
 class Phase:
+    name: str
     seconds: float
     extra_bytes: int
     objects: int
 
 
-def fastest(runs: list[Phase]) -> Phase:
-    """The least time, with the most memory."""
-    return Phase(min(run.seconds for run in runs), max(run.extra_bytes for run in runs),
+def fastest(name: str, runs: list[Phase]) -> Phase:
+    """One phase's least time, with its most memory."""
+    runs = [run for run in runs if run.name == name]
+    return Phase(name, min(run.seconds for run in runs), max(run.extra_bytes for run in runs),
                  runs[0].objects)
+
+
+def whole_analysis(runs: list[Phase]) -> Phase:
+    """The findings' time begins after the census, but their memory includes it."""
+    findings = fastest("findings", runs)
+    return replace(findings, seconds=fastest("census", runs).seconds + findings.seconds)
 
 
 @dataclass
@@ -90,8 +98,9 @@ class Bench:
         self.run(self.rtscope, "attach", "--json=report.json", *flags, pid)
         return self.samples()[0]["pause_ms"] / 1000
 
-    def held(self, shape: str, objects: int, pause_trials: int, *phases: str) -> Held:
-        core = self.scratch / "heap.core"
+    def save(self, shape: str, objects: int, pause_trials: int) -> tuple[Path, float, float]:
+        """Returns a core of the heap, and the seconds of a major GC and of a pause."""
+        core = self.scratch / f"{objects}.core"
         with subprocess.Popen([self.shapes(), shape, str(objects), "0"], text=True,
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
             assert program.stdout
@@ -99,21 +108,25 @@ class Bench:
             pauses = [self.attach(program.pid) for _ in range(pause_trials - 1)]
             pause = min([*pauses, self.attach(program.pid, f"--save={core}")])
             program.communicate()
-        found: dict[str, list[Phase]] = {}
-        lines = self.run(self.build / "tests/bench/Phases", core, *phases).stdout
-        core.unlink()
-        for name, seconds, extra, count in map(str.split, lines.splitlines()):
-            found.setdefault(name, []).append(Phase(float(seconds), int(extra), int(count)))
-        return Held(gc_seconds, pause, {name: fastest(runs) for name, runs in found.items()})
+        return core, gc_seconds, pause
+
+    def phases(self, core: Path, *names: str) -> list[Phase]:
+        lines = self.run(self.build / "tests/bench/Phases", core, *names).stdout
+        return [Phase(name, float(seconds), int(extra), int(count))
+                for name, seconds, extra, count in map(str.split, lines.splitlines())]
 
     @functools.cache
     def usual(self, shape: str) -> Held:
         """A shared machine's speed drifts, so the baseline and we take turns."""
         names = ("census", "retainers", "retainers16", "findings")
-        rounds = [self.held(shape, SHAPES[shape], TRIALS, *names * TRIALS) for _ in range(REPEATS)]
-        return Held(min(held.gc_seconds for held in rounds),
-                    min(held.pause_seconds for held in rounds),
-                    {name: fastest([held.phases[name] for held in rounds]) for name in names})
+        collections, pauses, runs = [], [], []
+        for _ in range(REPEATS):
+            core, gc_seconds, pause = self.save(shape, SHAPES[shape], TRIALS)
+            collections.append(gc_seconds)
+            pauses.append(pause)
+            runs += self.phases(core, *names * TRIALS)
+            core.unlink()
+        return Held(min(collections), min(pauses), {name: fastest(name, runs) for name in names})
 
     def whole_run(self, manner: str, shape: str) -> float:
         """In a virtual machine, memory that the run before has just freed can be cheaper to touch.
@@ -172,14 +185,18 @@ class Bench:
         return max(found[name].extra_bytes / found[name].objects for name in phases)
 
     @functools.cache
-    def whole_analysis(self, shape: str, objects: int) -> Phase:
-        """The findings' time begins after the census, but their memory includes it."""
-        phases = self.held(shape, objects, 1, *["census", "findings"] * REPEATS).phases
-        return Phase(phases["census"].seconds + phases["findings"].seconds,
-                     phases["findings"].extra_bytes, phases["findings"].objects)
+    def both_sizes(self, shape: str) -> list[Phase]:
+        """The sizes take turns too."""
+        cores = [self.save(shape, count, 1)[0] for count in (10_000_000, 100_000_000)]
+        runs: dict[Path, list[Phase]] = {core: [] for core in cores}
+        for core in cores * REPEATS:
+            runs[core] += self.phases(core, *["census", "findings"] * 2)
+        for core in cores:
+            core.unlink()
+        return [whole_analysis(runs[core]) for core in cores]
 
     def scaling(self, field: str, shape: str) -> float:
-        small, large = (self.whole_analysis(shape, count) for count in (10_000_000, 100_000_000))
+        small, large = self.both_sizes(shape)
         return float(getattr(large, field) / getattr(small, field))
 
     def lines_per_second(self, *command: Word) -> tuple[float, list[bytes]]:
