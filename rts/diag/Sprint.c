@@ -2,7 +2,7 @@
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-enum { STRANGERS_PER_LOOK = 61, WIDE_RUN = 256, BATCH = 16, STAGES = 2, POPS_PER_TRIAL = 2048 };
+enum { STRANGERS_PER_LOOK = 61, WIDE_RUN = 256, BATCH = 16, STAGES = 2, POPS_PER_TRIAL = 4096 };
 
 static __attribute__((noinline, cold)) void askAboutPointer(Sprint *sprint, uint64_t pointer)
 {
