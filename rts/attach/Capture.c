@@ -12,7 +12,7 @@ enum { MIN_CLONE_BYTES = 4 << 20 };
 /* Descriptors are a 64th of a heap, and our lists of them take less than that again. */
 enum { HEAP_PER_BOOKS = 32 };
 enum { MAX_THREADS_TIMED = 32 };
-static const double MOST_STALLED = 0.9;
+static const double MOST_STALLED = 0.9, THRASHING_SHARE = 0.5;
 /* A pulse says nothing of what the collector did further from it than this. */
 static const double PULSE_REACH = 0.05;
 
@@ -124,6 +124,13 @@ bool capturePulse(Capture *capture, RtsPulse *pulse)
     if (!pulse->collecting)
         intakeRead(&capture->intake, (Reading){now, pulse->oldBytes, pulse->majorCollections});
     return true;
+}
+
+bool captureSeesThrashing(const Capture *capture)
+{
+    double elapsed = capture->pulsedAt - capture->last.seconds;
+    return capture->majorShare > THRASHING_SHARE ||
+           (capture->majorSeconds > 0 && capture->majorSeconds > THRASHING_SHARE * elapsed);
 }
 
 static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
@@ -240,6 +247,7 @@ static double stalledSinceLast(Capture *capture, double now)
     double waited = fmin(queuedSinceLast(capture) + capture->last.pauseMs / 1000, most);
     double collecting = capture->majorSeconds * (1 - waited / elapsed);
     capture->waitedSeconds += waited;
+    capture->majorShare = capture->majorSeconds / elapsed;
     capture->majorSeconds = 0;
     return fmin(waited + collecting, most);
 }

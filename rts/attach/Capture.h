@@ -20,6 +20,7 @@ typedef struct Capture {
     double pulsedAt; /* the time of the last pulse */
     bool wasCollectingMajor;
     double majorSeconds;  /* spent in major GCs since the last sample, as far as pulses tell */
+    double majorShare;    /* of the time between the last two samples */
     double waitedSeconds; /* so far, for us or for a processor */
     SampleFacts last;
     unsigned jobs;        /* submitted so far */
@@ -39,6 +40,8 @@ bool captureIsHaskell(Capture *capture, Error *error);
 bool captureProbe(Capture *capture, Error *error);
 /* Pulses also time the major GCs, and each one between collections is a reading for the intake. */
 bool capturePulse(Capture *capture, RtsPulse *pulse);
+/* Whether major GCs have lately taken so much of the time that the rest must be measured finely. */
+bool captureSeesThrashing(const Capture *capture);
 /* Whether a snapshot would fit in the memory at hand. */
 bool captureHasRoom(const Capture *capture);
 

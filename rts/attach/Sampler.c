@@ -242,6 +242,8 @@ static double tickRunning(Sampler *sampler)
         return samplesEveryMajor(sampler) ? INFINITY : POLL_SECONDS;
     /* Often enough to notice a major GC of the program's own. */
     double poll = fmin(fmax((sampler->pacer.due - sampler->pacer.last) / 16, POLL_SECONDS), 0.05);
+    if (captureSeesThrashing(capture))
+        poll = POLL_SECONDS;
     return now < sampler->pacer.due ? fmin(poll, sampler->pacer.due - now) : poll;
 }
 
