@@ -11,7 +11,6 @@ typedef struct Slot {
 } Slot;
 
 typedef struct Planter {
-    Forest *forest;
     Flood flood;
     Closure frame;
     VECTOR(Slot) slots;
@@ -20,7 +19,7 @@ typedef struct Planter {
 
 static void claimSlot(Planter *planter, const Slot *slot, uint32_t stack)
 {
-    Forest *forest = planter->forest;
+    Forest *forest = planter->flood.forest;
     if (planter->flood.failed || !bitIsSet(planter->flood.unclaimed, slot->cell))
         return;
     uint32_t node = forest->count;
@@ -33,7 +32,7 @@ static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
     Planter *planter = context;
     Cell cell;
     for (uint64_t i = 0; i < count; i++)
-        if (graphEdge(planter->forest->graph, fields[i], &cell) &&
+        if (graphEdge(planter->flood.forest->graph, fields[i], &cell) &&
             bitIsSet(planter->flood.unclaimed, cell))
             planter->flood.failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
 }
@@ -42,7 +41,7 @@ static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
  * also counts the frames. */
 static Addr readChunk(Planter *planter, Cell chunk, Tree *tree, Frequent *frequent)
 {
-    Graph *graph = planter->forest->graph;
+    Graph *graph = planter->flood.forest->graph;
     Closure stack = graphNode(graph, chunk), *frame = &planter->frame;
     Frames frames;
     planter->slots.count = 0;
@@ -66,7 +65,7 @@ static Addr readChunk(Planter *planter, Cell chunk, Tree *tree, Frequent *freque
 
 static void claimStack(Planter *planter, Tree *tree)
 {
-    Forest *forest = planter->forest;
+    Forest *forest = planter->flood.forest;
     Frequent frequent = {0};
     Cell cell;
     planter->chunks.count = 0;
@@ -104,7 +103,7 @@ static void plant(Planter *planter, Tree *tree)
     if (tree->thread.stack) {
         plantThread(planter, tree);
     } else if (cell != NO_CELL && bitIsSet(planter->flood.unclaimed, cell)) {
-        tree->top = planter->forest->count;
+        tree->top = planter->flood.forest->count;
         floodFrom(&planter->flood, cell, NO_NODE);
     }
 }
@@ -126,7 +125,7 @@ static int byLastingness(const void *left, const void *right)
 
 static void listTrees(Planter *planter)
 {
-    Forest *forest = planter->forest;
+    Forest *forest = planter->flood.forest;
     const Graph *graph = forest->graph;
     for (size_t i = 0; i < graph->roots.count; i++) {
         Tree tree = {.root = &graph->roots.items[i], .top = NO_NODE, .stack = NO_NODE};
@@ -187,7 +186,7 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     forest->heavy = takeZeroedArray(graph);
     forest->sharers = bitsNew(graph->nodes);
     forest->kinds = onHugePages(calloc(graph->nodes + SPARE_NODES, 1), graph->nodes);
-    Planter planter = {.forest = forest};
+    Planter planter = {0};
     bool done = false;
     if (forest->cells && forest->parents && forest->words && forest->heavy && forest->sharers &&
         forest->kinds && floodOpen(&planter.flood, forest)) {

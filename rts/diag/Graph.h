@@ -146,6 +146,7 @@ static inline Claim graphClaimCell(const Graph *graph, uint64_t *unclaimed, Cell
     return bitTake(unclaimed, *cell) ? CLAIM_NEW : CLAIM_TAKEN;
 }
 
+/* The same, from a pointer field. */
 static inline Claim graphClaim(const Graph *graph, uint64_t *unclaimed, uint64_t pointer,
                                Cell *cell)
 {
