@@ -12,9 +12,8 @@ enum { MIN_CLONE_BYTES = 4 << 20 };
 /* Descriptors are a 64th of a heap, and our lists of them take less than that again. */
 enum { HEAP_PER_BOOKS = 32 };
 enum { MAX_THREADS_TIMED = 32 };
-static const double MOST_STALLED = 0.9, THRASHING_SHARE = 0.5;
-/* A pulse says nothing of what the collector did further from it than this. */
-static const double PULSE_REACH = 0.05;
+/* Shares of the time between two samples. The program's own clock must never stand still. */
+static const double MOST_QUEUED = 0.9, LEAST_OWN = 0.002;
 
 bool captureSeesReservation(Capture *capture)
 {
@@ -117,20 +116,10 @@ bool capturePulse(Capture *capture, RtsPulse *pulse)
     if (!capture->probed || !rtsPulse(&capture->probe, readLive, capture->tracer, pulse))
         return false;
     double now = clockNow() - capture->start;
-    capture->majorSeconds += (capture->wasCollectingMajor + pulse->collectingMajor) *
-                             fmin((now - capture->pulsedAt) / 2, PULSE_REACH);
-    capture->pulsedAt = now;
-    capture->wasCollectingMajor = pulse->collectingMajor;
+    gcTimerGlance(&capture->majors, now, pulse->collectingMajor);
     if (!pulse->collecting)
         intakeRead(&capture->intake, (Reading){now, pulse->oldBytes, pulse->majorCollections});
     return true;
-}
-
-bool captureSeesThrashing(const Capture *capture)
-{
-    double elapsed = capture->pulsedAt - capture->last.seconds;
-    return capture->majorShare > THRASHING_SHARE ||
-           (capture->majorSeconds > 0 && capture->majorSeconds > THRASHING_SHARE * elapsed);
 }
 
 static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
@@ -243,13 +232,13 @@ static double queuedSinceLast(const Capture *capture)
 /* The collector waits for a processor too, and that time must not count twice. */
 static double stalledSinceLast(Capture *capture, double now)
 {
-    double elapsed = now - capture->last.seconds, most = MOST_STALLED * elapsed;
-    double waited = fmin(queuedSinceLast(capture) + capture->last.pauseMs / 1000, most);
-    double collecting = capture->majorSeconds * (1 - waited / elapsed);
-    capture->waitedSeconds += waited;
-    capture->majorShare = capture->majorSeconds / elapsed;
-    capture->majorSeconds = 0;
-    return fmin(waited + collecting, most);
+    double elapsed = now - capture->last.seconds, least = LEAST_OWN * elapsed;
+    double unheld = fmax(elapsed - capture->last.pauseMs / 1000, least);
+    double ran = fmax(unheld - queuedSinceLast(capture), (1 - MOST_QUEUED) * unheld);
+    double own = ran * (1 - capture->majors.seconds / unheld);
+    capture->waitedSeconds += elapsed - ran;
+    capture->majors.seconds = 0;
+    return elapsed - fmax(own, least);
 }
 
 bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since)

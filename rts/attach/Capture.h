@@ -3,6 +3,7 @@
 
 #include "attach/Analyst.h"
 #include "attach/Inject.h"
+#include "diag/GcTimer.h"
 #include "diag/Intake.h"
 
 typedef struct Capture {
@@ -17,10 +18,7 @@ typedef struct Capture {
     RtsProbe probe;
     WaitWatch watch;
     Intake intake;
-    double pulsedAt; /* the time of the last pulse */
-    bool wasCollectingMajor;
-    double majorSeconds;  /* spent in major GCs since the last sample, as far as pulses tell */
-    double majorShare;    /* of the time between the last two samples */
+    GcTimer majors;       /* its seconds are those since the last sample */
     double waitedSeconds; /* so far, for us or for a processor */
     SampleFacts last;
     unsigned jobs;        /* submitted so far */
@@ -40,8 +38,6 @@ bool captureIsHaskell(Capture *capture, Error *error);
 bool captureProbe(Capture *capture, Error *error);
 /* Pulses also time the major GCs, and each one between collections is a reading for the intake. */
 bool capturePulse(Capture *capture, RtsPulse *pulse);
-/* Whether major GCs have lately taken so much of the time that the rest must be measured finely. */
-bool captureSeesThrashing(const Capture *capture);
 /* Whether a snapshot would fit in the memory at hand. */
 bool captureHasRoom(const Capture *capture);
 

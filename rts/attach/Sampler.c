@@ -242,7 +242,7 @@ static double tickRunning(Sampler *sampler)
         return samplesEveryMajor(sampler) ? INFINITY : POLL_SECONDS;
     /* Often enough to notice a major GC of the program's own. */
     double poll = fmin(fmax((sampler->pacer.due - sampler->pacer.last) / 16, POLL_SECONDS), 0.05);
-    if (captureSeesThrashing(capture))
+    if (gcTimerIsAlert(&capture->majors))
         poll = POLL_SECONDS;
     return now < sampler->pacer.due ? fmin(poll, sampler->pacer.due - now) : poll;
 }
@@ -312,6 +312,7 @@ static void onGcStart(Sampler *sampler, Tracee *tracee)
     if (samplesEveryMajor(sampler) && options->sanity && probe(sampler)) {
         analystAwait(capture->analyst, 1);
         captureSample(capture, (SampleFacts){.inMidStep = true}, tracee, true, since);
+        sampler->seek.gcBegan = clockNow();
     } else if (!samplesEveryMajor(sampler) && (options->blackholes || options->sanity) &&
                sampler->seek.active && capture->jobs % 2 == 0) {
         sampleAndEndSeek(sampler, tracee, false, true);
@@ -333,6 +334,9 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
         double since = clockNow();
         if (!major)
             return;
+        /* No pulse falls within a collection here, but both its ends are seen. */
+        if (seek->gcBegan > 0)
+            sampler->capture.majors.seconds += since - seek->gcBegan;
         analystAwait(sampler->capture.analyst, 1);
         captureSample(&sampler->capture, (SampleFacts){.afterMajorGc = true, .inMidStep = true},
                       tracee, true, since);

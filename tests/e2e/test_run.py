@@ -72,9 +72,15 @@ def test_a_one_second_run_gives_enough_samples_for_growth(tmp_path):
     assert len(times) >= 10 and times == sorted(times)
 
 
-def test_a_leak_does_not_level_off_because_major_gcs_come_to_take_most_of_the_time(tmp_path):
-    _, report = report_of(tmp_path, subject(threaded=False), "thrash")
+@pytest.mark.parametrize("flags", [(), ("-i0",)])
+def test_a_leak_does_not_level_off_because_major_gcs_come_to_take_most_of_the_time(tmp_path, flags):
+    _, report = report_of(tmp_path, *flags, subject(threaded=False), "thrash", 500)
     assert [finding["kind"] for finding in report["findings"]] == ["growth"]
+
+
+def test_a_list_that_is_finished_when_major_gcs_come_to_take_most_of_the_time_is_no_leak(tmp_path):
+    _, report = report_of(tmp_path, subject(threaded=False), "thrash", 440)
+    assert report["findings"] == []
 
 
 @BOTH_RUNTIMES

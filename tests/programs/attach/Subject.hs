@@ -94,7 +94,7 @@ main = do
     ["quit"] -> keep 10000 >> exitAtOnce 3
     ["crash"] -> keep 10000 >> raiseSignal sigSEGV
     ["grow"] -> forever (keep 10000)
-    ["thrash"] -> thrash
+    ["thrash", steps] -> thrash (read steps)
     ["status"] -> showStatus
     "exec" : rest -> do
       keep 200000 >> work 20 >>= print
@@ -133,11 +133,12 @@ main = do
 
 -- | Leaks at one pace for each step of its work. The last steps each bring major GCs, as they do
 -- near a heap limit.
-thrash :: IO ()
-thrash = do
+thrash :: Int -> IO ()
+thrash growingSteps = do
   leak <- newIORef []
   forM_ [1 .. 500] $ \step -> do
-    forM_ [1 .. 1000 :: Int] $ \n -> let !item = n * step in modifyIORef' leak (item :)
+    when (step <= growingSteps) $
+      forM_ [1 .. 1000 :: Int] $ \n -> let !item = n * step in modifyIORef' leak (item :)
     threadDelay 3000
     when (step > 440) (replicateM_ 3 performMajorGC)
   readIORef leak >>= print . length
