@@ -23,6 +23,13 @@ static inline void *onHugePages(void *array, uint64_t bytes)
 /* gcc takes a function that only prefetches for one that does nothing, unless it is inlined. */
 #define PREFETCHER static inline __attribute__((always_inline)) void
 
+/* For many random places at once. It fetches into the second-level cache, which can wait for far
+ * more lines than the first. */
+PREFETCHER prefetchFar(const void *address)
+{
+    __builtin_prefetch(address, 0, 2);
+}
+
 enum { SPARE_NODES = 34 };
 
 /* Zeroed, with entries to spare, so that a loop may look ahead of its end. */

@@ -4,12 +4,12 @@
  * the neighbours of such a node are as a rule claimed as well. A second bitmap, a 64th of the size,
  * marks the words of the first that were found spent: empty, and with no thread near. Where nodes
  * share, they are expanded a batch at a time. The pointers that the small bitmap cannot settle are
- * the batch's leads. They are fetched as they are found, and then claimed in their order, so the
+ * the batch's leads. They are fetched together, and then claimed in their order, so the
  * Forest is the same as without batches.
  */
 #include "diag/Flood.h"
 
-enum { BATCH = 2 * PREFETCH_STEPS, MAX_LEADS = 256 };
+enum { BATCH = 2 * PREFETCH_STEPS, BURST = 8 * BATCH, MAX_LEADS = 256 };
 
 typedef struct Lead {
     uint32_t cell, parent;
@@ -82,6 +82,8 @@ static void claimLeads(Flood *flood, const Lead *leads, size_t leadCount)
     Forest *forest = flood->forest;
     uint32_t count = forest->count;
     bool straight = forest->graph->pointsStraight;
+    for (size_t i = 0; i < leadCount; i++)
+        prefetchFar(&flood->unclaimed[leads[i].cell / 64]);
     for (size_t i = 0; i < leadCount; i++) {
         uint32_t cell = leads[i].cell, parent = leads[i].parent, word = cell / 64;
         if (__builtin_expect(!straight || bitIsSet(flood->nearThreads, blockOf(cell)), 0)) {
@@ -99,6 +101,16 @@ static void claimLeads(Flood *flood, const Lead *leads, size_t leadCount)
     forest->count = count;
 }
 
+/* A fetch that misses the TLB holds up all that follows it, so only those that come close together
+ * overlap. */
+PREFETCHER fetchBurst(const Forest *forest, uint32_t first)
+{
+    const Stretch *stretch = &forest->graph->stretch;
+    Addr origin = (Addr)stretch->words - stretch->firstCell * WORD_BYTES;
+    for (uint64_t at = first; at < (uint64_t)first + BURST && at < forest->count; at++)
+        prefetchFar((const void *)(origin + (Addr)forest->cells[at] * WORD_BYTES));
+}
+
 /* The next batch must be in the Forest too. Returns the weight. */
 static __attribute__((noinline)) uint64_t expandBatch(Flood *flood, uint32_t first)
 {
@@ -107,6 +119,8 @@ static __attribute__((noinline)) uint64_t expandBatch(Flood *flood, uint32_t fir
     Lead leads[MAX_LEADS];
     size_t count = 0;
     uint64_t total = 0;
+    if (first % BURST == 0)
+        fetchBurst(forest, first + 2 * BATCH);
     for (uint32_t at = first; at < first + BATCH; at++) {
         graphPrefetch(graph, forest->cells[at + BATCH]);
         Node node = graphReadFetched(graph, forest->cells[at]);
@@ -117,7 +131,6 @@ static __attribute__((noinline)) uint64_t expandBatch(Flood *flood, uint32_t fir
             if (!graphCell(graph, *field, &cell))
                 continue;
             uint64_t spent = bitIsSet(flood->spent, cell / 64);
-            __builtin_prefetch(&flood->unclaimed[cell / 64 & (spent - 1)]);
             shares |= spent;
             leads[count] = (Lead){cell, at};
             count += !spent;

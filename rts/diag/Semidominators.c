@@ -115,8 +115,8 @@ static void numberTargets(const DepthFirst *search, Edge *edges, size_t count)
     const Graph lookUp = {.marks = graph->marks, .ranks = graph->ranks};
     const uint32_t *numbers = search->numbers;
     for (const Edge *edge = edges; edge < edges + count; edge++) {
-        __builtin_prefetch(&lookUp.marks[edge->to / 64]);
-        __builtin_prefetch(&lookUp.ranks[edge->to / 64]);
+        prefetchFar(&lookUp.marks[edge->to / 64]);
+        prefetchFar(&lookUp.ranks[edge->to / 64]);
     }
     for (Edge *edge = edges; edge < edges + count; edge++) {
         Cell cell = edge->to;
@@ -124,7 +124,7 @@ static void numberTargets(const DepthFirst *search, Edge *edges, size_t count)
             edge->to = graphRank(&lookUp, cell);
         else
             edge->to = graphSettle(graph, &cell) ? graphRank(graph, cell) : graph->nodes;
-        __builtin_prefetch(&numbers[edge->to]);
+        prefetchFar(&numbers[edge->to]);
     }
     for (Edge *edge = edges; edge < edges + count; edge++)
         edge->to = numbers[edge->to];
@@ -139,7 +139,7 @@ static void applyEdgesDown(void *context, Edge *edges, size_t count)
     uint32_t *label = solver->label;
     numberTargets(&search, edges, count);
     for (const Edge *edge = edges; edge < edges + count; edge++)
-        __builtin_prefetch(&label[edge->to]);
+        prefetchFar(&label[edge->to]);
     for (const Edge *edge = edges; edge < edges + count; edge++) {
         label[edge->to] = least(label[edge->to], edge->from);
         search.sharers[edge->tag / 64] |= (uint64_t)leadsBack(*edge, search.firstWeak)

@@ -216,7 +216,7 @@ INLINE Run openNode(Runner *runner, Cell cell)
     for (const uint64_t *field = run.field; field < run.end; field++) {
         uint64_t at = *field / WORD_BYTES - here->stretch.firstWord;
         if (at < here->stretch.wordCount)
-            __builtin_prefetch(&here->marks[at / 64]);
+            prefetchFar(&here->marks[at / 64]);
     }
     return run;
 }
