@@ -1,5 +1,6 @@
 /* Measures the analyses on the heap of a saved core. Usage: Phases CORE PHASE...
- * Prints a line for each phase: its name, processor seconds, peak extra bytes, and the objects. */
+ * Prints a line for each phase: its name, processor seconds, those of them outside the kernel, peak
+ * extra bytes, and the objects. */
 #include "attach/Analyst.h"
 #include "attach/Core.h"
 #include "attach/Proc.h"
@@ -10,6 +11,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static Error error;
@@ -20,6 +22,24 @@ static void require(bool done)
         fprintf(stderr, "Phases: %s\n", error.message);
         exit(1);
     }
+}
+
+typedef struct Times {
+    double all, kernel;
+} Times;
+
+static Times timesNow(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return (Times){threadSeconds(),
+                   (double)usage.ru_stime.tv_sec + (double)usage.ru_stime.tv_usec / 1e6};
+}
+
+static Times timesSince(Times began)
+{
+    Times now = timesNow();
+    return (Times){now.all - began.all, now.kernel - began.kernel};
 }
 
 static uint64_t statusBytes(const char *field)
@@ -35,8 +55,8 @@ static void resetPeakMemory(void)
             failWith(&error, "cannot reset the peak of resident memory"));
 }
 
-/* Returns the seconds of the retainer pass alone, which is what GHC's RP time covers. */
-static double markAndCount(Heap *heap, size_t workStack, bool retainers, Sample *sample)
+/* Returns the time of the retainer pass alone, which is what GHC's RP time covers. */
+static Times markAndCount(Heap *heap, size_t workStack, bool retainers, Sample *sample)
 {
     Graph graph;
     Pool pool = {0};
@@ -44,27 +64,27 @@ static double markAndCount(Heap *heap, size_t workStack, bool retainers, Sample 
     RetainerProfiler profiler = {.strings = &strings, .setLimit = DEFAULT_SET_LIMIT};
     require(graphOpen(&graph, heap, true, workStack, &error));
     takeCensus(&graph, &pool, sample);
-    double began = threadSeconds();
+    Times began = timesNow();
     require(!retainers || profileRetainers(&profiler, &graph, &pool, sample, &error));
-    double seconds = threadSeconds() - began;
+    Times spent = timesSince(began);
     retainerProfilerFree(&profiler);
     stringsFree(&strings);
     poolFree(&pool);
     graphClose(&graph);
-    return seconds;
+    return spent;
 }
 
 static void noteMarked(void *marked, const char *analysis, uint64_t heapBytes)
 {
     (void)heapBytes;
-    if (*(double *)marked == 0 && analysis && strcmp(analysis, "marking") != 0)
-        *(double *)marked = threadSeconds();
+    if (((Times *)marked)->all == 0 && analysis && strcmp(analysis, "marking") != 0)
+        *(Times *)marked = timesNow();
 }
 
-/* Returns the seconds of all that follows the census: structures, thunks, dominators, findings. */
-static double studyWhole(Heap *heap, Sample *sample)
+/* Returns the time of all that follows the census: structures, thunks, dominators, findings. */
+static Times studyWhole(Heap *heap, Sample *sample)
 {
-    double marked = 0;
+    Times marked = {0};
     StudyOptions options = {
         .findings = true, .dominators = true, .progress = noteMarked, .progressContext = &marked};
     Study *study = studyOpen(&options, &error);
@@ -75,7 +95,7 @@ static double studyWhole(Heap *heap, Sample *sample)
     const Report *report = studyConclude(study, &error);
     require(report && (report->dominatorCount > 0 || failWith(&error, "dominators left out")));
     studyClose(study);
-    return threadSeconds() - marked;
+    return timesSince(marked);
 }
 
 static void measure(Heap *heap, const char *phase)
@@ -83,20 +103,20 @@ static void measure(Heap *heap, const char *phase)
     Sample sample = {0};
     resetPeakMemory();
     uint64_t before = statusBytes("VmRSS");
-    double began = threadSeconds(), seconds = 0;
+    Times began = timesNow(), spent = {0};
     if (strcmp(phase, "census") == 0)
         markAndCount(heap, DEFAULT_WORK_STACK, false, &sample);
     else if (strcmp(phase, "retainers") == 0)
-        seconds = markAndCount(heap, DEFAULT_WORK_STACK, true, &sample);
+        spent = markAndCount(heap, DEFAULT_WORK_STACK, true, &sample);
     else if (strcmp(phase, "retainers16") == 0)
-        seconds = markAndCount(heap, MIN_WORK_STACK, true, &sample);
+        spent = markAndCount(heap, MIN_WORK_STACK, true, &sample);
     else if (strcmp(phase, "findings") == 0)
-        seconds = studyWhole(heap, &sample);
+        spent = studyWhole(heap, &sample);
     else
         require(failWith(&error, "unknown phase %s", phase));
-    seconds = seconds > 0 ? seconds : threadSeconds() - began;
-    printf("%s %f %" PRIu64 " %" PRIu64 "\n", phase, seconds, statusBytes("VmHWM") - before,
-           sample.objects);
+    spent = spent.all > 0 ? spent : timesSince(began);
+    printf("%s %f %f %" PRIu64 " %" PRIu64 "\n", phase, spent.all, spent.all - spent.kernel,
+           statusBytes("VmHWM") - before, sample.objects);
 }
 
 int main(int argc, char **argv)

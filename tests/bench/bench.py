@@ -32,6 +32,7 @@ Word = str | Path | int
 class Phase:
     name: str
     seconds: float
+    user_seconds: float
     extra_bytes: int
     objects: int
 
@@ -39,14 +40,15 @@ class Phase:
 def fastest(name: str, runs: list[Phase]) -> Phase:
     """One phase's least time, with its most memory."""
     runs = [run for run in runs if run.name == name]
-    return Phase(name, min(run.seconds for run in runs), max(run.extra_bytes for run in runs),
-                 runs[0].objects)
+    return Phase(name, min(run.seconds for run in runs), min(run.user_seconds for run in runs),
+                 max(run.extra_bytes for run in runs), runs[0].objects)
 
 
 def whole_analysis(runs: list[Phase]) -> Phase:
     """The findings' time begins after the census, but their memory includes it."""
-    findings = fastest("findings", runs)
-    return replace(findings, seconds=fastest("census", runs).seconds + findings.seconds)
+    census, findings = fastest("census", runs), fastest("findings", runs)
+    return replace(findings, seconds=census.seconds + findings.seconds,
+                   user_seconds=census.user_seconds + findings.user_seconds)
 
 
 @dataclass
@@ -112,8 +114,8 @@ class Bench:
 
     def phases(self, core: Path, *names: str) -> list[Phase]:
         lines = self.run(self.build / "tests/bench/Phases", core, *names).stdout
-        return [Phase(name, float(seconds), int(extra), int(count))
-                for name, seconds, extra, count in map(str.split, lines.splitlines())]
+        return [Phase(name, float(seconds), float(user), int(extra), int(count))
+                for name, seconds, user, extra, count in map(str.split, lines.splitlines())]
 
     @functools.cache
     def usual(self, shape: str) -> Held:
@@ -261,6 +263,7 @@ def rows(bench: Bench) -> list[Row]:
             using(bench.bytes_per_object, ("retainers", "findings"))),
         Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
         Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds")),
+        Row("scaling", "the same, outside the kernel", 12, using(bench.scaling, "user_seconds")),
         Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes")),
         Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
         Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, PROGRAMS),
