@@ -67,6 +67,8 @@ const char *findingCureInStg(FindingKind kind)
 
 const char *findingCureBehind(FindingKind kind, const char *step)
 {
+    static const char UNREAD[] =
+        "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue";
     static const struct {
         FindingKind kind;
         const char *holder, *cure;
@@ -79,10 +81,12 @@ const char *findingCureBehind(FindingKind kind, const char *step)
          "force the value before storing it: modifyIORef', writeIORef r $! x, strict fields"},
         {FINDING_THUNK_CHAIN, "Bin",
          "force the map's values: Data.Map.Strict or Data.IntMap.Strict, with strict fields"},
-        {FINDING_GROWTH, "ChItem",
-         "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue"},
+        {FINDING_GROWTH, "ChItem", UNREAD},
+        {FINDING_GROWTH, "TCons", UNREAD},
         {FINDING_GROWTH, "CAF",
          "a top-level value is kept while any code may use it: make it local, or bound it"},
+        {FINDING_STACK, "CATCH_FRAME",
+         "loop outside catch, try, finally and bracket, as in forever (step `catch` handler)"},
     };
     size_t length = strcspn(step, " ");
     for (size_t i = 0; i < COUNT_OF(CURES); i++)
