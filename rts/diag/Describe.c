@@ -1,6 +1,7 @@
 #include "diag/Describe.h"
 
 #include "diag/Family.h"
+#include "diag/Whereabouts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +9,6 @@
 
 enum {
     INNER_STEPS = 5, /* distinct types shown inside a structure */
-    FRAMES_SEARCHED = 32,
     MAX_LABEL = 48,
 };
 
@@ -59,22 +59,6 @@ const char *describeRoot(const Graph *graph, Strings *strings, const GraphRoot *
         return stringsKeep(strings, "the runtime");
     }
     return stringsKeep(strings, name);
-}
-
-static int placeWorth(Place place)
-{
-    bool ofRuntime = place.name && strncmp(place.name, "stg_", 4) == 0;
-    if (ofRuntime)
-        return 0;
-    return place.location ? 3 : !place.name ? 0 : place.nameIsGuess ? 1 : 2;
-}
-
-/* Of two places that tell as much, the later offer wins. */
-static void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code)
-{
-    Place place = stringsPlace(strings, heap, code);
-    if (placeWorth(place) > 0 && placeWorth(place) >= placeWorth(*best))
-        *best = place;
 }
 
 typedef struct MVarSearch {
@@ -160,13 +144,32 @@ static void describeHolders(const Forest *forest, Strings *strings, Structure *s
     }
 }
 
+typedef struct InnerStep {
+    const Info *info;
+    uint64_t repeats;
+    uint32_t link; /* one of its nodes that follows its like, or 0 */
+} InnerStep;
+
+/* See Note [Borrowed lines]. describeContents keeps the line if that thunk is the commonest. */
+static void describeLink(const Forest *forest, Strings *strings, const InnerStep *steps,
+                         Description *description)
+{
+    const InnerStep *chain = NULL;
+    for (const InnerStep *step = steps; step < steps + INNER_STEPS; step++)
+        if (step->link && step->info->traits & IS_THUNK &&
+            (!chain || step->repeats > chain->repeats))
+            chain = step;
+    if (!chain)
+        return;
+    Closure thunk = forestNode(forest, chain->link);
+    description->thunkCode = thunk.info->address;
+    borrowLine(&description->thunkPlace, forest->graph->heap, strings, &thunk);
+}
+
 /* Follows the heaviest path down, and counts each type on it where it first appears. */
 static void describeInside(const Forest *forest, Strings *strings, Structure *structure)
 {
-    struct {
-        const Info *info;
-        uint64_t repeats;
-    } steps[INNER_STEPS] = {0};
+    InnerStep steps[INNER_STEPS] = {0};
     unsigned count = 0, at = 0;
     const Info *last = NULL;
     uint32_t node = structure->head;
@@ -174,6 +177,7 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
         const Info *info = graphRead(forest->graph, forest->cells[node]).info;
         if (__builtin_expect(info == last, 1)) {
             steps[at].repeats++;
+            steps[at].link = node;
             continue;
         }
         if (info->traits & IS_INDIRECTION)
@@ -193,6 +197,7 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
     for (unsigned i = 0; i < count; i++)
         addStep(&structure->description, stringsKeep(strings, steps[i].info->name),
                 steps[i].repeats);
+    describeLink(forest, strings, steps, &structure->description);
 }
 
 static void describeStack(const Forest *forest, Strings *strings, Structure *structure)
@@ -207,12 +212,12 @@ static void describeStack(const Forest *forest, Strings *strings, Structure *str
     const Place *place = &description->place;
     description->subject = place->name && !place->nameIsGuess ? place->name : type;
     addStep(description, type, structure->measures.of[MEASURE_MEMBERS]);
+    Closure stack = forestNode(forest, structure->tree->stack);
+    borrowLineOfRecursion(&description->place, forest->graph->heap, strings, &stack, frame);
 }
 
-/* The youngest frame of the program's own code says where the threads wait. */
 static void describeThreads(const Forest *forest, Strings *strings, Structure *structure)
 {
-    Heap *heap = forest->graph->heap;
     Description *description = &structure->description;
     const Tree *tree = structure->tree;
     addStep(description, stringsKeep(strings, "TSO"), structure->measures.of[MEASURE_MEMBERS]);
@@ -220,15 +225,8 @@ static void describeThreads(const Forest *forest, Strings *strings, Structure *s
     description->subject = stringsKeep(strings, threadWaitName(tree->thread.state));
     if (tree->stack == NO_NODE)
         return;
-    Closure stack = forestNode(forest, tree->stack), frame;
-    Frames frames;
-    Addr codes[FRAMES_SEARCHED];
-    size_t count = 0;
-    if (framesOf(heap, &stack, &frames))
-        while (count < FRAMES_SEARCHED && nextFrame(heap, &frames, &frame))
-            codes[count++] = frame.info->address;
-    while (count-- > 0)
-        offerPlace(&description->place, heap, strings, codes[count]);
+    Closure stack = forestNode(forest, tree->stack);
+    description->place = placeOfWaiting(forest->graph->heap, strings, &stack);
 }
 
 static void describeGathered(const Forest *forest, Strings *strings, Structure *structure)
@@ -267,6 +265,7 @@ void describePath(const Forest *forest, Strings *strings, Structure *structure)
         return;
     }
     addStep(description, describeRoot(forest->graph, strings, root), 1);
+    description->isDoomed = root->doomed;
     structure->anchor = hashMix(root->kind, root->caf);
     if (structure->kind == STRUCTURE_STACK) {
         describeStack(forest, strings, structure);
@@ -287,6 +286,8 @@ void describeContents(const Heap *heap, Strings *strings, Structure *structure)
     const Info *commonest = frequentBest(&structure->types, 0);
     const Info *thunk = frequentBest(&structure->types, IS_THUNK);
     if (thunk) {
+        if (thunk->address != description->thunkCode)
+            description->thunkPlace = (Place){0};
         offerPlace(&description->thunkPlace, heap, strings, thunk->address);
         description->thunkCode = thunk->address;
     }

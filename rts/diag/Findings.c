@@ -74,6 +74,8 @@ static Finding findingOf(const Court *court, const Case *leader)
     } else if (structure->kind == STRUCTURE_THREADS) {
         finding.subject = NULL; /* it says what they wait for, not what they hold */
     }
+    if (!finding.place.location && description.place.location)
+        finding.place = description.place; /* the code that holds it */
     if (structure->sharedFraction > 0)
         finding.sharedFraction = structure->sharedFraction;
     if (!finding.doubt)

@@ -6,7 +6,7 @@
 
 enum {
     CROWD = 32,        /* this many like roots are gathered with all that they hold */
-    OUTLIER_SHARE = 8, /* ...except one that holds an eighth of the whole crowd's data */
+    OUTLIER_SHARE = 8, /* ...except one that holds an eighth of its data, or of all threads */
     DEEP_STACK_BYTES = 96 * 1024,
     KEPT_PER_FAMILY = 6,
     KEPT_IN_ALL = 96,
@@ -191,16 +191,33 @@ static void enter(Splitter *splitter, uint32_t node, Passage from)
         passThrough(splitter, node, from);
 }
 
+/* Counts a tree's pointers to threads, which begin at `*next` of the Forest's list. */
+static size_t threadsHeldBy(const Forest *forest, const Tree *tree, size_t *next)
+{
+    const Tree *after = tree + 1, *end = forest->trees.items + forest->trees.count;
+    while (after < end && after->top == NO_NODE)
+        after++;
+    size_t first = *next;
+    while (*next < forest->threadHolders.count &&
+           (after == end || forest->threadHolders.items[*next] < after->top))
+        ++*next;
+    return *next - first;
+}
+
 static void enterTrees(Splitter *splitter)
 {
     const Forest *forest = splitter->forest;
+    size_t nextHolder = 0;
     for (size_t i = 0; i < forest->trees.count; i++) {
         const Tree *tree = &forest->trees.items[i];
         const Structure *gathering = gatheringOf(splitter, tree);
         if (!gathering || tree->top == NO_NODE)
             continue;
         uint32_t owner = gathering - splitter->structures->all.items;
-        bool inCrowd = gathering->kind != STRUCTURE_OTHER &&
+        size_t threads = threadsHeldBy(forest, tree, &nextHolder);
+        bool keepsThreads =
+            threads >= CROWD && threads > splitter->structures->roots.threads / OUTLIER_SHARE;
+        bool inCrowd = gathering->kind != STRUCTURE_OTHER && !keepsThreads &&
                        gathering->measures.of[MEASURE_MEMBERS] >= CROWD &&
                        forest->words[tree->top] <= gathering->headWords / OUTLIER_SHARE;
         startAt(splitter, tree->top, owner);

@@ -60,6 +60,7 @@ typedef struct Description {
     Place thunkPlace; /* of its commonest thunk */
     Addr thunkCode;
     const char *subject;
+    bool isDoomed; /* its path starts at a thread that nothing can wake */
 } Description;
 
 typedef struct Structure {

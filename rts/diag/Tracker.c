@@ -91,8 +91,9 @@ static void takeInside(Description *description, const Description *other)
         description->steps[description->stepCount++] = other->steps[i];
 }
 
-/* A path through a lasting holder stays until the structure is much larger. The steps inside the
- * structure are always those of its largest sample, as the figures are. */
+/* A path through a lasting holder stays until the structure is much larger, and none gives way to
+ * that of a thread which was left waiting on it. The steps inside the structure are always those of
+ * its largest sample, as the figures are. */
 static void redescribe(Series *series, const Structure *structure, bool hasMostMembers)
 {
     Description *kept = &series->largest.description, before = *kept;
@@ -101,7 +102,9 @@ static void redescribe(Series *series, const Structure *structure, bool hasMostM
     double needed = quality > before.quality ? 0.67 : quality == before.quality ? 1 : 3;
     bool counted =
         structure->kind == STRUCTURE_THREADS || structure->kind == STRUCTURE_STABLE_POINTERS;
-    if (counted ? hasMostMembers : (double)bytes >= needed * (double)series->describedBytes) {
+    bool isLeftOver = structure->description.isDoomed && !before.isDoomed;
+    if (counted ? hasMostMembers
+                : !isLeftOver && (double)bytes >= needed * (double)series->describedBytes) {
         *kept = structure->description;
         series->largest.anchor = structure->anchor;
         series->describedBytes = bytes;

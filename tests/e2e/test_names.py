@@ -62,3 +62,20 @@ def test_inlined_library_code_is_placed_in_the_program(compiler, case, leaking, 
     file, line = report["findings"][0]["location"].split(":")
     assert file == source.name
     assert leaking in source.read_text().splitlines()[int(line) - 1]
+
+
+@EVERY_COMPILER
+@pytest.mark.parametrize("leak, kind, mark", [
+    ("combiner", "thunk-chain", "the combiner"),
+    ("bracket", "stack", "the bracket"),
+    ("transaction", "threads", "the transaction"),
+    ("library", "thunk-chain", "a holder"),
+    ("mvar", "threads", "a holder"),
+])
+def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
+    source = SOURCE.with_name("Borrowed.hs")
+    _, report = report_of(tmp_path, compiler.build(source, *USUAL_FLAGS), leak)
+    finding = report["findings"][0]
+    file, line = finding["location"].split(":")
+    assert (finding["kind"], file) == (kind, source.name)
+    assert source.read_text().splitlines()[int(line) - 1].endswith(mark)

@@ -1,0 +1,101 @@
+#include "diag/Whereabouts.h"
+
+#include <string.h>
+
+enum {
+    FIELDS_SEARCHED = 16,
+    FRAMES_SEARCHED = 32,
+    FRAMES_IN_HAND = 256, /* the youngest of a deep stack, which may be no part of its recursion */
+};
+
+static int placeWorth(Place place)
+{
+    bool ofRuntime = place.name && strncmp(place.name, "stg_", 4) == 0;
+    if (ofRuntime)
+        return 0;
+    return place.location ? 3 : !place.name ? 0 : place.nameIsGuess ? 1 : 2;
+}
+
+void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code)
+{
+    Place place = stringsPlace(strings, heap, code);
+    if (placeWorth(place) > 0 && placeWorth(place) >= placeWorth(*best))
+        *best = place;
+}
+
+typedef struct Borrower {
+    Place *place;
+    Heap *heap;
+    Strings *strings;
+    unsigned fields;
+} Borrower;
+
+static void borrowFromCode(const Borrower *borrower, Addr code)
+{
+    Place offered = {0};
+    if (!borrower->place->location)
+        offerPlace(&offered, borrower->heap, borrower->strings, code);
+    if (offered.location)
+        *borrower->place = offered;
+}
+
+static void borrowFromFields(void *context, const uint64_t *fields, uint64_t count)
+{
+    Borrower *borrower = context;
+    Closure held;
+    for (uint64_t i = 0; i < count && borrower->fields < FIELDS_SEARCHED; i++, borrower->fields++)
+        if (closureAt(borrower->heap, fields[i], &held) && held.info->traits & IS_FUNCTION)
+            borrowFromCode(borrower, held.info->address);
+}
+
+void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holder)
+{
+    Borrower borrower = {place, heap, strings, 0};
+    if (holder->info->traits & IS_FRAME)
+        framePointers(heap, holder, borrowFromFields, &borrower);
+    else if (holder->info->type != CT_AP_STACK)
+        closurePointers(heap, holder, borrowFromFields, NULL, &borrower);
+}
+
+/* Skips some of a stack's youngest frames, and lists those that follow. Returns their number. */
+static size_t listFrames(Heap *heap, Closure chunk, size_t skipped, Closure list[FRAMES_SEARCHED])
+{
+    Frames frames;
+    Closure frame;
+    size_t seen = 0;
+    bool more = framesOf(heap, &chunk, &frames);
+    for (; more && seen < skipped + FRAMES_SEARCHED && nextFrame(heap, &frames, &frame); seen++) {
+        if (seen >= skipped)
+            list[seen - skipped] = frame;
+        if (frame.info->type == CT_UNDERFLOW_FRAME && frame.size > 1)
+            more = closureAt(heap, frame.words[1], &chunk) && framesOf(heap, &chunk, &frames);
+    }
+    return seen > skipped ? seen - skipped : 0;
+}
+
+void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Closure *stack,
+                           const Info *repeated)
+{
+    Closure frames[FRAMES_SEARCHED];
+    size_t first = 0, end = listFrames(heap, *stack, FRAMES_IN_HAND, frames);
+    while (first < end && frames[first].info != repeated)
+        first++;
+    while (end > first && frames[--end].info != repeated)
+        continue;
+    for (size_t i = first; i < end; i++)
+        borrowFromCode(&(Borrower){place, heap, strings, 0}, frames[i].info->address);
+    for (size_t i = first; i < end; i++)
+        borrowLine(place, heap, strings, &frames[i]);
+}
+
+Place placeOfWaiting(Heap *heap, Strings *strings, const Closure *stack)
+{
+    Place place = {0};
+    Closure frames[FRAMES_SEARCHED];
+    size_t count = listFrames(heap, *stack, 0, frames);
+    for (size_t i = count; i-- > 0;)
+        offerPlace(&place, heap, strings, frames[i].info->address);
+    for (size_t i = 0; i < count; i++)
+        borrowLine(&place, heap, strings, &frames[i]);
+    return place;
+}

@@ -1,0 +1,24 @@
+/* Chooses the place in the source that a structure is blamed on.
+ *
+ * Note [Borrowed lines]
+ * Much that leaks is made by code with no line: a library's thunk, the runtime's CATCH_FRAME. But
+ * such a closure as a rule holds a function of the program's own: the one that it will apply, or
+ * the handler. That function's line is borrowed, and never replaces one that is known.
+ */
+#pragma once
+
+#include "diag/Strings.h"
+#include "heap/Closure.h"
+
+/* Of two places that tell as much, the later offer wins. */
+void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code);
+
+/* From a function that a frame or a thunk holds. */
+void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holder);
+
+/* From one turn of a deep stack's recursion, between two frames of the kind that repeats. */
+void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Closure *stack,
+                           const Info *repeated);
+
+/* The youngest frame of the program's own code says where a thread waits. */
+Place placeOfWaiting(Heap *heap, Strings *strings, const Closure *stack);

@@ -1,0 +1,41 @@
+-- | Leaks whose own code is a library's or the runtime's. The argument chooses one.
+import Control.Concurrent
+import Control.Concurrent.STM
+import Control.Exception
+import Control.Monad
+import Data.IORef
+import qualified Data.Map.Lazy as Map
+import Rounds
+import System.Environment (getArgs)
+
+-- | Overloaded, so that the library's own insertWith makes the thunks.
+tally :: Ord k => k -> (Int -> Int -> Int) -> IORef (Map.Map k Int) -> IO ()
+tally key f hits = forM_ [1 .. 9000] (modifyIORef' hits . Map.insertWith f key) -- a holder
+{-# NOINLINE tally #-}
+
+recur :: Int -> IO ()
+recur n = when (n < 400000) $
+  bracket (newIORef n) (`writeIORef` 0) $ \_ -> step n >> recur (n + 1) -- the bracket
+
+step :: Int -> IO ()
+step n = when (n `mod` 10000 == 0) (threadDelay 25000)
+{-# NOINLINE step #-}
+
+await :: TVar Bool -> IO ()
+await flag = atomically (readTVar flag >>= check) -- the transaction
+{-# NOINLINE await #-}
+
+holding :: a -> (a -> IO ()) -> IO ()
+holding value use = rounds (\_ -> use value) >> use value -- a holder
+{-# NOINLINE holding #-}
+
+main :: IO ()
+main = getArgs >>= \arguments -> case arguments of
+  ["combiner"] -> do
+    hits <- newIORef Map.empty
+    holding hits $ tally 'k' $
+      \new old -> 3 * new + old -- the combiner
+  ["library"] -> newIORef Map.empty >>= (`holding` tally 'k' (+))
+  ["bracket"] -> recur 0
+  ["transaction"] -> newTVarIO False >>= (`holding` (replicateM_ 50 . forkIO . await))
+  _ -> newEmptyMVar >>= (`holding` (replicateM_ 50 . forkIO . readMVar))
