@@ -17,6 +17,7 @@
 #include "diag/Trend.h"
 
 enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6, RISES_FOR_A_PACE = 3 };
+enum { POINTS_TO_SPARE = 16 };
 
 #define DIP_SHARE 0.1
 #define FALL_SHARE 0.02 /* in the last point alone, this much is a fall */
@@ -26,6 +27,7 @@ enum { QUARTERS = 4, NOISY_POINTS = 20, STEP_POINTS = 6, RISES_FOR_A_PACE = 3 };
 #define EARLIER_PACE 0.3   /* of the average, in the third quarter */
 #define SAME_PACE 0.75
 #define FASTER_PACE 1.75 /* over a long gap, more than this is a step */
+#define PACE_UNTIL 0.9
 #define STEP_SHARE 0.75
 #define STEADY_SHARE 0.2 /* a range under this share of the largest value is no change */
 
@@ -91,6 +93,19 @@ static bool carriesOn(const Line *line)
     return share >= SAME_PACE && share <= FASTER_PACE;
 }
 
+/* Forcing a chain as the program ends can take far more memory than a second of its growth did, or
+ * give some back. So a line with points to spare leaves out its last tenth, if the rest rose. */
+static double laterPace(const Line *line)
+{
+    size_t last = line->count - 1, until = last;
+    double start = line->seconds[0], span = line->seconds[last] - start, from = start + span / 2;
+    while (line->count >= POINTS_TO_SPARE && line->seconds[until] > start + PACE_UNTIL * span)
+        until--;
+    if (line->seconds[until] < from + span / 4 || line->values[until] <= valueAt(line, from))
+        until = last;
+    return (line->values[until] - valueAt(line, from)) / (line->seconds[until] - from);
+}
+
 static Verdict judgeLine(const Line *line, size_t fewest)
 {
     double start = line->seconds[0], span = line->seconds[line->count - 1] - start;
@@ -108,7 +123,7 @@ static Verdict judgeLine(const Line *line, size_t fewest)
     if (total <= 0 || span <= 0 || !repeatedly || !(keepsPace || samePace))
         return (Verdict){TREND_LEVELLED, total, 0};
     double gain = keepsPace ? total : total - gains[0];
-    return (Verdict){TREND_GROWING, gain, (gains[2] + gains[3]) / (span / 2)};
+    return (Verdict){TREND_GROWING, gain, laterPace(line)};
 }
 
 /* The least value of each quarter, if the last quarter lies wholly above the first. */

@@ -93,6 +93,18 @@ TEST(theRateAndTheGainAreTheLines)
     assert_true(judgeCurve(afterStartUp, 100, 0, 1).gain <= 50 * (uint64_t)MB);
 }
 
+static double forcedAtTheEnd(double time)
+{
+    return 100 * time + 3000 * fmax(time - 0.95, 0);
+}
+
+TEST(aLeapAtTheEndIsNotInTheRate)
+{
+    for (size_t count = 20; count <= MAX_POINTS; count++)
+        assert_in_range(judgeCurve(forcedAtTheEnd, count, 0, count).perSecond,
+                        100 * MB / SECONDS - 10, 100 * MB / SECONDS + 10);
+}
+
 static double fills(double time)
 {
     return 100 * fmin(time / 0.5, 1);
@@ -185,6 +197,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(risingSeriesGrow),
         cmocka_unit_test(theRateAndTheGainAreTheLines),
+        cmocka_unit_test(aLeapAtTheEndIsNotInTheRate),
         cmocka_unit_test(aCacheThatFillsHasLevelled),
         cmocka_unit_test(aSawtoothIsFlushed),
         cmocka_unit_test(flatAndFallingSeriesDoNotGrow),
