@@ -140,14 +140,16 @@ static Holding holdingOf(const Court *court, const Case *suspect)
     const uint64_t *of = series->largest.measures.of;
     size_t count = court->tracker->pointCount;
     HoldingPoint *history = poolAlloc(court->pool, count, sizeof *history);
+    bool seenRunning = false;
     for (size_t i = 0; history && i < count; i++) {
         const uint64_t *then = series->points[i].of;
+        seenRunning |= then[MEASURE_BYTES] > 0;
         history[i] = (HoldingPoint){court->tracker->seconds[i], then[MEASURE_BYTES],
                                     then[MEASURE_THUNKS], then[MEASURE_DEPTH]};
     }
     return (Holding){.path = pathOf(&series->largest.description, court->pool),
                      .place = series->largest.description.place,
-                     .trend = suspect->bytes.trend,
+                     .trend = seenRunning ? suspect->bytes.trend : TREND_UNKNOWN,
                      .reported = suspect->leader != NULL,
                      .bytes = of[MEASURE_BYTES],
                      .objects = of[MEASURE_OBJECTS],

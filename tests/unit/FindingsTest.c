@@ -302,6 +302,23 @@ TEST(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict)
     poolFree(&pool);
 }
 
+TEST(whatOnlyTheExitShowsIsNotJudged)
+{
+    Tracker tracker = {0};
+    Pool pool = {0};
+    Report report = {0};
+    for (int i = 1; i <= SAMPLES; i++)
+        addSample(&tracker, &(Run){0}, i, MOMENT_RUNNING);
+    Structure left = {.measures.of[MEASURE_BYTES] = MB};
+    Sample last = {.facts = {SAMPLES + 1, .moment = MOMENT_EXITING}};
+    assert_true(trackerAdd(&tracker, &(Structures){.all = {&left, 1, 1}}, &last));
+    drawFindings(&tracker, false, NULL, 0, &pool, &report);
+    assert_int_equal(report.holdingCount, 1);
+    assert_int_equal(report.holdings[0].trend, TREND_UNKNOWN);
+    poolFree(&pool);
+    trackerFree(&tracker);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -324,6 +341,7 @@ int main(void)
         cmocka_unit_test(aFastStartDoesNotOutweighALaterFall),
         cmocka_unit_test(aStacksLateResultIsALeakOnlyIfTheHeapGrowsWithIt),
         cmocka_unit_test(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict),
+        cmocka_unit_test(whatOnlyTheExitShowsIsNotJudged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
