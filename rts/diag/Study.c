@@ -5,6 +5,7 @@
 #include "diag/Findings.h"
 #include "diag/Flame.h"
 #include "diag/Fragmentation.h"
+#include "diag/Outside.h"
 #include "diag/Retainers.h"
 #include "diag/Sanity.h"
 #include "diag/Spares.h"
@@ -37,6 +38,7 @@ struct Study {
     Timeline timeline;
     RetainerProfiler retainers;
     Tracker tracker;
+    Outside outside;
     Table recursions;
     BlackholeLog blackholes;
     Sample sample;
@@ -298,6 +300,8 @@ static bool analyse(Study *study, Graph *graph, Error *error)
         return false;
     noteDisagreement(study, sample);
     keepBooks(study, graph->heap);
+    if (options->findings)
+        outsideAdd(&study->outside, graph->heap, &sample->facts);
     sample->fragmentation = measureFragmentation(graph);
     if (options->fragmentation)
         mapIfEmptiest(study, graph, sample);
@@ -428,6 +432,25 @@ void studyNote(Study *study, const char *text)
     study->strings.pool.failed |= !VECTOR_PUSH(study->notes, kept);
 }
 
+/* The note on growth can change with each sample, so it is not among the study's own. */
+static void listNotes(Study *study)
+{
+    Report *report = &study->report;
+    uint64_t gain = outsideGrowth(&study->outside);
+    size_t count = study->notes.count;
+    const char **notes = poolAlloc(&study->conclusions, count + 1, sizeof *notes);
+    report->notes = notes;
+    report->noteCount = 0;
+    if (notes && gain > 0)
+        notes[report->noteCount++] = poolFormat(
+            &study->conclusions,
+            "Memory outside the Haskell heap grew by about %" PRIu64
+            " MiB, and had not stopped: look for malloc without free, also in C libraries",
+            gain >> 20);
+    for (size_t i = 0; notes && i < count; i++)
+        notes[report->noteCount++] = study->notes.items[i];
+}
+
 const Report *studyConclude(Study *study, Error *error)
 {
     Report *report = &study->report;
@@ -435,14 +458,13 @@ const Report *studyConclude(Study *study, Error *error)
     report->sampleCount = study->timeline.samples.count;
     report->samplesTaken = study->timeline.taken;
     report->peak = study->timeline.peak;
-    report->notes = study->notes.items;
-    report->noteCount = study->notes.count;
     uint64_t usable = study->peakMegablocks * USABLE_BLOCKS;
     report->megablocks.peakMegablocks = study->peakMegablocks;
     report->megablocks.peakUnusedBytes =
         usable > study->peakBlocks ? (usable - study->peakBlocks) * BLOCK_BYTES : 0;
     report->megablocks.peakIsExact = study->peakIsExact;
     poolFree(&study->conclusions);
+    listNotes(study);
     if (study->options.blackholes)
         report->blackholes = summariseBlackholes(&study->blackholes, &study->conclusions);
     Finding contention;

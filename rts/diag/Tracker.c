@@ -1,5 +1,7 @@
 #include "diag/Tracker.h"
 
+#include "diag/Points.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -172,26 +174,14 @@ static Series *newSeries(Tracker *tracker, const Structure *structure, bool *fai
     return series;
 }
 
-static void removeItem(void *items, size_t size, size_t at)
-{
-    char *item = (char *)items + at * size;
-    memmove(item, item + size, (MAX_POINTS - 1 - at) * size);
-    memset((char *)items + (MAX_POINTS - 1) * size, 0, size);
-}
-
-/* Drops the point whose neighbours are closest, which keeps the rest evenly spread in time. */
 static void dropPoint(Tracker *tracker)
 {
-    const double *seconds = tracker->seconds;
-    size_t at = 1;
-    for (size_t i = 2; i + 1 < MAX_POINTS; i++)
-        if (seconds[i + 1] - seconds[i - 1] < seconds[at + 1] - seconds[at - 1])
-            at = i;
-    removeItem(tracker->seconds, sizeof *tracker->seconds, at);
-    removeItem(tracker->clock, sizeof *tracker->clock, at);
-    removeItem(tracker->liveBytes, sizeof *tracker->liveBytes, at);
+    size_t at = leastMissedPoint(tracker->seconds);
+    removePoint(tracker->seconds, sizeof *tracker->seconds, at);
+    removePoint(tracker->clock, sizeof *tracker->clock, at);
+    removePoint(tracker->liveBytes, sizeof *tracker->liveBytes, at);
     for (size_t i = 0; i < tracker->series.count; i++)
-        removeItem(tracker->series.items[i]->points, sizeof(Measures), at);
+        removePoint(tracker->series.items[i]->points, sizeof(Measures), at);
     tracker->pointCount--;
 }
 

@@ -1,0 +1,55 @@
+#include "diag/Outside.h"
+
+#include "diag/Points.h"
+
+/* Start-up fills buffers and allocators' arenas, so this is far above what counts in the heap. */
+enum { MIN_GROWTH = 16 << 20, FEWEST_POINTS = 8 };
+
+/* The heap's address space is a run of adjacent mappings, which returned megablocks stay in. */
+static uint64_t mappedOutside(const Heap *heap)
+{
+    size_t count;
+    const Mapping *mappings = memoryMappings(heap->memory, &count);
+    Addr inHeap = heap->megablocks.items[0];
+    uint64_t total = 0;
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        uint64_t bytes = 0;
+        do {
+            const Mapping *mapping = &mappings[next++];
+            if (mapping->writable && mapping->name[0] != '/')
+                bytes += mapping->end - mapping->start;
+        } while (next < count && mappings[next].start == mappings[next - 1].end);
+        if (inHeap < mappings[first].start || inHeap >= mappings[next - 1].end)
+            total += bytes;
+    }
+    return total;
+}
+
+/* Mapped memory may be untouched, and resident memory may be megablocks that the kernel has yet to
+ * reclaim. What is both is in use. */
+static uint64_t usedOutside(const Heap *heap, uint64_t resident)
+{
+    uint64_t ofHeap = (uint64_t)heap->megablocks.count * MEGABLOCK_BYTES;
+    uint64_t rest = resident > ofHeap ? resident - ofHeap : 0, mapped = mappedOutside(heap);
+    return rest < mapped ? rest : mapped;
+}
+
+void outsideAdd(Outside *outside, const Heap *heap, const SampleFacts *facts)
+{
+    if (facts->moment != MOMENT_RUNNING || facts->rssBytes == 0 || heap->megablocks.count == 0)
+        return;
+    if (outside->count == MAX_POINTS) {
+        size_t dropped = leastMissedPoint(outside->seconds);
+        removePoint(outside->seconds, sizeof *outside->seconds, dropped);
+        removePoint(outside->bytes, sizeof *outside->bytes, dropped);
+        outside->count--;
+    }
+    outside->seconds[outside->count] = facts->seconds - facts->stalledSeconds;
+    outside->bytes[outside->count++] = usedOutside(heap, facts->rssBytes);
+}
+
+uint64_t outsideGrowth(const Outside *outside)
+{
+    Verdict verdict = judgeTrend(outside->seconds, outside->bytes, outside->count, FEWEST_POINTS);
+    return verdict.trend == TREND_GROWING && verdict.gain >= MIN_GROWTH ? verdict.gain : 0;
+}
