@@ -1,6 +1,7 @@
 /* The thresholds here are explained in docs/analyses.md; change both together. */
 #include "diag/Court.h"
 
+#include "diag/Causes.h"
 #include "diag/Kin.h"
 
 #include <math.h>
@@ -17,7 +18,6 @@ enum {
     GAIN_PER_NOISE = 500,
     MIN_GROWTH = 256 * KIB,
     MIN_MEMBER_GROWTH = 20,
-    LEAK_PER_CRUMBS = 64,
     MANY_UNJUDGED = 1000, /* threads or stable pointers, when there is no trend to go by */
     MANY_AT_EXIT = 5000,  /* ...and whatever the trend */
     GROWING_DEPTH = 4,
@@ -365,54 +365,6 @@ static void trySiblings(const Court *court, Case *first)
     convict(chief, FINDING_GROWTH, sum.gain, NULL);
 }
 
-bool isSameCause(const Case *leader, const Case *other)
-{
-    const Structure *a = &leader->series->largest, *b = &other->series->largest;
-    bool siblings = areSiblings(leader->series, other->series);
-    if (other->kind == NO_FINDING)
-        return siblings && other->bytes.trend == TREND_GROWING && leader->kind != FINDING_THREADS;
-    if (leader->kind != other->kind)
-        return false;
-    if (leader->kind == FINDING_THUNK_CHAIN)
-        return a->description.thunkCode == b->description.thunkCode;
-    return siblings || leader->kind == FINDING_STABLE_POINTERS;
-}
-
-/* True if `other` is only a symptom of the leader's cause. */
-static bool isSymptom(const Case *leader, const Case *other)
-{
-    const uint64_t *most = other->series->most.of;
-    if (other->series->largest.kind == STRUCTURE_STACK && other->kind != FINDING_THUNK_CHAIN)
-        return leader->kind == FINDING_THUNK_CHAIN &&
-               most[MEASURE_UPDATES] >= most[MEASURE_MEMBERS] / 4;
-    if (other->kind != FINDING_GROWTH)
-        return false;
-    /* What is too small to follow stays with its root, and that limit rises with the heap. */
-    if (other->series->largest.kind != STRUCTURE_DATA &&
-        other->weight < leader->weight / LEAK_PER_CRUMBS)
-        return true;
-    if (leader->kind == FINDING_THREADS &&
-        most[MEASURE_THREADS_HELD] >= leader->series->most.of[MEASURE_MEMBERS] / 2)
-        return true;
-    return other->series->largest.kind == STRUCTURE_WEAK_POINTERS;
-}
-
-static void joinCauses(Court *court)
-{
-    Case *cases = court->cases;
-    sortArray(cases, court->count, sizeof *cases, byWeight);
-    for (size_t i = 0; i < court->count; i++)
-        cases[i].leader = cases[i].kind == NO_FINDING ? NULL : &cases[i];
-    for (size_t i = 0; i < court->count; i++) {
-        for (size_t j = 0; j < court->count && cases[i].leader == &cases[i]; j++) {
-            Case *other = &cases[j];
-            if (j != i && (!other->leader || other->leader == other) &&
-                ((j > i && isSameCause(&cases[i], other)) || isSymptom(&cases[i], other)))
-                other->leader = &cases[i];
-        }
-    }
-}
-
 static bool endsInLongGap(const Tracker *tracker)
 {
     const double *last = &tracker->clock[tracker->pointCount - 1];
@@ -475,6 +427,7 @@ Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
         if (court.cases[i].series->largest.kind == STRUCTURE_DATA &&
             tradesWith(&court, &court.cases[i], &court.cases[i]))
             trySiblings(&court, &court.cases[i]);
+    sortArray(court.cases, court.count, sizeof *court.cases, byWeight);
     joinCauses(&court);
     return court;
 }
