@@ -2,7 +2,7 @@
 
 #include "diag/Kin.h"
 
-enum { LEAK_PER_CRUMBS = 64 };
+enum { LEAK_PER_CRUMBS = 64, OUTCOME_PER_TRACE = 16 };
 
 bool isSameCause(const Case *leader, const Case *other)
 {
@@ -36,6 +36,36 @@ static bool isSymptom(const Case *leader, const Case *other)
     return other->series->largest.kind == STRUCTURE_WEAK_POINTERS;
 }
 
+static bool isPendingWork(const Case *suspect)
+{
+    return suspect->kind == FINDING_STACK || suspect->kind == FINDING_THUNK_CHAIN;
+}
+
+/* A stack that unwinds can build a chain, and a chain that is forced can build another. So a
+ * doubted one that stacks first held as a sure one was shrinking is what became of that. */
+static bool cameOutOf(const Tracker *tracker, const Case *source, const Case *outcome)
+{
+    if (!isPendingWork(source) || !isPendingWork(outcome) || source->doubt || !outcome->doubt ||
+        outcome->series->wasStored)
+        return false;
+    uint64_t peak = 0, noticeable = outcome->series->most.of[MEASURE_BYTES] / OUTCOME_PER_TRACE;
+    for (size_t i = 0; i < tracker->pointCount; i++) {
+        uint64_t bytes = source->series->points[i].of[MEASURE_BYTES];
+        if (outcome->series->points[i].of[MEASURE_BYTES] > noticeable)
+            return bytes < peak;
+        peak = bytes > peak ? bytes : peak;
+    }
+    return false;
+}
+
+static bool explains(const Court *court, const Case *leader, const Case *other)
+{
+    if (cameOutOf(court->tracker, other, leader))
+        return false;
+    return (other > leader && isSameCause(leader, other)) || isSymptom(leader, other) ||
+           cameOutOf(court->tracker, leader, other);
+}
+
 void joinCauses(Court *court)
 {
     Case *cases = court->cases;
@@ -45,7 +75,7 @@ void joinCauses(Court *court)
         for (size_t j = 0; j < court->count && cases[i].leader == &cases[i]; j++) {
             Case *other = &cases[j];
             if (j != i && (!other->leader || other->leader == other) &&
-                ((j > i && isSameCause(&cases[i], other)) || isSymptom(&cases[i], other)))
+                explains(court, &cases[i], other))
                 other->leader = &cases[i];
         }
     }

@@ -18,6 +18,13 @@ void addSample(Tracker *tracker, const Run *run, double time, Moment moment)
         uint64_t *of = structure.measures.of;
         of[MEASURE_LAZY_BYTES] = part->lazy ? of[MEASURE_BYTES] : 0;
         of[MEASURE_THUNKS] = of[MEASURE_DEPTH] = 10 * of[MEASURE_LAZY_BYTES] / MB;
+        if (part->deep && part->kind == STRUCTURE_STACK) {
+            of[MEASURE_MEMBERS] = of[MEASURE_UPDATES] = of[MEASURE_BYTES] / 24;
+        } else if (part->deep) {
+            of[MEASURE_LAZY_BYTES] = of[MEASURE_BYTES];
+            of[MEASURE_THUNKS] = of[MEASURE_DEPTH] = of[MEASURE_NESTING] = of[MEASURE_BYTES] / 24;
+            structure.description.thunkCode = part->family;
+        }
         bool taken = part->takenFrom > 0 && time >= part->takenFrom;
         structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
         if (time < part->storedFrom) {

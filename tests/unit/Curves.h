@@ -17,6 +17,7 @@ typedef struct Part {
     StructureKind kind;
     unsigned holderSteps;
     bool lazy; /* all thunks, ten deeper for each megabyte */
+    bool deep; /* one chain of thunks, or a stack of update frames, of 24 bytes each */
 } Part;
 
 typedef struct Run {

@@ -319,6 +319,40 @@ TEST(whatOnlyTheExitShowsIsNotJudged)
     trackerFree(&tracker);
 }
 
+static double onlyAtTheEnd(double time)
+{
+    return time < 0.99 ? 0 : 30;
+}
+
+static double isForcedSlowly(double time)
+{
+    return 30 - rises(time);
+}
+
+TEST(whatALeakTurnsIntoAsItIsConsumedIsNoFinding)
+{
+    Part stack = {isForced, .kind = STRUCTURE_STACK, .deep = true};
+    Part chain = {isForced, .family = MAP, .deep = true};
+    Part outcome = {onlyAtTheEnd, .family = LIST, .deep = true};
+    assert_non_null(findingOf((Run){.parts = {outcome}}).doubt);
+    Finding finding = findingOf((Run){.parts = {stack, outcome}});
+    assert_int_equal(finding.kind, FINDING_STACK);
+    assert_null(finding.doubt);
+    assert_null(findingOf((Run){.parts = {chain, outcome}}).doubt);
+}
+
+TEST(aChainThatCameFirstOrBesideALeakIsItsOwnCause)
+{
+    Pool pool = {0};
+    Part stack = {rises, .kind = STRUCTURE_STACK, .deep = true};
+    Part first = {isForcedSlowly, .family = LIST, .deep = true};
+    assert_int_equal(findingOf((Run){.parts = {stack, first}}).kind, FINDING_THUNK_CHAIN);
+    Part chain = {rises, .family = MAP, .deep = true};
+    Part late = {onlyAtTheEnd, .family = LIST, .deep = true};
+    assert_int_equal(reportOf((Run){.parts = {chain, late}}, &pool).findingCount, 2);
+    poolFree(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -342,6 +376,8 @@ int main(void)
         cmocka_unit_test(aStacksLateResultIsALeakOnlyIfTheHeapGrowsWithIt),
         cmocka_unit_test(aHeapThatOutgrewOurMemoryLeavesNoSureVerdict),
         cmocka_unit_test(whatOnlyTheExitShowsIsNotJudged),
+        cmocka_unit_test(whatALeakTurnsIntoAsItIsConsumedIsNoFinding),
+        cmocka_unit_test(aChainThatCameFirstOrBesideALeakIsItsOwnCause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
