@@ -93,25 +93,34 @@ static void takeInside(Description *description, const Description *other)
         description->steps[description->stepCount++] = other->steps[i];
 }
 
-/* A path through a lasting holder stays until the structure is much larger, and none gives way to
- * that of a thread which was left waiting on it. The steps inside the structure are always those of
- * its largest sample, as the figures are. */
+/* How many times as large a structure must have become to be described anew. A lasting holder says
+ * more than a passing one, or than a thread that was left waiting. And the frame that built a stack
+ * says more than one that fills it for a moment, as its result is forced. */
+static double growthToRedescribe(const Description *before, const Structure *structure)
+{
+    const Description *now = &structure->description;
+    if (now->isDoomed && !before->isDoomed)
+        return INFINITY;
+    if (structure->kind == STRUCTURE_STACK &&
+        (now->subject != before->subject || now->place.location != before->place.location))
+        return 4;
+    return now->quality > before->quality ? 0.67 : now->quality == before->quality ? 1 : 3;
+}
+
+/* The steps inside the structure are always those of its largest sample, as the figures are. */
 static void redescribe(Series *series, const Structure *structure, bool hasMostMembers)
 {
     Description *kept = &series->largest.description, before = *kept;
     uint64_t bytes = structure->measures.of[MEASURE_BYTES];
-    Quality quality = structure->description.quality;
-    double needed = quality > before.quality ? 0.67 : quality == before.quality ? 1 : 3;
+    double needed = growthToRedescribe(&before, structure);
     bool counted =
         structure->kind == STRUCTURE_THREADS || structure->kind == STRUCTURE_STABLE_POINTERS;
-    bool isLeftOver = structure->description.isDoomed && !before.isDoomed;
-    if (counted ? hasMostMembers
-                : !isLeftOver && (double)bytes >= needed * (double)series->describedBytes) {
+    if (counted ? hasMostMembers : (double)bytes >= needed * (double)series->describedBytes) {
         *kept = structure->description;
         series->largest.anchor = structure->anchor;
         series->describedBytes = bytes;
     }
-    if (structure->kind == STRUCTURE_DATA)
+    if (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_STACK)
         takeInside(kept,
                    bytes >= series->most.of[MEASURE_BYTES] ? &structure->description : &before);
 }

@@ -353,6 +353,27 @@ TEST(aChainThatCameFirstOrBesideALeakIsItsOwnCause)
     poolFree(&pool);
 }
 
+/* A stack grows to 10 MB in one frame, and then another fills it to this size. */
+static const char *frameBlamed(uint64_t lastBytes)
+{
+    Tracker tracker = {0};
+    for (uint64_t i = 1; i <= 11; i++) {
+        Structure stack = {STRUCTURE_STACK, .description.subject = i <= 10 ? "loop" : "force"};
+        stack.measures.of[MEASURE_BYTES] = i <= 10 ? i * MB : lastBytes;
+        Sample sample = {.facts.seconds = (double)i};
+        assert_true(trackerAdd(&tracker, &(Structures){.all = {&stack, 1, 1}}, &sample));
+    }
+    const char *frame = tracker.series.items[0]->largest.description.subject;
+    trackerFree(&tracker);
+    return frame;
+}
+
+TEST(aStackIsBlamedOnTheFrameThatBuiltItUnlessAnotherDwarfsThat)
+{
+    assert_string_equal(frameBlamed(30 * (uint64_t)MB), "loop");
+    assert_string_equal(frameBlamed(50 * (uint64_t)MB), "force");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -378,6 +399,7 @@ int main(void)
         cmocka_unit_test(whatOnlyTheExitShowsIsNotJudged),
         cmocka_unit_test(whatALeakTurnsIntoAsItIsConsumedIsNoFinding),
         cmocka_unit_test(aChainThatCameFirstOrBesideALeakIsItsOwnCause),
+        cmocka_unit_test(aStackIsBlamedOnTheFrameThatBuiltItUnlessAnotherDwarfsThat),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
