@@ -38,11 +38,12 @@ static bool isSymptom(const Case *leader, const Case *other)
 
 static bool isPendingWork(const Case *suspect)
 {
-    return suspect->kind == FINDING_STACK || suspect->kind == FINDING_THUNK_CHAIN;
+    return suspect->kind == FINDING_STACK || suspect->kind == FINDING_THUNK_CHAIN ||
+           (suspect->kind == FINDING_GROWTH && !suspect->series->wasStored);
 }
 
-/* A stack that unwinds can build a chain, and a chain that is forced can build another. So a
- * doubted one that stacks first held as a sure one was shrinking is what became of that. */
+/* A stack or a continuation that unwinds can build a chain, and so can a chain that is forced. So
+ * what is doubted, and first came onto a stack as a sure leak was shrinking, is that leak's end. */
 static bool cameOutOf(const Tracker *tracker, const Case *source, const Case *outcome)
 {
     if (!isPendingWork(source) || !isPendingWork(outcome) || source->doubt || !outcome->doubt ||
