@@ -365,6 +365,29 @@ static void trySiblings(const Court *court, Case *first)
     convict(chief, FINDING_GROWTH, sum.gain, NULL);
 }
 
+/* See Note [Pools of workers]. If their sum is a sure fault, it takes the gatherings' place. */
+static void tryAllThreads(Court *court)
+{
+    for (size_t i = 0; i < court->count; i++)
+        if (court->cases[i].kind == FINDING_THREADS && !court->cases[i].doubt)
+            return;
+    const Series *sum = sumOfThreads(court->tracker, court->pool);
+    if (!sum)
+        return;
+    uint64_t bytes[MAX_POINTS];
+    valuesOf(sum->points, court->tracker->pointCount, MEASURE_BYTES, bytes);
+    Case all = {sum, trendOf(court, sum, MEASURE_BYTES), .kind = NO_FINDING};
+    tryCase(court, &all);
+    if (!all.leader || all.doubt || (all.kind == FINDING_GROWTH && !stillGrows(court, sum, bytes)))
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < court->count; i++)
+        if (court->cases[i].series->largest.kind != STRUCTURE_THREADS)
+            court->cases[kept++] = court->cases[i];
+    court->cases[kept++] = all;
+    court->count = kept;
+}
+
 static bool endsInLongGap(const Tracker *tracker)
 {
     const double *last = &tracker->clock[tracker->pointCount - 1];
@@ -427,6 +450,8 @@ Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
         if (court.cases[i].series->largest.kind == STRUCTURE_DATA &&
             tradesWith(&court, &court.cases[i], &court.cases[i]))
             trySiblings(&court, &court.cases[i]);
+    if (court.judged)
+        tryAllThreads(&court);
     sortArray(court.cases, court.count, sizeof *court.cases, byWeight);
     joinCauses(&court);
     return court;

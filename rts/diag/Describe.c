@@ -9,6 +9,7 @@
 
 enum {
     INNER_STEPS = 5, /* distinct types shown inside a structure */
+    MANY_FRAMES = 100,
     MAX_LABEL = 48,
 };
 
@@ -167,12 +168,12 @@ static void describeLink(const Forest *forest, Strings *strings, const InnerStep
 }
 
 /* Follows the heaviest path down, and counts each type on it where it first appears. */
-static void describeInside(const Forest *forest, Strings *strings, Structure *structure)
+static void describeInside(const Forest *forest, Strings *strings, uint32_t node,
+                           Description *description)
 {
     InnerStep steps[INNER_STEPS] = {0};
     unsigned count = 0, at = 0;
     const Info *last = NULL;
-    uint32_t node = structure->head;
     do {
         const Info *info = graphRead(forest->graph, forest->cells[node]).info;
         if (__builtin_expect(info == last, 1)) {
@@ -195,9 +196,8 @@ static void describeInside(const Forest *forest, Strings *strings, Structure *st
         steps[at].repeats++;
     } while ((node = forest->heavy[node]) != 0);
     for (unsigned i = 0; i < count; i++)
-        addStep(&structure->description, stringsKeep(strings, steps[i].info->name),
-                steps[i].repeats);
-    describeLink(forest, strings, steps, &structure->description);
+        addStep(description, stringsKeep(strings, steps[i].info->name), steps[i].repeats);
+    describeLink(forest, strings, steps, description);
 }
 
 static void describeStack(const Forest *forest, Strings *strings, Structure *structure)
@@ -216,6 +216,18 @@ static void describeStack(const Forest *forest, Strings *strings, Structure *str
     borrowLineOfRecursion(&description->place, forest->graph->heap, strings, &stack, frame);
 }
 
+/* What one thread of a crowd is made of: its own frames, or the data that they hold. */
+static void describeMember(const Forest *forest, Strings *strings, const Tree *member,
+                           Description *description)
+{
+    uint32_t held = forest->heavy[member->stack];
+    if (member->frames >= MANY_FRAMES && member->commonestFrame &&
+        member->stackWords > forest->words[member->top] / 2)
+        addStep(description, stringsKeep(strings, member->commonestFrame->name), member->frames);
+    else if (held && forestNode(forest, held).info->type != CT_STACK)
+        describeInside(forest, strings, held, description);
+}
+
 static void describeThreads(const Forest *forest, Strings *strings, Structure *structure)
 {
     Description *description = &structure->description;
@@ -223,6 +235,9 @@ static void describeThreads(const Forest *forest, Strings *strings, Structure *s
     addStep(description, stringsKeep(strings, "TSO"), structure->measures.of[MEASURE_MEMBERS]);
     addStep(description, stringsKeep(strings, "STACK"), 1);
     description->subject = stringsKeep(strings, threadWaitName(tree->thread.state));
+    description->holderSteps = description->stepCount;
+    if (structure->typical)
+        describeMember(forest, strings, structure->typical, description);
     if (tree->stack == NO_NODE)
         return;
     Closure stack = forestNode(forest, tree->stack);
@@ -247,7 +262,7 @@ static void describeGathered(const Forest *forest, Strings *strings, Structure *
     if (info && info->traits & (IS_FUNCTION | IS_THUNK))
         offerPlace(&description->place, forest->graph->heap, strings, info->address);
     if (structure->head != NO_NODE)
-        describeInside(forest, strings, structure);
+        describeInside(forest, strings, structure->head, description);
     else
         addStep(description, description->subject, 1);
 }
@@ -277,7 +292,7 @@ void describePath(const Forest *forest, Strings *strings, Structure *structure)
     }
     describeHolders(forest, strings, structure);
     description->holderSteps = description->stepCount;
-    describeInside(forest, strings, structure);
+    describeInside(forest, strings, structure->head, description);
 }
 
 void describeContents(const Heap *heap, Strings *strings, Structure *structure)

@@ -2,6 +2,7 @@
 
 #include "diag/Court.h"
 #include "diag/Describe.h"
+#include "diag/Points.h"
 
 #include <string.h>
 
@@ -24,9 +25,7 @@ static Measures totalOf(const Court *court, const Case *leader, double *perSecon
                           : part->bytes.perSecond;
     }
     for (size_t i = 0; i <= points; i++)
-        for (int measure = 0; measure < MEASURE_COUNT; measure++)
-            if (sums[i].of[measure] > total.of[measure])
-                total.of[measure] = sums[i].of[measure];
+        raiseMeasures(&total, &sums[i]);
     return total;
 }
 
@@ -34,6 +33,7 @@ static Measures totalOf(const Court *court, const Case *leader, double *perSecon
 static Description pathToThreads(const Court *court, const Case *leader)
 {
     Description own = leader->series->largest.description;
+    own.stepCount = own.holderSteps;
     uint64_t needed = leader->series->most.of[MEASURE_MEMBERS] / 2;
     for (size_t i = 0; i < court->count; i++) {
         const Series *holder = court->cases[i].series;
@@ -74,6 +74,10 @@ static Finding findingOf(const Court *court, const Case *leader)
     } else if (structure->kind == STRUCTURE_THREADS) {
         finding.subject = NULL; /* it says what they wait for, not what they hold */
     }
+    /* What a typical thread holds is to blame only if most of their data is. */
+    if (structure->kind == STRUCTURE_THREADS && leader->kind != FINDING_THREADS &&
+        leader->weight < total.of[MEASURE_BYTES] / 2)
+        description.stepCount = description.holderSteps;
     if (!finding.place.location && description.place.location)
         finding.place = description.place; /* the code that holds it */
     if (structure->sharedFraction > 0)

@@ -1,5 +1,7 @@
 #include "diag/Kin.h"
 
+#include "diag/Points.h"
+
 #include <math.h>
 
 static bool wasHeldAs(const Series *series, const Series *other)
@@ -13,6 +15,13 @@ bool areSiblings(const Series *one, const Series *other)
     bool heldAlike = a->anchor == b->anchor || a->isRest || b->isRest || wasHeldAs(one, other) ||
                      wasHeldAs(other, one);
     return a->family == b->family && heldAlike && a->description.subject == b->description.subject;
+}
+
+/* Threads move from one gathering to another as they start and stop waiting. */
+static bool areKin(const Series *one, const Series *other)
+{
+    const Structure *a = &one->largest, *b = &other->largest;
+    return a->family == b->family || (a->kind == STRUCTURE_THREADS && b->kind == STRUCTURE_THREADS);
 }
 
 static uint64_t bytesAt(const Series *series, size_t point)
@@ -34,7 +43,7 @@ uint64_t mostGivenBack(const Tracker *tracker, const Series *series, const Measu
         double lost = (double)points[i - 1].of[MEASURE_BYTES] - (double)points[i].of[MEASURE_BYTES];
         double freed = 0;
         for (size_t j = 0; j < tracker->series.count; j++)
-            if (tracker->series.items[j]->largest.family == series->largest.family)
+            if (areKin(tracker->series.items[j], series))
                 freed -= gainBetween(tracker->series.items[j], i - 1, i);
         /* What is not seen at all may be inside a structure of another kind. */
         if (points[i].of[MEASURE_BYTES] == 0)
@@ -124,7 +133,7 @@ bool wasMoved(const Tracker *tracker, const Series *series)
     double gain = gainBetween(series, middle, peak), allGained = 0;
     for (size_t i = 0; i < tracker->series.count; i++) {
         const Series *other = tracker->series.items[i];
-        if (other->largest.family != series->largest.family)
+        if (!areKin(other, series))
             continue;
         double lost = -gainBetween(other, middle, peak);
         allGained -= lost;
@@ -148,4 +157,28 @@ void ownBytes(const Tracker *tracker, const Series *series, uint64_t bytes[MAX_P
         inherited += fmin(handovers.handed[point], fmax(gain - fresh, 0));
         bytes[point] = (uint64_t)fmax((double)bytesAt(series, point) - inherited, 0);
     }
+}
+
+const Series *sumOfThreads(const Tracker *tracker, Pool *pool)
+{
+    Series *sum = poolAlloc(pool, 1, sizeof *sum);
+    size_t parts = 0;
+    for (size_t i = 0; sum && i < tracker->series.count; i++) {
+        const Series *part = tracker->series.items[i];
+        if (part->largest.kind != STRUCTURE_THREADS)
+            continue;
+        if (parts++ == 0 || part->most.of[MEASURE_BYTES] > sum->largest.measures.of[MEASURE_BYTES])
+            sum->largest = part->largest;
+        for (size_t point = 0; point < tracker->pointCount; point++)
+            addMeasures(&sum->points[point], &part->points[point]);
+        addMeasures(&sum->atExit, &part->atExit);
+    }
+    if (parts < 2)
+        return NULL;
+    for (size_t point = 0; point < tracker->pointCount; point++)
+        raiseMeasures(&sum->most, &sum->points[point]);
+    raiseMeasures(&sum->most, &sum->atExit);
+    sum->largest.measures = sum->most;
+    sum->largest.description.steps[0].repeats = sum->most.of[MEASURE_MEMBERS];
+    return sum;
 }

@@ -27,6 +27,10 @@ bool keepsChanging(const Tracker *tracker, const Series *series);
 uint64_t mostGivenBack(const Tracker *tracker, const Series *series, const Measures *points,
                        size_t count, Measure measure);
 
+/* The gatherings of threads as one series, described as the largest is; see Note [Pools of
+ * workers]. NULL if there are not two, or the pool has failed. */
+const Series *sumOfThreads(const Tracker *tracker, Pool *pool);
+
 /* See Note [Pieces]. */
 bool wasPiece(const Tracker *tracker, const Series *series);
 /* Its bytes at each point, less what it has inherited from pieces by then. */

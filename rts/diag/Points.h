@@ -1,6 +1,7 @@
-/* Keeps a series to MAX_POINTS, however long the run. */
+/* Keeps the points of a series: at most MAX_POINTS, however long the run. */
 #pragma once
 
+#include "diag/Structures.h"
 #include "diag/Trend.h"
 
 #include <string.h>
@@ -21,4 +22,12 @@ static inline void removePoint(void *items, size_t size, size_t at)
     char *item = (char *)items + at * size;
     memmove(item, item + size, (MAX_POINTS - 1 - at) * size);
     memset((char *)items + (MAX_POINTS - 1) * size, 0, size);
+}
+
+/* Keeps each measure's greatest value. */
+static inline void raiseMeasures(Measures *most, const Measures *now)
+{
+    for (int i = 0; i < MEASURE_COUNT; i++)
+        if (now->of[i] > most->of[i])
+            most->of[i] = now->of[i];
 }

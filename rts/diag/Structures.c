@@ -6,7 +6,9 @@
 
 enum {
     CROWD = 32,        /* this many like roots are gathered with all that they hold */
-    OUTLIER_SHARE = 8, /* ...except one that holds an eighth of its data, or of all threads */
+    OUTLIER_SHARE = 8, /* ...except one that holds an eighth of their data, or of all threads */
+    PEERS = 8,         /* ...or a thread that weighs far more than the eighth heaviest */
+    PEER_RATIO = 4,
     DEEP_STACK_BYTES = 96 * 1024,
     KEPT_PER_FAMILY = 6,
     KEPT_IN_ALL = 96,
@@ -204,22 +206,52 @@ static size_t threadsHeldBy(const Forest *forest, const Tree *tree, size_t *next
     return *next - first;
 }
 
+/* The most that a thread can weigh and still be one of a crowd; 0 if there is no crowd. */
+static uint64_t wordsAmongPeers(const Forest *forest)
+{
+    uint64_t heaviest[PEERS] = {0}; /* ascending */
+    size_t threads = 0;
+    for (size_t i = 0; i < forest->trees.count; i++) {
+        const Tree *tree = &forest->trees.items[i];
+        if (tree->root->kind != ROOT_THREAD || tree->root->doomed)
+            continue;
+        threads++;
+        uint64_t words = wordsUnder(forest, tree->top);
+        for (size_t at = 0; at < PEERS && heaviest[at] < words; at++) {
+            heaviest[at > 0 ? at - 1 : 0] = heaviest[at];
+            heaviest[at] = words;
+        }
+    }
+    return threads >= CROWD ? heaviest[0] * PEER_RATIO : 0;
+}
+
+static bool isInCrowd(const Structure *gathering, uint64_t words, uint64_t amongPeers)
+{
+    if (gathering->kind == STRUCTURE_THREADS)
+        return words <= amongPeers;
+    return gathering->kind != STRUCTURE_OTHER && gathering->measures.of[MEASURE_MEMBERS] >= CROWD &&
+           words <= gathering->headWords / OUTLIER_SHARE;
+}
+
 static void enterTrees(Splitter *splitter)
 {
     const Forest *forest = splitter->forest;
+    uint64_t amongPeers = wordsAmongPeers(forest);
     size_t nextHolder = 0;
     for (size_t i = 0; i < forest->trees.count; i++) {
         const Tree *tree = &forest->trees.items[i];
-        const Structure *gathering = gatheringOf(splitter, tree);
+        Structure *gathering = gatheringOf(splitter, tree);
         if (!gathering || tree->top == NO_NODE)
             continue;
         uint32_t owner = gathering - splitter->structures->all.items;
         size_t threads = threadsHeldBy(forest, tree, &nextHolder);
         bool keepsThreads =
             threads >= CROWD && threads > splitter->structures->roots.threads / OUTLIER_SHARE;
-        bool inCrowd = gathering->kind != STRUCTURE_OTHER && !keepsThreads &&
-                       gathering->measures.of[MEASURE_MEMBERS] >= CROWD &&
-                       forest->words[tree->top] <= gathering->headWords / OUTLIER_SHARE;
+        uint64_t words = forest->words[tree->top];
+        bool inCrowd = !keepsThreads && isInCrowd(gathering, words, amongPeers);
+        if (inCrowd && tree->stack != NO_NODE && gathering->wordsPassed <= gathering->headWords / 2)
+            gathering->typical = tree;
+        gathering->wordsPassed += inCrowd ? words : 0;
         startAt(splitter, tree->top, owner);
         if (!inCrowd && forestIsLarge(forest, tree->top))
             enter(splitter, tree->top, (Passage){tree, owner, 0});
@@ -404,7 +436,7 @@ static void split(Splitter *splitter, Strings *strings)
     measureNodes(splitter);
     for (size_t i = 0; i < structures->all.count; i++) {
         describeContents(forest->graph->heap, strings, &structures->all.items[i]);
-        structures->all.items[i].tree = NULL;
+        structures->all.items[i].tree = structures->all.items[i].typical = NULL;
     }
     structures->cells = forest->cells;
     structures->owners = forest->words;

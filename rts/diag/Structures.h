@@ -4,6 +4,11 @@
  * recursive (a list, a tree, a chain of thunks), that is a wide array, or that has no large child.
  * A deep stack is a structure. What is left under the roots is gathered by kind of root, and many
  * threads or stable pointers of one kind are gathered whole, so that their number can be followed.
+ *
+ * Note [Pools of workers]
+ * Threads are gathered by what they wait on, but a pool of busy workers is spread over those
+ * gatherings differently in each sample. So whether a thread is gathered whole goes by its weight
+ * alone, and the sum of the gatherings is judged too.
  */
 #pragma once
 
@@ -79,6 +84,8 @@ typedef struct Structure {
     Cell headCell;
     uint64_t headWords;
     Frequent types;
+    const Tree *typical; /* of a crowd of threads, the one that holds its middle word; or NULL */
+    uint64_t wordsPassed;
 } Structure;
 
 typedef struct Structures {

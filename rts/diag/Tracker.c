@@ -120,7 +120,8 @@ static void redescribe(Series *series, const Structure *structure, bool hasMostM
         series->largest.anchor = structure->anchor;
         series->describedBytes = bytes;
     }
-    if (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_STACK)
+    if (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_STACK ||
+        structure->kind == STRUCTURE_THREADS)
         takeInside(kept,
                    bytes >= series->most.of[MEASURE_BYTES] ? &structure->description : &before);
 }
@@ -132,9 +133,7 @@ static void extend(Tracker *tracker, Series *series, const Structure *structure,
                measures->of[MEASURE_MEMBERS] >= series->most.of[MEASURE_MEMBERS]);
     if (measures->of[MEASURE_BYTES] >= series->largest.measures.of[MEASURE_BYTES])
         series->largest.measures = *measures;
-    for (int i = 0; i < MEASURE_COUNT; i++)
-        if (measures->of[i] > series->most.of[i])
-            series->most.of[i] = measures->of[i];
+    raiseMeasures(&series->most, measures);
     /* A thread that is at work on it shares it for a moment only: the least share is the true one.
      */
     double *shared = &series->largest.sharedFraction;

@@ -69,6 +69,8 @@ const char *findingCureBehind(FindingKind kind, const char *step)
 {
     static const char UNREAD[] =
         "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue";
+    static const char IN_HANDLER[] =
+        "loop outside catch, try, finally and bracket, as in forever (step `catch` handler)";
     static const struct {
         FindingKind kind;
         const char *holder, *cure;
@@ -85,8 +87,8 @@ const char *findingCureBehind(FindingKind kind, const char *step)
         {FINDING_GROWTH, "TCons", UNREAD},
         {FINDING_GROWTH, "CAF",
          "a top-level value is kept while any code may use it: make it local, or bound it"},
-        {FINDING_STACK, "CATCH_FRAME",
-         "loop outside catch, try, finally and bracket, as in forever (step `catch` handler)"},
+        {FINDING_GROWTH, "CATCH_FRAME", IN_HANDLER},
+        {FINDING_STACK, "CATCH_FRAME", IN_HANDLER},
     };
     size_t length = strcspn(step, " ");
     for (size_t i = 0; i < COUNT_OF(CURES); i++)

@@ -374,6 +374,37 @@ TEST(aStackIsBlamedOnTheFrameThatBuiltItUnlessAnotherDwarfsThat)
     assert_string_equal(frameBlamed(50 * (uint64_t)MB), "force");
 }
 
+static double busyShare(double time)
+{
+    return fmod(time * 7, 1);
+}
+
+static double leakWhileBusy(double time)
+{
+    return rises(time) * busyShare(time);
+}
+
+static double leakWhileWaiting(double time)
+{
+    return rises(time) * (1 - busyShare(time));
+}
+
+static double allThatIsLeft(double time)
+{
+    return 20 - rises(time);
+}
+
+TEST(threadsAreJudgedTogetherWhateverTheyWaitOn)
+{
+    Part busy = {leakWhileBusy, 1, .kind = STRUCTURE_THREADS};
+    Part waiting = {leakWhileWaiting, 2, .kind = STRUCTURE_THREADS};
+    assert_int_equal(findingOf((Run){.parts = {busy}}).bytes, 0);
+    assert_in_range(findingOf((Run){.parts = {busy, waiting}}).bytes, 20 * MB - 2, 20 * MB);
+    busy.size = allThatIsLeft;
+    waiting.size = rises;
+    assert_int_equal(findingOf((Run){.parts = {busy, waiting}}).bytes, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -400,6 +431,7 @@ int main(void)
         cmocka_unit_test(whatALeakTurnsIntoAsItIsConsumedIsNoFinding),
         cmocka_unit_test(aChainThatCameFirstOrBesideALeakIsItsOwnCause),
         cmocka_unit_test(aStackIsBlamedOnTheFrameThatBuiltItUnlessAnotherDwarfsThat),
+        cmocka_unit_test(threadsAreJudgedTogetherWhateverTheyWaitOn),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
