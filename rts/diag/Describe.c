@@ -241,7 +241,7 @@ static void describeThreads(const Forest *forest, Strings *strings, Structure *s
     if (tree->stack == NO_NODE)
         return;
     Closure stack = forestNode(forest, tree->stack);
-    description->place = placeOfWaiting(forest->graph->heap, strings, &stack);
+    description->place = placeOfThread(forest->graph->heap, strings, &stack);
 }
 
 static void describeGathered(const Forest *forest, Strings *strings, Structure *structure)
@@ -293,6 +293,25 @@ void describePath(const Forest *forest, Strings *strings, Structure *structure)
     describeHolders(forest, strings, structure);
     description->holderSteps = description->stepCount;
     describeInside(forest, strings, structure->head, description);
+    if (!description->place.location && structure->tree->stack != NO_NODE) {
+        Closure stack = forestNode(forest, structure->tree->stack);
+        Place ofThread = placeOfThread(forest->graph->heap, strings, &stack);
+        description->place = ofThread.location ? ofThread : description->place;
+    }
+}
+
+/* Code that is a fair part of what weak pointers hold is that of their finalizers. */
+static void offerFinalizers(Place *place, const Heap *heap, Strings *strings,
+                            const Structure *structure)
+{
+    const Frequent *types = &structure->types;
+    uint64_t total = 0;
+    for (int i = 0; i < FREQUENT_SLOTS; i++)
+        total += types->weights[i];
+    for (int i = 0; i < FREQUENT_SLOTS; i++)
+        if (types->weights[i] > total / FREQUENT_SLOTS &&
+            types->infos[i]->traits & (IS_FUNCTION | IS_THUNK))
+            offerPlace(place, heap, strings, types->infos[i]->address);
 }
 
 void describeContents(const Heap *heap, Strings *strings, Structure *structure)
@@ -306,6 +325,8 @@ void describeContents(const Heap *heap, Strings *strings, Structure *structure)
         offerPlace(&description->thunkPlace, heap, strings, thunk->address);
         description->thunkCode = thunk->address;
     }
+    if (structure->kind == STRUCTURE_WEAK_POINTERS)
+        offerFinalizers(&description->place, heap, strings, structure);
     if (!commonest || structure->kind != STRUCTURE_DATA)
         return;
     description->subject = stringsKeep(strings, commonest->name);

@@ -88,7 +88,7 @@ void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Clo
         borrowLine(place, heap, strings, &frames[i]);
 }
 
-Place placeOfWaiting(Heap *heap, Strings *strings, const Closure *stack)
+Place placeOfThread(Heap *heap, Strings *strings, const Closure *stack)
 {
     Place place = {0};
     Closure frames[FRAMES_SEARCHED];

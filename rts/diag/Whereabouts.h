@@ -20,5 +20,5 @@ void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holde
 void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Closure *stack,
                            const Info *repeated);
 
-/* The youngest frame of the program's own code says where a thread waits. */
-Place placeOfWaiting(Heap *heap, Strings *strings, const Closure *stack);
+/* The youngest frame of the program's own code says where a thread is. */
+Place placeOfThread(Heap *heap, Strings *strings, const Closure *stack);

@@ -71,6 +71,8 @@ def test_inlined_library_code_is_placed_in_the_program(compiler, case, leaking, 
     ("transaction", "threads", "the transaction"),
     ("library", "thunk-chain", "a holder"),
     ("mvar", "threads", "a holder"),
+    ("finalizer", "growth", "the finalizer"),
+    ("handed", "growth", "the producer"),
 ])
 def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
     source = SOURCE.with_name("Borrowed.hs")

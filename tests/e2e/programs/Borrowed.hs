@@ -25,6 +25,20 @@ await :: TVar Bool -> IO ()
 await flag = atomically (readTVar flag >>= check) -- the transaction
 {-# NOINLINE await #-}
 
+watch :: IORef () -> IO ()
+watch key = forM_ [1 .. 900 :: Int] $ \n ->
+  mkWeakIORef key (when (n < 0) (print n)) -- the finalizer
+{-# NOINLINE watch #-}
+
+-- | Overloaded, so that a frame of the library's holds the value meanwhile.
+after :: Functor f => f () -> a -> f a
+after = flip (<$)
+{-# NOINLINE after #-}
+
+produce :: Int -> [Int] -> IO ()
+produce n seen = when (n < 40) $ let more = foldl (flip (:)) seen [n .. n + 9000] in -- the producer
+  (after (threadDelay 25000) $! more) >>= produce (n + 1) -- the producer
+
 holding :: a -> (a -> IO ()) -> IO ()
 holding value use = rounds (\_ -> use value) >> use value -- a holder
 {-# NOINLINE holding #-}
@@ -38,4 +52,6 @@ main = getArgs >>= \arguments -> case arguments of
   ["library"] -> newIORef Map.empty >>= (`holding` tally 'k' (+))
   ["bracket"] -> recur 0
   ["transaction"] -> newTVarIO False >>= (`holding` (replicateM_ 50 . forkIO . await))
+  ["finalizer"] -> newIORef () >>= (`holding` watch)
+  ["handed"] -> produce 0 []
   _ -> newEmptyMVar >>= (`holding` (replicateM_ 50 . forkIO . readMVar))
