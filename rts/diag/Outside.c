@@ -36,7 +36,9 @@ static uint64_t usedOutside(const Heap *heap, uint64_t resident)
 
 void outsideAdd(Outside *outside, const Heap *heap, const SampleFacts *facts)
 {
-    if (facts->moment != MOMENT_RUNNING || facts->rssBytes == 0 || heap->megablocks.count == 0)
+    /* In stgrun the analyses themselves use the C heap. */
+    if (heap->target->descriptor || facts->moment != MOMENT_RUNNING || facts->rssBytes == 0 ||
+        heap->megablocks.count == 0)
         return;
     if (outside->count == MAX_POINTS) {
         size_t dropped = leastMissedPoint(outside->seconds);
