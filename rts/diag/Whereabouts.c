@@ -50,6 +50,8 @@ static void borrowFromFields(void *context, const uint64_t *fields, uint64_t cou
 
 void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holder)
 {
+    if (place->location)
+        return;
     Borrower borrower = {place, heap, strings, 0};
     if (holder->info->traits & IS_FRAME)
         framePointers(heap, holder, borrowFromFields, &borrower);
@@ -76,6 +78,8 @@ static size_t listFrames(Heap *heap, Closure chunk, size_t skipped, Closure list
 void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Closure *stack,
                            const Info *repeated)
 {
+    if (place->location)
+        return;
     Closure frames[FRAMES_SEARCHED];
     size_t first = 0, end = listFrames(heap, *stack, FRAMES_IN_HAND, frames);
     while (first < end && frames[first].info != repeated)
