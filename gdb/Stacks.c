@@ -133,8 +133,8 @@ static const char *readFrames(Heap *heap, Addr chunk, size_t limit, Trace *trace
             return "the stack pointer is outside the stack";
         for (chunk = 0; nextFrame(heap, &frames, &frame);) {
             trace->problemAt = frame.address;
-            if (frame.info->type == CT_UNDERFLOW_FRAME && frame.size > 1)
-                chunk = frame.words[1];
+            if (olderChunk(&frame))
+                chunk = olderChunk(&frame);
             else if (trace->frames.count == limit || !VECTOR_PUSH(trace->frames, frame))
                 return "the stack goes on";
         }

@@ -108,7 +108,8 @@ static void anchorAtCell(Structure *structure, const char *name, Quality quality
     structure->description.quality = quality;
 }
 
-static void describeHolders(const Forest *forest, Strings *strings, Structure *structure)
+/* Returns the frame that the path leaves a stack by, or NULL. */
+static const Closure *describeHolders(const Forest *forest, Strings *strings, Structure *structure)
 {
     Heap *heap = forest->graph->heap;
     Description *description = &structure->description;
@@ -118,10 +119,12 @@ static void describeHolders(const Forest *forest, Strings *strings, Structure *s
          node = forest->parents[node])
         chain[length++] = node;
     bool besideEmptyMVar = false;
+    const Closure *holdingFrame = NULL;
     while (length-- > 0) {
         Closure node = forestNode(forest, chain[length]);
         const Closure *frame = forestFrameHolding(forest, chain[length]);
         if (frame) {
+            holdingFrame = frame;
             offerPlace(&description->place, heap, strings, frame->info->address);
             besideEmptyMVar =
                 holdsEmptyMVar(heap, frame) || topHoldsEmptyMVar(forest, structure->tree, frame);
@@ -143,6 +146,7 @@ static void describeHolders(const Forest *forest, Strings *strings, Structure *s
         addStep(description, stringsKeep(strings, "MVAR (probably: it is taken just now)"), 1);
         anchorAtCell(structure, "MVAR", QUALITY_GUESSED);
     }
+    return holdingFrame;
 }
 
 typedef struct InnerStep {
@@ -211,7 +215,7 @@ static void describeStack(const Forest *forest, Strings *strings, Structure *str
     const char *type = stringsKeep(strings, frame->name);
     const Place *place = &description->place;
     description->subject = place->name && !place->nameIsGuess ? place->name : type;
-    addStep(description, type, structure->measures.of[MEASURE_MEMBERS]);
+    addStep(description, type, structure->tree->likeFrames);
     Closure stack = forestNode(forest, structure->tree->stack);
     borrowLineOfRecursion(&description->place, forest->graph->heap, strings, &stack, frame);
 }
@@ -223,7 +227,8 @@ static void describeMember(const Forest *forest, Strings *strings, const Tree *m
     uint32_t held = forest->heavy[member->stack];
     if (member->frames >= MANY_FRAMES && member->commonestFrame &&
         member->stackWords > forest->words[member->top] / 2)
-        addStep(description, stringsKeep(strings, member->commonestFrame->name), member->frames);
+        addStep(description, stringsKeep(strings, member->commonestFrame->name),
+                member->likeFrames);
     else if (held && forestNode(forest, held).info->type != CT_STACK)
         describeInside(forest, strings, held, description);
 }
@@ -290,13 +295,12 @@ void describePath(const Forest *forest, Strings *strings, Structure *structure)
         offerPlace(&description->place, forest->graph->heap, strings, root->caf);
         description->quality = QUALITY_LASTING;
     }
-    describeHolders(forest, strings, structure);
+    const Closure *frame = describeHolders(forest, strings, structure);
     description->holderSteps = description->stepCount;
     describeInside(forest, strings, structure->head, description);
-    if (!description->place.location && structure->tree->stack != NO_NODE) {
+    if (frame) {
         Closure stack = forestNode(forest, structure->tree->stack);
-        Place ofThread = placeOfThread(forest->graph->heap, strings, &stack);
-        description->place = ofThread.location ? ofThread : description->place;
+        borrowLineNear(&description->place, forest->graph->heap, strings, &stack, frame);
     }
 }
 

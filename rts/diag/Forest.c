@@ -37,9 +37,14 @@ static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
             planter->flood.failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
 }
 
-/* Lists a chunk's unclaimed slots, youngest first, and returns the next chunk or 0. With a tree,
- * also counts the frames. */
-static Addr readChunk(Planter *planter, Cell chunk, Tree *tree, Frequent *frequent)
+typedef struct FrameCounts {
+    uint64_t all, byType[CT_COUNT];
+    Frequent frequent; /* without the update frames */
+} FrameCounts;
+
+/* Lists a chunk's unclaimed slots, youngest first, and returns the next chunk or 0. `counts` may be
+ * NULL. */
+static Addr readChunk(Planter *planter, Cell chunk, FrameCounts *counts)
 {
     Graph *graph = planter->flood.forest->graph;
     Closure stack = graphNode(graph, chunk), *frame = &planter->frame;
@@ -48,17 +53,16 @@ static Addr readChunk(Planter *planter, Cell chunk, Tree *tree, Frequent *freque
     if (!framesOf(graph->heap, &stack, &frames))
         return 0;
     while (nextFrame(graph->heap, &frames, frame)) {
-        if (frame->info->type == CT_UNDERFLOW_FRAME && frame->size > 1)
-            return frame->words[1];
+        if (olderChunk(frame))
+            return olderChunk(frame);
         if (!framePointers(graph->heap, frame, collectSlots, planter))
             break;
-        if (!tree)
+        if (!counts)
             continue;
-        tree->frames++;
-        if (frame->info->type == CT_UPDATE_FRAME)
-            tree->updateFrames++;
-        else
-            frequentAdd(frequent, frame->info, 1);
+        counts->all++;
+        counts->byType[frame->info->type]++;
+        if (frame->info->type != CT_UPDATE_FRAME)
+            frequentAdd(&counts->frequent, frame->info, 1);
     }
     return 0;
 }
@@ -66,7 +70,7 @@ static Addr readChunk(Planter *planter, Cell chunk, Tree *tree, Frequent *freque
 static void claimStack(Planter *planter, Tree *tree)
 {
     Forest *forest = planter->flood.forest;
-    Frequent frequent = {0};
+    FrameCounts counts = {0};
     Cell cell;
     planter->chunks.count = 0;
     for (Addr chunk = tree->thread.stack; graphEdge(forest->graph, chunk, &cell) &&
@@ -77,17 +81,20 @@ static void claimStack(Planter *planter, Tree *tree)
         tree->stack = first ? node : tree->stack;
         tree->stackWords += forest->words[node];
         planter->flood.failed |= !VECTOR_PUSH(planter->chunks, cell);
-        chunk = readChunk(planter, cell, tree, &frequent);
+        chunk = readChunk(planter, cell, &counts);
         for (size_t i = planter->slots.count; i-- > 0;)
             if (graphNode(forest->graph, planter->slots.items[i].cell).info->traits & IS_CELL)
                 claimSlot(planter, &planter->slots.items[i], tree->stack);
     }
     for (size_t chunk = planter->chunks.count; chunk-- > 0;) {
-        readChunk(planter, planter->chunks.items[chunk], NULL, NULL);
+        readChunk(planter, planter->chunks.items[chunk], NULL);
         for (size_t i = planter->slots.count; i-- > 0;)
             claimSlot(planter, &planter->slots.items[i], tree->stack);
     }
-    tree->commonestFrame = frequentBest(&frequent, 0);
+    tree->frames = counts.all;
+    tree->updateFrames = counts.byType[CT_UPDATE_FRAME];
+    tree->commonestFrame = frequentBest(&counts.frequent, 0);
+    tree->likeFrames = tree->commonestFrame ? counts.byType[tree->commonestFrame->type] : 0;
 }
 
 static void plantThread(Planter *planter, Tree *tree)

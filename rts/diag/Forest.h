@@ -29,6 +29,7 @@ typedef struct Tree {
     uint32_t stack;
     uint64_t stackWords, frames, updateFrames;
     const Info *commonestFrame;
+    uint64_t likeFrames; /* those of its closure type */
 } Tree;
 
 /* The frame whose slot claimed a large subtree. */

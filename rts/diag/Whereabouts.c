@@ -5,6 +5,7 @@
 enum {
     FIELDS_SEARCHED = 16,
     FRAMES_SEARCHED = 32,
+    FRAMES_COUNTED = 4096,
     FRAMES_IN_HAND = 256, /* the youngest of a deep stack, which may be no part of its recursion */
 };
 
@@ -59,20 +60,69 @@ void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holde
         closurePointers(heap, holder, borrowFromFields, NULL, &borrower);
 }
 
+/* nextFrame, across the chunks of a stack. A damaged one may never end. */
+static bool olderFrame(Heap *heap, Frames *frames, Closure *frame)
+{
+    Closure chunk;
+    return nextFrame(heap, frames, frame) &&
+           (!olderChunk(frame) ||
+            (closureAt(heap, olderChunk(frame), &chunk) && framesOf(heap, &chunk, frames)));
+}
+
 /* Skips some of a stack's youngest frames, and lists those that follow. Returns their number. */
-static size_t listFrames(Heap *heap, Closure chunk, size_t skipped, Closure list[FRAMES_SEARCHED])
+static size_t listFrames(Heap *heap, const Closure *stack, size_t skipped,
+                         Closure list[FRAMES_SEARCHED])
 {
     Frames frames;
     Closure frame;
     size_t seen = 0;
-    bool more = framesOf(heap, &chunk, &frames);
-    for (; more && seen < skipped + FRAMES_SEARCHED && nextFrame(heap, &frames, &frame); seen++) {
+    if (!framesOf(heap, stack, &frames))
+        return 0;
+    for (; seen < skipped + FRAMES_SEARCHED && olderFrame(heap, &frames, &frame); seen++)
         if (seen >= skipped)
             list[seen - skipped] = frame;
-        if (frame.info->type == CT_UNDERFLOW_FRAME && frame.size > 1)
-            more = closureAt(heap, frame.words[1], &chunk) && framesOf(heap, &chunk, &frames);
-    }
     return seen > skipped ? seen - skipped : 0;
+}
+
+/* How many frames are younger than this one. False if that is too many to count. */
+static bool findFrame(Heap *heap, const Closure *stack, Addr address, size_t *younger)
+{
+    Frames frames;
+    Closure frame;
+    if (!framesOf(heap, stack, &frames))
+        return false;
+    for (*younger = 0; *younger < FRAMES_COUNTED && olderFrame(heap, &frames, &frame); ++*younger)
+        if (frame.address == address)
+            return true;
+    return false;
+}
+
+/* A frame's own line comes before that of any function which a frame holds. */
+static void borrowFromFrames(Place *place, Heap *heap, Strings *strings, const Closure *frames,
+                             size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        borrowFromCode(&(Borrower){place, heap, strings, 0}, frames[i].info->address);
+    for (size_t i = 0; i < count; i++)
+        borrowLine(place, heap, strings, &frames[i]);
+}
+
+void borrowLineNear(Place *place, Heap *heap, Strings *strings, const Closure *stack,
+                    const Closure *frame)
+{
+    size_t younger;
+    if (place->location || !findFrame(heap, stack, frame->address, &younger))
+        return;
+    Closure frames[FRAMES_SEARCHED], byDistance[FRAMES_SEARCHED];
+    size_t middle = younger < FRAMES_SEARCHED / 2 ? younger : FRAMES_SEARCHED / 2, sorted = 0;
+    size_t count = listFrames(heap, stack, younger - middle, frames);
+    for (size_t distance = 0; middle < count && sorted < count; distance++) {
+        if (middle + distance < count)
+            byDistance[sorted++] = frames[middle + distance];
+        if (distance > 0 && distance <= middle)
+            byDistance[sorted++] = frames[middle - distance];
+    }
+    borrowFromFrames(place, heap, strings, byDistance, sorted);
 }
 
 void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Closure *stack,
@@ -81,22 +131,19 @@ void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Clo
     if (place->location)
         return;
     Closure frames[FRAMES_SEARCHED];
-    size_t first = 0, end = listFrames(heap, *stack, FRAMES_IN_HAND, frames);
+    size_t first = 0, end = listFrames(heap, stack, FRAMES_IN_HAND, frames);
     while (first < end && frames[first].info != repeated)
         first++;
     while (end > first && frames[--end].info != repeated)
         continue;
-    for (size_t i = first; i < end; i++)
-        borrowFromCode(&(Borrower){place, heap, strings, 0}, frames[i].info->address);
-    for (size_t i = first; i < end; i++)
-        borrowLine(place, heap, strings, &frames[i]);
+    borrowFromFrames(place, heap, strings, frames + first, end - first);
 }
 
 Place placeOfThread(Heap *heap, Strings *strings, const Closure *stack)
 {
     Place place = {0};
     Closure frames[FRAMES_SEARCHED];
-    size_t count = listFrames(heap, *stack, 0, frames);
+    size_t count = listFrames(heap, stack, 0, frames);
     for (size_t i = count; i-- > 0;)
         offerPlace(&place, heap, strings, frames[i].info->address);
     for (size_t i = 0; i < count; i++)

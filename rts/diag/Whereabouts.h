@@ -16,6 +16,11 @@ void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code);
 /* From a function that a frame or a thunk holds. */
 void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holder);
 
+/* From the frames nearest to one of a stack, its caller first. Those at the top of the stack would
+ * only say what the thread happens to be doing. */
+void borrowLineNear(Place *place, Heap *heap, Strings *strings, const Closure *stack,
+                    const Closure *frame);
+
 /* From one turn of a deep stack's recursion, between two frames of the kind that repeats. */
 void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Closure *stack,
                            const Info *repeated);

@@ -96,3 +96,9 @@ bool framesOf(Heap *heap, const Closure *closure, Frames *frames);
 /* A frame is described as a Closure. False at the end, and at a frame that does not parse. */
 bool nextFrame(Heap *heap, Frames *frames, Closure *frame);
 bool framePointers(Heap *heap, const Closure *frame, VisitFields *visit, void *context);
+
+/* Where the stack goes on, if this is the frame that joins one chunk to an older one; or 0. */
+static inline Addr olderChunk(const Closure *frame)
+{
+    return frame->info->type == CT_UNDERFLOW_FRAME && frame->size > 1 ? frame->words[1] : 0;
+}

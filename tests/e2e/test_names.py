@@ -73,6 +73,7 @@ def test_inlined_library_code_is_placed_in_the_program(compiler, case, leaking, 
     ("mvar", "threads", "a holder"),
     ("finalizer", "growth", "the finalizer"),
     ("handed", "growth", "the producer"),
+    ("kept", "growth", "the keeper"),
 ])
 def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
     source = SOURCE.with_name("Borrowed.hs")
@@ -81,3 +82,11 @@ def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
     file, line = finding["location"].split(":")
     assert (finding["kind"], file) == (kind, source.name)
     assert source.read_text().splitlines()[int(line) - 1].endswith(mark)
+
+
+def test_a_path_counts_only_the_frames_that_it_names(tmp_path):
+    program = compilers()[0].build(SOURCE.with_name("Borrowed.hs"), *USUAL_FLAGS)
+    finding = report_of(tmp_path, program, "bracket")[1]["findings"][0]
+    name, repeats = finding["path"][-1].split(" x ")
+    assert name == "CATCH_FRAME" and 300_000 < int(repeats.replace(",", "")) < 400_010
+    assert finding["count"] > 600_000

@@ -39,6 +39,15 @@ produce :: Int -> [Int] -> IO ()
 produce n seen = when (n < 40) $ let more = foldl (flip (:)) seen [n .. n + 9000] in -- the producer
   (after (threadDelay 25000) $! more) >>= produce (n + 1) -- the producer
 
+-- | A frame of the library's keeps the list, while the thread is busy far away from it.
+keep :: IORef [Int] -> IO ()
+keep seen = after (fill seen) seen >>= readIORef >>= print . length -- the keeper
+{-# NOINLINE keep #-}
+
+fill :: IORef [Int] -> IO ()
+fill seen = rounds $ \n -> forM_ [n .. n + 9000] $ \k -> modifyIORef' seen (k :)
+{-# NOINLINE fill #-}
+
 holding :: a -> (a -> IO ()) -> IO ()
 holding value use = rounds (\_ -> use value) >> use value -- a holder
 {-# NOINLINE holding #-}
@@ -53,5 +62,6 @@ main = getArgs >>= \arguments -> case arguments of
   ["bracket"] -> recur 0
   ["transaction"] -> newTVarIO False >>= (`holding` (replicateM_ 50 . forkIO . await))
   ["finalizer"] -> newIORef () >>= (`holding` watch)
+  ["kept"] -> newIORef [] >>= keep
   ["handed"] -> produce 0 []
   _ -> newEmptyMVar >>= (`holding` (replicateM_ 50 . forkIO . readMVar))
