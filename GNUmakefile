@@ -17,7 +17,8 @@ ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
 BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev valgrind
 DEMO_PACKAGES := ghc
 TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
-    graphviz chromium libghc-ghc-events-dev shellcheck hledger pandoc pkg-config man-db \
+    libghc-auto-update-dev libghc-hashtables-dev libghc-ghc-events-dev \
+    graphviz chromium shellcheck hledger pandoc pkg-config man-db \
     bash-completion time
 OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev
 

@@ -16,6 +16,7 @@ enum {
     GAIN_PER_FALL = 4,
     MIN_GROWTH = 256 * KIB,
     MIN_MEMBER_GROWTH = 20,
+    SMALLEST_OBJECT = 2 * WORD_BYTES,
     MANY_UNJUDGED = 1000, /* threads or stable pointers, when there is no trend to go by */
     MANY_AT_EXIT = 5000,  /* ...and whatever the trend */
     GROWING_DEPTH = 4,
@@ -34,6 +35,7 @@ enum {
 #define SEEN_TO_JUDGE 0.5
 #define SEEN_TO_BE_SURE 0.7
 #define LONGEST_LAST_GAP 0.4
+#define TWO_SWEEPS 60.0 /* seconds, at the default delay of Control.Reaper and of Warp */
 
 static bool sawUntil(const Tracker *tracker, double share)
 {
@@ -206,6 +208,40 @@ static void hearAppeal(const Court *court, Case *suspect)
         *suspect = (Case){series, {TREND_LEVELLED, suspect->bytes.gain, 0}, .kind = NO_FINDING};
 }
 
+/* A table's arrays grow in steps, and the run may end long after one. But its entries keep coming.
+ */
+static void tryTable(const Court *court, Case *suspect)
+{
+    const Tracker *tracker = court->tracker;
+    const Series *series = suspect->series;
+    if (!series->largest.description.isTable || suspect->bytes.trend != TREND_LEVELLED ||
+        wasMoved(tracker, series) || wasPiece(tracker, series) || wasDrained(tracker, series))
+        return;
+    uint64_t atLeast[MAX_POINTS], gain = suspect->bytes.gain;
+    for (size_t i = 0; i < tracker->pointCount; i++)
+        atLeast[i] = series->points[i].of[MEASURE_OBJECTS] * SMALLEST_OBJECT;
+    Verdict objects = trendOf(court, series, MEASURE_OBJECTS);
+    if (!grew(objects, MIN_GROWTH / SMALLEST_OBJECT) || objects.gain * SMALLEST_OBJECT > gain ||
+        !stillGrows(court, series, atLeast))
+        return;
+    suspect->bytes =
+        (Verdict){TREND_GROWING, gain, objects.perSecond * (double)gain / (double)objects.gain};
+    convict(suspect, FINDING_GROWTH, gain, NULL);
+}
+
+/* Warp keeps every closed connection until its reaper's next sweep. */
+static void allowForSweeps(Court *court, Case *suspect)
+{
+    const double *seconds = court->tracker->seconds;
+    if (seconds[court->tracker->pointCount - 1] - seconds[0] < TWO_SWEEPS &&
+        suspect->weight < TRANSIENT_BYTES) {
+        *suspect = (Case){suspect->series, suspect->bytes, .kind = NO_FINDING};
+        court->awaitsSweep = true;
+    } else {
+        suspect->doubt = "a reaper sweeps this on a timer, which may be slow for so short a run";
+    }
+}
+
 static int byWeight(const void *left, const void *right)
 {
     const Case *a = left, *b = right;
@@ -342,15 +378,21 @@ Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
         *suspect = (Case){series, trendOf(&court, series, MEASURE_BYTES), .kind = NO_FINDING};
         tryCase(&court, suspect);
     }
-    for (Case *suspect = court.cases; suspect < court.cases + court.count; suspect++)
+    for (Case *suspect = court.cases; suspect < court.cases + court.count; suspect++) {
         if (suspect->kind == FINDING_GROWTH)
             hearAppeal(&court, suspect);
+        if (suspect->kind == NO_FINDING)
+            tryTable(&court, suspect);
+    }
     for (size_t i = 0; court.judged && i < court.count; i++)
         if (court.cases[i].series->largest.kind == STRUCTURE_DATA &&
             tradesWith(&court, &court.cases[i], &court.cases[i]))
             trySiblings(&court, &court.cases[i]);
     if (court.judged)
         tryAllThreads(&court);
+    for (Case *suspect = court.cases; suspect < court.cases + court.count; suspect++)
+        if (court.judged && suspect->leader && suspect->series->largest.description.isSwept)
+            allowForSweeps(&court, suspect);
     sortArray(court.cases, court.count, sizeof *court.cases, byWeight);
     joinCauses(&court);
     return court;

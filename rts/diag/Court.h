@@ -21,6 +21,7 @@ typedef struct Court {
     Case *cases;
     size_t count;
     Pool *pool;
+    bool awaitsSweep; /* see Report */
 } Court;
 
 /* `deliberate`: the user chose each sample. The cases are in `pool`; none if that has failed. */

@@ -108,6 +108,16 @@ static void anchorAtCell(Structure *structure, const char *name, Quality quality
     structure->description.quality = quality;
 }
 
+static bool isWorkload(const Info *info)
+{
+    return strstr(info->censusName, ":Control.Reaper.") && strcmp(info->name, "Workload") == 0;
+}
+
+static bool isArray(const Forest *forest, uint32_t node)
+{
+    return node != 0 && forestNode(forest, node).info->traits & IS_ARRAY;
+}
+
 /* Returns the frame that the path leaves a stack by, or NULL. */
 static const Closure *describeHolders(const Forest *forest, Strings *strings, Structure *structure)
 {
@@ -131,6 +141,7 @@ static const Closure *describeHolders(const Forest *forest, Strings *strings, St
         }
         if (node.info->traits & IS_CELL)
             anchorAtCell(structure, node.info->name, QUALITY_LASTING);
+        description->isSwept |= isWorkload(node.info);
         if (length == 0 || node.info->traits & IS_INDIRECTION || node.info->type == CT_TSO)
             continue;
         if (node.info->traits & (IS_FUNCTION | IS_THUNK) && !structure->tree->root->caf)
@@ -297,6 +308,8 @@ void describePath(const Forest *forest, Strings *strings, Structure *structure)
     }
     const Closure *frame = describeHolders(forest, strings, structure);
     description->holderSteps = description->stepCount;
+    description->isTable =
+        isArray(forest, structure->head) || isArray(forest, forest->heavy[structure->head]);
     describeInside(forest, strings, structure->head, description);
     if (frame) {
         Closure stack = forestNode(forest, structure->tree->stack);

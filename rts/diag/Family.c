@@ -6,6 +6,7 @@
 
 enum {
     WIDE_ARRAY_WORDS = 18,
+    COLUMN_WORDS = 256,
     LOOK_AHEAD = 24,   /* nodes along the heaviest path */
     LONGEST_CYCLE = 4, /* a recursive type comes round within this many nodes */
     RECURRENCES = 4,
@@ -71,6 +72,21 @@ static bool isRecursive(const Forest *forest, uint32_t node, const Info *info, u
     return false;
 }
 
+/* A hash table or the like keeps its keys and its values in arrays of one size. */
+static bool hasColumns(const Forest *forest, const Closure *record, uint32_t heaviest)
+{
+    Closure column = forestNode(forest, heaviest), other;
+    if (!(record->info->traits & IS_CONSTRUCTOR) || !(column.info->traits & IS_ARRAY) ||
+        column.size < COLUMN_WORDS)
+        return false;
+    for (uint32_t i = 0; i < record->info->pointers; i++)
+        if (closureAt(forest->graph->heap, record->words[record->info->firstPointer + i], &other) &&
+            other.info->traits & IS_ARRAY && other.size == column.size &&
+            other.address != column.address)
+            return true;
+    return false;
+}
+
 bool beginsStructure(const Forest *forest, uint32_t node, uint64_t *family)
 {
     Closure closure = forestNode(forest, node);
@@ -80,5 +96,6 @@ bool beginsStructure(const Forest *forest, uint32_t node, uint64_t *family)
     if (!(info->traits & IS_INDIRECTION) && isRecursive(forest, node, info, family))
         return true;
     return heavy == 0 || !forestIsLarge(forest, heavy) || closure.size >= forest->largeWords ||
-           (info->traits & IS_ARRAY && closure.size >= WIDE_ARRAY_WORDS);
+           (info->traits & IS_ARRAY && closure.size >= WIDE_ARRAY_WORDS) ||
+           hasColumns(forest, &closure, heavy);
 }

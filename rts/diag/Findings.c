@@ -189,6 +189,7 @@ void drawFindings(const Tracker *tracker, bool deliberate, const Finding *others
 {
     Court court = holdCourt(tracker, deliberate, pool);
     report->growthJudged = court.judged;
+    report->awaitsSweep = court.awaitsSweep;
     report->findingCount = report->holdingCount = 0;
     if (!court.cases)
         return;

@@ -255,4 +255,6 @@ typedef struct Report {
     Sanity sanity;
     const char **notes; /* what was skipped, left out or approximate, and why */
     size_t noteCount;
+
+    bool awaitsSweep; /* a Control.Reaper's list grew, in a run too short to see it swept */
 } Report;

@@ -1,9 +1,10 @@
 /* One sample's live data, split into the structures where it accumulates.
  *
  * Going down the Forest through large subtrees, a structure begins at the first node that is
- * recursive (a list, a tree, a chain of thunks), that is a wide array, or that has no large child.
- * A deep stack is a structure. What is left under the roots is gathered by kind of root, and many
- * threads or stable pointers of one kind are gathered whole, so that their number can be followed.
+ * recursive (a list, a tree, a chain of thunks), that is a wide array or a record of parallel ones,
+ * or that has no large child. A deep stack is a structure. What is left under the roots is gathered
+ * by kind of root, and many threads or stable pointers of one kind are gathered whole, so that
+ * their number can be followed.
  *
  * Note [Pools of workers]
  * Threads are gathered by what they wait on, but a pool of busy workers is spread over those
@@ -66,6 +67,8 @@ typedef struct Description {
     Addr thunkCode;
     const char *subject;
     bool isDoomed; /* its path starts at a thread that nothing can wake */
+    bool isSwept;  /* it is the workload of a Control.Reaper, which a thread sweeps on a timer */
+    bool isTable;  /* it begins with an array, or just above one */
 } Description;
 
 typedef struct Structure {

@@ -432,21 +432,27 @@ void studyNote(Study *study, const char *text)
     study->strings.pool.failed |= !VECTOR_PUSH(study->notes, kept);
 }
 
-/* The note on growth can change with each sample, so it is not among the study's own. */
+/* The notes on growth can change with each sample, so they are not among the study's own. */
 static void listNotes(Study *study)
 {
     Report *report = &study->report;
     uint64_t gain = outsideGrowth(&study->outside);
     size_t count = study->notes.count;
-    const char **notes = poolAlloc(&study->conclusions, count + 1, sizeof *notes);
+    const char **notes = poolAlloc(&study->conclusions, count + 2, sizeof *notes);
     report->notes = notes;
     report->noteCount = 0;
     if (notes && gain > 0)
         notes[report->noteCount++] = poolFormat(
             &study->conclusions,
             "Memory outside the Haskell heap grew by about %" PRIu64
-            " MiB, and had not stopped: look for malloc without free, also in C libraries",
-            gain >> 20);
+            " MiB, and had not stopped: %s",
+            gain >> 20,
+            report->findingCount > 0
+                ? "a leaked ForeignPtr or ByteString may keep it, or else malloc lacks its free"
+                : "look for malloc without free, also in C libraries");
+    if (notes && report->awaitsSweep)
+        notes[report->noteCount++] = "A reaper's workload grew, as Warp's does between its sweeps "
+                                     "every 30 s: watch for over a minute to judge it";
     for (size_t i = 0; notes && i < count; i++)
         notes[report->noteCount++] = study->notes.items[i];
 }
@@ -464,7 +470,6 @@ const Report *studyConclude(Study *study, Error *error)
         usable > study->peakBlocks ? (usable - study->peakBlocks) * BLOCK_BYTES : 0;
     report->megablocks.peakIsExact = study->peakIsExact;
     poolFree(&study->conclusions);
-    listNotes(study);
     if (study->options.blackholes)
         report->blackholes = summariseBlackholes(&study->blackholes, &study->conclusions);
     Finding contention;
@@ -472,6 +477,7 @@ const Report *studyConclude(Study *study, Error *error)
                                     &study->conclusions, &contention);
     drawFindings(&study->tracker, study->deliberate, &contention, contended, &study->conclusions,
                  report);
+    listNotes(study);
     if (study->conclusions.failed || lostSomething(study)) {
         failNoMemory(error);
         return NULL;

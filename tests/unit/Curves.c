@@ -25,6 +25,9 @@ void addSample(Tracker *tracker, const Run *run, double time, Moment moment)
             of[MEASURE_THUNKS] = of[MEASURE_DEPTH] = of[MEASURE_NESTING] = of[MEASURE_BYTES] / 24;
             structure.description.thunkCode = part->family;
         }
+        structure.description.isSwept = part->swept;
+        structure.description.isTable = part->entries != NULL;
+        of[MEASURE_OBJECTS] = part->entries ? (uint64_t)(part->entries(time) * MB / 16) : 0;
         bool taken = part->takenFrom > 0 && time >= part->takenFrom;
         structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
         if (time < part->storedFrom) {

@@ -16,6 +16,8 @@ typedef struct Part {
     double storedFrom; /* if not 0, only a stack holds it until then */
     StructureKind kind;
     unsigned holderSteps;
+    Curve *entries; /* if not NULL, it is a table, with so many megabytes in objects of 16 bytes */
+    bool swept;
     bool lazy; /* all thunks, ten deeper for each megabyte */
     bool deep; /* one chain of thunks, or a stack of update frames, of 24 bytes each */
 } Part;

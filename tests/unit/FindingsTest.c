@@ -405,6 +405,48 @@ TEST(threadsAreJudgedTogetherWhateverTheyWaitOn)
     assert_int_equal(findingOf((Run){.parts = {busy, waiting}}).bytes, 0);
 }
 
+/* Its arrays double at 0.17, 0.34 and 0.68 of the run. */
+static double doublingTable(double time)
+{
+    return rises(time) + 64 * exp2(floor(log2(time / 0.68)));
+}
+
+static double risesUntilTheLastDoubling(double time)
+{
+    return rises(fmin(time, 0.7));
+}
+
+TEST(aTableIsJudgedByItsEntriesBetweenDoublings)
+{
+    Part part = {doublingTable, .family = MAP, .quality = QUALITY_LASTING};
+    assert_int_equal(findingOf((Run){.parts = {part}}).bytes, 0);
+    part.entries = rises;
+    Finding finding = findingOf((Run){.parts = {part}});
+    assert_int_equal(finding.bytes, 84 * MB);
+    assert_in_range(finding.bytesPerSecond, 75 * MB, 90 * MB);
+    part.entries = risesUntilTheLastDoubling;
+    assert_int_equal(findingOf((Run){.parts = {part}, .fullAt = 0.7}).bytes, 0);
+}
+
+static double risesSlowly(double time)
+{
+    return time / 100;
+}
+
+static size_t findingsUnderAReaper(double seconds)
+{
+    double times[SAMPLES];
+    for (int i = 0; i < SAMPLES; i++)
+        times[i] = seconds * (i + 1) / SAMPLES;
+    return findingsAt((Run){.parts = {{risesSlowly, LIST, .swept = true}}}, times, SAMPLES);
+}
+
+TEST(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps)
+{
+    assert_int_equal(findingsUnderAReaper(55), 0);
+    assert_int_equal(findingsUnderAReaper(70), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -432,6 +474,8 @@ int main(void)
         cmocka_unit_test(aChainThatCameFirstOrBesideALeakIsItsOwnCause),
         cmocka_unit_test(aStackIsBlamedOnTheFrameThatBuiltItUnlessAnotherDwarfsThat),
         cmocka_unit_test(threadsAreJudgedTogetherWhateverTheyWaitOn),
+        cmocka_unit_test(aTableIsJudgedByItsEntriesBetweenDoublings),
+        cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

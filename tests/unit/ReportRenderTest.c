@@ -176,6 +176,8 @@ static void theCureFitsTheHolderAndTheLanguage(void **state)
         const char *runtime, *steps[3], *cure;
     } cases[] = {{"ghc", {"MVAR", "TVAR", "THUNK x 9"}, "modifyTVar'"},
                  {"ghc", {"MUT_VAR", "Bin x 9", "THUNK"}, "the map's values"},
+                 {"ghc", {"MUT_VAR", "BitmapIndexed", "THUNK"}, "Data.HashMap.Strict"},
+                 {"ghc", {"MUT_VAR", "MUT_ARR_PTRS", "THUNK"}, "a boxed array is lazy"},
                  {"ghc", {"thread 1", "Binding", "THUNK"}, "$!, a strict field"},
                  {"stgrun", {"thread 1", "MVAR", "THUNK"}, "with case"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
