@@ -186,7 +186,23 @@ void proseLeftovers(Text *out, const json_t *document)
                figureOf(threads, "thread").text, figureBytes(countAt(left, "thread_bytes")).text);
 }
 
-/* The step nearest to the data that has a cure of its own decides. */
+/* Where a path enters its thunks: at the first that repeat, or else at the last; or its end. */
+static size_t firstLink(const json_t *path)
+{
+    size_t found = json_array_size(path);
+    for (size_t i = 0; i < json_array_size(path); i++) {
+        const char *step = stringOf(json_array_get(path, i));
+        if (strncmp(step, "THUNK", strlen("THUNK")) != 0)
+            continue;
+        if (strstr(step, " x "))
+            return i;
+        found = i;
+    }
+    return found;
+}
+
+/* The step nearest to the data that has a cure of its own decides. What a chain's thunks hold says
+ * nothing of why they were stored. */
 const char *proseCure(const json_t *document, const json_t *finding)
 {
     FindingKind kind = kindOf(finding);
@@ -195,12 +211,13 @@ const char *proseCure(const json_t *document, const json_t *finding)
     if (documentIsStgrun(document))
         return findingCureInStg(kind);
     const json_t *path = field(finding, "path");
-    for (size_t i = json_array_size(path); i-- > 0;) {
-        const char *cure = findingCureBehind(kind, stringOf(json_array_get(path, i)));
-        if (cure)
-            return cure;
-    }
-    return findingCure(kind);
+    size_t end = kind == FINDING_THUNK_CHAIN ? firstLink(path) : json_array_size(path);
+    const char *cure = NULL;
+    if (end > 0 && end < json_array_size(path))
+        cure = findingCureInField(stringOf(json_array_get(path, end - 1)));
+    while (!cure && end-- > 0)
+        cure = findingCureBehind(kind, stringOf(json_array_get(path, end)));
+    return cure ? cure : findingCure(kind);
 }
 
 const char *proseTrend(const json_t *holding)

@@ -2,6 +2,7 @@
 
 #include "heap/Pool.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static const struct {
@@ -65,12 +66,33 @@ const char *findingCureInStg(FindingKind kind)
     return CURES[kind] ? CURES[kind] : findingCure(kind);
 }
 
+/* A step is a name, and then perhaps a space and more. */
+static bool isNamed(const char *step, const char *name)
+{
+    size_t length = strcspn(step, " ");
+    return strlen(name) == length && memcmp(name, step, length) == 0;
+}
+
+/* The runtime's own closures have names in capitals, and roots begin in lower case. */
+const char *findingCureInField(const char *step)
+{
+    static const char *const CONTAINERS[] = {"(:)", "Bin", "Tip", "Leaf", "ChItem", "TCons"};
+    size_t length = strcspn(step, " ");
+    if (islower((unsigned char)step[0]) ||
+        (length > 2 && strspn(step, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_012") == length))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(CONTAINERS); i++)
+        if (isNamed(step, CONTAINERS[i]))
+            return NULL;
+    return "forcing the outer value misses this lazy field: make it strict (!), or fill it with $!";
+}
+
 const char *findingCureBehind(FindingKind kind, const char *step)
 {
     static const char UNREAD[] =
         "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue";
     static const char IN_HANDLER[] =
-        "loop outside catch, try, finally and bracket, as in forever (step `catch` handler)";
+        "loop outside catch, try, bracket and with... calls, as in forever (step `catch` handler)";
     static const struct {
         FindingKind kind;
         const char *holder, *cure;
@@ -89,6 +111,8 @@ const char *findingCureBehind(FindingKind kind, const char *step)
          "a boxed array is lazy: write each element with $!, or use an unboxed array"},
         {FINDING_GROWTH, "TimerManager",
          "timers are kept until they fire: shorten registerDelay, or use timeout, which cancels"},
+        {FINDING_THREADS, "TimerManager",
+         "they wait for a timer, as in threadDelay: end them sooner, or start fewer"},
         {FINDING_GROWTH, "ChItem", UNREAD},
         {FINDING_GROWTH, "TCons", UNREAD},
         {FINDING_GROWTH, "CAF",
@@ -96,10 +120,8 @@ const char *findingCureBehind(FindingKind kind, const char *step)
         {FINDING_GROWTH, "CATCH_FRAME", IN_HANDLER},
         {FINDING_STACK, "CATCH_FRAME", IN_HANDLER},
     };
-    size_t length = strcspn(step, " ");
     for (size_t i = 0; i < COUNT_OF(CURES); i++)
-        if (CURES[i].kind == kind && strlen(CURES[i].holder) == length &&
-            memcmp(CURES[i].holder, step, length) == 0)
+        if (CURES[i].kind == kind && isNamed(step, CURES[i].holder))
             return CURES[i].cure;
     return NULL;
 }

@@ -11,6 +11,8 @@ const char *findingCure(FindingKind kind);
 const char *findingCureInStg(FindingKind kind);
 /* A more exact cure for a finding with this step on its path, or NULL. */
 const char *findingCureBehind(FindingKind kind, const char *step);
+/* The cure for thunks right behind this step, if it is a record or a tuple; or NULL. */
+const char *findingCureInField(const char *step);
 
 const char *ownerKey(BlockOwner owner);
 const char *trendKey(Trend trend);

@@ -176,9 +176,12 @@ static void theCureFitsTheHolderAndTheLanguage(void **state)
         const char *runtime, *steps[3], *cure;
     } cases[] = {{"ghc", {"MVAR", "TVAR", "THUNK x 9"}, "modifyTVar'"},
                  {"ghc", {"MUT_VAR", "Bin x 9", "THUNK"}, "the map's values"},
-                 {"ghc", {"MUT_VAR", "BitmapIndexed", "THUNK"}, "Data.HashMap.Strict"},
+                 {"ghc", {"BitmapIndexed", "Leaf", "THUNK"}, "Data.HashMap.Strict"},
                  {"ghc", {"MUT_VAR", "MUT_ARR_PTRS", "THUNK"}, "a boxed array is lazy"},
-                 {"ghc", {"thread 1", "Binding", "THUNK"}, "$!, a strict field"},
+                 {"ghc", {"thread 1", "STACK", "THUNK"}, "$!, a strict field"},
+                 {"ghc", {"MUT_VAR", "Binding", "THUNK x 9"}, "this lazy field"},
+                 {"ghc", {"Bin x 9", "(,)", "THUNK"}, "this lazy field"},
+                 {"ghc", {"MUT_VAR", "THUNK x 9", "Bin"}, "writeIORef r $! x"},
                  {"stgrun", {"thread 1", "MVAR", "THUNK"}, "with case"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         Finding finding = {.kind = FINDING_THUNK_CHAIN, .path = {cases[i].steps, 3}};
