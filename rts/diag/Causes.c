@@ -24,6 +24,9 @@ static bool isSymptom(const Case *leader, const Case *other)
     if (other->series->largest.kind == STRUCTURE_STACK && other->kind != FINDING_THUNK_CHAIN)
         return leader->kind == FINDING_THUNK_CHAIN &&
                most[MEASURE_UPDATES] >= most[MEASURE_MEMBERS] / 4;
+    /* Leaked threads that are woken at the exit turn up in another gathering. */
+    if (other->kind == FINDING_THREADS)
+        return leader->kind == FINDING_THREADS && !leader->doubt && other->doubt;
     if (other->kind != FINDING_GROWTH)
         return false;
     /* What is too small to follow stays with its root, and that limit rises with the heap. */

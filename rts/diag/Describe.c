@@ -8,7 +8,9 @@
 #include <string.h>
 
 enum {
-    INNER_STEPS = 5, /* distinct types shown inside a structure */
+    INNER_STEPS = 5, /* distinct types shown inside a structure... */
+    INNER_SEARCHED = 10,
+    LONG_RUN = 32, /* ...unless a later one repeats this often */
     MANY_FRAMES = 100,
     MAX_LABEL = 48,
 };
@@ -171,7 +173,7 @@ static void describeLink(const Forest *forest, Strings *strings, const InnerStep
                          Description *description)
 {
     const InnerStep *chain = NULL;
-    for (const InnerStep *step = steps; step < steps + INNER_STEPS; step++)
+    for (const InnerStep *step = steps; step < steps + INNER_SEARCHED; step++)
         if (step->link && step->info->traits & IS_THUNK &&
             (!chain || step->repeats > chain->repeats))
             chain = step;
@@ -186,7 +188,7 @@ static void describeLink(const Forest *forest, Strings *strings, const InnerStep
 static void describeInside(const Forest *forest, Strings *strings, uint32_t node,
                            Description *description)
 {
-    InnerStep steps[INNER_STEPS] = {0};
+    InnerStep steps[INNER_SEARCHED] = {0};
     unsigned count = 0, at = 0;
     const Info *last = NULL;
     do {
@@ -204,12 +206,14 @@ static void describeInside(const Forest *forest, Strings *strings, uint32_t node
         if (at == count)
             for (at = 0; at < count && strcmp(steps[at].info->name, info->name) != 0;)
                 at++;
-        if (at == INNER_STEPS)
+        if (at == INNER_SEARCHED)
             break;
         if (at == count)
             steps[count++].info = info;
         steps[at].repeats++;
     } while ((node = forest->heavy[node]) != 0);
+    while (count > INNER_STEPS && steps[count - 1].repeats < LONG_RUN)
+        steps[--count] = (InnerStep){0};
     for (unsigned i = 0; i < count; i++)
         addStep(description, stringsKeep(strings, steps[i].info->name), steps[i].repeats);
     describeLink(forest, strings, steps, description);

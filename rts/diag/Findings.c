@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { HOLDINGS_LISTED = 24 };
+enum { HOLDINGS_LISTED = 24, LEAK_PER_PART = 32 };
 
 /* The greatest that a cause's parts were together, and the sum of their rates. */
 static Measures totalOf(const Court *court, const Case *leader, double *perSecond)
@@ -29,6 +29,18 @@ static Measures totalOf(const Court *court, const Case *leader, double *perSecon
     return total;
 }
 
+/* Whether a path ends in the queue of one kind of variable, while the threads wait for another. */
+static bool leadsToOthers(const Description *path, const char *wait)
+{
+    for (unsigned i = path->stepCount; i-- > path->holderSteps;) {
+        if (strcmp(path->steps[i].name, closureTypeName(CT_PRIM)) == 0)
+            return strcmp(wait, threadWaitName(THREAD_ON_MVAR)) != 0;
+        if (strcmp(path->steps[i].name, closureTypeName(CT_MUT_PRIM)) == 0)
+            return strcmp(wait, threadWaitName(THREAD_ON_STM)) != 0;
+    }
+    return false;
+}
+
 /* Stuck threads are alive because something holds what they wait on: that is the path to show. */
 static Description pathToThreads(const Court *court, const Case *leader)
 {
@@ -38,7 +50,8 @@ static Description pathToThreads(const Court *court, const Case *leader)
     for (size_t i = 0; i < court->count; i++) {
         const Series *holder = court->cases[i].series;
         if (holder->largest.kind != STRUCTURE_DATA ||
-            holder->most.of[MEASURE_THREADS_HELD] <= needed)
+            holder->most.of[MEASURE_THREADS_HELD] <= needed ||
+            (own.subject && leadsToOthers(&holder->largest.description, own.subject)))
             continue;
         Description path = holder->largest.description;
         /* The entry in an MVar's queue says nothing. */
@@ -51,10 +64,24 @@ static Description pathToThreads(const Court *court, const Case *leader)
     return own;
 }
 
+/* The parts of a leak can be seen as one while a thread consumes them. The variable that held a
+ * part says more than that thread's stack. */
+static Description bestDescribed(const Court *court, const Case *leader)
+{
+    const Description *best = &leader->series->largest.description;
+    for (const Case *part = court->cases; part < court->cases + court->count; part++)
+        if (part->leader == leader && isSameCause(leader, part) &&
+            best->quality == QUALITY_PASSING &&
+            part->series->largest.description.quality == QUALITY_LASTING &&
+            part->weight >= leader->weight / LEAK_PER_PART)
+            best = &part->series->largest.description;
+    return *best;
+}
+
 static Finding findingOf(const Court *court, const Case *leader)
 {
     const Structure *structure = &leader->series->largest;
-    Description description = structure->description;
+    Description description = bestDescribed(court, leader);
     Finding finding = {leader->kind, .place = description.place, .subject = description.subject,
                        .doubt = leader->doubt};
     Measures total = totalOf(court, leader, &finding.bytesPerSecond);

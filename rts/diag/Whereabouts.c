@@ -137,6 +137,7 @@ void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Clo
     while (end > first && frames[--end].info != repeated)
         continue;
     borrowFromFrames(place, heap, strings, frames + first, end - first);
+    borrowFromFrames(place, heap, strings, frames, listFrames(heap, stack, 0, frames));
 }
 
 Place placeOfThread(Heap *heap, Strings *strings, const Closure *stack)

@@ -21,7 +21,8 @@ void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holde
 void borrowLineNear(Place *place, Heap *heap, Strings *strings, const Closure *stack,
                     const Closure *frame);
 
-/* From one turn of a deep stack's recursion, between two frames of the kind that repeats. */
+/* From one turn of a deep stack's recursion, between two frames of the kind that repeats. If that
+ * is all library code, from the turn in hand. */
 void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Closure *stack,
                            const Info *repeated);
 

@@ -1,4 +1,4 @@
-"""The containers of real libraries: Control.Reaper, which Warp uses, and a mutable hash table."""
+"""The containers of real libraries, such as Control.Reaper, which Warp uses."""
 
 from pathlib import Path
 
@@ -26,3 +26,16 @@ def test_the_keys_and_values_of_a_hash_table_are_one_finding(tmp_path):
     [finding] = report["findings"]
     assert finding["kind"] == "growth" and "HashTable" in finding["path"]
     assert finding["count"] > 300_000
+
+
+def test_a_path_goes_on_to_what_repeats(tmp_path):
+    _, report = report_of(tmp_path, compile_haskell(SOURCE), "broadcast")
+    [finding] = report["findings"]
+    assert finding["path"][-1].startswith("TCons x ") and "Client" in finding["path"]
+
+
+def test_each_crowd_of_threads_is_reported_once_and_behind_its_own_variable(tmp_path):
+    _, report = report_of(tmp_path, compile_haskell(SOURCE), "watched")
+    behind_mvar = {found["subject"]: "MVAR" in found["path"] for found in report["findings"]}
+    assert len(report["findings"]) == 2
+    assert behind_mvar == {"an MVar": True, "an STM retry": False}

@@ -30,6 +30,10 @@ void addSample(Tracker *tracker, const Run *run, double time, Moment moment)
         of[MEASURE_OBJECTS] = part->entries ? (uint64_t)(part->entries(time) * MB / 16) : 0;
         bool taken = part->takenFrom > 0 && time >= part->takenFrom;
         structure.description.quality = taken ? QUALITY_GUESSED : part->quality;
+        if (part->consumedFrom > 0 && time >= part->consumedFrom) {
+            structure.description.quality = QUALITY_PASSING;
+            structure.description.holderSteps = 0;
+        }
         if (time < part->storedFrom) {
             structure.anchor = ON_STACK;
             structure.description.quality = QUALITY_PASSING;

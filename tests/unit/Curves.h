@@ -12,8 +12,9 @@ typedef struct Part {
     Curve *size;
     uint64_t family, anchor;
     Quality quality;
-    double takenFrom;  /* if not 0, from then on its MVar is empty in every sample */
-    double storedFrom; /* if not 0, only a stack holds it until then */
+    double takenFrom;    /* if not 0, from then on its MVar is empty in every sample */
+    double storedFrom;   /* if not 0, only a stack holds it until then */
+    double consumedFrom; /* if not 0, only a stack holds it from then on */
     StructureKind kind;
     unsigned holderSteps;
     Curve *entries; /* if not NULL, it is a table, with so many megabytes in objects of 16 bytes */

@@ -447,6 +447,24 @@ TEST(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps)
     assert_int_equal(findingsUnderAReaper(70), 1);
 }
 
+static double isConsumedWhole(double time)
+{
+    return time < 0.99 ? rises(time) : 4 * rises(time);
+}
+
+TEST(aLeakInPartsKeepsTheHolderThatItHadBeforeItWasConsumed)
+{
+    Part part = {isDropped, LIST, 1, QUALITY_LASTING, .holderSteps = 3, .deep = true};
+    Part whole = part;
+    whole.size = isConsumedWhole;
+    whole.consumedFrom = 0.99;
+    Pool pool = {0};
+    Report report = reportOf((Run){.parts = {whole, part, part}}, &pool);
+    assert_int_equal(report.findingCount, 1);
+    assert_int_equal(report.findings[0].path.count, 3);
+    poolFree(&pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -476,6 +494,7 @@ int main(void)
         cmocka_unit_test(threadsAreJudgedTogetherWhateverTheyWaitOn),
         cmocka_unit_test(aTableIsJudgedByItsEntriesBetweenDoublings),
         cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
+        cmocka_unit_test(aLeakInPartsKeepsTheHolderThatItHadBeforeItWasConsumed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,11 @@
--- | Data in the containers of two common libraries. The argument chooses one.
+-- | Data in the containers of common libraries. The argument chooses one.
+import Control.Concurrent
+import Control.Concurrent.STM
 import Control.Monad
 import Control.Reaper
 import qualified Data.HashTable.IO as Table
+import Data.IORef
+import qualified Data.Map.Strict as Map
 import Rounds
 import System.Environment (getArgs)
 
@@ -18,7 +22,33 @@ tabled = do
   rounds $ \n -> forM_ [n * 5000 .. n * 5000 + 4999] $ \k -> Table.insert table k $! fromIntegral k
   Table.lookup table 5000 >>= print
 
+data Client = Client {inbox :: TChan Int}
+
+-- | No client reads its channel, which lies deep inside the structure that holds them all.
+broadcast :: IO ()
+broadcast = do
+  news <- newBroadcastTChanIO
+  clients <- newIORef Map.empty
+  rounds $ \n -> do
+    forM_ [1 .. 20] $ \k -> do
+      channel <- atomically (dupTChan news)
+      modifyIORef' clients (Map.insert (20 * n + k) [Just (Client channel)])
+      replicateM_ 100 (atomically (writeTChan news n))
+  readIORef clients >>= mapM_ (mapM_ (mapM_ (atomically . isEmptyTChan . inbox)))
+
+-- | Each thread on the MVar has a watcher that waits for it in a transaction.
+watched :: IO ()
+watched = do
+  gate <- newEmptyMVar
+  rounds $ \_ -> replicateM_ 200 $ do
+    done <- newTVarIO False
+    _ <- forkIO (readMVar gate >> atomically (writeTVar done True))
+    forkIO (atomically (readTVar done >>= check))
+  putMVar gate ()
+
 main :: IO ()
 main = getArgs >>= \arguments -> case arguments of
   ["reaper", size] -> reaped (read size)
+  ["broadcast"] -> broadcast
+  ["watched"] -> watched
   _ -> tabled
