@@ -12,6 +12,7 @@ enum {
     INNER_SEARCHED = 10,
     LONG_RUN = 32, /* ...unless a later one repeats this often */
     MANY_FRAMES = 100,
+    FIELDS_NUMBERED = 64,
     MAX_LABEL = 48,
 };
 
@@ -110,6 +111,22 @@ static void anchorAtCell(Structure *structure, const char *name, Quality quality
     structure->description.quality = quality;
 }
 
+/* Which of its parent's first fields points at a node, from 1. It is 0 where that does not last:
+ * for a stack's slots, and for indirections. */
+static uint64_t fieldTo(const Forest *forest, uint32_t node)
+{
+    uint32_t parent = forest->parents[node];
+    const Info *info = parent == NO_NODE ? NULL : forestNode(forest, parent).info;
+    if (!info || info->type == CT_STACK || info->traits & IS_INDIRECTION)
+        return 0;
+    Node holder = graphRead(forest->graph, forest->cells[parent]);
+    Cell cell;
+    for (uint64_t i = 0; i < holder.count && i < FIELDS_NUMBERED; i++)
+        if (graphEdge(forest->graph, holder.fields[i], &cell) && cell == forest->cells[node])
+            return i + 1;
+    return 0;
+}
+
 static bool isWorkload(const Info *info)
 {
     return strstr(info->censusName, ":Control.Reaper.") && strcmp(info->name, "Workload") == 0;
@@ -143,6 +160,8 @@ static const Closure *describeHolders(const Forest *forest, Strings *strings, St
         }
         if (node.info->traits & IS_CELL)
             anchorAtCell(structure, node.info->name, QUALITY_LASTING);
+        uint64_t field = fieldTo(forest, chain[length]);
+        structure->route = field > 0 ? hashMix(structure->route, field) : structure->route;
         description->isSwept |= isWorkload(node.info);
         if (length == 0 || node.info->traits & IS_INDIRECTION || node.info->type == CT_TSO)
             continue;

@@ -12,6 +12,7 @@ enum { MAX_SERIES = 384 };
 #define ABSENCE_COST 2.5
 #define OTHER_FAMILY_COST 1.5
 #define OTHER_PATH_COST 0.3
+#define OTHER_ROUTE_COST 0.2
 
 typedef struct Match {
     double cost;
@@ -73,6 +74,8 @@ static double matchCost(const Tracker *tracker, const Series *series, const Stru
         cost += ABSENCE_COST;
     if (!sameHolders(&series->largest.description, &structure->description))
         cost += OTHER_PATH_COST;
+    if (series->route != structure->route)
+        cost += OTHER_ROUTE_COST;
     return cost;
 }
 
@@ -149,6 +152,7 @@ static void extend(Tracker *tracker, Series *series, const Structure *structure,
     else
         series->wasStored = true;
     series->latest = *measures;
+    series->route = structure->route;
     series->lastSeen = tracker->samples;
     if (moment == MOMENT_RUNNING)
         series->points[tracker->pointCount - 1] = *measures;

@@ -4,7 +4,8 @@
  * The collector moves objects, and the frames between a thread and its data change all the time.
  * What lasts is what a structure is made of (its family) and what holds it (its anchor). So each
  * structure continues a series, as a rule of its own family: by preference one that was seen last
- * time, then one with its anchor, then the one nearest in size.
+ * time, then one with its anchor, then the one nearest in size. Where the sizes of two like
+ * structures cross, the fields that lead to them decide.
  */
 #pragma once
 
@@ -21,6 +22,7 @@ typedef struct Series {
     Measures points[MAX_POINTS]; /* at Tracker.seconds; zero where it was not seen */
     uint64_t passingAnchor;      /* when last seen under no lasting holder; or 0 */
     bool wasStored;              /* it has been seen under a holder other than a stack */
+    uint64_t route;              /* when last seen */
 } Series;
 
 /* What a sample that is no point tells of the time since the last one: by then, on Tracker.clock,

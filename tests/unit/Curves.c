@@ -11,7 +11,8 @@ void addSample(Tracker *tracker, const Run *run, double time, Moment moment)
     uint64_t live = 0;
     for (int i = 0; moment == MOMENT_RUNNING && i < MOST_PARTS && run->parts[i].size; i++) {
         const Part *part = &run->parts[i];
-        Structure structure = {part->kind, part->family, .anchor = part->anchor};
+        Structure structure = {part->kind, part->family, .anchor = part->anchor,
+                               .route = part->route};
         double size = part->size(run->fullAt > 0 ? fmin(time, run->fullAt) : time);
         structure.measures.of[MEASURE_BYTES] = (uint64_t)(size * MB);
         structure.description.holderSteps = part->holderSteps;

@@ -12,6 +12,7 @@ typedef struct Part {
     Curve *size;
     uint64_t family, anchor;
     Quality quality;
+    uint64_t route;
     double takenFrom;    /* if not 0, from then on its MVar is empty in every sample */
     double storedFrom;   /* if not 0, only a stack holds it until then */
     double consumedFrom; /* if not 0, only a stack holds it from then on */

@@ -240,6 +240,21 @@ TEST(aLeakThatPassesToOneOfItsPiecesIsStillFound)
     assert_int_equal(findingOf((Run){.parts = {before, after}}).bytes, 20 * MB);
 }
 
+/* Just before a flush, it is nearer to the next size of `rises` than that is itself. */
+static double flushedAsItOvertakes(double time)
+{
+    return fmod(time + 0.001, 0.32) > 0.275 ? rises(time) + 0.7 : 300 * fmod(time + 0.001, 0.32);
+}
+
+TEST(aLeakIsToldFromALikeQueueByTheFieldThatHoldsIt)
+{
+    Part leak = {rises, LIST, 1, QUALITY_LASTING, .route = 1};
+    Part queue = {flushedAsItOvertakes, LIST, 1, QUALITY_LASTING, .route = 2};
+    assert_int_equal(findingOf((Run){.parts = {leak, queue}}).bytes, 20 * MB);
+    queue.route = leak.route;
+    assert_int_not_equal(findingOf((Run){.parts = {leak, queue}}).bytes, 20 * MB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +270,7 @@ int main(void)
         cmocka_unit_test(aLeakIsNotTheHeirOfAPieceThatWentBackToItsTable),
         cmocka_unit_test(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere),
         cmocka_unit_test(aLeakThatPassesToOneOfItsPiecesIsStillFound),
+        cmocka_unit_test(aLeakIsToldFromALikeQueueByTheFieldThatHoldsIt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
