@@ -12,8 +12,8 @@ DOCDIR = $(DATADIR)/doc/rtscope
 COMPLETIONDIR = $(DATADIR)/bash-completion/completions
 # An installed header is a promise; see tests/e2e/test_library.py. These are not.
 PRIVATE_HEADERS = rts/heap/Host.h $(addprefix rts/diag/,Appeal.h Bins.h Causes.h DepthFirst.h \
-    Flood.h GcTimer.h Intake.h Kin.h Outside.h Points.h Semidominators.h Spares.h Sprint.h \
-    Whereabouts.h)
+    Doubling.h Flood.h GcTimer.h Intake.h Kin.h Outside.h Points.h Semidominators.h Spares.h \
+    Sprint.h Whereabouts.h)
 headers-of = $(filter-out $(PRIVATE_HEADERS),$(wildcard rts/$1/*.h))
 RUNTIME_HEADERS = $(addprefix $(PATCHED_SOURCE)/,$(notdir \
     $(wildcard rts/runtime/*.h patches/files/*.h)))

@@ -3,6 +3,7 @@
 
 #include "diag/Appeal.h"
 #include "diag/Causes.h"
+#include "diag/Doubling.h"
 #include "diag/Kin.h"
 
 #include <math.h>
@@ -35,6 +36,7 @@ enum {
 #define SEEN_TO_JUDGE 0.5
 #define SEEN_TO_BE_SURE 0.7
 #define LONGEST_LAST_GAP 0.4
+#define WRITTEN_UNTIL 0.8
 #define TWO_SWEEPS 60.0 /* seconds, at the default delay of Control.Reaper and of Warp */
 
 static bool sawUntil(const Tracker *tracker, double share)
@@ -229,6 +231,26 @@ static void tryTable(const Court *court, Case *suspect)
     convict(suspect, FINDING_GROWTH, gain, NULL);
 }
 
+/* An unboxed array has no entries to count. */
+static void tryBuffer(const Court *court, Case *suspect)
+{
+    const Tracker *tracker = court->tracker;
+    const Series *series = suspect->series;
+    if (suspect->bytes.trend != TREND_LEVELLED ||
+        series->most.of[MEASURE_OBJECTS] > BUFFER_OBJECTS ||
+        series->writtenAfter < WRITTEN_UNTIL * tracker->endClock)
+        return;
+    uint64_t bytes[MAX_POINTS];
+    valuesOf(series->points, tracker->pointCount, MEASURE_BYTES, bytes);
+    Verdict steps = judgeDoubling(tracker->clock, bytes, tracker->pointCount, tracker->endClock);
+    if (!grew(steps, MIN_BUFFER_BYTES))
+        return;
+    suspect->bytes = steps;
+    convict(
+        suspect, FINDING_GROWTH, steps.gain,
+        "it doubles at a steady pace and is still written to, but how full it is cannot be seen");
+}
+
 /* Warp keeps every closed connection until its reaper's next sweep. */
 static void allowForSweeps(Court *court, Case *suspect)
 {
@@ -383,6 +405,8 @@ Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
             hearAppeal(&court, suspect);
         if (suspect->kind == NO_FINDING)
             tryTable(&court, suspect);
+        if (suspect->kind == NO_FINDING)
+            tryBuffer(&court, suspect);
     }
     for (size_t i = 0; court.judged && i < court.count; i++)
         if (court.cases[i].series->largest.kind == STRUCTURE_DATA &&

@@ -1,5 +1,6 @@
 #include "diag/Describe.h"
 
+#include "diag/Doubling.h"
 #include "diag/Family.h"
 #include "diag/Whereabouts.h"
 
@@ -331,6 +332,7 @@ void describePath(const Forest *forest, Strings *strings, Structure *structure)
     }
     const Closure *frame = describeHolders(forest, strings, structure);
     description->holderSteps = description->stepCount;
+    structure->contents = probeBuffer(forest, structure->head);
     description->isTable =
         isArray(forest, structure->head) || isArray(forest, forest->heavy[structure->head]);
     describeInside(forest, strings, structure->head, description);

@@ -89,7 +89,8 @@ typedef struct Structure {
     Frequent types;
     const Tree *typical; /* of a crowd of threads, the one that holds its middle word; or NULL */
     uint64_t wordsPassed;
-    uint64_t route; /* a hash of the fields that its path takes */
+    uint64_t route;    /* a hash of the fields that its path takes */
+    uint64_t contents; /* see probeBuffer */
 } Structure;
 
 typedef struct Structures {

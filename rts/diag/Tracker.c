@@ -153,6 +153,10 @@ static void extend(Tracker *tracker, Series *series, const Structure *structure,
         series->wasStored = true;
     series->latest = *measures;
     series->route = structure->route;
+    if (structure->contents != series->contents)
+        series->writtenAfter = series->seenAt;
+    series->seenAt = tracker->endClock;
+    series->contents = structure->contents;
     series->lastSeen = tracker->samples;
     if (moment == MOMENT_RUNNING)
         series->points[tracker->pointCount - 1] = *measures;

@@ -22,7 +22,8 @@ typedef struct Series {
     Measures points[MAX_POINTS]; /* at Tracker.seconds; zero where it was not seen */
     uint64_t passingAnchor;      /* when last seen under no lasting holder; or 0 */
     bool wasStored;              /* it has been seen under a holder other than a stack */
-    uint64_t route;              /* when last seen */
+    uint64_t route, contents;    /* when last seen */
+    double seenAt, writtenAfter; /* on Tracker.clock; the second is for a change of `contents` */
 } Series;
 
 /* What a sample that is no point tells of the time since the last one: by then, on Tracker.clock,

@@ -3,6 +3,7 @@ import Control.Concurrent
 import Control.Concurrent.STM
 import Control.Monad
 import Control.Reaper
+import Data.Array.IO
 import qualified Data.HashTable.IO as Table
 import Data.IORef
 import qualified Data.Map.Strict as Map
@@ -46,9 +47,24 @@ watched = do
     forkIO (atomically (readTVar done >>= check))
   putMVar gate ()
 
+-- | Appends to an unboxed array for so many rounds, and doubles it when it is full.
+buffered :: Int -> IO ()
+buffered busyRounds = do
+  buffer <- newArray (1, 1000) 0 >>= newIORef :: IO (IORef (IOUArray Int Int))
+  rounds $ \n -> when (n <= busyRounds) $ forM_ [n * 20000 - 19999 .. n * 20000] $ \k -> do
+    old <- readIORef buffer
+    (_, size) <- getBounds old
+    when (k > size) $ do
+      new <- newArray (1, 2 * size) 0
+      forM_ [1 .. size] $ \i -> readArray old i >>= writeArray new i
+      writeIORef buffer new
+    readIORef buffer >>= \current -> writeArray current k k
+  readIORef buffer >>= getBounds >>= print
+
 main :: IO ()
 main = getArgs >>= \arguments -> case arguments of
   ["reaper", size] -> reaped (read size)
+  ["buffer", busyRounds] -> buffered (read busyRounds)
   ["broadcast"] -> broadcast
   ["watched"] -> watched
   _ -> tabled
