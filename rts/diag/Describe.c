@@ -342,18 +342,22 @@ void describePath(const Forest *forest, Strings *strings, Structure *structure)
     }
 }
 
-/* Code that is a fair part of what weak pointers hold is that of their finalizers. */
-static void offerFinalizers(Place *place, const Heap *heap, Strings *strings,
-                            const Structure *structure)
+/* Functions and thunks that are a fair part of a structure were made by the code that adds to it.
+ * Among weak pointers, they are the finalizers. */
+static void offerMakers(Description *description, const Heap *heap, Strings *strings,
+                        const Frequent *types, const Info *commonest)
 {
-    const Frequent *types = &structure->types;
+    Place maker = {0};
     uint64_t total = 0;
     for (int i = 0; i < FREQUENT_SLOTS; i++)
         total += types->weights[i];
     for (int i = 0; i < FREQUENT_SLOTS; i++)
         if (types->weights[i] > total / FREQUENT_SLOTS &&
             types->infos[i]->traits & (IS_FUNCTION | IS_THUNK))
-            offerPlace(place, heap, strings, types->infos[i]->address);
+            offerPlace(&maker, heap, strings, types->infos[i]->address);
+    if (commonest->traits & (IS_FUNCTION | IS_THUNK))
+        offerPlace(&maker, heap, strings, commonest->address);
+    description->isMakersPlace = preferPlace(&description->place, maker);
 }
 
 void describeContents(const Heap *heap, Strings *strings, Structure *structure)
@@ -367,13 +371,11 @@ void describeContents(const Heap *heap, Strings *strings, Structure *structure)
         offerPlace(&description->thunkPlace, heap, strings, thunk->address);
         description->thunkCode = thunk->address;
     }
-    if (structure->kind == STRUCTURE_WEAK_POINTERS)
-        offerFinalizers(&description->place, heap, strings, structure);
-    if (!commonest || structure->kind != STRUCTURE_DATA)
-        return;
-    description->subject = stringsKeep(strings, commonest->name);
-    if (commonest->traits & (IS_FUNCTION | IS_THUNK))
-        offerPlace(&description->place, heap, strings, commonest->address);
+    if (commonest && structure->kind == STRUCTURE_DATA)
+        description->subject = stringsKeep(strings, commonest->name);
+    if (commonest &&
+        (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_WEAK_POINTERS))
+        offerMakers(description, heap, strings, &structure->types, commonest);
 }
 
 static const char *withRepeats(Pool *pool, const char *name, uint64_t repeats)

@@ -105,8 +105,11 @@ static Finding findingOf(const Court *court, const Case *leader)
     if (structure->kind == STRUCTURE_THREADS && leader->kind != FINDING_THREADS &&
         leader->weight < total.of[MEASURE_BYTES] / 2)
         description.stepCount = description.holderSteps;
-    if (!finding.place.location && description.place.location)
-        finding.place = description.place; /* the code that holds it */
+    bool isBorrowed = !finding.place.location && description.place.location;
+    if (isBorrowed)
+        finding.place = description.place;
+    if (isBorrowed || (structure->kind == STRUCTURE_DATA && leader->kind != FINDING_THUNK_CHAIN))
+        finding.placeHolds = !description.isMakersPlace;
     if (structure->sharedFraction > 0)
         finding.sharedFraction = structure->sharedFraction;
     if (!finding.doubt)

@@ -120,6 +120,7 @@ typedef struct Finding {
     double waitedSeconds;  /* blackhole-contention: summed over the threads */
     double sharedFraction; /* of its bytes, what cutting its path would not free; 0 if unknown */
     const char *doubt;     /* why we are not sure, or NULL */
+    bool placeHolds;       /* `place` is of code that holds the data, and need not add to it */
 } Finding;
 
 typedef enum Trend {

@@ -69,6 +69,7 @@ typedef struct Description {
     bool isDoomed; /* its path starts at a thread that nothing can wake */
     bool isSwept;  /* it is the workload of a Control.Reaper, which a thread sweeps on a timer */
     bool isTable;  /* it begins with an array, or just above one */
+    bool isMakersPlace; /* `place` is of its own code */
 } Description;
 
 typedef struct Structure {

@@ -17,11 +17,17 @@ static int placeWorth(Place place)
     return place.location ? 3 : !place.name ? 0 : place.nameIsGuess ? 1 : 2;
 }
 
+bool preferPlace(Place *best, Place place)
+{
+    bool wins = placeWorth(place) > 0 && placeWorth(place) >= placeWorth(*best);
+    if (wins)
+        *best = place;
+    return wins;
+}
+
 void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code)
 {
-    Place place = stringsPlace(strings, heap, code);
-    if (placeWorth(place) > 0 && placeWorth(place) >= placeWorth(*best))
-        *best = place;
+    preferPlace(best, stringsPlace(strings, heap, code));
 }
 
 typedef struct Borrower {

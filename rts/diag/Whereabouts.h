@@ -10,7 +10,9 @@
 #include "diag/Strings.h"
 #include "heap/Closure.h"
 
-/* Of two places that tell as much, the later offer wins. */
+/* Of two places that tell as much, the later offer wins. True if this one does. */
+bool preferPlace(Place *best, Place place);
+/* The same, with the place of some code. */
 void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code);
 
 /* From a function that a frame or a thunk holds. */

@@ -181,6 +181,7 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putReal(b, row, "bytes_per_second", finding->bytesPerSecond);
         putCount(b, row, "depth", finding->depth);
         putReal(b, row, "waited_seconds", finding->waitedSeconds);
+        putFlag(b, row, "place_holds", finding->placeHolds);
         putReal(b, row, "shared_fraction", finding->sharedFraction);
         putString(b, row, "doubt", finding->doubt);
     }

@@ -94,6 +94,7 @@ static const Field FINDING[] = {
     MAY("count", COUNT),
     MAY("path", STRINGS),
     PLACE,
+    MAY("place_holds", FLAG),
     MAY("subject", STRING),
     MAY("bytes_per_second", REAL),
     MAY("depth", COUNT),

@@ -156,6 +156,8 @@ void prosePlace(Text *out, const json_t *object)
 void proseWhere(Text *out, const json_t *document, const json_t *finding)
 {
     prosePlace(out, finding);
+    if (flagAt(finding, "place_holds") && *stringAt(finding, "location"))
+        textPut(out, ", which holds it");
     if (*stringAt(finding, "location") || documentIsStgrun(document) ||
         kindOf(finding) == FINDING_LOST_BLOCKS)
         return;

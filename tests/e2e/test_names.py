@@ -74,6 +74,7 @@ def test_inlined_library_code_is_placed_in_the_program(compiler, case, leaking, 
     ("finalizer", "growth", "the finalizer"),
     ("handed", "growth", "the producer"),
     ("kept", "growth", "the keeper"),
+    ("subscribed", "growth", "the maker"),
 ])
 def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
     source = SOURCE.with_name("Borrowed.hs")
@@ -82,6 +83,7 @@ def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
     file, line = finding["location"].split(":")
     assert (finding["kind"], file) == (kind, source.name)
     assert source.read_text().splitlines()[int(line) - 1].endswith(mark)
+    assert finding["place_holds"] == (leak in ("library", "mvar", "handed", "kept"))
 
 
 def test_a_path_counts_only_the_frames_that_it_names(tmp_path):

@@ -48,6 +48,11 @@ fill :: IORef [Int] -> IO ()
 fill seen = rounds $ \n -> forM_ [n .. n + 9000] $ \k -> modifyIORef' seen (k :)
 {-# NOINLINE fill #-}
 
+-- | The list's cells outweigh these functions.
+subscribe :: IORef [Int -> Int] -> IO ()
+subscribe handlers = forM_ [1 .. 9000] $ \n -> modifyIORef' handlers ((+ n) :) -- the maker
+{-# NOINLINE subscribe #-}
+
 holding :: a -> (a -> IO ()) -> IO ()
 holding value use = rounds (\_ -> use value) >> use value -- a holder
 {-# NOINLINE holding #-}
@@ -62,6 +67,7 @@ main = getArgs >>= \arguments -> case arguments of
   ["bracket"] -> recur 0
   ["transaction"] -> newTVarIO False >>= (`holding` (replicateM_ 50 . forkIO . await))
   ["finalizer"] -> newIORef () >>= (`holding` watch)
+  ["subscribed"] -> newIORef [] >>= (`holding` subscribe)
   ["kept"] -> newIORef [] >>= keep
   ["handed"] -> produce 0 []
   _ -> newEmptyMVar >>= (`holding` (replicateM_ 50 . forkIO . readMVar))
