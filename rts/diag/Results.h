@@ -107,6 +107,7 @@ typedef enum FindingKind {
     FINDING_KINDS
 } FindingKind;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): released fields keep their order */
 typedef struct Finding {
     FindingKind kind;
     uint64_t bytes, count;
@@ -225,6 +226,7 @@ typedef struct Sanity {
     size_t listedCount;
 } Sanity;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): released fields keep their order */
 typedef struct Report {
     const char *runtime, *version; /* "" if no sample was taken */
     bool threaded, versionTested;
