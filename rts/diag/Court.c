@@ -219,15 +219,16 @@ static void tryTable(const Court *court, Case *suspect)
     if (!series->largest.description.isTable || suspect->bytes.trend != TREND_LEVELLED ||
         wasMoved(tracker, series) || wasPiece(tracker, series) || wasDrained(tracker, series))
         return;
-    uint64_t atLeast[MAX_POINTS], gain = suspect->bytes.gain;
-    for (size_t i = 0; i < tracker->pointCount; i++)
-        atLeast[i] = series->points[i].of[MEASURE_OBJECTS] * SMALLEST_OBJECT;
+    uint64_t evened[MAX_POINTS], gain = suspect->bytes.gain;
     Verdict objects = trendOf(court, series, MEASURE_OBJECTS);
-    if (!grew(objects, MIN_GROWTH / SMALLEST_OBJECT) || objects.gain * SMALLEST_OBJECT > gain ||
-        !stillGrows(court, series, atLeast))
+    if (!grew(objects, MIN_GROWTH / SMALLEST_OBJECT) || objects.gain * SMALLEST_OBJECT > gain)
         return;
-    suspect->bytes =
-        (Verdict){TREND_GROWING, gain, objects.perSecond * (double)gain / (double)objects.gain};
+    double each = (double)gain / (double)objects.gain;
+    for (size_t i = 0; i < tracker->pointCount; i++)
+        evened[i] = (uint64_t)((double)series->points[i].of[MEASURE_OBJECTS] * each);
+    if (!stillGrows(court, series, evened))
+        return;
+    suspect->bytes = (Verdict){TREND_GROWING, gain, objects.perSecond * each};
     convict(suspect, FINDING_GROWTH, gain, NULL);
 }
 
@@ -246,9 +247,8 @@ static void tryBuffer(const Court *court, Case *suspect)
     if (!grew(steps, MIN_BUFFER_BYTES))
         return;
     suspect->bytes = steps;
-    convict(
-        suspect, FINDING_GROWTH, steps.gain,
-        "it doubles at a steady pace and is still written to, but how full it is cannot be seen");
+    convict(suspect, FINDING_GROWTH, steps.gain,
+            "it keeps doubling and is still written to, but how full it is cannot be seen");
 }
 
 /* Warp keeps every closed connection until its reaper's next sweep. */
@@ -260,7 +260,7 @@ static void allowForSweeps(Court *court, Case *suspect)
         *suspect = (Case){suspect->series, suspect->bytes, .kind = NO_FINDING};
         court->awaitsSweep = true;
     } else {
-        suspect->doubt = "a reaper sweeps this on a timer, which may be slow for so short a run";
+        suspect->doubt = "a reaper sweeps this on a timer, which may not have come round yet";
     }
 }
 
@@ -403,7 +403,7 @@ Court holdCourt(const Tracker *tracker, bool deliberate, Pool *pool)
     for (Case *suspect = court.cases; suspect < court.cases + court.count; suspect++) {
         if (suspect->kind == FINDING_GROWTH)
             hearAppeal(&court, suspect);
-        if (suspect->kind == NO_FINDING)
+        else if (suspect->kind == NO_FINDING)
             tryTable(&court, suspect);
         if (suspect->kind == NO_FINDING)
             tryBuffer(&court, suspect);
