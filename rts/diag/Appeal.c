@@ -42,8 +42,9 @@ bool wasDrained(const Tracker *tracker, const Series *series)
 {
     uint64_t most = series->most.of[MEASURE_BYTES], held = series->heldBytes;
     bool gone = series->points[tracker->pointCount - 1].of[MEASURE_BYTES] == 0;
+    uint64_t atExit = series->atExit.of[MEASURE_BYTES];
     return series->largest.description.quality == QUALITY_LASTING && held > 0 &&
-           held < (gone ? most - most / 8 : most / 2) && series->atExit.of[MEASURE_BYTES] <= held;
+           held < (gone ? most - most / 8 : most / 2) && (atExit <= held || atExit < most / 2);
 }
 
 /* Whether a lull at the end of the run left no room for a fair pace in its last quarter. Where the

@@ -21,7 +21,7 @@ enum {
     MANY_UNJUDGED = 1000, /* threads or stable pointers, when there is no trend to go by */
     MANY_AT_EXIT = 5000,  /* ...and whatever the trend */
     GROWING_DEPTH = 4,
-    FEWEST_THUNKS = 24, /* a finger tree has one for each level, and they do no harm */
+    FINGER_LEVELS = 24,
     LONG_CHAIN = 1000,
     CHAIN_BYTES = MIB,
     HEAP_PER_CHAIN = 8, /* a chain that does not grow must be this part of the heap, or large */
@@ -153,6 +153,20 @@ static bool tryPinned(const Court *court, Case *suspect)
     return suspect->leader;
 }
 
+/* A finger tree has a thunk for each level, so it gets deeper too. But over the later half of the
+ * run, its thunks gain a far smaller part than what they hold. */
+static bool isFingerTree(const Tracker *tracker, const Series *series)
+{
+    const uint64_t *most = series->most.of, *then = series->points[tracker->pointCount / 2].of;
+    if (most[MEASURE_THUNKS] < FINGER_LEVELS)
+        return true;
+    if (most[MEASURE_DEPTH] >= FINGER_LEVELS || then[MEASURE_THUNKS] == 0)
+        return false;
+    double thunks = (double)most[MEASURE_THUNKS] / (double)then[MEASURE_THUNKS] - 1;
+    double bytes = (double)most[MEASURE_LAZY_BYTES] / (double)then[MEASURE_LAZY_BYTES] - 1;
+    return thunks < bytes / 3;
+}
+
 static bool tryChain(const Court *court, Case *suspect)
 {
     const Series *series = suspect->series;
@@ -164,7 +178,7 @@ static bool tryChain(const Court *court, Case *suspect)
     uint64_t lazyBytes[MAX_POINTS] = {0};
     valuesOf(series->points, court->tracker->pointCount, MEASURE_LAZY_BYTES, lazyBytes);
     bool deepens = grew(trendOf(court, series, MEASURE_DEPTH), GROWING_DEPTH) &&
-                   most[MEASURE_THUNKS] >= FEWEST_THUNKS &&
+                   !isFingerTree(court->tracker, series) &&
                    !isWorkInHand(court->tracker, series, lazyBytes, lazy.gain);
     uint64_t enough = lazy.trend == TREND_FLUSHED ? TRANSIENT_BYTES : CHAIN_BYTES;
     for (size_t i = 0; i < court->tracker->pointCount; i++)
@@ -204,7 +218,8 @@ static void hearAppeal(const Court *court, Case *suspect)
     const Series *series = suspect->series;
     uint64_t bytes[MAX_POINTS];
     ownBytes(court->tracker, series, bytes);
-    if (wasMoved(court->tracker, series) || wasPiece(court->tracker, series))
+    if (wasMoved(court->tracker, series) || wasPiece(court->tracker, series) ||
+        isBatch(court->tracker, series))
         *suspect = (Case){series, {TREND_FLUSHED, 0, 0}, .kind = NO_FINDING};
     else if (!stillGrows(court, series, bytes))
         *suspect = (Case){series, {TREND_LEVELLED, suspect->bytes.gain, 0}, .kind = NO_FINDING};
@@ -313,7 +328,8 @@ static void trySiblings(const Court *court, Case *first)
     uint64_t bytes[MAX_POINTS];
     valuesOf(sums, points, MEASURE_BYTES, bytes);
     if (parts < 2 || !grew(sum, MIN_GROWTH) || wasDrained(court->tracker, chief->series) ||
-        !stillGrows(court, chief->series, bytes) || leaksAlone(court, chief, bytes, sum))
+        isBatch(court->tracker, chief->series) || !stillGrows(court, chief->series, bytes) ||
+        leaksAlone(court, chief, bytes, sum))
         return;
     for (Case *part = first; part < end; part++)
         if (tradesWith(court, first, part))

@@ -122,13 +122,21 @@ static double joinedAnother(const Tracker *tracker, const Series *piece, const S
     return (double)bytesAt(piece, end - 1) - gainBetween(series, end - 1, end);
 }
 
+/* The last point, if it was at none. */
+static size_t firstSeen(const Tracker *tracker, const Series *series)
+{
+    size_t first = 0;
+    while (first + 1 < tracker->pointCount && bytesAt(series, first) == 0)
+        first++;
+    return first;
+}
+
 bool wasMoved(const Tracker *tracker, const Series *series)
 {
-    size_t first = 0, peak = 0;
+    size_t first = firstSeen(tracker, series), peak = 0;
     for (size_t i = 0; i < tracker->pointCount; i++)
         peak = gainBetween(series, peak, i) > 0 ? i : peak;
-    while (first < peak && bytesAt(series, first) == 0)
-        first++;
+    first = first < peak ? first : peak;
     size_t middle = (first + peak) / 2;
     double gain = gainBetween(series, middle, peak), allGained = 0;
     for (size_t i = 0; i < tracker->series.count; i++) {
@@ -145,6 +153,34 @@ bool wasMoved(const Tracker *tracker, const Series *series)
     for (size_t i = first; i < middle; i++)
         gain = fmin(gain, gainBetween(series, i, peak));
     return fabs(allGained) < gain / 4;
+}
+
+static bool tookPlaceOf(const Tracker *tracker, const Series *next, const Series *batch)
+{
+    const Structure *a = &batch->largest, *b = &next->largest;
+    size_t first = firstSeen(tracker, next), last = tracker->pointCount - 1;
+    if (a->description.quality != QUALITY_LASTING || a->anchor != b->anchor || first < 2 ||
+        (a->family != b->family && a->description.subject != b->description.subject) ||
+        bytesAt(next, first) == 0)
+        return false;
+    const double *clock = tracker->clock;
+    uint64_t size =
+        bytesAt(batch, gainBetween(batch, first - 2, first - 1) > 0 ? first - 1 : first - 2);
+    bool consumed = false;
+    for (size_t i = first; i <= last; i++)
+        consumed |= bytesAt(batch, i) < size / 8;
+    return consumed && size >= next->most.of[MEASURE_BYTES] / 2 &&
+           size >= batch->most.of[MEASURE_BYTES] / 2 &&
+           clock[last] - clock[first] <= 2 * (clock[first] - clock[firstSeen(tracker, batch)]);
+}
+
+bool isBatch(const Tracker *tracker, const Series *series)
+{
+    for (size_t i = 0; i < tracker->series.count; i++)
+        if (tookPlaceOf(tracker, series, tracker->series.items[i]) ||
+            tookPlaceOf(tracker, tracker->series.items[i], series))
+            return true;
+    return false;
 }
 
 void ownBytes(const Tracker *tracker, const Series *series, uint64_t bytes[MAX_POINTS])

@@ -20,6 +20,9 @@ bool areSiblings(const Series *one, const Series *other);
 /* True if, over the later half of its rise, one like structure, or all of them together, lost about
  * what it gained. */
 bool wasMoved(const Tracker *tracker, const Series *series);
+/* True if a thread carried it off and consumed it while its variable was refilled; or if it is that
+ * refill, and at most twice as large and as old. */
+bool isBatch(const Tracker *tracker, const Series *series);
 /* Whether it goes on changing late in the run, so that it may be trading data with its siblings. */
 bool keepsChanging(const Tracker *tracker, const Series *series);
 /* The greatest fall in a measure that no like structure took up, and after which it rose again.

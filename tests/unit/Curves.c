@@ -26,6 +26,11 @@ void addSample(Tracker *tracker, const Run *run, double time, Moment moment)
             of[MEASURE_THUNKS] = of[MEASURE_DEPTH] = of[MEASURE_NESTING] = of[MEASURE_BYTES] / 24;
             structure.description.thunkCode = part->family;
         }
+        if (part->levels) {
+            of[MEASURE_LAZY_BYTES] = of[MEASURE_BYTES];
+            of[MEASURE_DEPTH] = (uint64_t)part->levels(time);
+            of[MEASURE_THUNKS] = 50 * of[MEASURE_DEPTH];
+        }
         structure.description.isSwept = part->swept;
         structure.description.isTable = part->entries != NULL;
         of[MEASURE_OBJECTS] = part->entries ? (uint64_t)(part->entries(time) * MB / 16) : 0;

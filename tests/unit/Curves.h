@@ -19,6 +19,7 @@ typedef struct Part {
     StructureKind kind;
     unsigned holderSteps;
     Curve *entries; /* if not NULL, it is a table, with so many megabytes in objects of 16 bytes */
+    Curve *levels;  /* if not NULL, it lies under 50 spines of so many thunks */
     bool swept;
     bool lazy; /* all thunks, ten deeper for each megabyte */
     bool deep; /* one chain of thunks, or a stack of update frames, of 24 bytes each */

@@ -465,6 +465,19 @@ TEST(aLeakInPartsKeepsTheHolderThatItHadBeforeItWasConsumed)
     poolFree(&pool);
 }
 
+static double levelsOfATree(double time)
+{
+    return 10 + 5.5 * time;
+}
+
+TEST(manyFingerTreesAreGrowthButManyShortChainsAreChains)
+{
+    assert_int_equal(findingOf((Run){.parts = {{rises, .levels = levelsOfATree}}}).kind,
+                     FINDING_GROWTH);
+    assert_int_equal(findingOf((Run){.parts = {{rises, .levels = rises}}}).kind,
+                     FINDING_THUNK_CHAIN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -495,6 +508,7 @@ int main(void)
         cmocka_unit_test(aTableIsJudgedByItsEntriesBetweenDoublings),
         cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
         cmocka_unit_test(aLeakInPartsKeepsTheHolderThatItHadBeforeItWasConsumed),
+        cmocka_unit_test(manyFingerTreesAreGrowthButManyShortChainsAreChains),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -255,6 +255,49 @@ TEST(aLeakIsToldFromALikeQueueByTheFieldThatHoldsIt)
     assert_int_not_equal(findingOf((Run){.parts = {leak, queue}}).bytes, 20 * MB);
 }
 
+/* A thread takes it out of its variable at 0.5 of the run, and has consumed it by 0.54. */
+static double firstBatch(double time)
+{
+    return time < 0.5 ? rises(time) : time < 0.54 ? 9 : 0;
+}
+
+static double nextBatch(double time)
+{
+    return time < 0.5 ? 0 : rises(time - 0.5);
+}
+
+static double floodsInItsPlace(double time)
+{
+    return time < 0.5 ? 0 : 0.4 + 5 * rises(fmax(time - 0.52, 0));
+}
+
+TEST(whatRefillsAVariableAfterABatchWasCarriedOffIsNoLeakUnlessItGoesFarBeyond)
+{
+    Part first = {firstBatch, LIST, 1, QUALITY_LASTING, .consumedFrom = 0.5};
+    Part next = {nextBatch, LIST, 1, .quality = QUALITY_LASTING};
+    assert_int_equal(findingOf((Run){.parts = {first, next}}).bytes, 0);
+    next.size = floodsInItsPlace;
+    assert_true(findingOf((Run){.parts = {first, next}}).bytes > 45 * MB);
+}
+
+static double lateBatch(double time)
+{
+    return time < 0.9 ? rises(time) : time < 0.94 ? 17 : 0;
+}
+
+static double lateRefill(double time)
+{
+    return rises(fmax(time - 0.9, 0));
+}
+
+TEST(whatIsConsumedAtTheEndIsABatchOnlyIfItsVariableIsRefilled)
+{
+    Part first = {lateBatch, LIST, 1, QUALITY_LASTING, .consumedFrom = 0.9};
+    Part next = {lateRefill, LIST, 1, .quality = QUALITY_LASTING};
+    assert_true(findingOf((Run){.parts = {first}}).bytes > 17 * MB);
+    assert_int_equal(findingOf((Run){.parts = {first, next}}).bytes, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +314,8 @@ int main(void)
         cmocka_unit_test(aDipAmongFewSamplesIsExcusedOnlyIfTheDataWasElsewhere),
         cmocka_unit_test(aLeakThatPassesToOneOfItsPiecesIsStillFound),
         cmocka_unit_test(aLeakIsToldFromALikeQueueByTheFieldThatHoldsIt),
+        cmocka_unit_test(whatRefillsAVariableAfterABatchWasCarriedOffIsNoLeakUnlessItGoesFarBeyond),
+        cmocka_unit_test(whatIsConsumedAtTheEndIsABatchOnlyIfItsVariableIsRefilled),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
