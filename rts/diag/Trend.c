@@ -2,10 +2,11 @@
  * A leak never gives memory back, and is still gaining when the samples end. So two things are
  * asked of a series.
  *
- * It must rise. Four fifths of its points must lie on one line that never falls by more than a
- * tenth of the range; the others are taken for moments when the structure was in someone's hands.
- * That line must last until the final fifth of the run, since programs tidy up as they end. A queue
- * that is flushed fails here. A long series may instead show a rising floor under its noise.
+ * It must rise. Four fifths of its points, since it was first seen, must lie on one line that never
+ * falls by more than a tenth of the range; the others are taken for moments when the structure was
+ * in someone's hands. That line must last until the final fifth of the run, since programs tidy up
+ * as they end. A queue that is flushed fails here. A long series may instead show a rising floor
+ * under its noise.
  *
  * It must not slow to a stop. Its last quarter must keep a fair part of the average pace, and the
  * quarter before must have gained too; or the last three quarters must keep one pace, however large
@@ -154,9 +155,10 @@ static Verdict judgeWhole(const double *seconds, const uint64_t *values, size_t 
     if (count < fewest || count < 2)
         return (Verdict){TREND_UNKNOWN, 0, 0};
     uint64_t least = UINT64_MAX, most = 0;
-    size_t present = 0;
+    size_t present = 0, unborn = 0;
     for (size_t i = 0; i < count; i++) {
         present += values[i] > 0;
+        unborn += present == 0;
         least = values[i] < least ? values[i] : least;
         most = values[i] > most ? values[i] : most;
     }
@@ -167,7 +169,7 @@ static Verdict judgeWhole(const double *seconds, const uint64_t *values, size_t 
     double lasted = seconds[line.lastIndex] - seconds[0], span = seconds[count - 1] - seconds[0];
     bool lasts = lasted >= (line.lastIndex + 2 >= count ? LASTS_AT_LEAST : LASTS_UNTIL) * span;
     Verdict verdict = {TREND_FLUSHED, 0, 0};
-    if (line.count >= fewest && count - line.count <= count / 5 && lasts)
+    if (line.count >= fewest && count - line.count <= (count - unborn) / 5 && lasts)
         verdict = judgeLine(&line, fewest);
     else if (count >= NOISY_POINTS && risingFloor(seconds, values, count, &line))
         verdict = judgeLine(&line, 3);

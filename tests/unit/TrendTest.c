@@ -192,6 +192,16 @@ TEST(aShortSeriesIsNotJudged)
     assert_int_not_equal(judgeTrend((double[6]){0}, values, 6, FEWEST).trend, TREND_GROWING);
 }
 
+static double twoLateBatches(double time)
+{
+    return time < 0.5 ? 0 : time < 0.81 ? 32 * (time - 0.5) : 52 * (time - 0.81);
+}
+
+TEST(theTimeBeforeASeriesBeganDoesNotExcuseItsFlush)
+{
+    EXPECT_NO_GROWTH(twoLateBatches, 30, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +212,7 @@ int main(void)
         cmocka_unit_test(aSawtoothIsFlushed),
         cmocka_unit_test(flatAndFallingSeriesDoNotGrow),
         cmocka_unit_test(aShortSeriesIsNotJudged),
+        cmocka_unit_test(theTimeBeforeASeriesBeganDoesNotExcuseItsFlush),
     };
     return cmocka_run_group_tests_name("trends", tests, NULL, NULL);
 }
