@@ -155,13 +155,16 @@ bool wasMoved(const Tracker *tracker, const Series *series)
     return fabs(allGained) < gain / 4;
 }
 
+/* A refill must be seen to rise: a leak that is being consumed can leave a piece in its variable.
+ */
 static bool tookPlaceOf(const Tracker *tracker, const Series *next, const Series *batch)
 {
     const Structure *a = &batch->largest, *b = &next->largest;
     size_t first = firstSeen(tracker, next), last = tracker->pointCount - 1;
     if (a->description.quality != QUALITY_LASTING || a->anchor != b->anchor || first < 2 ||
         (a->family != b->family && a->description.subject != b->description.subject) ||
-        bytesAt(next, first) == 0)
+        b->description.quality != QUALITY_LASTING || first == last ||
+        gainBetween(next, first, first + 1) <= 0)
         return false;
     const double *clock = tracker->clock;
     uint64_t size =

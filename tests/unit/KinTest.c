@@ -290,12 +290,20 @@ static double lateRefill(double time)
     return rises(fmax(time - 0.9, 0));
 }
 
+static double lastPiece(double time)
+{
+    return time < 0.99 ? 0 : 1;
+}
+
 TEST(whatIsConsumedAtTheEndIsABatchOnlyIfItsVariableIsRefilled)
 {
     Part first = {lateBatch, LIST, 1, QUALITY_LASTING, .consumedFrom = 0.9};
     Part next = {lateRefill, LIST, 1, .quality = QUALITY_LASTING};
     assert_true(findingOf((Run){.parts = {first}}).bytes > 17 * MB);
     assert_int_equal(findingOf((Run){.parts = {first, next}}).bytes, 0);
+    first = (Part){pieceOfLeak, LIST, 1, .quality = QUALITY_LASTING};
+    next = (Part){lastPiece, MAP, 1, .quality = QUALITY_LASTING};
+    assert_true(findingOf((Run){.parts = {first, next}}).bytes > 6 * MB);
 }
 
 int main(void)
