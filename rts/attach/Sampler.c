@@ -40,6 +40,14 @@ static bool samplesEveryMajor(const Sampler *sampler)
     return sampler->pacer.fixedInterval == 0;
 }
 
+/* A major GC runs finalizers and throws BlockedIndefinitely earlier than the program would have. So
+ * we force one only when -i asks for it. */
+static bool forcesMajors(const Sampler *sampler)
+{
+    const Arguments *arguments = sampler->capture.arguments;
+    return arguments->options.interval > 0 && !arguments->passive;
+}
+
 static bool takesOneSample(const Sampler *sampler)
 {
     const Arguments *arguments = sampler->capture.arguments;
@@ -143,9 +151,7 @@ static void beginSeek(Sampler *sampler)
         return;
     sampler->seek = seek;
     sampler->lastEvent = seek.began;
-    if (!capture->arguments->passive && !samplesEveryMajor(sampler) && !sampler->gcsAreSilent &&
-        !seek.pulse.collectingMajor &&
-        pacerAffordsMajor(&sampler->pacer, seek.began, seek.pulse.heapBytes) &&
+    if (forcesMajors(sampler) && !sampler->gcsAreSilent && !seek.pulse.collectingMajor &&
         captureHasRoom(capture))
         force(sampler);
 }
@@ -343,8 +349,6 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
     } else if (!major && seek->unforced && !seek->passedMinorGc) {
         seek->passedMinorGc = true;
     } else {
-        if (major && seek->unforced && seek->gcBegan > 0)
-            pacerForcedMajor(&sampler->pacer, clockNow() - seek->gcBegan, before.heapBytes);
         if (major)
             keepSchedule(sampler, &pulse);
         sampleAndEndSeek(sampler, tracee, major, true);

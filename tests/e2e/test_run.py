@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from subjects import ENTRY_BYTES, finish, saved_report, subject, supervised
+from subjects import ENTRY_BYTES, SOURCE, finish, saved_report, subject, supervised
 from support import CASES, RTSCOPE, compile_haskell, report_of, run
 
 BOTH_RUNTIMES = pytest.mark.parametrize("threaded", [True, False], ids=["threaded", "plain"])
@@ -56,14 +56,21 @@ def test_interval_zero_skips_no_major_gc(tmp_path, threaded):
     assert all(map(is_near, ours, theirs)), (ours, theirs)
 
 
-def test_passive_forces_no_gc(tmp_path):
+def test_only_an_interval_forces_a_gc(tmp_path):
     command = [subject(threaded=False), "work", 60, "+RTS", "-V0"]
     run(*command, "-Salone.txt", cwd=tmp_path)
     report_of(tmp_path, "--passive", "-i0.01", *command, "-Spassive.txt")
     report_of(tmp_path, "-i0.01", *command, "-Sactive.txt")
-    alone, passive, active = (len(major_gcs(tmp_path / f"{name}.txt"))
-                              for name in ("alone", "passive", "active"))
-    assert alone == passive < active
+    report_of(tmp_path, *command, "-Sdefault.txt")
+    alone, default, passive, active = (len(major_gcs(tmp_path / f"{name}.txt"))
+                                       for name in ("alone", "default", "passive", "active"))
+    assert alone == default == passive < active
+
+
+def test_a_finalizer_runs_no_earlier_than_it_would_have(tmp_path):
+    program = compile_haskell(SOURCE.with_name("OldFinalizer.hs"), ("-O",))
+    assert run(program).stdout == report_of(tmp_path, program)[0].stdout == "end\n"
+    assert report_of(tmp_path, "-i0.05", program)[0].stdout == "finalizer ran\nend\n"
 
 
 def test_a_one_second_run_gives_enough_samples_for_growth(tmp_path):
