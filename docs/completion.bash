@@ -2,7 +2,7 @@
 # Bash completion for rtscope and stgrun. It needs the bash-completion package.
 
 _rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation --blackholes
-    --sanity --hide-addresses --json= --html= --folded= --thunk-graph= --work-stack=
+    --sanity --hide-addresses --values --json= --html= --folded= --thunk-graph= --work-stack=
     -hT -hr -R -L -i -Da --help'
 
 # A flag that wants a value gets no space after it.

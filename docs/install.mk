@@ -10,7 +10,6 @@ INCLUDEDIR = $(PREFIX)/include
 DATADIR = $(PREFIX)/share
 DOCDIR = $(DATADIR)/doc/rtscope
 COMPLETIONDIR = $(DATADIR)/bash-completion/completions
-# An installed header is a promise; see tests/e2e/test_library.py. These are not.
 PRIVATE_HEADERS = rts/heap/Host.h $(addprefix rts/diag/,Appeal.h Bins.h Causes.h DepthFirst.h \
     Doubling.h Flood.h GcTimer.h Intake.h Kin.h Outside.h Points.h Semidominators.h Spares.h \
     Sprint.h Whereabouts.h)

@@ -3,15 +3,14 @@
  * is posted under sched_mutex, so one buffer does, and the file is in the order of time. */
 #include "EventLog.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "HeapDescriptor.h"
+#include "OutputFiles.h"
 #include "Stats.h"
 #include "Timer.h"
-#include "report/Text.h"
 
 enum { VARIABLE = 0xffff, NO_CAPABILITY = 0xffff, END_OF_EVENTS = 0xffff };
 
@@ -47,9 +46,10 @@ enum { PROCESS_CAPSET = 0, CAPSET_OF_PROCESS = 2 };
 enum { MAX_TEXT = 4096, FLUSH_AT = 1 << 16, EVENT_HEAD_BYTES = 10 };
 
 static struct {
-    FILE *file; /* NULL if there is no log */
+    Output *file; /* NULL if there is no log */
     char *path;
-    int error; /* of the first write that failed */
+    bool failed; /* a write has failed, and `error` says why */
+    Error error;
     uint64_t start_ns, latest_ns;
     bool in_block;
     size_t block_start;
@@ -106,10 +106,9 @@ static void endBlock(void)
 static void flushEvents(void)
 {
     endBlock();
-    FILE *file = event_log.file;
-    if (file && !event_log.error &&
-        (fwrite(event_log.bytes, 1, event_log.used, file) != event_log.used || fflush(file) != 0))
-        event_log.error = errno;
+    Text events = {.bytes = (char *)event_log.bytes, .length = event_log.used};
+    if (event_log.file && !event_log.failed)
+        event_log.failed = !outputAppend(event_log.file, &events, &event_log.error);
     event_log.used = 0;
 }
 
@@ -208,13 +207,13 @@ void startEventLog(char *const command[])
     if (asprintf(&event_log.path, "%.*s.eventlog", length, name) < 0)
         outOfMemory();
     event_log.start_ns = monotonicNanoseconds();
-    event_log.file = fopen(event_log.path, "we");
-    event_log.error = event_log.file ? 0 : errno;
+    event_log.file = openOutputFile(event_log.path);
     putHeader();
     postStartup(command);
-    flushEvents();
-    if (event_log.error)
-        fatalError(EXIT_FAILURE, "cannot write %s: %s", event_log.path, strerror(event_log.error));
+    if (!event_log.file->isFile) /* an older log lasts until there are events to replace it */
+        flushEvents();
+    if (event_log.failed)
+        fatalError(EXIT_FAILURE, "%s", event_log.error.message);
 }
 
 int finishEventLog(int status)
@@ -228,13 +227,13 @@ int finishEventLog(int status)
     endBlock();
     put(END_OF_EVENTS, 2);
     flushEvents();
-    if (fclose(event_log.file) != 0 && !event_log.error)
-        event_log.error = errno;
-    if (event_log.error)
-        errorBelch("cannot write %s: %s", event_log.path, strerror(event_log.error));
+    bool written = !event_log.failed && outputFinish(event_log.file, &event_log.error);
+    if (!written)
+        errorBelch("%s", event_log.error.message);
+    outputClose(event_log.file);
     free(event_log.path);
     event_log.file = NULL;
-    return status || !event_log.error ? status : EXIT_FAILURE;
+    return status || written ? status : EXIT_FAILURE;
 }
 
 void postThreadCreated(const Capability *cap, const StgTSO *tso)

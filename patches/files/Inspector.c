@@ -88,6 +88,11 @@ bool isInspecting(void)
     return inspector.recorder != NULL;
 }
 
+OutputSet *inspectorOutputs(void)
+{
+    return isInspecting() ? recorderOutputs(inspector.recorder) : NULL;
+}
+
 double programSeconds(void)
 {
     uint64_t origin = LOAD_ACQUIRE(&clock_origin);

@@ -7,7 +7,6 @@
 #include "attach/Prefault.h"
 #include "attach/Shortage.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
@@ -26,6 +25,7 @@ struct Analyst {
     const Arguments *arguments;
     char *const *command;
     Recorder *recorder; /* NULL if it could not be opened again */
+    Output *core;       /* for --save; the recorder owns it */
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -49,7 +49,9 @@ static void saveIfLargest(Analyst *analyst, Heap *heap, const SampleFacts *facts
     if (!report || report->peak.liveBytes <= analyst->savedBytes)
         return;
     analyst->savedBytes = report->peak.liveBytes;
-    if (!coreSave(heap, facts, analyst->arguments->saveFile, &error))
+    char *const *secrets =
+        analyst->arguments->options.values ? (char *[]){NULL} : analyst->command + 1;
+    if (analyst->core->path && !coreSave(heap, facts, secrets, analyst->core, &error))
         analyst->outputFailure = error;
 }
 
@@ -158,23 +160,29 @@ void analystTuneAllocator(void)
     mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
 }
 
-/* coreSave writes beside the file and renames. */
-static bool canSave(const char *path, Error *error)
+static bool addCore(Analyst *analyst, OutputSet *outputs, Error *error)
 {
-    char probe[4096];
-    snprintf(probe, sizeof probe, "%s.XXXXXX", path);
-    int fd = mkstemp(probe);
-    if (fd < 0)
-        return failWith(error, "cannot write %s: %s", path, strerror(errno));
-    close(fd);
-    unlink(probe);
-    return true;
+    analyst->core = outputSetAdd(outputs, analyst->arguments->saveFile, error);
+    if (!analyst->core)
+        return false;
+    analyst->core->isPrivate = true;
+    return !outputIsTerminal(analyst->core) ||
+           failWith(error, "--save would write a core to the terminal; give it a file or a pipe");
+}
+
+static Recorder *openRecorder(Analyst *analyst, Error *error)
+{
+    const Arguments *arguments = analyst->arguments;
+    Recorder *recorder = recorderOpen(&arguments->options, analyst->command, error);
+    if (recorder && (!arguments->saveFile || addCore(analyst, recorderOutputs(recorder), error)) &&
+        argumentsProtectInputs(arguments, recorderOutputs(recorder), error))
+        return recorder;
+    recorderClose(recorder);
+    return NULL;
 }
 
 Analyst *analystOpen(const Arguments *arguments, char *const command[], Error *error)
 {
-    if (arguments->saveFile && !canSave(arguments->saveFile, error))
-        return NULL;
     Analyst *analyst = malloc(sizeof *analyst);
     if (!analyst) {
         failNoMemory(error);
@@ -182,9 +190,9 @@ Analyst *analystOpen(const Arguments *arguments, char *const command[], Error *e
     }
     *analyst = (Analyst){.arguments = arguments,
                          .command = command,
-                         .recorder = recorderOpen(&arguments->options, command, error),
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .changed = PTHREAD_COND_INITIALIZER};
+    analyst->recorder = openRecorder(analyst, error);
     if (analyst->recorder) {
         int cause = pthread_create(&analyst->thread, NULL, work, analyst);
         if (cause == 0)
@@ -286,8 +294,7 @@ void analystRestart(Analyst *analyst)
     analystAwait(analyst, 0);
     if (analyst->recorder)
         recorderClose(analyst->recorder);
-    analyst->recorder =
-        recorderOpen(&analyst->arguments->options, analyst->command, &analyst->outputFailure);
+    analyst->recorder = openRecorder(analyst, &analyst->outputFailure);
     analyst->samples = analyst->refusals = 0;
     analyst->hurried = false;
     analyst->shortage = (Shortage){0};

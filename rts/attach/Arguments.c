@@ -1,6 +1,6 @@
 #include "attach/Arguments.h"
 
-#include "heap/Pool.h"
+#include "report/Command.h"
 
 #include <limits.h>
 #include <math.h>
@@ -70,25 +70,6 @@ static FlagResult takeFlag(Arguments *arguments, const char *word, Error *error)
     return optionsParse(&arguments->options, word, error);
 }
 
-/* Follows a command line as GHC's runtime does. */
-typedef struct Scanner {
-    bool inSection, finished;
-} Scanner;
-
-/* True if the word is a flag for the runtime. */
-static bool scan(Scanner *scanner, const char *word)
-{
-    if (scanner->finished)
-        return false;
-    if (is(word, "--RTS") || is(word, "--"))
-        *scanner = (Scanner){.finished = true};
-    else if (is(word, "+RTS") || is(word, "-RTS"))
-        scanner->inSection = word[0] == '+';
-    else
-        return scanner->inSection;
-    return false;
-}
-
 static bool isOwnProfileFlag(const char *word)
 {
     return startsWith(word, "-h") && !is(word, "-hr");
@@ -117,17 +98,17 @@ static bool mayLift(const Arguments *arguments, const char *word)
 /* A section that we empty goes too, since not every program would skip it. */
 static bool liftFlags(Arguments *arguments, char **command, Error *error)
 {
-    Scanner scanner = {0};
+    RtsScanner scanner = {0};
     for (char **word = command + 1; *word; word++)
-        if (scan(&scanner, *word)) {
+        if (scanRtsFlag(&scanner, *word)) {
             arguments->ownProfile |= isOwnProfileFlag(*word);
             arguments->options.profileRetainers |= is(*word, "-hr");
         }
-    scanner = (Scanner){0};
+    scanner = (RtsScanner){0};
     char **kept = command + 1;
     for (char **word = command + 1; *word; word++) {
         FlagResult result = FLAG_UNKNOWN;
-        if (scan(&scanner, *word) && mayLift(arguments, *word))
+        if (scanRtsFlag(&scanner, *word) && mayLift(arguments, *word))
             result = takeFlag(arguments, *word, error);
         if (result == FLAG_BAD)
             return false;
@@ -143,6 +124,17 @@ static bool liftFlags(Arguments *arguments, char **command, Error *error)
     return true;
 }
 
+/* What the runtime takes is not misplaced, and neither is what follows a "--". */
+static const char *findMisplacedFlag(char **command)
+{
+    RtsScanner scanner = {0};
+    for (char **word = command + 1; *word && !scanner.finished; word++)
+        if (!scanRtsFlag(&scanner, *word) &&
+            (optionsRecognise(*word) || is(*word, "--passive") || startsWith(*word, "--save=")))
+            return *word;
+    return NULL;
+}
+
 /* Moves the operands to the front. Everything from the program of `run` onwards is an operand. */
 static bool takeFlags(Arguments *arguments, char **words, Error *error)
 {
@@ -150,6 +142,8 @@ static bool takeFlags(Arguments *arguments, char **words, Error *error)
     char **kept = words;
     for (char **word = words; *word; word++) {
         if (onlyOperands || (*word)[0] != '-' || is(*word, "-")) {
+            if (!onlyOperands && arguments->verb == VERB_RUN)
+                arguments->misplacedFlag = findMisplacedFlag(word);
             *kept++ = *word;
             onlyOperands |= arguments->verb == VERB_RUN;
         } else if (is(*word, "--")) {
@@ -237,6 +231,39 @@ bool argumentsParse(Arguments *arguments, char **words, const char *ghcrts, Erro
     while (arguments->operands[arguments->operandCount])
         arguments->operandCount++;
     return checkUse(arguments, error);
+}
+
+/* Every file of that name on PATH, whichever of them execvp will choose. */
+static bool protectOnPath(const char *program, OutputSet *outputs, Error *error)
+{
+    const char *folder = getenv("PATH") ?: "/bin:/usr/bin";
+    for (bool more = !strchr(program, '/'); more; folder++) {
+        char path[PATH_MAX];
+        int length = (int)strcspn(folder, ":");
+        snprintf(path, sizeof path, "%.*s%s%s", length, folder, length ? "/" : "", program);
+        if (!outputSetProtect(outputs, path, "the program", error))
+            return false;
+        folder += length;
+        more = *folder;
+    }
+    return true;
+}
+
+bool argumentsProtectInputs(const Arguments *arguments, OutputSet *outputs, Error *error)
+{
+    char *const *operands = arguments->operands;
+    if (arguments->verb == VERB_RUN)
+        return outputSetProtectCommand(outputs, operands, error) &&
+               protectOnPath(operands[0], outputs, error);
+    if (arguments->verb == VERB_ATTACH) {
+        char executable[32];
+        snprintf(executable, sizeof executable, "/proc/%d/exe", arguments->pid);
+        return outputSetProtect(outputs, executable, "the program", error);
+    }
+    for (; *operands; operands++)
+        if (!outputSetProtect(outputs, *operands, "a core being read", error))
+            return false;
+    return outputSetProtect(outputs, arguments->exeFile, "the program", error);
 }
 
 void argumentsPrintHelp(FILE *out)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/Options.h"
+#include "report/OutputSet.h"
 
 typedef enum Verb { VERB_RUN, VERB_ATTACH, VERB_CORE, VERB_REPORT, VERB_HELP, VERB_VERSION } Verb;
 
@@ -15,11 +16,14 @@ typedef struct Arguments {
     char **operands; /* NULL-terminated; for `run`, the command without our flags */
     size_t operandCount;
     int pid;
-    bool sawDa;      /* -Da, which stands for --blackholes */
-    bool ownProfile; /* the program's runtime writes a heap profile itself */
+    const char *misplacedFlag; /* the first argument of the program that looks like our flag */
+    bool sawDa;                /* -Da, which stands for --blackholes */
+    bool ownProfile;           /* the program's runtime writes a heap profile itself */
 } Arguments;
 
 /* `words` is NULL-terminated, without our own name; its entries are rearranged. `ghcrts` is the
  * value of GHCRTS, or NULL. */
 bool argumentsParse(Arguments *arguments, char **words, const char *ghcrts, Error *error);
+/* Fails if one of the outputs is a file that the command reads. */
+bool argumentsProtectInputs(const Arguments *arguments, OutputSet *outputs, Error *error);
 void argumentsPrintHelp(FILE *out);

@@ -10,9 +10,11 @@ bool coreCommand(Recorder *recorder, char *const paths[], size_t count, const ch
                  Error *error);
 
 /* --save: writes a core that opens without the executable. Call it after the heap has been
- * analysed, because it keeps the info tables and names that the Target has seen. `path` is replaced
- * whole or not at all. */
-bool coreSave(Heap *heap, const SampleFacts *facts, const char *path, Error *error);
+ * analysed, because it keeps the info tables and names that the Target has seen. It is a revision
+ * of the output. The runtime's copies of the `secrets`, a NULL-terminated list of the program's
+ * arguments, are left out. */
+bool coreSave(Heap *heap, const SampleFacts *facts, char *const secrets[], Output *output,
+              Error *error);
 
 typedef struct SavedPlace {
     Addr address;

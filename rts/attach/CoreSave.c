@@ -21,6 +21,7 @@
 enum {
     PAGE = 4096,
     DATA_MARGIN = 4 * PAGE, /* around data that is read, for later releases that read more */
+    MIN_SECRET = 4,         /* a shorter word could as well be a number in one of the structures */
     MIN_GAP = 4 * PAGE,     /* fewer blank bytes than this are not worth a new segment */
 };
 
@@ -217,7 +218,23 @@ static void makeSegments(Save *save)
     }
 }
 
-static bool writeSave(Save *save, const SampleFacts *facts, const char *path, Error *error)
+/* GHC's runtime copies the arguments to the C heap, next to the structures that we keep. stgrun
+ * makes no copy, and has the names of its closures there. */
+static void blankSecrets(Heap *heap, const Segment *segment, char *const secrets[])
+{
+    const char *bytes = memoryView(heap->memory, segment->start, segment->stored);
+    if (!bytes || heap->target->layout->namesAtInfoPointer || heapGroupAt(heap, segment->end - 1) ||
+        memoryMappingAt(heap->memory, segment->start)->name[0] == '/')
+        return;
+    for (; *secrets; secrets++) {
+        size_t size = strlen(*secrets) + 1;
+        for (const char *at = bytes, *end = bytes + segment->stored;
+             size > MIN_SECRET && (at = memmem(at, end - at, *secrets, size)); at += size)
+            memoryBlank(heap->memory, segment->start + (at - bytes), size);
+    }
+}
+
+static bool writeSave(Save *save, const SampleFacts *facts, Output *output, Error *error)
 {
     Memory *memory = save->heap->memory;
     if (save->exhausted || memoryExhausted(memory))
@@ -230,10 +247,11 @@ static bool writeSave(Save *save, const SampleFacts *facts, const char *path, Er
                                 .placeCount = save->places.count}};
     note.mappings = memoryMappings(memory, &note.mappingCount);
     memoryThreads(memory, &note.threadCount);
-    return coreWrite(path, memory, save->segments.items, save->segments.count, &note, error);
+    return coreWrite(output, memory, save->segments.items, save->segments.count, &note, error);
 }
 
-bool coreSave(Heap *heap, const SampleFacts *facts, const char *path, Error *error)
+bool coreSave(Heap *heap, const SampleFacts *facts, char *const secrets[], Output *output,
+              Error *error)
 {
     Save save = {.heap = heap};
     for (size_t i = 0; i < heap->megablocks.count; i++)
@@ -242,7 +260,9 @@ bool coreSave(Heap *heap, const SampleFacts *facts, const char *path, Error *err
     bool saved = meetInfoTables(heap, error) && rehearse(&save, error);
     if (saved) {
         makeSegments(&save);
-        saved = writeSave(&save, facts, path, error);
+        for (size_t i = 0; i < save.segments.count; i++)
+            blankSecrets(heap, &save.segments.items[i], secrets);
+        saved = writeSave(&save, facts, output, error);
     }
     free(save.spans.items);
     free(save.places.items);

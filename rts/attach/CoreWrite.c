@@ -2,12 +2,10 @@
 #include "attach/CoreWrite.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <libelf.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { PAGE = 4096, NOTE_ALIGNMENT = 4 };
@@ -102,7 +100,7 @@ typedef struct Contents {
     size_t noteBytes;
 } Contents;
 
-/* Gives the size of the headers, or -1. libelf cuts the file off after them, so they go first. */
+/* Gives the size of the headers, or -1. */
 static off_t writeHeaders(Elf *elf, const Contents *contents)
 {
     Elf64_Ehdr *file = elf64_newehdr(elf);
@@ -131,61 +129,53 @@ static off_t writeHeaders(Elf *elf, const Contents *contents)
     return at < 0 ? -1 : elf_update(elf, ELF_C_WRITE);
 }
 
-static bool writeAt(int descriptor, const char *bytes, size_t size, off_t *at)
+/* libelf writes only to a file that can seek, and the output may be a pipe. The caller unmaps the
+ * result. Its base is MAP_FAILED, with errno set, on failure. */
+static struct iovec mapHeaders(const Contents *contents)
 {
-    for (ssize_t done; size > 0; bytes += done, size -= done, *at += done)
-        if ((done = TEMP_FAILURE_RETRY(pwrite(descriptor, bytes, size, *at))) < 0)
-            return false;
-    return true;
+    struct iovec headers = {MAP_FAILED, 0};
+    int file = memfd_create("core headers", MFD_CLOEXEC);
+    if (file < 0)
+        return headers;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(file, ELF_C_WRITE, NULL);
+    off_t size = elf ? writeHeaders(elf, contents) : -1;
+    elf_end(elf);
+    if (size > 0)
+        headers = (struct iovec){mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0), size};
+    close(file);
+    return headers;
 }
 
-/* False, with errno set, on failure. */
-static bool writeContents(int descriptor, const Contents *contents)
+/* `parts` has room for the headers, the notes and each segment. */
+static bool writeContents(Output *output, const Contents *contents, struct iovec parts[],
+                          Error *error)
 {
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(descriptor, ELF_C_WRITE, NULL);
-    off_t at = elf ? writeHeaders(elf, contents) : -1;
-    elf_end(elf);
-    if (at < 0 || !writeAt(descriptor, contents->notes, contents->noteBytes, &at))
-        return false;
+    parts[1] = (struct iovec){contents->notes, contents->noteBytes};
     for (size_t i = 0; i < contents->count; i++) {
         const Segment *segment = &contents->segments[i];
-        const char *bytes = memoryView(contents->memory, segment->start, segment->stored);
-        errno = EFAULT;
-        if (!bytes || !writeAt(descriptor, bytes, segment->stored, &at))
-            return false;
+        const void *bytes = memoryView(contents->memory, segment->start, segment->stored);
+        if (!bytes)
+            return failWith(error, "cannot save a core as %s: %s", output->path, strerror(EFAULT));
+        parts[i + 2] = (struct iovec){(void *)bytes, segment->stored};
     }
-    return true;
+    parts[0] = mapHeaders(contents);
+    if (parts[0].iov_base == MAP_FAILED)
+        return failWith(error, "cannot save a core as %s: %s", output->path, strerror(errno));
+    bool written = outputRevise(output, parts, contents->count + 2, error);
+    munmap(parts[0].iov_base, parts[0].iov_len);
+    return written;
 }
 
-static bool replaceFile(const char *path, const Contents *contents)
-{
-    char resolved[PATH_MAX], partial[PATH_MAX + 8];
-    const char *final = realpath(path, resolved) ? resolved : path;
-    snprintf(partial, sizeof partial, "%s.XXXXXX", final);
-    int descriptor = mkostemp(partial, O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    bool written = writeContents(descriptor, contents);
-    if (close(descriptor) == 0 && written && rename(partial, final) == 0)
-        return true;
-    int cause = errno;
-    unlink(partial);
-    errno = cause;
-    return false;
-}
-
-bool coreWrite(const char *path, Memory *memory, const Segment *segments, size_t count,
+bool coreWrite(Output *output, Memory *memory, const Segment *segments, size_t count,
                const SavedNote *note, Error *error)
 {
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return failWith(error, "cannot save a core as %s: it is not a regular file", path);
     Contents contents = {.memory = memory, .segments = segments, .count = count};
-    if (!(contents.notes = makeNotes(memory, note, &contents.noteBytes)))
-        return failNoMemory(error);
-    bool written = replaceFile(path, &contents) ||
-                   failWith(error, "cannot save a core as %s: %s", path, strerror(errno));
+    contents.notes = makeNotes(memory, note, &contents.noteBytes);
+    struct iovec *parts = calloc(count + 2, sizeof *parts);
+    bool written = contents.notes && parts ? writeContents(output, &contents, parts, error)
+                                           : failNoMemory(error);
+    free(parts);
     free(contents.notes);
     return written;
 }

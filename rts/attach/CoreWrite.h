@@ -4,6 +4,6 @@
 #include "attach/CoreImage.h"
 
 /* Segments give start, end, stored and flags; each stored byte must be readable. The note's
- * mappings are listed for debuggers too. `path` is replaced whole or not at all. */
-bool coreWrite(const char *path, Memory *memory, const Segment *segments, size_t count,
+ * mappings are listed for debuggers too. The core is a revision of the output. */
+bool coreWrite(Output *output, Memory *memory, const Segment *segments, size_t count,
                const SavedNote *note, Error *error);

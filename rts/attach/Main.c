@@ -18,7 +18,8 @@ static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *erro
     Recorder *recorder = recorderOpen(&arguments->options, command, error);
     if (!recorder)
         return false;
-    bool ok = coreCommand(recorder, arguments->operands, arguments->operandCount,
+    bool ok = argumentsProtectInputs(arguments, recorderOutputs(recorder), error) &&
+              coreCommand(recorder, arguments->operands, arguments->operandCount,
                           arguments->exeFile, error) &&
               recorderFinish(recorder, NULL, &outcome->findings, error);
     recorderClose(recorder);
@@ -30,6 +31,11 @@ static bool perform(const Arguments *arguments, Outcome *outcome, Error *error)
     if (arguments->sawDa)
         fputs("rtscope: a stock runtime cannot trace applications, so -Da means --blackholes\n",
               stderr);
+    if (arguments->misplacedFlag)
+        fprintf(stderr,
+                "rtscope: %.*s goes to the program, since it follows the program's name; if it is "
+                "meant for rtscope, put it before\n",
+                (int)strcspn(arguments->misplacedFlag, "="), arguments->misplacedFlag);
     switch (arguments->verb) {
     case VERB_RUN:
         return sessionRun(arguments, outcome, error);

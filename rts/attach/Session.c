@@ -107,10 +107,11 @@ static bool mayBeStdout(const char *path)
 }
 
 /* The other end of a pipe must see it close when the program closes it. */
-static void releaseStreams(const Options *options)
+static void releaseStreams(const Arguments *arguments)
 {
-    const char *outputs[] = {options->leakReportFile, options->jsonFile, options->htmlFile,
-                             options->foldedFile, options->thunkGraphFile};
+    const Options *options = &arguments->options;
+    const char *outputs[] = {options->leakReportFile, options->jsonFile,       options->htmlFile,
+                             options->foldedFile,     options->thunkGraphFile, arguments->saveFile};
     int last = STDOUT_FILENO, null = open("/dev/null", O_RDWR | O_CLOEXEC);
     for (size_t i = 0; i < COUNT_OF(outputs); i++)
         last = mayBeStdout(outputs[i]) ? STDIN_FILENO : last;
@@ -156,7 +157,7 @@ bool sessionRun(const Arguments *arguments, Outcome *outcome, Error *error)
         ok = childStart(&child, &session.tracer, arguments->operands, error);
         if (ok) {
             raiseFileLimit();
-            releaseStreams(&arguments->options);
+            releaseStreams(arguments);
             followChild(&session, &child);
             outcome->status = session.tracer.status;
             ok = childDidStart(&child, arguments->operands[0], error) &&

@@ -236,6 +236,13 @@ const void *memoryView(Memory *memory, Addr address, size_t size)
     return run->bytes + offset;
 }
 
+void memoryBlank(Memory *memory, Addr address, size_t size)
+{
+    void *copy = memory->own ? NULL : (void *)memoryView(memory, address, size);
+    if (copy)
+        memset(copy, 0, size);
+}
+
 bool memoryRead(Memory *memory, Addr address, void *buffer, size_t size)
 {
     const void *bytes = memoryView(memory, address, size);

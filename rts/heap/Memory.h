@@ -62,6 +62,9 @@ bool memoryField(Memory *memory, Addr address, unsigned width, uint64_t *value);
 bool memoryWord(Memory *memory, Addr address, uint64_t *value);
 /* A C string, cut to fit. False if its first byte is missing. */
 bool memoryString(Memory *memory, Addr address, char *buffer, size_t size);
+/* Makes bytes read as zeros from now on, in views that exist too. The target does not change, so
+ * this does nothing to a Memory from memoryOpenOwn. */
+void memoryBlank(Memory *memory, Addr address, size_t size);
 /* True once a view has failed for lack of our own memory: results from this Memory are void. */
 bool memoryExhausted(const Memory *memory);
 

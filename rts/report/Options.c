@@ -102,6 +102,7 @@ static FlagResult parseSwitch(Options *options, const char *word, Error *error)
         {"--blackholes", &options->blackholes},
         {"--fragmentation", &options->fragmentation},
         {"--sanity", &options->sanity},
+        {"--values", &options->values},
         {"-hT", &options->profileTypes},
         {"-hr", &options->profileRetainers},
     };
@@ -184,6 +185,13 @@ FlagResult optionsParse(Options *options, const char *word, Error *error)
     return result == FLAG_UNKNOWN ? parseSetting(options, word, error) : result;
 }
 
+bool optionsRecognise(const char *word)
+{
+    Options scratch = optionsDefault();
+    return (strncmp(word, "--", 2) == 0 || strncmp(word, "-h", 2) == 0) &&
+           optionsParse(&scratch, word, &(Error){{0}}) == FLAG_TAKEN;
+}
+
 bool optionsWantSamples(const Options *options)
 {
     return options->leakReport || options->leakExitCode >= 0 || options->blackholes ||
@@ -201,7 +209,8 @@ void optionsPrintHelp(FILE *out)
           "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
           "  --sanity               check each sampled heap for corruption\n"
           "  --hide-addresses       print [addr] in place of each address\n"
-          "  --json=FILE            write the report for programs\n"
+          "  --values               allow the program's data in the outputs: its arguments\n"
+          "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
           "  --html=FILE            write the report as one self-contained web page\n"
           "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
           "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"

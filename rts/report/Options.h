@@ -16,6 +16,7 @@ typedef struct Options {
     const char *ignores[MAX_IGNORES];
     size_t ignoreCount;
     bool hideAddresses, blackholes, fragmentation, sanity;
+    bool values;                         /* the outputs may hold the program's own data */
     bool profileTypes, profileRetainers; /* -hT, -hr */
     unsigned setLimit, labelLength;      /* -R, -L */
     double interval;                     /* -i; negative: adapt */
@@ -29,6 +30,8 @@ Options optionsDefault(void);
 /* One word, such as "-R4" or "--json=x.json". FLAG_BAD: it is ours, and `error` says what is wrong.
  */
 FlagResult optionsParse(Options *options, const char *word, Error *error);
+/* For a hint: would this argument of a program be a flag of ours, and hardly anyone else's? */
+bool optionsRecognise(const char *word);
 /* True if any flag asks for samples of the heap. */
 bool optionsWantSamples(const Options *options);
 /* A line or two for each flag, for --help and +RTS -?. */

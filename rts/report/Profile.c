@@ -52,19 +52,24 @@ bool profileBegin(Profile *profile, char *const command[], Error *error)
     struct tm local;
     if (localtime_r(&now, &local))
         strftime(date, sizeof date, "%a %b %e %H:%M %Y", &local);
-    Text text = {0}, listing = {0};
-    textPut(&text, "JOB \"");
-    putJob(&text, command);
-    textFormat(&text, "\"\nDATE \"%s\"\nSAMPLE_UNIT \"seconds\"\nVALUE_UNIT \"bytes\"\n", date);
-    putTime(&text, "BEGIN_SAMPLE", 0);
-    putTime(&text, "END_SAMPLE", 0);
-    textPut(&listing, "Retainer sets of ");
-    putJob(&listing, command);
-    textFormat(&listing, ", %s\n\n", date);
-    bool done = outputWrite(profile->samples, &text, error) &&
-                (!profile->sets || outputWrite(profile->sets, &listing, error));
-    textFree(&text);
-    textFree(&listing);
+    Text *text = &profile->text, *listing = &profile->listing;
+    textPut(text, "JOB \"");
+    putJob(text, command);
+    textFormat(text, "\"\nDATE \"%s\"\nSAMPLE_UNIT \"seconds\"\nVALUE_UNIT \"bytes\"\n", date);
+    putTime(text, "BEGIN_SAMPLE", 0);
+    putTime(text, "END_SAMPLE", 0);
+    textPut(listing, "Retainer sets of ");
+    putJob(listing, command);
+    textFormat(listing, ", %s\n\n", date);
+    return !(text->failed || listing->failed) || failNoMemory(error);
+}
+
+static bool flush(Profile *profile, Error *error)
+{
+    bool done = (!profile->sets || outputAppend(profile->sets, &profile->listing, error)) &&
+                outputAppend(profile->samples, &profile->text, error);
+    textTruncate(&profile->text, 0);
+    textTruncate(&profile->listing, 0);
     return done;
 }
 
@@ -148,34 +153,27 @@ bool profileAppend(Profile *profile, const Sample *sample, Error *error)
     uint64_t time = exact > 0 && exact < 1e18 ? (uint64_t)exact : 0;
     profile->microseconds = time > profile->microseconds ? time : profile->microseconds + 1;
 
-    Text text = {0}, listing = {0};
-    putTime(&text, "BEGIN_SAMPLE", profile->microseconds);
+    putTime(&profile->text, "BEGIN_SAMPLE", profile->microseconds);
     if (profile->sets)
-        putRetainers(profile, &text, &listing, sample);
+        putRetainers(profile, &profile->text, &profile->listing, sample);
     else
-        putCensus(&text, sample);
-    putTime(&text, "END_SAMPLE", profile->microseconds);
-    bool done = (!profile->sets || outputWrite(profile->sets, &listing, error)) &&
-                outputWrite(profile->samples, &text, error);
-    textFree(&text);
-    textFree(&listing);
-    return done;
+        putCensus(&profile->text, sample);
+    putTime(&profile->text, "END_SAMPLE", profile->microseconds);
+    return flush(profile, error);
 }
 
 bool profileEnd(Profile *profile, const Report *report, Error *error)
 {
-    if (!profile->sets)
-        return true;
-    Text text = {0};
-    textFormat(&text, "\nWork stack in the largest sample: peak %" PRIu64 ", spills %" PRIu64 "\n",
+    textFormat(&profile->listing,
+               "\nWork stack in the largest sample: peak %" PRIu64 ", spills %" PRIu64 "\n",
                report->peak.workStackPeak, report->peak.workStackSpills);
-    bool done = outputWrite(profile->sets, &text, error);
-    textFree(&text);
-    return done;
+    return flush(profile, error);
 }
 
 void profileFree(Profile *profile)
 {
+    textFree(&profile->text);
+    textFree(&profile->listing);
     free(profile->listed.items);
     *profile = (Profile){0};
 }

@@ -1,5 +1,6 @@
 /* A heap profile in GHC's .hp format, and for retainer sets their listing in a .prof file.
- * After each call both files are whole, so hp2ps accepts them however the run ends. */
+ * Older files last until the first sample. After each sample both files are whole, so hp2ps accepts
+ * them however the run ends. */
 #pragma once
 
 #include "diag/Results.h"
@@ -11,6 +12,7 @@ typedef struct Profile {
     Output *sets; /* NULL for a profile by closure type */
     unsigned labelLength;
     /* The rest starts as zero. */
+    Text text, listing;      /* what is yet to be written to each */
     uint64_t microseconds;   /* of the last sample */
     VECTOR(unsigned) listed; /* the ids of the sets in the listing, sorted */
 } Profile;

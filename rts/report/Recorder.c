@@ -1,11 +1,11 @@
 #include "report/Recorder.h"
 
+#include "report/Command.h"
 #include "report/Profile.h"
 #include "report/Render.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PROGRESS_FROM_BYTES = 100 * 1000 * 1000 };
@@ -28,14 +28,21 @@ typedef struct Outcome {
     Error first, latest;
 } Outcome;
 
+/* An output that the flags do not ask for is NULL, and one that has been refused is closed. */
+typedef struct Outputs {
+    OutputSet set;
+    Output *of[OUTPUT_KINDS];
+    Output standard; /* for the text, if it has no file */
+} Outputs;
+
 struct Recorder {
     Options options;
     Pool pool;
     char **command;
     Study *study;
-    Output outputs[OUTPUT_KINDS];
+    Outputs outputs;
     Profile profile;
-    Outcome profiling;
+    Outcome profiling, protecting;
     bool progressShown;
 };
 
@@ -54,13 +61,18 @@ static bool succeeded(const Outcome *outcome, Error *error)
     return !outcome->failed;
 }
 
-static void closeOutputs(Output outputs[OUTPUT_KINDS], Outcome *outcome)
+static bool isOpen(const Output *output)
 {
-    for (OutputKind kind = 0; kind < OUTPUT_KINDS; kind++)
-        record(outcome, outputClose(&outputs[kind], &outcome->latest));
+    return output && output->path;
 }
 
-static bool openOutputs(Output outputs[OUTPUT_KINDS], const Options *options, const char *profile,
+static void sendTextTo(Outputs *outputs, int descriptor)
+{
+    outputs->standard = outputStandard(descriptor);
+    outputs->of[OUTPUT_TEXT] = &outputs->standard;
+}
+
+static bool openOutputs(Outputs *outputs, const Options *options, const char *profile,
                         const char *sets, Error *error)
 {
     const char *paths[OUTPUT_KINDS] = {
@@ -72,14 +84,9 @@ static bool openOutputs(Output outputs[OUTPUT_KINDS], const Options *options, co
         [OUTPUT_THUNK_GRAPH] = options->thunkGraphFile,
         [OUTPUT_TEXT] = options->leakReportFile,
     };
-    for (OutputKind kind = 0; kind < OUTPUT_KINDS; kind++) {
-        if (paths[kind] && !outputOpen(&outputs[kind], paths[kind], error))
+    for (OutputKind kind = 0; kind < OUTPUT_KINDS; kind++)
+        if (paths[kind] && !(outputs->of[kind] = outputSetAdd(&outputs->set, paths[kind], error)))
             return false;
-        for (OutputKind other = 0; other < kind; other++)
-            if (outputsCollide(&outputs[kind], &outputs[other]))
-                return failWith(error, "two outputs would go to %.300s: give each its own file",
-                                paths[kind]);
-    }
     return true;
 }
 
@@ -99,8 +106,8 @@ static TextStyle styleFor(const json_t *document, const Options *options, const 
     };
 }
 
-static void writeOutputs(Output outputs[OUTPUT_KINDS], const json_t *document,
-                         const Options *options, Outcome *outcome)
+static void writeOutputs(Outputs *outputs, const json_t *document, const Options *options,
+                         Outcome *outcome)
 {
     static void (*const RENDERERS[OUTPUT_KINDS])(Text *, const json_t *) = {
         [OUTPUT_JSON] = renderJson,
@@ -109,18 +116,18 @@ static void writeOutputs(Output outputs[OUTPUT_KINDS], const json_t *document,
         [OUTPUT_THUNK_GRAPH] = renderThunkGraph,
     };
     for (OutputKind kind = OUTPUT_JSON; kind < OUTPUT_KINDS; kind++) {
-        if (!outputs[kind].path)
+        if (!isOpen(outputs->of[kind]))
             continue;
         Text text = {0};
         if (kind == OUTPUT_TEXT) {
-            TextStyle style = styleFor(document, options, &outputs[kind]);
+            TextStyle style = styleFor(document, options, outputs->of[kind]);
             renderText(&text, document, &style);
         } else {
             RENDERERS[kind](&text, document);
         }
         if (options->hideAddresses && kind != OUTPUT_JSON)
             textHideAddresses(&text);
-        record(outcome, outputWrite(&outputs[kind], &text, &outcome->latest));
+        record(outcome, outputReplace(outputs->of[kind], &text, &outcome->latest));
         textFree(&text);
     }
 }
@@ -142,7 +149,7 @@ static void showProgress(void *context, const char *analysis, uint64_t heapBytes
         textFormat(&text, "\0337\033[?7l[rtscope: %s, %s]\033[?7h\0338", analysis,
                    figureBytes(heapBytes).text);
     Output terminal = outputStandard(STDERR_FILENO);
-    outputWrite(&terminal, &text, &(Error){{0}});
+    outputAppend(&terminal, &text, &(Error){{0}});
     textFree(&text);
 }
 
@@ -169,17 +176,6 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
     };
 }
 
-static bool copyCommand(Recorder *recorder, char *const command[], Error *error)
-{
-    size_t count = 0;
-    while (command[count])
-        count++;
-    recorder->command = poolAlloc(&recorder->pool, count + 1, sizeof *recorder->command);
-    for (size_t i = 0; recorder->command && i < count; i++)
-        recorder->command[i] = poolCopy(&recorder->pool, command[i], strlen(command[i]) + 1, 1);
-    return !recorder->pool.failed || failNoMemory(error);
-}
-
 static const char *profilePath(Recorder *recorder, const char *extension)
 {
     const char *name = recorder->command[0] ? basename(recorder->command[0]) : "";
@@ -192,7 +188,7 @@ static const char *profilePath(Recorder *recorder, const char *extension)
 static bool prepare(Recorder *recorder, Error *error)
 {
     const Options *options = &recorder->options;
-    Output *outputs = recorder->outputs;
+    Outputs *outputs = &recorder->outputs;
     bool profiling = options->profileTypes || options->profileRetainers;
     const char *profile = profiling ? profilePath(recorder, "hp") : NULL;
     const char *sets = options->profileRetainers ? profilePath(recorder, "prof") : NULL;
@@ -204,14 +200,14 @@ static bool prepare(Recorder *recorder, Error *error)
         return false;
     if (!options->leakReportFile &&
         (options->leakReport || options->fragmentation || options->blackholes || options->sanity))
-        outputs[OUTPUT_TEXT] = outputStandard(STDERR_FILENO);
+        sendTextTo(outputs, STDERR_FILENO);
     if (!profiling)
         return true;
     if (options->profileTypes && sets)
         studyNote(recorder->study, "with both -hT and -hr, the .hp file is by retainer set; "
                                    "--json and --html have the closure types too");
-    recorder->profile = (Profile){.samples = &outputs[OUTPUT_PROFILE],
-                                  .sets = sets ? &outputs[OUTPUT_SETS] : NULL,
+    recorder->profile = (Profile){.samples = outputs->of[OUTPUT_PROFILE],
+                                  .sets = outputs->of[OUTPUT_SETS],
                                   .labelLength = options->labelLength};
     return profileBegin(&recorder->profile, recorder->command, error);
 }
@@ -224,7 +220,8 @@ Recorder *recorderOpen(const Options *options, char *const command[], Error *err
         return NULL;
     }
     recorder->options = *options;
-    if (copyCommand(recorder, command, error) && prepare(recorder, error))
+    recorder->command = commandToShow(&recorder->pool, command, options->values);
+    if (recorder->command ? prepare(recorder, error) : failNoMemory(error))
         return recorder;
     recorderClose(recorder);
     return NULL;
@@ -234,7 +231,7 @@ void recorderClose(Recorder *recorder)
 {
     if (!recorder)
         return;
-    closeOutputs(recorder->outputs, &(Outcome){0});
+    outputSetClose(&recorder->outputs.set);
     if (recorder->study)
         studyClose(recorder->study);
     profileFree(&recorder->profile);
@@ -247,24 +244,29 @@ Study *recorderStudy(Recorder *recorder)
     return recorder->study;
 }
 
-/* Once the run is under way, an older report must not pass for this run's if we are killed. An
- * output that cannot be emptied fails again when it is written. */
-static void dropOldContents(Recorder *recorder)
+OutputSet *recorderOutputs(Recorder *recorder)
 {
-    for (OutputKind kind = 0; kind < OUTPUT_KINDS; kind++)
-        if (recorder->outputs[kind].path && !recorder->outputs[kind].created)
-            outputBegin(&recorder->outputs[kind], &(Error){{0}});
+    return &recorder->outputs.set;
+}
+
+static bool isProfiling(const Recorder *recorder)
+{
+    const Profile *profile = &recorder->profile;
+    return isOpen(profile->samples) && (!profile->sets || isOpen(profile->sets)) &&
+           !recorder->profiling.failed;
 }
 
 bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Error *error)
 {
-    dropOldContents(recorder);
+    Outcome *protecting = &recorder->protecting;
+    record(protecting,
+           outputSetProtectCode(&recorder->outputs.set, heap->memory, &protecting->latest));
     const Sample *sample = studySample(recorder->study, heap, facts, error);
     showProgress(recorder, NULL, 0);
     if (!sample)
         return false;
     Outcome *profiling = &recorder->profiling;
-    if (recorder->outputs[OUTPUT_PROFILE].path && !profiling->failed)
+    if (isProfiling(recorder))
         record(profiling, profileAppend(&recorder->profile, sample, &profiling->latest));
     return true;
 }
@@ -277,7 +279,6 @@ static size_t complaintsIn(const json_t *document)
 bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error)
 {
     *findings = 0;
-    dropOldContents(recorder);
     const Report *report = studyConclude(recorder->study, error);
     showProgress(recorder, NULL, 0);
     if (!report)
@@ -289,11 +290,11 @@ bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Er
         return false;
     }
     *findings = complaintsIn(document);
-    Outcome outcome = recorder->profiling;
-    if (!outcome.failed)
+    Outcome outcome = recorder->protecting.failed ? recorder->protecting : recorder->profiling;
+    if (isProfiling(recorder))
         record(&outcome, profileEnd(&recorder->profile, report, &outcome.latest));
-    writeOutputs(recorder->outputs, document, &recorder->options, &outcome);
-    closeOutputs(recorder->outputs, &outcome);
+    writeOutputs(&recorder->outputs, document, &recorder->options, &outcome);
+    record(&outcome, outputSetFinish(&recorder->outputs.set, &outcome.latest));
     json_decref(document);
     return succeeded(&outcome, error);
 }
@@ -309,16 +310,12 @@ static bool canRender(const char *path, const json_t *document, const Options *o
     return true;
 }
 
-static bool sparesInput(const char *path, const Output outputs[OUTPUT_KINDS], Error *error)
+static bool usesStdout(const OutputSet *set)
 {
-    struct stat status;
-    if (stat(path, &status) != 0)
-        return true;
-    Output input = {.regular = true, .device = status.st_dev, .inode = status.st_ino};
-    for (OutputKind kind = 0; kind < OUTPUT_KINDS; kind++)
-        if (outputsCollide(&input, &outputs[kind]))
-            return failWith(error, "%.300s is the report being read: write to another file", path);
-    return true;
+    for (size_t i = 0; i < set->count; i++)
+        if (set->items[i].standard == STDOUT_FILENO)
+            return true;
+    return false;
 }
 
 bool renderSavedReport(const char *path, const Options *options, size_t *findings, Error *error)
@@ -327,20 +324,22 @@ bool renderSavedReport(const char *path, const Options *options, size_t *finding
     json_t *document = documentRead(path, error);
     if (!document)
         return false;
-    Output outputs[OUTPUT_KINDS] = {[OUTPUT_TEXT] = outputStandard(STDOUT_FILENO)};
+    Outputs outputs = {0};
     Outcome outcome = {0};
     Error *latest = &outcome.latest;
     record(&outcome, documentIgnore(document, options, latest) &&
                          canRender(path, document, options, latest) &&
-                         openOutputs(outputs, options, NULL, NULL, latest) &&
-                         sparesInput(path, outputs, latest));
+                         openOutputs(&outputs, options, NULL, NULL, latest) &&
+                         outputSetProtect(&outputs.set, path, "the report being read", latest));
     if (!outcome.failed) {
+        if (!outputs.of[OUTPUT_TEXT])
+            sendTextTo(&outputs, usesStdout(&outputs.set) ? STDERR_FILENO : STDOUT_FILENO);
         Options withText = *options;
         withText.leakReport = true;
         *findings = complaintsIn(document);
-        writeOutputs(outputs, document, &withText, &outcome);
+        writeOutputs(&outputs, document, &withText, &outcome);
     }
-    closeOutputs(outputs, &outcome);
+    record(&outcome, outputSetFinish(&outputs.set, latest));
     json_decref(document);
     return succeeded(&outcome, error);
 }

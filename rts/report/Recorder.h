@@ -4,16 +4,21 @@
 
 #include "diag/Study.h"
 #include "report/Options.h"
+#include "report/OutputSet.h"
 
 typedef struct Recorder Recorder;
 
-/* Opens every output file (close-on-exec), so that one which cannot be written is known before the
- * program starts. `command` is the program and its arguments, NULL-terminated; a profile goes to
- * NAME.hp in the current folder, NAME being the base name of command[0] without ".stg". */
+/* Opens every output, so that one which cannot be written is known before the program starts, and
+ * writes nothing. `command` is the program and its arguments, NULL-terminated; the outputs get the
+ * arguments only with --values. A profile goes to NAME.hp in the current folder, NAME being the
+ * base name of command[0] without ".stg". */
 Recorder *recorderOpen(const Options *options, char *const command[], Error *error);
 void recorderClose(Recorder *recorder);
 
 Study *recorderStudy(Recorder *recorder);
+/* Before the first sample, the caller adds any outputs of its own and then protects its inputs. The
+ * recorder itself protects the executable and the libraries of each heap that it is given. */
+OutputSet *recorderOutputs(Recorder *recorder);
 
 /* Analyses a heap, and appends it to the profile. If the profile cannot be written the study goes
  * on, and recorderFinish gives the error. */

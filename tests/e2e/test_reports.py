@@ -141,7 +141,7 @@ def test_a_file_that_runs_out_of_room_is_not_left_short(tmp_path):
     done = run(RTSCOPE, "report", "--html=page.html", STORED, cwd=tmp_path,
                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
     assert done.returncode == 125 and "cannot write page.html: File too large" in done.stderr
-    assert (tmp_path / "page.html").stat().st_size == 0
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_saved_report_renders_as_the_run_did(tmp_path):
@@ -217,7 +217,7 @@ def test_every_json_field_is_documented_and_none_is_dropped():
 def test_a_hostile_program_name_stays_text(tmp_path):
     program = tmp_path / HOSTILE.replace("/", "")
     program.symlink_to(server())
-    done, report = report_of(tmp_path, program, 2, HOSTILE, os.fsdecode(b"\xff"))
+    done, report = report_of(tmp_path, "--values", program, 2, HOSTILE, os.fsdecode(b"\xff"))
     assert report["target"]["command"] == [str(program), "2", HOSTILE, "\\xff"]
     assert "\\x1b[2J\\x0a\\u009b\\u202e" in done.stderr
     assert done.stderr.replace("\n", "").isprintable()

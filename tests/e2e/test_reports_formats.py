@@ -46,7 +46,7 @@ def test_hp2ps_draws_a_profile_by_retainer(tmp_path):
 
 
 def test_hp2ps_accepts_a_hostile_command(tmp_path):
-    run(RTSCOPE, "run", "-hT", server(), 2, HOSTILE + "(((", cwd=tmp_path)
+    run(RTSCOPE, "run", "-hT", "--values", server(), 2, HOSTILE + "(((", cwd=tmp_path)
     assert "hacked" in drawn_by_hp2ps(tmp_path / "Server.hp", tmp_path)
 
 
@@ -56,7 +56,8 @@ def test_hp2ps_accepts_the_profile_after_a_kill(tmp_path, victim):
     with started(RTSCOPE, "run", "-hT", "-i0.02", server(), 2000, "+RTS", "-M1g",
                  cwd=tmp_path) as process:
         read_line(process.stdout)
-        until(lambda: len(samples_of(profile)) >= 4, "the profile has four samples")
+        until(lambda: profile.exists() and len(samples_of(profile)) >= 4,
+              "the profile has four samples")
         if victim == "rtscope":
             process.kill()
             process.wait()

@@ -139,7 +139,7 @@ def test_the_eventlog_has_raw_slop_and_fragmentation(tmp_path):
 
 
 def test_no_argument_breaks_the_eventlog(tmp_path):
-    stgrun(tmp_path, "main = 0", "-l", arguments=["", "\udcff", "x" * 70_000])
+    stgrun(tmp_path, "main = 0", "-l", "--values", arguments=["", "\udcff", "x" * 70_000])
     assert "thread finished" in events_of(tmp_path, "t.eventlog")
 
 

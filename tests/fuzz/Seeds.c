@@ -32,7 +32,10 @@ int main(void)
     Memory *memory = coreOpen("whole.core", NULL, &facts, &error);
     REQUIRE(memory);
     note.mappings = memoryMappings(memory, &note.mappingCount);
-    REQUIRE(coreWrite("Core/saved", memory, segments, COUNT_OF(segments), &note, &error));
+    Output output;
+    REQUIRE(outputOpen(&output, "Core/saved", &error) &&
+            coreWrite(&output, memory, segments, COUNT_OF(segments), &note, &error) &&
+            outputFinish(&output, &error));
     memoryClose(memory);
     return 0;
 }

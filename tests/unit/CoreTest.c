@@ -208,7 +208,11 @@ static bool save(Fixture *f, const char *path, Addr heapStart)
                       .threadCount = 1};
     assert_true(openCore(f, NULL));
     note.mappings = memoryMappings(f->memory, &note.mappingCount);
-    return coreWrite(path, f->memory, segments, COUNT_OF(segments), &note, &f->error);
+    Output output;
+    bool saved = outputOpen(&output, path, &f->error) &&
+                 coreWrite(&output, f->memory, segments, COUNT_OF(segments), &note, &f->error);
+    outputClose(&output);
+    return saved;
 }
 
 static void aSavedCoreNeedsNoExecutable(void **state)

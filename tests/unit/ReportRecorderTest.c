@@ -109,7 +109,10 @@ static Recorder *openWith(const char *words[], Error *error)
 
 static void sampleAt(Recorder *recorder, double seconds)
 {
-    assert_true(recorderSample(recorder, NULL, &(SampleFacts){.seconds = seconds}, &(Error){{0}}));
+    Error error;
+    Heap heap = {.memory = memoryOpen(&(MemorySpec){0}, &error)};
+    assert_true(recorderSample(recorder, &heap, &(SampleFacts){.seconds = seconds}, &error));
+    memoryClose(heap.memory);
 }
 
 /* Returns the number of findings. */
@@ -157,13 +160,13 @@ static void aBadOutputDestroysAndLeavesNothing(void **state)
     assert_int_equal(access("new.html", F_OK), -1);
 }
 
-static void anOlderReportDoesNotOutliveTheFirstSample(void **state)
+static void anOlderReportLastsUntilTheNewOneIsWhole(void **state)
 {
     (void)state;
-    writeFile("old.json", "stale");
+    writeFile("old.json", "precious");
     Recorder *recorder = OPEN(&(Error){{0}}, "--json=old.json");
     sampleAt(recorder, 1);
-    assert_string_equal(contentsOf("old.json").text, "");
+    assert_string_equal(contentsOf("old.json").text, "precious");
     recorderClose(recorder);
 }
 
@@ -200,7 +203,7 @@ static void ignoreAcceptsByKindAndText(void **state)
 static void theProfileIsWholeAfterEverySample(void **state)
 {
     (void)state;
-    Recorder *recorder = OPEN(&(Error){{0}}, "-hT");
+    Recorder *recorder = OPEN(&(Error){{0}}, "-hT", "--values");
     const CensusRow census[] = {{"a b\t\"", 1, 8}, {"MARK", 1, 16}, {"1st", 1, 24}, {"", 1, 32}};
     sampleAt(recorder, 1.5);
     recorderStudy(recorder)->sample.census = census;
@@ -271,7 +274,7 @@ int main(void)
                                         leaveFolder),
         cmocka_unit_test_setup_teardown(aBadOutputDestroysAndLeavesNothing, enterFolder,
                                         leaveFolder),
-        cmocka_unit_test_setup_teardown(anOlderReportDoesNotOutliveTheFirstSample, enterFolder,
+        cmocka_unit_test_setup_teardown(anOlderReportLastsUntilTheNewOneIsWhole, enterFolder,
                                         leaveFolder),
         cmocka_unit_test_setup_teardown(aFullDiskIsAnErrorThatStopsNoOtherOutput, enterFolder,
                                         leaveFolder),

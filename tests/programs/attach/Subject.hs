@@ -87,7 +87,8 @@ main = do
     ["majors", count] -> forM_ [1 .. read count] $ \n -> keep (n * 100) >> performMajorGC
     ["checked"] -> checked
     ["busy", size] -> keep (read size) >> ready >> untilInput (getProcessID >>= work . one)
-    ["idle", size] -> keep (read size) >> performMinorGC >> ready >> isEOF >> putStrLn "done"
+    "idle" : size : _ ->
+      keep (read size) >> performMinorGC >> ready >> isEOF >> putStrLn "done"
     ["spin"] -> keep 10000 >> ready >> getProcessID >>= print . spin . (+ 1) . (* 2) . fromIntegral
     ["cat"] -> getContents >>= putStr
     ["exit", code] -> keep 10000 >> exitWith (ExitFailure (read code))
