@@ -1,6 +1,7 @@
 # rtscope. Each part keeps its rules in a .mk file beside its sources.
 #
 #   make [BUILD=dir] [SANITIZE=address,undefined]    build; installs nothing
+#   make V=1                                         the same, printing each command whole
 #   make setup [GOAL...]                             install the Debian packages that the goals need
 #   make demo | test | lint | bench | install        see docs/testing.md and docs/install.md
 
@@ -13,6 +14,12 @@ SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=
     -fno-omit-frame-pointer)
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -pthread $(SANITIZE_FLAGS) $(CPPFLAGS) $(CFLAGS)
 ALL_LDFLAGS = -pthread $(SANITIZE_FLAGS) $(LDFLAGS)
+
+# A recipe that begins with $(call brief,CC,FILE) prints those two words in place of its command.
+VERBOSE := $(filter 1,$(V))
+SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
+QUIET := $(if $(VERBOSE),,@)
+brief = $(if $(VERBOSE)$(SILENT),,@printf '  %-5s %s\n' $1 '$2';)
 
 BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev valgrind
 DEMO_PACKAGES := ghc
@@ -39,7 +46,7 @@ all: have-build-packages
 test-c: have-test-packages
 test: test-c
 
-include $(wildcard rts/*.mk patches/*.mk gdb/*.mk docs/*.mk tests/*.mk)
+include $(wildcard rts/*.mk patches/*.mk gdb/*.mk tests/*.mk)
 
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
 .NOTPARALLEL:

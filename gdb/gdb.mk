@@ -9,15 +9,16 @@ all: $(GDB_LIBRARY) $(GDB_SCRIPTS) $(BUILD)/bin/stgrun-gdb.py
 
 $(GDB_LIBRARY): $(GDB_OBJECTS) $(GDB_CORE_OBJECTS) $(LIBRTSCOPE) gdb/exports.map
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -shared -Wl,--version-script=gdb/exports.map,--no-undefined \
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) -shared \
+	    -Wl,--version-script=gdb/exports.map,--no-undefined \
 	    $(filter-out %.map,$^) $(LIBRTSCOPE_LIBS) -o $@
 
 $(BUILD)/share/rtscope/gdb/%.py: gdb/%.py
-	install -D -m 644 $< $@
+	$(call brief,COPY,$@)install -D -m 644 $< $@
 
 # gdb auto-loads PROGRAM-gdb.py.
 $(BUILD)/bin/stgrun-gdb.py: | $(GDB_SCRIPTS)
 	@mkdir -p $(@D)
-	ln -sf ../share/rtscope/gdb/rtscope-gdb.py $@
+	$(call brief,COPY,$@)ln -sf ../share/rtscope/gdb/rtscope-gdb.py $@
 
 -include $(GDB_OBJECTS:.o=.d)

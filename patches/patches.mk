@@ -11,23 +11,25 @@ C_EXAMPLES := $(patsubst docs/examples/%.c,$(BUILD)/examples/%,$(wildcard docs/e
 all: $(BUILD)/bin/stgrun $(LIBSTGRT) $(C_EXAMPLES)
 
 $(PATCHED_OUT)/libstgrt.a: FORCE
-	$(SERIES_TOOL) apply $(PATCHED_TREE)
-	$(MAKE) $(RUNTIME_MAKE_FLAGS) -C $(PATCHED_SOURCE) OUT=$(@D) CPPFLAGS='$(PATCHED_CPPFLAGS)' \
+	$(QUIET)$(SERIES_TOOL) apply $(PATCHED_TREE)
+	$(QUIET)$(MAKE) $(RUNTIME_MAKE_FLAGS) -C $(PATCHED_SOURCE) OUT=$(@D) \
+	    CPPFLAGS='$(PATCHED_CPPFLAGS)' $(call runtime-label,$(BUILD)/patched/rts/runtime) \
 	    $@ $(@D)/Main.o
 
 $(PATCHED_OUT)/Main.o: $(PATCHED_OUT)/libstgrt.a ;
 
 $(LIBSTGRT): $(PATCHED_OUT)/libstgrt.a
 	@mkdir -p $(@D)
-	cp $< $@
+	$(call brief,COPY,$@)cp $< $@
 
 $(BUILD)/bin/stgrun: $(PATCHED_OUT)/Main.o $(LIBSTGRT) $(LIBRTSCOPE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
 
 $(BUILD)/examples/%: docs/examples/%.c $(LIBSTGRT) $(LIBRTSCOPE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_CFLAGS) -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $^ \
+	    $(LIBRTSCOPE_LIBS) -o $@
 
 .PHONY: patch-edit patch-refresh patch-abandon check-series
 patch-edit:
@@ -57,11 +59,12 @@ test-e2e: $(PLANTED) $(PLANTED)-asan
 
 $(PLANTED): tests/patched/planted/Planted.c $(LIBSTGRT) $(LIBRTSCOPE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -O0 -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_CFLAGS) -O0 -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $^ \
+	    $(LIBRTSCOPE_LIBS) -o $@
 
 $(PLANTED)-asan: tests/patched/planted/Planted.c $(LIBSTGRT) $(LIBRTSCOPE)
-	$(MAKE) $(RUNTIME_MAKE_FLAGS) -C $(PATCHED_SOURCE) OUT=$(PATCHED_OUT)-asan \
+	$(QUIET)$(MAKE) $(RUNTIME_MAKE_FLAGS) -C $(PATCHED_SOURCE) OUT=$(PATCHED_OUT)-asan \
 	    CFLAGS='-g -fsanitize=address' CPPFLAGS='$(PATCHED_CPPFLAGS)' $(PATCHED_OUT)-asan/libstgrt.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -O0 -fsanitize=address -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $< \
-	    $(PATCHED_OUT)-asan/libstgrt.a $(LIBRTSCOPE) $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_CFLAGS) -O0 -fsanitize=address -I$(PATCHED_SOURCE) -Irts \
+	    $(LDFLAGS) $< $(PATCHED_OUT)-asan/libstgrt.a $(LIBRTSCOPE) $(LIBRTSCOPE_LIBS) -o $@

@@ -13,7 +13,7 @@ TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize $(ALIGNED_JUMPS) -I
 # Otherwise marking's speed varies by a fifth with where the linker happens to put its loop.
 $(BUILD)/obj/rts/diag/Sprint.o: TOOL_CFLAGS += -falign-functions=64 -falign-loops=32
 
-LIBRARY_SOURCES := $(wildcard rts/heap/*.c rts/diag/*.c rts/report/*.c)
+LIBRARY_SOURCES := $(wildcard $(foreach part,heap diag report,rts/$(part)/*.c rts/$(part)/*/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
 ATTACH_SOURCES := $(wildcard rts/attach/*.c rts/attach/*.S)
 ATTACH_OBJECTS := $(addprefix $(BUILD)/obj/,$(addsuffix .o,$(basename $(ATTACH_SOURCES))))
@@ -23,18 +23,18 @@ all: $(LIBRTSCOPE) $(if $(wildcard rts/attach/Main.c),$(BUILD)/bin/rtscope)
 # Position independent, because gdb loads the same objects as a shared library.
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(TOOL_CFLAGS) -fPIC -fno-semantic-interposition -MMD -MP -c $< -o $@
+	$(call brief,CC,$<)$(CC) $(TOOL_CFLAGS) -fPIC -fno-semantic-interposition -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.S
 	@mkdir -p $(@D)
-	$(CC) -Irts -MMD -MP -c $< -o $@
+	$(call brief,CC,$<)$(CC) -Irts -MMD -MP -c $< -o $@
 
 $(LIBRTSCOPE): $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call brief,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/bin/rtscope: $(ATTACH_OBJECTS) $(LIBRTSCOPE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
 
 -include $(LIBRARY_OBJECTS:.o=.d) $(ATTACH_OBJECTS:.o=.d)

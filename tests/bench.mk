@@ -3,7 +3,7 @@
 $(BUILD)/tests/bench/Phases: $(BUILD)/obj/tests/bench/Phases.o \
     $(filter-out %/Main.o,$(ATTACH_OBJECTS)) $(LIBRTSCOPE)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
 
 .PHONY: bench
 bench: all $(BUILD)/tests/bench/Phases

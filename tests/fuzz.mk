@@ -53,12 +53,12 @@ FUZZ_LINK = $(CC) $(TOOL_CFLAGS) $(LDFLAGS) -fsanitize=fuzzer
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%Fuzz.o $(FUZZ_SUPPORT:%.c=$(BUILD)/obj/%.o) \
     $(FUZZ_LIBRARIES)
 	@mkdir -p $(@D)
-	$(FUZZ_LINK) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(FUZZ_LINK) $^ $(LIBRTSCOPE_LIBS) -o $@
 
 $(BUILD)/fuzzers/Stg $(BUILD)/fuzzers/Flags: $(BUILD)/fuzzers/%: tests/fuzz/%Fuzz.c $(LIBSTGRT) \
     $(FUZZ_LIBRARIES)
 	@mkdir -p $(@D)
-	$(FUZZ_LINK) -I$(PATCHED_SOURCE) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(FUZZ_LINK) -I$(PATCHED_SOURCE) $^ $(LIBRTSCOPE_LIBS) -o $@
 
 -include $(wildcard $(BUILD)/obj/tests/fuzz/*.d)
 
@@ -71,7 +71,7 @@ $(FUZZ_SEEDS)/Flags: tests/fuzz/flags.txt
 
 $(FUZZ_SEEDS)/subject: tests/fuzz/Subject.hs
 	@mkdir -p $(@D)
-	ghc -v0 -g1 -outputdir $@.objects $< -o $@
+	$(call brief,GHC,$<)ghc -v0 -g1 -outputdir $@.objects $< -o $@
 
 $(FUZZ_SEEDS)/subject.core: $(FUZZ_SEEDS)/subject | $(BUILD)/bin/rtscope
 	cd $(@D) && $(abspath $|) run -i0 --save=$@ --leak-report=subject.txt ./subject
@@ -93,4 +93,4 @@ $(FUZZ_SEEDS)/Ghc $(FUZZ_SEEDS)/Heap:
 
 $(BUILD)/tests/fuzz/seeds: $(BUILD)/obj/tests/fuzz/Seeds.o $(FUZZ_LIBRARIES)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@

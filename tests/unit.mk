@@ -8,22 +8,22 @@ UNIT_SUPPORT_LIBRARY := $(BUILD)/tests/unit/libsupport.a
 $(UNIT_SUPPORT_LIBRARY): $(UNIT_SUPPORT:%.c=$(BUILD)/obj/%.o) \
     $(filter-out %/Main.o,$(ATTACH_OBJECTS))
 	@mkdir -p $(@D)
-	rm -f $@ && $(AR) rcs $@ $^
+	$(call brief,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/tests/unit/%Test: $(BUILD)/obj/tests/unit/%Test.o $(UNIT_SUPPORT_LIBRARY) $(LIBRTSCOPE)
-	$(CC) $(ALL_LDFLAGS) $(UNIT_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $(UNIT_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
 
 # WorkTest counts basic blocks, in a copy of heap and diag that reports each one.
 COUNTED_OBJECTS := $(patsubst %.c,$(BUILD)/counted/%.o,$(wildcard rts/heap/*.c rts/diag/*.c))
 
 $(BUILD)/counted/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(filter-out -fsanitize=%,$(TOOL_CFLAGS)) -Og -g0 -fsanitize-coverage=trace-pc -MMD -MP \
-	    -c $< -o $@
+	$(call brief,CC,$<)$(CC) $(filter-out -fsanitize=%,$(TOOL_CFLAGS)) -Og -g0 \
+	    -fsanitize-coverage=trace-pc -MMD -MP -c $< -o $@
 
 $(BUILD)/tests/unit/WorkTest: $(BUILD)/obj/tests/unit/WorkTest.o $(UNIT_SUPPORT_LIBRARY) \
     $(COUNTED_OBJECTS)
-	$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
 
 $(BUILD)/tests/unit/AllocationTest: UNIT_LDFLAGS = \
     $(foreach name,malloc calloc realloc reallocarray free mmap munmap time,-Wl,--wrap=$(name))

@@ -14,7 +14,7 @@ $(OUT)/libstgrt.a: $(OBJECTS) .
 
 $(OUT)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
+	$(if $(LABEL),@echo '  CC    $(LABEL)/$<';)$(CC) $(ALL_CFLAGS) -MMD -MP -c $< -o $@
 
 # Otherwise GCC packs the machine's registers into vector registers, and unpacks them at every step.
 $(OUT)/Interpreter.o: ALL_CFLAGS += -fno-tree-slp-vectorize

@@ -5,7 +5,7 @@ DEMO_PROGRAM := $(BUILD)/demo/LazyMVar
 $(DEMO_PROGRAM): tests/cases/LazyMVar.hs tests/cases/Rounds.hs
 	$(call require,ghc:ghc)
 	@mkdir -p $(@D)
-	ghc -v0 -O -g1 -itests/cases -outputdir $(@D)/objects $< -o $@
+	$(call brief,GHC,$<)ghc -v0 -O -g1 -itests/cases -outputdir $(@D)/objects $< -o $@
 
 .PHONY: demo
 demo: all $(DEMO_PROGRAM)
