@@ -3,6 +3,7 @@
 #include "Answers.h"
 #include "attach/Core.h"
 #include "attach/CoreImage.h"
+#include "heap/Recognise.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -111,12 +112,12 @@ static Memory *openMemory(Inspector *inspector, const char *program, CoreFacts *
 
 static bool openTarget(Inspector *inspector, Memory *memory, const CoreFacts *facts, Error *error)
 {
-    static const char foreign[] = "not a Haskell program";
     if (inspector->target)
         return true;
     inspector->target = targetOpen(memory, error);
-    if (!inspector->target && strncmp(error->message, foreign, strlen(foreign)) == 0)
-        failWith(error, "%s, or the library that holds its runtime is not loaded yet", foreign);
+    if (!inspector->target && error->kind == ERROR_NOT_HASKELL)
+        failWith(error,
+                 "not a Haskell program, or the library that holds its runtime is not loaded yet");
     for (size_t i = 0; inspector->target && i < facts->placeCount; i++)
         if (!placeRemember(inspector->target, facts->places[i].address, &facts->places[i].place))
             return failNoMemory(error);
@@ -134,7 +135,7 @@ static void putCaveat(Text *out, const Heap *heap, Need need)
 static bool ask(const Topic *topic, Target *target, Memory *memory, Question question)
 {
     BareHeap bare;
-    Error refusal = {""};
+    Error refusal = {0};
     Heap *heap = topic->need == NEEDS_MEMORY ? NULL : heapOpen(target, memory, &refusal);
     if (!heap && topic->need >= NEEDS_HEAP)
         return failWith(question.error, "%s", refusal.message);

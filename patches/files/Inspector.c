@@ -10,6 +10,7 @@
 #include "HeapDescriptor.h"
 #include "Timer.h"
 #include "Trace.h"
+#include "heap/ProcMaps.h"
 #include "report/Recorder.h"
 
 static struct {
@@ -29,26 +30,21 @@ Memory *openOwnMemory(Error *error)
         failWith(error, "cannot read /proc/self/maps: %s", strerror(errno));
         return NULL;
     }
-    VECTOR(Mapping) mappings = {0};
-    Addr start, end, previous_end = 0;
-    char modes[5];
-    bool ok = true;
-    while (ok && fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &start, &end, modes) == 3) {
-        /* Another thread may merge two mappings between two reads. */
-        Mapping mapping = {.start = start > previous_end ? start : previous_end,
-                           .end = end,
-                           .readable = modes[0] == 'r',
-                           .writable = modes[1] == 'w',
-                           .executable = modes[2] == 'x'};
-        if (end > previous_end) {
-            ok = VECTOR_PUSH(mappings, mapping) || failNoMemory(error);
-            previous_end = end;
-        }
-    }
+    Pool pool = {0};
+    MapsEntries entries = {0};
+    bool read = procMapsRead(maps, &pool, &entries);
     fclose(maps);
-    MemorySpec spec = {.mappings = mappings.items, .mappingCount = mappings.count};
-    Memory *memory = ok ? memoryOpenOwn(&spec, error) : NULL;
-    free(mappings.items);
+    Mapping *mappings = read ? poolAlloc(&pool, entries.count, sizeof *mappings) : NULL;
+    for (size_t i = 0; mappings && i < entries.count; i++) {
+        mappings[i] = entries.items[i].mapping;
+        mappings[i].name = ""; /* our names are in the info tables, so no file need be opened */
+    }
+    MemorySpec spec = {.mappings = mappings, .mappingCount = entries.count};
+    Memory *memory = mappings ? memoryOpenOwn(&spec, error) : NULL;
+    if (!mappings)
+        failNoMemory(error);
+    free(entries.items);
+    poolFree(&pool);
     return memory;
 }
 
@@ -151,7 +147,7 @@ void takeSample(bool after_major_gc)
         return;
     if (after_major_gc)
         inspector.sampled_collection = collection;
-    inspect(MOMENT_RUNNING, after_major_gc, &(Error){{0}});
+    inspect(MOMENT_RUNNING, after_major_gc, &(Error){0});
 }
 
 void noteEnding(RunEnding ending)

@@ -1,5 +1,7 @@
 #include "attach/Capture.h"
 
+#include "heap/Recognise.h"
+
 #include "heap/Host.h"
 
 #include <errno.h>

@@ -9,6 +9,8 @@
  */
 #include "attach/Core.h"
 
+#include "heap/Recognise.h"
+
 #include <stdlib.h>
 #include <string.h>
 

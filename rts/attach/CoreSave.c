@@ -11,6 +11,7 @@
 #include "attach/CoreWrite.h"
 #include "diag/Sanity.h"
 #include "heap/Closure.h"
+#include "heap/Recognise.h"
 #include "heap/Table.h"
 
 #include <elf.h>

@@ -347,7 +347,7 @@ static bool checkHeap(Study *study, Heap *heap, Error *error)
 void studyRefusal(Study *study, const Error *refusal)
 {
     Sanity *kept = &study->report.sanity;
-    if (!study->options.sanity || kept->faultCount > 0 || !strstr(refusal->message, "corrupt"))
+    if (!study->options.sanity || kept->faultCount > 0 || refusal->kind != ERROR_CORRUPT_HEAP)
         return;
     const char *fault = poolString(&study->faults, refusal->message);
     const char **faults = poolCopy(&study->faults, &fault, 1, sizeof fault);

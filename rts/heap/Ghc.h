@@ -1,4 +1,4 @@
-/* A stock GHC runtime, found without symbols. For Target.c and the Ghc*.c files only.
+/* A stock GHC runtime, found without symbols. For Recognise.c and the Ghc*.c files only.
  *
  * Every variable of the runtime that we need starts as zero, so it lies in .bss, which is a few
  * pages. We take each word there for a candidate, and keep the one that leads to a structure
@@ -30,6 +30,8 @@ typedef struct GhcBuild {
 } GhcBuild;
 
 bool ghcRecognise(Memory *memory, GhcBuild *build, Error *error);
+/* Fails, naming the cause, for a build that we refuse. */
+Target *targetOfGhc(const GhcBuild *build, Memory *memory, Error *error);
 
 typedef struct Variable {
     Addr address;

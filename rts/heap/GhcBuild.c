@@ -221,6 +221,7 @@ bool ghcRecognise(Memory *memory, GhcBuild *build, Error *error)
             }
     if (memoryExhausted(memory))
         return failNoMemory(error);
-    return failWith(error, "not a Haskell program: it holds no GHC runtime; give an x86-64 "
-                           "executable that GHC built, or a script that ends by exec'ing one");
+    return failAs(error, ERROR_NOT_HASKELL,
+                  "not a Haskell program: it holds no GHC runtime; give an x86-64 "
+                  "executable that GHC built, or a script that ends by exec'ing one");
 }

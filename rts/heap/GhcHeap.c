@@ -274,8 +274,9 @@ static bool takeInventory(Ghc *ghc, Inventory *inventory, uint64_t *peak, Error 
         return true;
     if (ghc->target->infos.pool.failed)
         return failNoMemory(error);
-    return failWith(error, "the table of stable pointers cannot be found: the runtime is starting "
-                           "or shutting down, or its memory is corrupt");
+    return failAs(error, ERROR_CORRUPT_HEAP,
+                  "the table of stable pointers cannot be found: the runtime is starting "
+                  "or shutting down, or its memory is corrupt");
 }
 
 /* A group that a thread has in a register may be on its way from the allocator to a list. */

@@ -86,9 +86,10 @@ static bool judge(Survey *survey, Error *error)
     }
     if (!survey->misfit)
         return true;
-    return failWith(error, "the heap does not fit the layout of %s %s: %s; %s", layout->runtime,
-                    heap->target->version, survey->firstMisfit.message,
-                    layout->tested ? "it may be corrupt" : "this version is untested");
+    return failAs(error, layout->tested ? ERROR_CORRUPT_HEAP : ERROR_OTHER,
+                  "the heap does not fit the layout of %s %s: %s; %s", layout->runtime,
+                  heap->target->version, survey->firstMisfit.message,
+                  layout->tested ? "it may be corrupt" : "this version is untested");
 }
 
 Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *inventory, Error *error)

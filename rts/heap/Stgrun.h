@@ -51,7 +51,6 @@ typedef struct StgrunSite {
 /* The address of the descriptor, or 0 if the program has none. */
 Addr stgrunFind(Memory *memory);
 Target *targetOfStgrun(Memory *memory, Addr descriptor, Error *error);
-bool stgrunProbe(const Target *target, Memory *memory, RtsProbe *probe, Error *error);
 
 /* For a caller that knows the world to be stopped, and has put the megablocks in the inventory.
  * From outside, heapOpen finds out both, and then does this. */

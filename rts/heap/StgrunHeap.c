@@ -231,6 +231,18 @@ Addr stgrunFind(Memory *memory)
     return descriptor;
 }
 
+static bool probeStgrun(Target *target, Memory *memory, RtsProbe *probe, Error *error)
+{
+    Reader reader;
+    if (!openReader(&reader, target, memory, error))
+        return false;
+    *probe = (RtsProbe){.generations = wordAt(&reader, reader.runtime.at.generations),
+                        .generationCount = STGRUN_GENERATIONS,
+                        .generationBytes = PLAIN_GENERATION_BYTES,
+                        .collectingAt = reader.runtime.at.fromSpace};
+    return true;
+}
+
 Target *targetOfStgrun(Memory *memory, Addr descriptor, Error *error)
 {
     StgrunDescriptor runtime;
@@ -244,19 +256,9 @@ Target *targetOfStgrun(Memory *memory, Addr descriptor, Error *error)
     }
     runtime.version[sizeof runtime.version - 1] = '\0';
     Target *target = targetCreate(layoutOfStgrun(), runtime.version, true, readHeap, memory, error);
-    if (target)
+    if (target) {
         target->descriptor = descriptor;
+        target->probe = probeStgrun;
+    }
     return target;
-}
-
-bool stgrunProbe(const Target *target, Memory *memory, RtsProbe *probe, Error *error)
-{
-    Reader reader;
-    if (!openReader(&reader, target, memory, error))
-        return false;
-    *probe = (RtsProbe){.generations = wordAt(&reader, reader.runtime.at.generations),
-                        .generationCount = STGRUN_GENERATIONS,
-                        .generationBytes = PLAIN_GENERATION_BYTES,
-                        .collectingAt = reader.runtime.at.fromSpace};
-    return true;
 }

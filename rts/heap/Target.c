@@ -1,6 +1,6 @@
-#include "heap/Ghc.h"
+#include "heap/Target.h"
+
 #include "heap/Names.h"
-#include "heap/Stgrun.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,44 +22,6 @@ Target *targetCreate(const Layout *layout, const char *version, bool threaded, R
     return NULL;
 }
 
-static const Layout *layoutOfBuild(const GhcBuild *build, Error *error)
-{
-    const Layout *layout = layoutOfGhc(build->major, build->minor, build->patch);
-    if (!layout)
-        failWith(error, "GHC %s is too old; build the program with GHC 8.10 or later",
-                 build->version);
-    else if (build->profiled)
-        failWith(error, "a program built with -prof is not supported, because its closures have "
-                        "another layout; build it without -prof");
-    return build->profiled ? NULL : layout;
-}
-
-Target *targetOpen(Memory *memory, Error *error)
-{
-    Addr descriptor = stgrunFind(memory);
-    if (descriptor)
-        return targetOfStgrun(memory, descriptor, error);
-    GhcBuild build;
-    const Layout *layout =
-        ghcRecognise(memory, &build, error) ? layoutOfBuild(&build, error) : NULL;
-    if (!layout)
-        return NULL;
-    Target *target =
-        targetCreate(layout, build.version, build.threaded, ghcReadHeap, memory, error);
-    if (!target)
-        return NULL;
-    target->rtsMap = malloc(sizeof build.map);
-    if (!target->rtsMap) {
-        targetClose(target);
-        failNoMemory(error);
-        return NULL;
-    }
-    *target->rtsMap = build.map;
-    target->rtsMap->layout = *layout;
-    target->layout = &target->rtsMap->layout;
-    return target;
-}
-
 void targetClose(Target *target)
 {
     if (!target)
@@ -73,19 +35,8 @@ void targetClose(Target *target)
 
 bool targetProbe(Target *target, Memory *memory, RtsProbe *probe, Error *error)
 {
-    if (target->descriptor)
-        return stgrunProbe(target, memory, probe, error);
-    RtsMap *map = target->rtsMap;
-    if (!map)
-        return failWith(error, "only a GHC runtime can be probed");
-    if (!map->probe.generations) {
-        Ghc ghc;
-        if (!ghcOpen(&ghc, target, memory, error))
-            map->probe = (RtsProbe){0};
-        ghcClose(&ghc);
-    }
-    *probe = map->probe;
-    return probe->generations != 0;
+    return target->probe ? target->probe(target, memory, probe, error)
+                         : failWith(error, "this runtime has no counters to read");
 }
 
 /* The runtime counts a collection only for the oldest generation that it takes in. */

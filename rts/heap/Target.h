@@ -7,6 +7,7 @@
 #include "heap/Memory.h"
 
 typedef struct Target Target;
+struct RtsProbe;
 
 /* What heapOpen does for one kind of runtime; see Inventory.h. */
 typedef struct Heap *ReadHeap(Target *target, Memory *memory, Error *error);
@@ -20,14 +21,12 @@ struct Target {
     struct RtsMap *rtsMap; /* where the runtime's structures are, once found */
     Addr descriptor;       /* stgrun's; 0 for GHC */
     ReadHeap *readHeap;
+    bool (*probe)(Target *target, Memory *memory, struct RtsProbe *probe, Error *error);
     bool skipsRoots; /* during heapOpenBlocks */
 };
 
-/* Recognises the runtime from the mappings alone, so it works before the runtime has started.
- * Opens the files that names come from. Fails, naming the cause, for a program that is not
- * Haskell and for a build that we refuse. */
-Target *targetOpen(Memory *memory, Error *error);
-/* For a runtime that describes itself, and so needs no recognising. */
+/* For the code of each runtime, which then fills in its own fields. Recognise.h chooses that code.
+ */
 Target *targetCreate(const Layout *layout, const char *version, bool threaded, ReadHeap *readHeap,
                      Memory *memory, Error *error);
 void targetClose(Target *target);

@@ -1,11 +1,12 @@
 #include "heap/ZDecode.h"
 
 #include "heap/Pool.h"
+#include "heap/Utf8.h"
 
 #include <stdint.h>
 #include <string.h>
 
-enum { MAX_TUPLE = 64, MAX_CODE_POINT = 0x10ffff };
+enum { MAX_TUPLE = 64 };
 
 typedef struct Output {
     char *bytes;
@@ -21,17 +22,6 @@ static void put(Output *out, const char *bytes, size_t count)
         return;
     memcpy(out->bytes + out->length, bytes, count);
     out->length += count;
-}
-
-static void putCodePoint(Output *out, uint32_t point)
-{
-    static const uint8_t leads[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t count = 1 + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-    char bytes[4];
-    for (size_t i = count - 1; i > 0; i--, point >>= 6)
-        bytes[i] = (char)(0x80 | (point & 0x3f));
-    bytes[0] = (char)(leads[count] | point);
-    put(out, bytes, count);
 }
 
 static void putTuple(Output *out, uint32_t arity, bool unboxed)
@@ -65,8 +55,10 @@ static size_t decodeNumber(Output *out, const char *code, size_t length)
     }
     if (i == length)
         return 0;
-    if (hex && code[i] == 'U' && value > 0 && value <= MAX_CODE_POINT && value >> 11 != 0x1b)
-        putCodePoint(out, value);
+    char bytes[MAX_UTF8_BYTES];
+    size_t count = hex && code[i] == 'U' && value > 0 ? utf8Encode(value, bytes) : 0;
+    if (count > 0)
+        put(out, bytes, count);
     else if (!hex && (code[i] == 'T' || code[i] == 'H') && value <= MAX_TUPLE)
         putTuple(out, value, code[i] == 'H');
     else

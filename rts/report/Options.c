@@ -189,7 +189,7 @@ bool optionsRecognise(const char *word)
 {
     Options scratch = optionsDefault();
     return (strncmp(word, "--", 2) == 0 || strncmp(word, "-h", 2) == 0) &&
-           optionsParse(&scratch, word, &(Error){{0}}) == FLAG_TAKEN;
+           optionsParse(&scratch, word, &(Error){0}) == FLAG_TAKEN;
 }
 
 bool optionsWantSamples(const Options *options)

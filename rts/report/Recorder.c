@@ -149,7 +149,7 @@ static void showProgress(void *context, const char *analysis, uint64_t heapBytes
         textFormat(&text, "\0337\033[?7l[rtscope: %s, %s]\033[?7h\0338", analysis,
                    figureBytes(heapBytes).text);
     Output terminal = outputStandard(STDERR_FILENO);
-    outputAppend(&terminal, &text, &(Error){{0}});
+    outputAppend(&terminal, &text, &(Error){0});
     textFree(&text);
 }
 

@@ -1,5 +1,7 @@
 #include "report/Screen.h"
 
+#include "heap/Utf8.h"
+
 #include <string.h>
 
 enum { MOST_COLUMNS = 100, FEWEST_COLUMNS = 60, STEP_COLUMNS = 64, NARROWEST = 20 };
@@ -45,7 +47,7 @@ void screenWrap(const Screen *screen, const char *words, size_t count, size_t in
     size_t column = textColumn(screen->out);
     for (const char *word = words, *end = words + count; word < end;) {
         const char *space = memchr(word, ' ', (size_t)(end - word));
-        size_t length = (size_t)((space ? space : end) - word), width = columnsOf(word, length);
+        size_t length = (size_t)((space ? space : end) - word), width = utf8Columns(word, length);
         if (word > words && column + 1 + width > widthOf(screen)) {
             textFormat(screen->out, "\n%*s", (int)indent, "");
             column = indent;
@@ -76,7 +78,7 @@ void screenName(const Screen *screen, const char *name)
 static size_t stepWidth(const json_t *path, size_t index)
 {
     const char *step = stringOf(json_array_get(path, index));
-    size_t width = columnsOf(step, strlen(step));
+    size_t width = utf8Columns(step, strlen(step));
     return (width < STEP_COLUMNS ? width : STEP_COLUMNS) + strlen(ARROW);
 }
 
@@ -84,7 +86,7 @@ static void putStep(const Screen *screen, const char *name, bool first, size_t i
 {
     Text step = {0};
     textName(&step, name, STEP_COLUMNS);
-    size_t width = strlen(ARROW) + columnsOf(textString(&step), step.length);
+    size_t width = strlen(ARROW) + utf8Columns(textString(&step), step.length);
     if (!first && textColumn(screen->out) + width > widthOf(screen))
         textFormat(screen->out, "\n%*s", (int)indent, "");
     if (!first)

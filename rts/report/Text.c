@@ -1,5 +1,7 @@
 #include "report/Text.h"
 
+#include "heap/Utf8.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdarg.h>
@@ -82,27 +84,6 @@ void textTruncate(Text *text, size_t length)
     }
 }
 
-/* The length of the UTF-8 sequence at `string`, or 0 if there is none. */
-static size_t decode(const char *string, uint32_t *code)
-{
-    static const uint32_t LEAST[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)string;
-    *code = bytes[0];
-    if (*code < 0x80)
-        return 1;
-    if (*code < 0xc0 || *code >= 0xf8)
-        return 0;
-    size_t length = *code < 0xe0 ? 2 : *code < 0xf0 ? 3 : 4;
-    *code &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3f);
-    }
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < LEAST[length] || *code > 0x10ffff || surrogate ? 0 : length;
-}
-
 /* Controls, the marks that reorder a line, and spaces that only some parsers take for spaces. */
 static bool isUnprintable(uint32_t code)
 {
@@ -116,7 +97,7 @@ static bool isUnprintable(uint32_t code)
 static size_t putCharacter(Text *text, const char *name, bool printableOnly)
 {
     uint32_t code;
-    size_t length = decode(name, &code);
+    size_t length = utf8Decode(name, strnlen(name, MAX_UTF8_BYTES), &code);
     if (length == 0) {
         textFormat(text, "\\x%02x", (unsigned char)*name);
         return 1;
@@ -140,7 +121,8 @@ void textName(Text *text, const char *name, size_t columns)
     while (*name && used <= columns && !text->failed) {
         size_t start = text->length;
         name += putCharacter(text, name, true);
-        used += columnsOf(textString(text) + start, text->length - start);
+        /* A combining mark counts as a column here, or a name could have any length. */
+        used += utf8Columns(textString(text) + start, text->length - start) ?: 1;
         if (used + 3 <= columns)
             cut = text->length;
     }
@@ -176,23 +158,15 @@ void textHideAddresses(Text *text)
     *text = hidden;
 }
 
-size_t columnsOf(const char *bytes, size_t count)
-{
-    size_t columns = 0;
-    for (size_t i = 0; i < count; i++)
-        columns += (bytes[i] & 0xc0) != 0x80;
-    return columns;
-}
-
 size_t textColumn(const Text *text)
 {
     const char *newline = memrchr(textString(text), '\n', text->length);
     size_t columns = 0;
-    bool inColour = false;
-    for (const char *at = newline ? newline + 1 : textString(text); *at; at++) {
-        inColour |= *at == '\033';
-        columns += inColour ? 0 : columnsOf(at, 1);
-        inColour &= *at != 'm';
+    for (const char *at = newline ? newline + 1 : textString(text); *at;) {
+        size_t plain = strcspn(at, "\033");
+        columns += utf8Columns(at, plain);
+        at = strchrnul(at + plain, 'm'); /* which ends a colour sequence */
+        at += *at != '\0';
     }
     return columns;
 }

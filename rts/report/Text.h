@@ -28,16 +28,14 @@ void textTruncate(Text *text, size_t length);
 
 /* Spells out only what is not UTF-8, for formats that can quote control characters. */
 void textUtf8(Text *text, const char *name);
-/* At most `columns` characters, ending in "..." if the name was cut. */
+/* At most `columns` wide, ending in "..." if the name was cut. */
 void textName(Text *text, const char *name, size_t columns);
 /* Replaces each of the ASCII `characters` from offset `from` on. */
 void textReplace(Text *text, size_t from, const char *characters, char replacement);
 /* Replaces each long hexadecimal number with [addr]. */
 void textHideAddresses(Text *text);
 
-/* Characters in valid UTF-8. */
-size_t columnsOf(const char *bytes, size_t count);
-/* Characters since the last newline, not counting colour sequences. */
+/* Columns since the last newline, not counting colour sequences. */
 size_t textColumn(const Text *text);
 
 /* A number for people, returned by value so that it can be an argument of textFormat. */

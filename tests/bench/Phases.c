@@ -7,6 +7,7 @@
 #include "diag/Census.h"
 #include "diag/Retainers.h"
 #include "heap/Index.h"
+#include "heap/Recognise.h"
 
 #include <inttypes.h>
 #include <malloc.h>

@@ -2,6 +2,7 @@
  * lists the damage to do to it. */
 #include "Rendering.h"
 #include "attach/Core.h"
+#include "heap/Recognise.h"
 
 #include <string.h>
 

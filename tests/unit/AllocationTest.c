@@ -133,7 +133,7 @@ static Options everyOutput(void)
         "--work-stack=16",    "--ignore=stack",    "-R1"};
     Options options = optionsDefault();
     for (size_t i = 0; i < COUNT_OF(flags); i++)
-        assert_int_equal(optionsParse(&options, flags[i], &(Error){{0}}), FLAG_TAKEN);
+        assert_int_equal(optionsParse(&options, flags[i], &(Error){0}), FLAG_TAKEN);
     return options;
 }
 
@@ -317,7 +317,7 @@ static bool renderAgain(void *path, Error *error)
 
 TEST(readingAReportFailsCleanly)
 {
-    assert_true(writeFiles(NULL, &(Error){{0}}));
+    assert_true(writeFiles(NULL, &(Error){0}));
     assert_int_equal(rename("json", "saved"), 0);
     takeOutputs();
     json_set_alloc_funcs(allocateForParser, __wrap_free);

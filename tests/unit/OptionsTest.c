@@ -13,7 +13,7 @@
 static Options parsed(const char *word)
 {
     Options options = optionsDefault();
-    assert_int_equal(optionsParse(&options, word, &(Error){{0}}), FLAG_TAKEN);
+    assert_int_equal(optionsParse(&options, word, &(Error){0}), FLAG_TAKEN);
     return options;
 }
 
@@ -99,7 +99,7 @@ static void leavesOtherFlagsAlone(void **state)
                            "-hc", "-l", "--jsonl=x", "--leak", "--install-signal-handlers=no"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         Options options = optionsDefault();
-        assert_int_equal(optionsParse(&options, words[i], &(Error){{0}}), FLAG_UNKNOWN);
+        assert_int_equal(optionsParse(&options, words[i], &(Error){0}), FLAG_UNKNOWN);
     }
 }
 
@@ -108,7 +108,7 @@ static void limitsTheIgnoreRules(void **state)
     (void)state;
     Options options = optionsDefault();
     for (size_t i = 0; i <= MAX_IGNORES; i++)
-        assert_int_equal(optionsParse(&options, "--ignore=stack", &(Error){{0}}),
+        assert_int_equal(optionsParse(&options, "--ignore=stack", &(Error){0}),
                          i < MAX_IGNORES ? FLAG_TAKEN : FLAG_BAD);
 }
 

@@ -181,5 +181,5 @@ json_t *documentWithEverything(const Report *report)
                        .profileRetainers = true,
                        .thunkGraphFile = "thunks.dot"};
     RunFacts run = {(char *const[]){"./bin/Server", "--port=1", NULL}, "exited with 0", &options};
-    return documentOf(report, &run, &(Error){{0}});
+    return documentOf(report, &run, &(Error){0});
 }

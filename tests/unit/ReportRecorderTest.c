@@ -119,7 +119,7 @@ static void sampleAt(Recorder *recorder, double seconds)
 static size_t finish(Recorder *recorder)
 {
     size_t findings;
-    assert_true(recorderFinish(recorder, NULL, &findings, &(Error){{0}}));
+    assert_true(recorderFinish(recorder, NULL, &findings, &(Error){0}));
     recorderClose(recorder);
     return findings;
 }
@@ -134,7 +134,7 @@ static void asksOnlyForTheAnalysesThatItNeeds(void **state)
         {"-hT", 0, 0, 0, 0},        {"-hr", 0, 0, 0, 1},      {"--leak-exitcode=3", 1, 1, 0, 0},
         {"--folded=f", 0, 1, 0, 0}, {"--html=h", 1, 1, 1, 0}, {"--fragmentation", 0, 0, 1, 0}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Recorder *recorder = OPEN(&(Error){{0}}, cases[i].flag);
+        Recorder *recorder = OPEN(&(Error){0}, cases[i].flag);
         const StudyOptions *asked = &recorderStudy(recorder)->options;
         assert_int_equal(asked->findings, cases[i].findings);
         assert_int_equal(asked->dominators, cases[i].dominators);
@@ -164,7 +164,7 @@ static void anOlderReportLastsUntilTheNewOneIsWhole(void **state)
 {
     (void)state;
     writeFile("old.json", "precious");
-    Recorder *recorder = OPEN(&(Error){{0}}, "--json=old.json");
+    Recorder *recorder = OPEN(&(Error){0}, "--json=old.json");
     sampleAt(recorder, 1);
     assert_string_equal(contentsOf("old.json").text, "precious");
     recorderClose(recorder);
@@ -203,7 +203,7 @@ static void ignoreAcceptsByKindAndText(void **state)
 static void theProfileIsWholeAfterEverySample(void **state)
 {
     (void)state;
-    Recorder *recorder = OPEN(&(Error){{0}}, "-hT", "--values");
+    Recorder *recorder = OPEN(&(Error){0}, "-hT", "--values");
     const CensusRow census[] = {{"a b\t\"", 1, 8}, {"MARK", 1, 16}, {"1st", 1, 24}, {"", 1, 32}};
     sampleAt(recorder, 1.5);
     recorderStudy(recorder)->sample.census = census;
@@ -222,7 +222,7 @@ static void theProfileIsWholeAfterEverySample(void **state)
 static void retainerSetsAreLabelledAndListedOnce(void **state)
 {
     (void)state;
-    Recorder *recorder = OPEN(&(Error){{0}}, "-hr", "-L12");
+    Recorder *recorder = OPEN(&(Error){0}, "-hr", "-L12");
     sampleAt(recorder, 1);
     sampleAt(recorder, 2);
     assert_non_null(strstr(contentsOf("demo.hp").text, "\n(7)MVAR,M...\t19200000\nMANY\t24000\n"));

@@ -1,6 +1,7 @@
 /* The renderers and the reader, on reports built by hand. */
 #include "ReportFixture.h"
 #include "heap/Pool.h"
+#include "heap/Utf8.h"
 #include "report/Render.h"
 
 #include <setjmp.h>
@@ -45,7 +46,7 @@ static void assertFits(const Text *text, size_t mostLines)
 {
     size_t lines = 0;
     for (const char *line = textString(text); *line; line += strcspn(line, "\n") + 1, lines++)
-        assert_in_range(columnsOf(line, strcspn(line, "\n")), 0, 100);
+        assert_in_range(utf8Columns(line, strcspn(line, "\n")), 0, 100);
     assert_in_range(lines, 1, mostLines);
 }
 
@@ -300,7 +301,7 @@ static size_t tryEverywhere(json_t *document, json_t *parent, json_t *wrong)
         member ? json_object_iter_set(parent, member, wrong) : json_array_set(parent, i, wrong);
         Text json = {0}, out = {0};
         textJson(&json, document, 0);
-        Error error = {{0}};
+        Error error = {0};
         json_t *read = documentParse(json.bytes, json.length, &error);
         if (read)
             renderEveryWay(&out, read);
@@ -347,7 +348,7 @@ static void aFailedJsonAllocationIsNeverSilent(void **state)
         allocationsLeft = nth;
         Text out = {0};
         json_t *document = documentWithEverything(&report);
-        bool built = document && documentIgnore(document, &options, &(Error){{0}});
+        bool built = document && documentIgnore(document, &options, &(Error){0});
         if (built)
             renderEveryWay(&out, document);
         json_decref(document);
