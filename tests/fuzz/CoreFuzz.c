@@ -19,7 +19,7 @@ static void readEverything(Memory *memory, const CoreFacts *facts)
         memoryRead(memory, mappings[i].start + 1, bytes, sizeof bytes);
         memoryRead(memory, mappings[i].end - 4, bytes, 8);
     }
-    Error error = {{0}};
+    Error error = {0};
     Target *target = targetOpen(memory, &error);
     REQUIRE(target || error.message[0]);
     targetClose(target);
@@ -38,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
     CoreFacts facts;
-    Error error = {{0}};
+    Error error = {0};
     Memory *memory = coreOpen(path, NULL, &facts, &error);
     REQUIRE(memory || error.message[0]);
     if (memory)

@@ -30,7 +30,7 @@ static void parseAsRtscope(int count, char **words, const char *ghcrts)
     char *argv[MAX_WORDS + 1] = {0};
     memcpy(argv, words, count * sizeof *words);
     Arguments arguments;
-    Error error = {{0}};
+    Error error = {0};
     if (!argumentsParse(&arguments, argv, ghcrts, &error)) {
         REQUIRE(error.message[0]);
     } else if (arguments.verb != VERB_HELP && arguments.verb != VERB_VERSION) {

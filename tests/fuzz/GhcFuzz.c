@@ -97,7 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     MemorySpec spec = {.read = readDamaged, .source = &damaged};
     spec.mappings = memoryMappings(core, &spec.mappingCount);
     spec.threads = memoryThreads(core, &spec.threadCount);
-    Error error = {{0}};
+    Error error = {0};
     Memory *memory = memoryOpen(&spec, &error);
     Target *target = memory ? targetOpen(memory, &error) : NULL;
     Heap *heap = target ? heapOpen(target, memory, &error) : NULL;

@@ -62,7 +62,7 @@ void studyAndRender(Heap *heap, uint8_t choices)
 {
     bool afterMajorGc = choices & 1, render = choices >> 4 == 0xf; /* which is slow */
     const StudyOptions wanted = everyAnalysis(choices & 2 ? MIN_WORK_STACK : 512);
-    Error error = {{0}};
+    Error error = {0};
     Study *study = studyOpen(&wanted, &error);
     REQUIRE(study);
     const Sample *sample =

@@ -3,7 +3,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    Error error = {{0}};
+    Error error = {0};
     json_t *document = documentParse((const char *)data, size, &error);
     REQUIRE(document || error.message[0]);
     if (document)

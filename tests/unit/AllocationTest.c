@@ -142,7 +142,7 @@ typedef bool Scenario(void *context, Error *error);
 
 static void failEachAllocation(Scenario *scenario, void *context)
 {
-    Error error = {{0}};
+    Error error = {0};
     if (!scenario(context, &error))
         fail_msg("%s", error.message);
     allocator.paused = false;
