@@ -11,7 +11,7 @@ ALIGNED_JUMPS := $(ALIGNED_JUMPS)-mbranches-within-32B-boundaries
 TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize $(ALIGNED_JUMPS) -Irts \
     -DRTSCOPE_VERSION='"$(VERSION)"'
 # Otherwise marking's speed varies by a fifth with where the linker happens to put its loop.
-$(BUILD)/obj/rts/diag/Sprint.o: TOOL_CFLAGS += -falign-functions=64 -falign-loops=32
+$(BUILD)/obj/rts/diag/MarkLoop.o: TOOL_CFLAGS += -falign-functions=64 -falign-loops=32
 
 LIBRARY_SOURCES := $(wildcard $(foreach part,heap diag report,rts/$(part)/*.c rts/$(part)/*/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -3,12 +3,9 @@
 /* In place of a field's number: the node's edges are `listed`. */
 #define LISTED UINT32_MAX
 
-enum { DEEP = 1024 };
-
 typedef struct Searcher {
     Dominators *tree;
-    uint64_t *unseen;  /* by cell */
-    uint16_t *cleared; /* by megablock: so many of its first words of `unseen` are known to be 0 */
+    uint64_t *unseen; /* by cell */
     uint64_t *sharers, *lateSharers;
     /* The steps that wait, one for a node at most: the fields of a cell from some field on. */
     uint32_t *cells, *fields;
@@ -77,49 +74,6 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
     }
 }
 
-/* Only a long way down leaves steps whose nodes have left the cache. */
-PREFETCHER lookAhead(const Searcher *searcher, bool claims)
-{
-    const Graph *graph = searcher->tree->graph;
-    const uint32_t *top = searcher->cells + searcher->depth;
-    Cell far = top[-PREFETCH_STEPS], near = top[-PREFETCH_STEPS / 2];
-    graphPrefetch(graph, far);
-    __builtin_prefetch(&graph->marks[far / 64]);
-    __builtin_prefetch(&graph->ranks[far / 64]);
-    if (claims)
-        graphPrefetchClaims(graph, searcher->unseen, near);
-    __builtin_prefetch(&searcher->lateSharers[graphRank(graph, near) / 64]);
-}
-
-static inline bool hasUnseen(const Searcher *searcher, uint64_t megablock)
-{
-    enum { WORDS = CELLS_PER_MEGABLOCK / 64 };
-    uint16_t *cleared = &searcher->cleared[megablock];
-    for (; *cleared < WORDS; ++*cleared)
-        if (searcher->unseen[megablock * WORDS + *cleared] != 0)
-            return true;
-    return false;
-}
-
-/* Whether a step has edges, and all lead into megablocks where nothing is unseen. On the way back
- * from a long descent most do, and `cleared` stays in the cache where the bitmap does not. */
-static inline bool isSpent(const Searcher *searcher, Cell cell, uint64_t field)
-{
-    const Graph *graph = searcher->tree->graph;
-    Node node;
-    bool any = false;
-    if (!graph->pointsStraight || !graphPeek(graph, cell, &node))
-        return false;
-    for (; field < node.count; field++) {
-        if (!graphCell(graph, node.fields[field], &cell))
-            continue;
-        if (hasUnseen(searcher, cell >> CELL_SHIFT))
-            return false;
-        any = true;
-    }
-    return any;
-}
-
 static void enter(Searcher *searcher, Cell cell, uint32_t parent)
 {
     if (bitTake(searcher->unseen, cell))
@@ -140,12 +94,7 @@ static void searchFrom(Searcher *searcher, Cell root)
     enter(searcher, root, 0);
     while (searcher->depth > 0 && !searcher->failed) {
         size_t top = --searcher->depth;
-        bool spent = top >= DEEP && isSpent(searcher, searcher->cells[top], searcher->fields[top]);
-        if (top >= DEEP)
-            lookAhead(searcher, !spent);
-        if (spent)
-            bitClaim(searcher->lateSharers, graphRank(searcher->tree->graph, searcher->cells[top]));
-        else if (searcher->fields[top] != LISTED)
+        if (searcher->fields[top] != LISTED)
             descend(searcher, searcher->cells[top], 0, searcher->fields[top]);
         else
             followListed(searcher, searcher->cells[top]);
@@ -158,8 +107,7 @@ bool searchDepthFirst(Dominators *tree, DepthFirst *search)
     Searcher searcher = {tree, .sharers = search->sharers, search->lateSharers, tree->cells,
                          tree->retainedWords};
     searcher.unseen = graphUnclaimed(graph);
-    searcher.cleared = calloc(graph->heap->megablocks.count + 1, sizeof *searcher.cleared);
-    searcher.failed = !searcher.unseen || !searcher.cleared;
+    searcher.failed = !searcher.unseen;
     search->firstWeak = 1;
     tree->dominator[0] = 0;
     for (size_t i = 0; i < graph->roots.count && !searcher.failed; i++) {
@@ -172,6 +120,5 @@ bool searchDepthFirst(Dominators *tree, DepthFirst *search)
     search->count = tree->count;
     free(searcher.listed.items);
     free(searcher.unseen);
-    free(searcher.cleared);
     return !searcher.failed;
 }

@@ -1,6 +1,6 @@
 #include "diag/Forest.h"
 
-#include "diag/Flood.h"
+#include "diag/BreadthFirst.h"
 #include "diag/Spares.h"
 
 enum { MIN_LARGE_BYTES = 16384, MAX_LARGE_SUBTREES = 2048 };
@@ -11,7 +11,7 @@ typedef struct Slot {
 } Slot;
 
 typedef struct Planter {
-    Flood flood;
+    BreadthFirst search;
     Closure frame;
     VECTOR(Slot) slots;
     VECTOR(Cell) chunks;
@@ -19,12 +19,12 @@ typedef struct Planter {
 
 static void claimSlot(Planter *planter, const Slot *slot, uint32_t stack)
 {
-    Forest *forest = planter->flood.forest;
-    if (planter->flood.failed || !bitIsSet(planter->flood.unclaimed, slot->cell))
+    Forest *forest = planter->search.forest;
+    if (planter->search.failed || !bitIsSet(planter->search.unclaimed, slot->cell))
         return;
     uint32_t node = forest->count;
-    if (floodFrom(&planter->flood, slot->cell, stack) >= forest->largeWords)
-        planter->flood.failed |= !VECTOR_PUSH(forest->origins, (SlotOrigin){node, slot->frame});
+    if (breadthFirstFrom(&planter->search, slot->cell, stack) >= forest->largeWords)
+        planter->search.failed |= !VECTOR_PUSH(forest->origins, (SlotOrigin){node, slot->frame});
 }
 
 static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
@@ -32,9 +32,9 @@ static void collectSlots(void *context, const uint64_t *fields, uint64_t count)
     Planter *planter = context;
     Cell cell;
     for (uint64_t i = 0; i < count; i++)
-        if (graphEdge(planter->flood.forest->graph, fields[i], &cell) &&
-            bitIsSet(planter->flood.unclaimed, cell))
-            planter->flood.failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
+        if (graphEdge(planter->search.forest->graph, fields[i], &cell) &&
+            bitIsSet(planter->search.unclaimed, cell))
+            planter->search.failed |= !VECTOR_PUSH(planter->slots, (Slot){cell, planter->frame});
 }
 
 typedef struct FrameCounts {
@@ -46,7 +46,7 @@ typedef struct FrameCounts {
  * NULL. */
 static Addr readChunk(Planter *planter, Cell chunk, FrameCounts *counts)
 {
-    Graph *graph = planter->flood.forest->graph;
+    Graph *graph = planter->search.forest->graph;
     Closure stack = graphNode(graph, chunk), *frame = &planter->frame;
     Frames frames;
     planter->slots.count = 0;
@@ -69,18 +69,19 @@ static Addr readChunk(Planter *planter, Cell chunk, FrameCounts *counts)
 
 static void claimStack(Planter *planter, Tree *tree)
 {
-    Forest *forest = planter->flood.forest;
+    Forest *forest = planter->search.forest;
     FrameCounts counts = {0};
     Cell cell;
     planter->chunks.count = 0;
     for (Addr chunk = tree->thread.stack; graphEdge(forest->graph, chunk, &cell) &&
                                           graphNode(forest->graph, cell).info->type == CT_STACK &&
-                                          bitTake(planter->flood.unclaimed, cell);) {
+                                          bitTake(planter->search.unclaimed, cell);) {
         bool first = tree->stack == NO_NODE;
-        uint32_t node = floodAddAlone(&planter->flood, cell, first ? tree->top : tree->stack);
+        uint32_t node =
+            breadthFirstAddAlone(&planter->search, cell, first ? tree->top : tree->stack);
         tree->stack = first ? node : tree->stack;
         tree->stackWords += forest->words[node];
-        planter->flood.failed |= !VECTOR_PUSH(planter->chunks, cell);
+        planter->search.failed |= !VECTOR_PUSH(planter->chunks, cell);
         chunk = readChunk(planter, cell, &counts);
         for (size_t i = planter->slots.count; i-- > 0;)
             if (graphNode(forest->graph, planter->slots.items[i].cell).info->traits & IS_CELL)
@@ -99,9 +100,9 @@ static void claimStack(Planter *planter, Tree *tree)
 
 static void plantThread(Planter *planter, Tree *tree)
 {
-    tree->top = floodAddAlone(&planter->flood, tree->root->cell, NO_NODE);
+    tree->top = breadthFirstAddAlone(&planter->search, tree->root->cell, NO_NODE);
     claimStack(planter, tree);
-    floodBelow(&planter->flood, tree->top);
+    breadthFirstBelow(&planter->search, tree->top);
 }
 
 static void plant(Planter *planter, Tree *tree)
@@ -109,9 +110,9 @@ static void plant(Planter *planter, Tree *tree)
     Cell cell = tree->root->cell;
     if (tree->thread.stack) {
         plantThread(planter, tree);
-    } else if (cell != NO_CELL && bitIsSet(planter->flood.unclaimed, cell)) {
-        tree->top = planter->flood.forest->count;
-        floodFrom(&planter->flood, cell, NO_NODE);
+    } else if (cell != NO_CELL && bitIsSet(planter->search.unclaimed, cell)) {
+        tree->top = planter->search.forest->count;
+        breadthFirstFrom(&planter->search, cell, NO_NODE);
     }
 }
 
@@ -132,17 +133,17 @@ static int byLastingness(const void *left, const void *right)
 
 static void listTrees(Planter *planter)
 {
-    Forest *forest = planter->flood.forest;
+    Forest *forest = planter->search.forest;
     const Graph *graph = forest->graph;
     for (size_t i = 0; i < graph->roots.count; i++) {
         Tree tree = {.root = &graph->roots.items[i], .top = NO_NODE, .stack = NO_NODE};
         if (tree.root->kind == ROOT_THREAD) {
             Closure tso = graphNode(graph, tree.root->cell);
             if (tso.info->type == CT_TSO && tso.words[TSO_STACK_WORD] &&
-                floodSetThreadApart(&planter->flood, tree.root->cell))
+                breadthFirstSetThreadApart(&planter->search, tree.root->cell))
                 tree.thread = threadOf(graph->heap, &tso);
         }
-        planter->flood.failed |= !VECTOR_PUSH(forest->trees, tree);
+        planter->search.failed |= !VECTOR_PUSH(forest->trees, tree);
     }
     sortArray(forest->trees.items, forest->trees.count, sizeof(Tree), byLastingness);
 }
@@ -196,14 +197,14 @@ bool forestOpen(Forest *forest, Graph *graph, Error *error)
     Planter planter = {0};
     bool done = false;
     if (forest->cells && forest->parents && forest->words && forest->heavy && forest->sharers &&
-        forest->kinds && floodOpen(&planter.flood, forest)) {
+        forest->kinds && breadthFirstOpen(&planter.search, forest)) {
         chooseKinds(forest);
         listTrees(&planter);
-        for (size_t i = 0; i < forest->trees.count && !planter.flood.failed; i++)
+        for (size_t i = 0; i < forest->trees.count && !planter.search.failed; i++)
             plant(&planter, &forest->trees.items[i]);
-        done = !planter.flood.failed && !graphIsCancelled(graph, 0);
+        done = !planter.search.failed && !graphIsCancelled(graph, 0);
     }
-    floodClose(&planter.flood);
+    breadthFirstClose(&planter.search);
     free(planter.slots.items);
     free(planter.chunks.items);
     if (done)

@@ -249,25 +249,9 @@ _Static_assert(2 * PREFETCH_STEPS < SPARE_NODES,
                "a traversal may look past the end of a nodeArray");
 
 /* Outside the stretch it fetches an address of no use, which does no harm. */
-PREFETCHER stretchPrefetch(const Stretch *stretch, Cell cell)
-{
-    Addr at = (Addr)stretch->words + (cell - stretch->firstCell) * WORD_BYTES;
-    __builtin_prefetch((const void *)at);
-    __builtin_prefetch((const void *)(at + 4 * (Addr)WORD_BYTES));
-}
-
 PREFETCHER graphPrefetch(const Graph *graph, Cell cell)
 {
-    stretchPrefetch(&graph->stretch, cell);
-}
-
-/* Fetches what graphClaim will need for the fields of a node. */
-PREFETCHER graphPrefetchClaims(const Graph *graph, const uint64_t *unclaimed, Cell cell)
-{
-    Node node;
-    if (!graphPeek(graph, cell, &node))
-        return;
-    for (uint64_t i = 0; i < node.count; i++)
-        if (graphCell(graph, node.fields[i], &cell))
-            __builtin_prefetch(&unclaimed[cell / 64]);
+    Addr at = (Addr)graph->stretch.words + (cell - graph->stretch.firstCell) * WORD_BYTES;
+    __builtin_prefetch((const void *)at);
+    __builtin_prefetch((const void *)(at + 4 * (Addr)WORD_BYTES));
 }

@@ -1,7 +1,7 @@
 /* Marking: finds the nodes and roots of a Graph, in the stages that the collector uses. First
  * comes all that can run or is held from outside; then weak pointers whose keys were reached; then
  * the threads that nothing can wake, which the collector resurrects. */
-#include "diag/Sprint.h"
+#include "diag/MarkLoop.h"
 #include "heap/Table.h"
 #include "heap/Thread.h"
 
@@ -13,7 +13,7 @@ enum { WEAK_ROUNDS = 32 };
 
 typedef struct Marker {
     Graph *graph;
-    Sprint sprint;
+    MarkLoop loop;
     uint64_t *invalid; /* cells that were reached but hold no closure */
     Table staticsSeen;
     VECTOR(Addr) staticsToScan;
@@ -60,7 +60,7 @@ static bool meetInfo(Marker *marker, const Info *info)
     if (info->srt)
         markStatic(marker, info->srt);
     graphLearn(graph, info);
-    sprintLearn(&marker->sprint, info);
+    markLoopLearn(&marker->loop, info);
     return true;
 }
 
@@ -78,7 +78,7 @@ static void markFields(void *context, const uint64_t *fields, uint64_t count)
     Marker *marker = context;
     marker->runs++;
     marker->fields += count;
-    sprintFields(&marker->sprint, fields, count);
+    markLoopFields(&marker->loop, fields, count);
 }
 
 static void visitNode(void *context, Cell cell)
@@ -141,10 +141,10 @@ static void scanStatic(Marker *marker, Addr address)
 
 static void drain(Marker *marker)
 {
-    sprintDrain(&marker->sprint);
+    markLoopDrain(&marker->loop);
     while (marker->staticsToScan.count > 0) {
         scanStatic(marker, marker->staticsToScan.items[--marker->staticsToScan.count]);
-        sprintDrain(&marker->sprint);
+        markLoopDrain(&marker->loop);
     }
 }
 
@@ -310,14 +310,14 @@ bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Er
     marker.failed =
         !openCache(graph) || !graph->marks || !graph->blockWords || !marker.invalid ||
         !workStackOpen(&graph->work, workStack, cells) ||
-        !sprintOpen(&marker.sprint, graph, (SprintHelp){markPointer, visitNode, meetNode, &marker});
+        !markLoopOpen(&marker.loop, graph, (SlowPath){markPointer, visitNode, meetNode, &marker});
     if (!marker.failed) {
         markStrongRoots(&marker);
         markWeaks(&marker);
         markThreads(&marker);
         markWeaks(&marker);
     }
-    sprintClose(&marker.sprint);
+    markLoopClose(&marker.loop);
     if (!marker.failed) {
         finish(&marker);
         graph->gathered = calloc(graph->gatheredCapacity + 1, sizeof *graph->gathered);

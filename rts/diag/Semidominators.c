@@ -13,16 +13,21 @@
  */
 #include "diag/Semidominators.h"
 
-#include "diag/Bins.h"
-
 #include <string.h>
 
 #define NONE UINT32_MAX
 
-enum { NODES_PER_BINNED_EDGE = 8 };
+/* Edges lead to random places. They are applied so many at a time, so that the waits for memory
+ * overlap. */
+enum { EDGE_BATCH = 128 };
 /* There is no room for a table from each number to its cell, so one is made for a part at a time.
  */
 enum { PARTS = 4 };
+
+typedef struct Edge {
+    uint32_t fromRank, from; /* `from` is a number */
+    uint32_t to;             /* a cell, until numberTargets makes it a number */
+} Edge;
 
 typedef struct Solver {
     DepthFirst search;
@@ -130,11 +135,10 @@ static void numberTargets(const DepthFirst *search, Edge *edges, size_t count)
         edge->to = numbers[edge->to];
 }
 
-/* An edge's `tag` is its source's rank. Which way it leads is hard to guess, so there is no branch
+/* Which way an edge leads is hard to guess, so there is no branch
  * on that: an edge back lowers no label. */
-static void applyEdgesDown(void *context, Edge *edges, size_t count)
+static void applyEdgesDown(const Solver *solver, Edge *edges, size_t count)
 {
-    const Solver *solver = context;
     const DepthFirst search = solver->search;
     uint32_t *label = solver->label;
     numberTargets(&search, edges, count);
@@ -142,8 +146,8 @@ static void applyEdgesDown(void *context, Edge *edges, size_t count)
         prefetchFar(&label[edge->to]);
     for (const Edge *edge = edges; edge < edges + count; edge++) {
         label[edge->to] = least(label[edge->to], edge->from);
-        search.sharers[edge->tag / 64] |= (uint64_t)leadsBack(*edge, search.firstWeak)
-                                          << edge->tag % 64;
+        search.sharers[edge->fromRank / 64] |= (uint64_t)leadsBack(*edge, search.firstWeak)
+                                               << edge->fromRank % 64;
     }
 }
 
@@ -171,21 +175,25 @@ static bool sweepDown(Solver *solver)
     const Graph *graph = solver->search.graph;
     BitCursor ranks = bitCursor(solver->search.lateSharers, graph->nodes);
     RankCursor cells = {graph->marks, graph->marks[0], 0};
-    Bins bins;
-    bool going = binsOpen(&bins, graph, NODES_PER_BINNED_EDGE, applyEdgesDown, solver);
-    for (uint64_t rank, visits = 0; going && bitNext(&ranks, &rank);) {
+    Edge edges[EDGE_BATCH];
+    size_t count = 0;
+    for (uint64_t rank, visits = 0; bitNext(&ranks, &rank);) {
+        if (graphIsCancelled(graph, visits++))
+            return false;
         uint32_t from = solver->search.numbers[rank];
         Node node = graphRead(graph, cellOfRank(graph, &cells, rank));
         Cell cell;
-        for (const uint64_t *field = node.fields; field < node.fields + node.count; field++)
+        for (const uint64_t *field = node.fields; field < node.fields + node.count; field++) {
             if (graphCell(graph, *field, &cell))
-                binsAdd(&bins, rank, from, cell);
-        going = !graphIsCancelled(graph, visits++);
+                edges[count++] = (Edge){rank, from, cell};
+            if (count == EDGE_BATCH) {
+                applyEdgesDown(solver, edges, count);
+                count = 0;
+            }
+        }
     }
-    if (going)
-        binsEmpty(&bins);
-    binsClose(&bins);
-    return going;
+    applyEdgesDown(solver, edges, count);
+    return true;
 }
 
 /* A weak root is an edge only to what nothing else reaches. */
@@ -272,7 +280,7 @@ static bool takeSharers(const DepthFirst *search, uint32_t low, uint32_t *part, 
 static bool sweepPart(Solver *solver, uint32_t low, const uint32_t *part, uint32_t size)
 {
     const Graph *graph = solver->search.graph;
-    Edge edges[BUNDLE];
+    Edge edges[EDGE_BATCH];
     size_t count = 0;
     for (uint32_t at = size, visits = 0; at-- > 0;) {
         if (at >= PREFETCH_STEPS && part[at - PREFETCH_STEPS] != NONE)
@@ -286,7 +294,7 @@ static bool sweepPart(Solver *solver, uint32_t low, const uint32_t *part, uint32
         for (const uint64_t *field = node.fields; field < node.fields + node.count; field++) {
             if (graphCell(graph, *field, &cell))
                 edges[count++] = (Edge){.from = low + at, cell};
-            if (count == BUNDLE) {
+            if (count == EDGE_BATCH) {
                 applyEdgesBack(solver, edges, count);
                 count = 0;
             }

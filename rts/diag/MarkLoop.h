@@ -7,57 +7,52 @@
 enum { RECENT_STATICS = 256, BLOCK_WORDS = BLOCK_BYTES / WORD_BYTES };
 
 /* A plain info table, and the closures counted for it. */
-typedef struct Kind {
+typedef struct PlainCount {
     Addr address;
     uint64_t count;
     const Info *info;
     uint32_t words;
     uint16_t first, end; /* of its pointers; `end` is 0 if it has none */
-} Kind;
+} PlainCount;
 
 /* A megablock's stretch, with arrays that begin where the stretch does. */
-typedef struct Track {
+typedef struct StretchView {
     Stretch stretch;
     uint64_t *marks;
     uint32_t *blocks;
     bool admitted;
-} Track;
+} StretchView;
 
 /* What the loop leaves to its caller: a pointer that it cannot judge, a node that it cannot read.
  */
-typedef struct SprintHelp {
+typedef struct SlowPath {
     void (*markPointer)(void *context, uint64_t pointer);
     void (*visitNode)(void *context, Cell cell);
-    void (*meetNode)(void *context, Cell cell); /* only offers its info table to sprintLearn */
+    void (*meetNode)(void *context, Cell cell); /* only offers its info table to markLoopLearn */
     void *context;
-} SprintHelp;
+} SlowPath;
 
-typedef struct Sprint {
+typedef struct MarkLoop {
     Graph *graph;
-    SprintHelp help;
-    Track *tracks; /* by megablock number; the last is empty */
-    const Track *current;
-    uint32_t *blocks;   /* the weight counted in each, plus one; 0 for a block that needs help */
-    Kind *kinds;        /* by plainSlot */
-    uint64_t strangers; /* nodes that were put off because their slot was empty */
-    bool batching;      /* see Note [Batches] */
+    SlowPath slow;
+    StretchView *views; /* by megablock number; the last is empty */
+    const StretchView *current;
+    uint32_t *blocks;   /* the weight counted in each, plus one; 0 if it needs the slow path */
+    PlainCount *kinds;  /* by plainSlot */
+    uint64_t postponed; /* nodes that were put off because their slot was empty */
     Addr recentStatics[RECENT_STATICS]; /* handed to markPointer already */
-} Sprint;
+} MarkLoop;
 
-/* After a failure too, the Sprint must be closed. */
-bool sprintOpen(Sprint *sprint, Graph *graph, SprintHelp help);
+/* After a failure too, the MarkLoop must be closed. */
+bool markLoopOpen(MarkLoop *loop, Graph *graph, SlowPath slow);
 /* Adds what the loop has counted to the graph's `byInfo` and `blockWords`, and sets its `stretch`.
  */
-void sprintClose(Sprint *sprint);
+void markLoopClose(MarkLoop *loop);
 
 /* For an info table that has a row in `byInfo`, and has been offered to graphLearn. */
-void sprintLearn(Sprint *sprint, const Info *info);
-
-/* Opens a megablock's ordinary blocks to the loop. Its last block stays shut, so that no closure
- * that the loop reads can run past the megablock's end. */
-void sprintAdmit(Sprint *sprint, uint64_t number);
+void markLoopLearn(MarkLoop *loop, const Info *info);
 
 /* Marks from some fields. Work may be left on the work stack. */
-void sprintFields(Sprint *sprint, const uint64_t *fields, uint64_t count);
+void markLoopFields(MarkLoop *loop, const uint64_t *fields, uint64_t count);
 /* Visits the nodes on the work stack, until it is empty. */
-void sprintDrain(Sprint *sprint);
+void markLoopDrain(MarkLoop *loop);

@@ -1,4 +1,4 @@
-/* The forest of a heavily shared heap, which is claimed in batches, against a plain search. */
+/* The forest of a heavily shared heap, against a plain search. */
 #include "Cmocka.h"
 #include "Synth.h"
 #include "diag/Forest.h"
@@ -137,5 +137,5 @@ TEST(aWebIsClaimedInThePlainOrder)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(aWebIsClaimedInThePlainOrder)};
-    return cmocka_run_group_tests_name("flood", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("breadth first", tests, NULL, NULL);
 }

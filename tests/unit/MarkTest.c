@@ -1,4 +1,4 @@
-/* Marking's short cuts for runs that are longer than the random heaps have. */
+/* Marking of arrays, lists and webs that are larger than the random heaps have. */
 #include "Cmocka.h"
 #include "Shapes.h"
 #include "diag/Graph.h"
@@ -23,7 +23,7 @@ static Addr plant(Garden *garden, Addr info, uint64_t words, bool live)
     return address;
 }
 
-/* Boxes side by side, with now and then each thing that must end a streak of them. */
+/* Boxes side by side, and now and then something else. */
 static Addr plantArray(Garden *garden, uint64_t seed)
 {
     Synth *synth = garden->synth;
@@ -134,27 +134,6 @@ TEST(eachElementOfAWideArrayIsCountedOnce)
     }
 }
 
-TEST(theRecordsInAWideArrayDoNotPileUpOnTheWorkStack)
-{
-    Garden garden = {.synth = synthOpen(layoutOfGhc(9, 0, 2), false)};
-    Synth *synth = garden.synth;
-    Addr record = synthInfo(synth, (InfoSpec){CT_CONSTR_2_0, 2, .name = "Main.Record"});
-    Addr just = synthInfo(synth, (InfoSpec){CT_CONSTR_1_0, 1, .name = "Main.Just"});
-    Addr info = synthInfo(synth, (InfoSpec){.type = CT_SMALL_MUT_ARR_PTRS_DIRTY});
-    Addr array = plant(&garden, info, 2 + ELEMENTS, true);
-    uint64_t *words = synthAt(synth, array), *elements = words + 2;
-    words[1] = ELEMENTS;
-    for (uint64_t i = 0; i < ELEMENTS; i++) {
-        elements[i] = plant(&garden, record, 3, true);
-        for (int field = 1; field <= 2; field++) {
-            Addr inner = synthAt(synth, elements[i])[field] = plant(&garden, just, 2, true);
-            synthAt(synth, inner)[1] = synth->nil;
-        }
-    }
-    uint64_t peak = harvest(&garden, array, DEFAULT_WORK_STACK);
-    assert_in_range(peak, 1, ELEMENTS / 20);
-}
-
 TEST(eachNodeOfAWebIsCountedOnce)
 {
     static const size_t workStacks[] = {MIN_WORK_STACK, 70, 400, 4000, DEFAULT_WORK_STACK};
@@ -184,9 +163,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eachElementOfAWideArrayIsCountedOnce),
-        cmocka_unit_test(theRecordsInAWideArrayDoNotPileUpOnTheWorkStack),
         cmocka_unit_test(eachNodeOfAWebIsCountedOnce),
         cmocka_unit_test(theElementsOfALongListDoNotPileUpOnTheWorkStack),
     };
-    return cmocka_run_group_tests_name("sprint", tests, NULL, NULL);
+    return cmocka_run_group_tests_name("marking", tests, NULL, NULL);
 }
