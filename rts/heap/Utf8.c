@@ -6,11 +6,19 @@
 #include <string.h>
 #include <wchar.h>
 
-static locale_t utf8; /* constant once it is loaded */
+static locale_t utf8; /* constant from its first use to the exit */
 
 static void loadLocale(void)
 {
     utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+}
+
+/* A program that embeds the runtime may be checked for every block that it has not freed. */
+__attribute__((destructor)) static void freeLocale(void)
+{
+    if (utf8)
+        freelocale(utf8);
+    utf8 = (locale_t)0;
 }
 
 /* Gives the thread's locale, for the caller to put back. */
