@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ClosureMemory.h"
 #include "HeapDescriptor.h"
-#include "Inspector.h"
 #include "report/ClosureText.h"
 
 enum { FIELDS_SHOWN = 4, MAX_FILE_NAME = 200 };
@@ -14,20 +14,17 @@ enum { FIELDS_SHOWN = 4, MAX_FILE_NAME = 200 };
 typedef struct {
     Target *target;
     Memory *memory;
-    uint32_t major_collections; /* when the Memory was opened; only they unmap megablocks */
 } Tracer;
 
 static Tracer tracers[MAX_CAPABILITIES];
 
-static void readMappings(Tracer *tracer)
+static void openTracer(Tracer *tracer)
 {
     Error error;
-    memoryClose(tracer->memory);
-    tracer->memory = openOwnMemory(&error);
-    tracer->major_collections = oldest_gen->collections;
-    if (tracer->memory && !tracer->target)
+    tracer->memory = openClosureMemory(&error);
+    if (tracer->memory)
         tracer->target = targetOfStgrun(tracer->memory, (Addr)&stgrun_descriptor, &error);
-    if (!tracer->memory || !tracer->target)
+    if (!tracer->target)
         fatalError(EXIT_FAILURE, "-Da: %s", error.message);
 }
 
@@ -67,8 +64,8 @@ void traceApply(const Capability *cap, const StgClosure *function, uint32_t argu
                 const SourcePos *site)
 {
     Tracer *tracer = &tracers[cap->no];
-    if (!tracer->memory || tracer->major_collections != oldest_gen->collections)
-        readMappings(tracer);
+    if (!tracer->memory)
+        openTracer(tracer);
     char line[MAX_TRACE_LINE];
     char *end = putNumber(stpcpy(line, "apply/"), arguments);
     if (site && site->file)
@@ -76,10 +73,6 @@ void traceApply(const Capability *cap, const StgClosure *function, uint32_t argu
     end = stpcpy(end, ": ");
     size_t room = line + sizeof line - end;
     Printed printed = printClosure(tracer, function, end, room);
-    if (printed.wild) { /* it has reached a megablock that is newer than the mappings */
-        readMappings(tracer);
-        printed = printClosure(tracer, function, end, room);
-    }
     queueTraceLine(line, end - line + printed.length);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "HeapDescriptor.h"
+#include "LostBlocks.h"
 #include "Timer.h"
 #include "Trace.h"
 #include "heap/ProcMaps.h"
@@ -111,6 +112,18 @@ static uint64_t residentBytes(void)
     return pages * sysconf(_SC_PAGESIZE);
 }
 
+static void addLoss(const bdescr *group, void *heap)
+{
+    heapAddLoss(heap, (Addr)group->start);
+}
+
+/* The report's lost groups are those that the runtime's own search finds. */
+static void findLosses(Heap *heap)
+{
+    heapWithdrawLosses(heap, "the runtime has an owner that the heap reader does not know");
+    findLostGroups(addLoss, heap);
+}
+
 static bool inspect(Moment moment, bool after_major_gc, Error *error)
 {
     uint64_t began = monotonicNanoseconds();
@@ -123,6 +136,8 @@ static bool inspect(Moment moment, bool after_major_gc, Error *error)
     Study *study = recorderStudy(inspector.recorder);
     Memory *memory = openOwnMemory(error);
     Heap *heap = memory ? openOwnHeap(inspector.target, memory, error) : NULL;
+    if (heap && moment == MOMENT_EXITING)
+        findLosses(heap);
     facts.pauseMs = (monotonicNanoseconds() - began) / 1e6;
     if (memory && !heap)
         studyRefusal(study, error);

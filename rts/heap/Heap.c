@@ -68,6 +68,13 @@ void heapWithdrawLosses(Heap *heap, const char *reason)
         }
 }
 
+void heapAddLoss(Heap *heap, Addr start)
+{
+    const BlockGroup *group = heapGroupAt(heap, start);
+    if (group)
+        heap->groups.items[group - heap->groups.items].owner = OWNER_LOST;
+}
+
 static bool judge(Survey *survey, Error *error)
 {
     Heap *heap = survey->heap;

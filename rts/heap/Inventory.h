@@ -68,3 +68,6 @@ void inventoryFree(Inventory *inventory);
 Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *inventory, Error *error);
 /* Turns every OWNER_LOST into OWNER_UNCHECKED. */
 void heapWithdrawLosses(Heap *heap, const char *reason);
+/* For a runtime that searches for lost groups itself: after heapWithdrawLosses, this makes the
+ * group that starts at an address OWNER_LOST. */
+void heapAddLoss(Heap *heap, Addr start);

@@ -209,6 +209,8 @@ static bool fetch(Memory *memory, Run *run, size_t first, size_t end)
 
 const void *memoryView(Memory *memory, Addr address, size_t size)
 {
+    if (memory->spec.isAlsoMapped && memory->spec.isAlsoMapped(address, size))
+        return (const void *)address;
     Run *run = runAt(memory, address);
     if (!run || size > run->end - address)
         return NULL;

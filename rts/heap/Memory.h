@@ -42,6 +42,9 @@ typedef struct MemorySpec {
     size_t threadCount;
     /* May be NULL. Gives a new file of `size` bytes to hold a copy that large, or -1 for memory. */
     int (*openScratch)(size_t size);
+    /* May be NULL. For memoryOpenOwn: true for a range that is in no mapping but can be read now.
+     */
+    bool (*isAlsoMapped)(Addr address, size_t size);
 } MemorySpec;
 
 typedef struct Memory Memory;

@@ -472,7 +472,6 @@ static void putNonClosure(Printer *printer, Addr pointer, unsigned depth)
         else
             put(printer, ">");
     } else if (!readable) {
-        printer->printed.wild = true;
         putAddress(printer, "<unreadable>@", pointer);
     } else if (copy && closureAt(heap, copy, &closure) && printer->nesting < MAX_CLOSURE_DEPTH) {
         putAddress(printer, "<forwarded>@", untagged(pointer));

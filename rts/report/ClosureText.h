@@ -31,7 +31,6 @@ typedef struct ClosureStyle {
 typedef struct Printed {
     size_t length; /* without the terminator */
     bool cut;      /* the buffer was too small, and the text ends in "..." */
-    bool wild;     /* some pointer led outside the Memory: perhaps its mappings are out of date */
 } Printed;
 
 /* Enough of a Heap to decode and print closures, with no blocks and no roots. It owns nothing. */

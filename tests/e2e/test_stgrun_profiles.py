@@ -111,6 +111,14 @@ def events_of(folder, name):
     return shown.stdout.partition("Events:")[2]
 
 
+def test_the_trace_of_applications_needs_no_proc(tmp_path):
+    source = "main = do { !s <- getArg 0; let f = \\x -> s; performGC (); f 1; 0 }"
+    done = stgrun(tmp_path, source, "-Da", arguments=["word"],
+                  prefix=["strace", "-f", "-e", "trace=%file", "-o", "calls"])
+    assert 'String#("word")' in done.stderr
+    assert "self/maps" not in (tmp_path / "calls").read_text()
+
+
 def test_ghc_events_reads_the_eventlog(tmp_path):
     done = stgrun(tmp_path, "shared-thunk.stg", "-l", "-N2", "-Dg", "-A64k")
     events = events_of(tmp_path, "shared-thunk.eventlog")

@@ -3,6 +3,7 @@
 
 #include "HeapDescriptor.h"
 #include "Inspector.h"
+#include "LostBlocks.h"
 #include "heap/Closure.h"
 
 static struct {
@@ -102,6 +103,98 @@ TEST(exactlyTheForgottenGroupsAreLost)
     heapClose(outside);
 }
 
+typedef struct Losses {
+    const bdescr *groups[64];
+    size_t count;
+} Losses;
+
+static void noteLoss(const bdescr *group, void *context)
+{
+    Losses *losses = context;
+    assert_in_range(losses->count, 0, LENGTH(losses->groups) - 1);
+    losses->groups[losses->count++] = group;
+}
+
+static size_t compareSearchWithReader(void)
+{
+    Losses losses = {0};
+    findLostGroups(noteLoss, &losses);
+    targetClose(reader.target);
+    memoryClose(reader.memory);
+    openReader();
+    Heap *heap = heapOpen(reader.target, reader.memory, &reader.error);
+    assert_non_null(heap);
+    size_t matched = 0;
+    for (const BlockGroup *group = heap->groups.items;
+         group < heap->groups.items + heap->groups.count; group++) {
+        assert_false(group->flags & BF_KNOWN);
+        if (group->owner == OWNER_LOST)
+            assert_ptr_equal(losses.groups[matched++], descriptorOf(group->start));
+    }
+    assert_int_equal(matched, losses.count);
+    heapClose(heap);
+    return matched;
+}
+
+/* Its data fills the later megablocks of a large group, where descriptors would otherwise be. */
+static bdescr *filledGroup(uint64_t *seed)
+{
+    bdescr *group = allocGroup_lock(1 + randomBelow(seed, randomBelow(seed, 6) ? 40 : 800));
+    memset(group->start, (int)randomBelow(seed, 256), (size_t)group->blocks * BLOCK_SIZE);
+    return group;
+}
+
+/* The program leaves small, large and pinned objects in both generations, and remembered sets. */
+TEST(theRuntimesSearchAgreesWithTheReaderOnRandomHeaps)
+{
+    size_t lost = 0;
+    for (uint64_t trial = 1; trial <= 12; trial++) {
+        uint64_t seed = trial;
+        startRuntime(trial % 2 ? "-A64k" : "-A32k -N3", false);
+        loadSource("list n = if n == 0 then Nil else do { !rest <- list (n - 1); Cons n rest }\n"
+                   "step n = do { !xs <- list (n % 3000); !a <- newBytes n;\n"
+                   "  !p <- newPinnedBytes (n % 5000); !m <- newMVar 0;\n"
+                   "  performGC (); takeMVar m; putMVar m (Cons xs (Cons a (Cons p Nil))); m }");
+        bdescr *held[16] = {0};
+        for (int step = 0; step < 40; step++) {
+            bdescr **slot = &held[randomBelow(&seed, LENGTH(held))];
+            if (*slot)
+                freeGroup_lock(*slot);
+            *slot = *slot ? NULL : filledGroup(&seed);
+            if (randomBelow(&seed, 12) == 0)
+                next_mblock_address += (1 + randomBelow(&seed, 5000)) * MBLOCK_SIZE;
+            if (randomBelow(&seed, 4) == 0) {
+                int64_t size = (int64_t)randomBelow(&seed, step % 3 ? 20000 : 3000000);
+                RunOutcome outcome = rts_eval(rts_apply(global("step"), rts_mkInt(size)));
+                assert_int_equal(outcome.ending, RUN_FINISHED);
+                getStablePtr(outcome.value);
+            }
+            size_t expected = 0;
+            for (size_t i = 0; i < LENGTH(held); i++)
+                expected += held[i] != NULL;
+            if (step % 4 == 0)
+                assert_int_equal(compareSearchWithReader(), expected);
+            lost += expected;
+        }
+        closeReader(NULL);
+    }
+    assert_true(lost > 1000);
+}
+
+TEST(theRuntimesSearchSurvivesABrokenList)
+{
+    startRuntime("-A64k", false);
+    bdescr *first = capabilities[0]->nursery.blocks, *second = first->link;
+    bdescr *const links[] = {first, (bdescr *)first->start, (bdescr *)8, (bdescr *)-64};
+    for (size_t i = 0; i < LENGTH(links); i++) {
+        Losses losses = {0};
+        first->link = links[i];
+        findLostGroups(noteLoss, &losses);
+        first->link = second;
+        assert_int_equal(losses.count, capabilities[0]->nursery.n_blocks - 1);
+    }
+}
+
 TEST(aBrokenListIsRefusedWithItsName)
 {
     startRuntime("-A64k", false);
@@ -144,6 +237,8 @@ int runReaderTests(void)
         cmocka_unit_test(theLayoutRowDescribesOurThreads),
         cmocka_unit_test_teardown(aRuntimeThatIsNotRunningIsRefused, closeReader),
         cmocka_unit_test_teardown(exactlyTheForgottenGroupsAreLost, closeReader),
+        cmocka_unit_test_teardown(theRuntimesSearchAgreesWithTheReaderOnRandomHeaps, closeReader),
+        cmocka_unit_test_teardown(theRuntimesSearchSurvivesABrokenList, closeReader),
         cmocka_unit_test_teardown(aBrokenListIsRefusedWithItsName, closeReader),
         cmocka_unit_test_teardown(namesAndLinesComeFromInfoTables, closeReader),
     };

@@ -98,6 +98,18 @@ TEST(eachLetterTracesItsOwnSubject)
     assertContains(text, "cap 0: thread 1 finishes\n");
 }
 
+TEST(lostGroupsAreTracedOnExit)
+{
+    captureStderr();
+    startRuntime("-Db --hide-addresses", false);
+    allocGroup_lock(7);
+    stopRuntime(NULL);
+    const char *lost = strstr(capturedText(), "block: lost");
+    assert_non_null(lost);
+    assertContains(lost, "lost 7 at [addr], allocated by lostGroupsAreTracedOnExit (TraceTest.c:");
+    assert_null(strstr(lost + 1, "block: lost"));
+}
+
 TEST(badLettersAreRefused)
 {
     const char *const bad[] = {"-D", "-Dx", "-Dg1", "-D-", "-lx", "-R0", "--json", "-hc"};
@@ -160,9 +172,13 @@ TEST(thunksAreTracedWhileOthersUpdateThem)
 int runTraceTests(void)
 {
     const struct CMUnitTest tracing[] = {
-        PATCHED_TEST(linesOfManyThreadsStayWholeAndInOrder), PATCHED_TEST(aLongLineIsCutAndSaysSo),
-        PATCHED_TEST(eachLetterTracesItsOwnSubject),         PATCHED_TEST(badLettersAreRefused),
-        PATCHED_TEST(aBlackholeShowsEachKindOfIndirectee),   PATCHED_TEST(cyclesEnd),
+        PATCHED_TEST(linesOfManyThreadsStayWholeAndInOrder),
+        PATCHED_TEST(aLongLineIsCutAndSaysSo),
+        PATCHED_TEST(eachLetterTracesItsOwnSubject),
+        PATCHED_TEST(badLettersAreRefused),
+        PATCHED_TEST(aBlackholeShowsEachKindOfIndirectee),
+        PATCHED_TEST(cyclesEnd),
+        PATCHED_TEST(lostGroupsAreTracedOnExit),
         PATCHED_TEST(thunksAreTracedWhileOthersUpdateThem),
     };
     return cmocka_run_group_tests(tracing, NULL, NULL);

@@ -189,7 +189,6 @@ static void badPointersAreNamed(void **state)
     (void)state;
     assert_string_equal(show(0, 1), "NULL");
     assert_string_equal(show(0x1234560, 1), "<unreadable>@[addr]");
-    assert_true(reader.printed.wild);
     assert_string_equal(show(MAKE(0x1234560), 1), "<not a closure, header [addr]>@[addr]");
     assert_string_equal(show(MAKE(number(5)), 1), "<forwarded>@[addr](to [addr]: I#(5))");
     assert_string_equal(show(MAKE(POISON_FREED), 1),
