@@ -1,166 +1,108 @@
-/* Answers that take a walk over the whole heap. */
+/* Prints the answers that take a walk over the whole heap. The library's queries do the walking. */
 #include "Answers.h"
 #include "diag/Census.h"
 #include "diag/Describe.h"
 #include "diag/Sanity.h"
 #include "diag/Study.h"
+#include "diag/query/Referrers.h"
+#include "diag/query/RootPath.h"
 #include "report/Render.h"
 
 enum { PATH_ENDS = 12, NAME_COLUMNS = 120 };
 
-typedef struct Search {
-    const Question *question;
-    Graph graph;
-    Strings strings;
-    Addr address; /* of the closure in question */
-    Cell cell;    /* or NO_CELL */
-    Closure holder;
-    uint64_t found;
-} Search;
-
-static void putRoot(Search *search, const GraphRoot *root)
+static void putRoot(const Question *question, const Graph *graph, const GraphRoot *root)
 {
-    textName(search->question->out, describeRoot(&search->graph, &search->strings, root),
-             NAME_COLUMNS);
+    Strings strings = {0};
+    textPut(question->out, "  ");
+    textName(question->out, describeRoot(graph, &strings, root), NAME_COLUMNS);
     if (root->caf)
-        textFormat(search->question->out, " at " ADDRESS, root->caf);
-    textPut(search->question->out, "\n");
+        textFormat(question->out, " at " ADDRESS, root->caf);
+    textPut(question->out, "\n");
+    stringsFree(&strings);
 }
 
-static void matchFields(void *context, const uint64_t *fields, uint64_t count)
+static bool putReferrers(const Question *question, const Graph *graph, Subject subject)
 {
-    Search *search = context;
-    Text *out = search->question->out;
-    for (uint64_t i = 0; i < count; i++) {
-        Cell cell;
-        if ((untagged(fields[i]) != search->address &&
-             !(graphEdge(&search->graph, fields[i], &cell) && cell == search->cell)) ||
-            search->found++ >= search->question->amount)
-            continue;
-        textFormat(out, "  word %td of ", fields + i - search->holder.words);
-        putAddressed(search->question, search->holder.address, 0);
-        textPut(out, "\n");
-    }
-}
-
-static void putHolders(Search *search)
-{
-    const Question *question = search->question;
-    Graph *graph = &search->graph;
-    textPut(question->out, "Pointed to by:\n");
-    for (size_t i = 0; search->cell != NO_CELL && i < graph->roots.count; i++)
-        if (graph->roots.items[i].cell == search->cell && search->found++ < question->amount) {
-            textPut(question->out, "  ");
-            putRoot(search, &graph->roots.items[i]);
+    Text *out = question->out;
+    Referrers referrers;
+    bool done = queryReferrers(graph, subject, question->amount, &referrers, question->error);
+    textPut(out, "Pointed to by:\n");
+    for (size_t i = 0; i < referrers.first.count; i++) {
+        const Referrer *referrer = &referrers.first.items[i];
+        if (referrer->root) {
+            putRoot(question, graph, referrer->root);
+        } else {
+            textFormat(out, "  word %" PRIu64 " of ", referrer->word);
+            putAddressed(question, referrer->address, 0);
+            textPut(out, "\n");
         }
-    BitCursor cursor = bitCursor(graph->marks, heapCells(graph->heap));
-    for (Cell cell; bitNext(&cursor, &cell);) {
-        search->holder = graphNode(graph, cell);
-        closurePointers(graph->heap, &search->holder, matchFields, NULL, search);
     }
-    putOmitted(question->out, search->found, question->amount, "pointers");
-    if (search->found == 0)
-        textPut(question->out, "  nothing that is live in the heap\n");
+    putOmitted(out, referrers.count, question->amount, "pointers");
+    if (referrers.count == 0)
+        textPut(out, "  nothing that is live in the heap\n");
+    free(referrers.first.items);
+    return done;
 }
 
-/* Closures of one kind that follow each other on a path. */
-typedef struct Step {
-    Closure first;
-    uint64_t count;
-} Step;
-
-static bool putPath(Search *search, const Forest *forest, uint32_t node)
+static void putRuns(const Question *question, const PathRun *runs, size_t count)
 {
-    Text *out = search->question->out;
-    VECTOR(Step) steps = {0}; /* from the closure up */
-    uint32_t top = node;
-    bool fine = true;
-    for (; fine && node != NO_NODE; top = node, node = forest->parents[node]) {
-        Closure closure = forestNode(forest, node);
-        Step *last = steps.count > 1 ? &steps.items[steps.count - 1] : NULL;
-        if (last && last->first.info == closure.info)
-            *last = (Step){closure, last->count + 1};
-        else
-            fine = VECTOR_PUSH(steps, (Step){closure, 1});
-    }
-    textPut(out, "Path from a root:\n  ");
-    for (size_t i = 0; i < forest->trees.count; i++)
-        if (forest->trees.items[i].top == top)
-            putRoot(search, forest->trees.items[i].root);
-    for (size_t i = steps.count; i-- > 0;) {
-        if (i >= PATH_ENDS && i + PATH_ENDS < steps.count) {
-            textFormat(out, "  ... %s\n", figureOf(i + 1 - PATH_ENDS, "more step").text);
-            i = PATH_ENDS;
-            continue;
+    Text *out = question->out;
+    for (size_t i = 0; i < count; i++) {
+        if (i == PATH_ENDS && i + PATH_ENDS < count) {
+            textFormat(out, "  ... %s\n", figureOf(count - i - PATH_ENDS, "more step").text);
+            i = count - PATH_ENDS;
         }
         textPut(out, "  -> ");
-        putAddressed(search->question, steps.items[i].first.address, 0);
-        if (steps.items[i].count > 1)
-            textFormat(out, " x %s", figureCount(steps.items[i].count).text);
+        putAddressed(question, runs[i].first.address, 0);
+        if (runs[i].count > 1)
+            textFormat(out, " x %s", figureCount(runs[i].count).text);
         textPut(out, "\n");
     }
-    free(steps.items);
-    return fine || failNoMemory(search->question->error);
 }
 
-static bool findPath(Search *search)
+static bool putPath(const Question *question, Graph *graph, Cell cell)
 {
     Forest forest;
-    bool done = forestOpen(&forest, &search->graph, search->question->error);
-    uint32_t node = 0;
-    while (done && node < forest.count && forest.cells[node] != search->cell)
-        node++;
-    if (done && node < forest.count)
-        done = putPath(search, &forest, node);
-    else
-        textPut(search->question->out, "No path from a root was found.\n");
+    RootPath path = {0};
+    bool done = forestOpen(&forest, graph, question->error) &&
+                queryRootPath(&forest, cell, &path, question->error);
+    textPut(question->out, path.root ? "Path from a root:\n" : "No path from a root was found.\n");
+    if (path.root) {
+        putRoot(question, graph, path.root);
+        putRuns(question, path.runs.items, path.runs.count);
+    }
+    free(path.runs.items);
     forestClose(&forest);
     return done;
 }
 
-/* An address inside a live closure, such as one that C code was given, stands for that closure. */
-static void findSubject(Search *search)
+static bool putRetainers(const Question *question, Graph *graph)
 {
-    Graph *graph = &search->graph;
-    const BlockGroup *group = heapGroupAt(graph->heap, search->address);
+    Subject subject = querySubject(graph, question->subject);
+    if (subject.isInside)
+        textFormat(question->out, ADDRESS " is inside ", question->subject);
+    putAddressed(question, subject.address, 0);
+    textPut(question->out, "\n");
+    if (!putReferrers(question, graph, subject))
+        return false;
+    if (subject.cell != NO_CELL)
+        return putPath(question, graph, subject.cell);
+    Closure closure;
     Cell cell;
-    if (graphEdge(graph, search->address, &cell)) {
-        search->cell = cell;
-        return;
-    }
-    for (Addr at = search->address; group && at >= group->start; at -= WORD_BYTES) {
-        if (!heapCellOf(graph->heap, at, &cell) || !bitIsSet(graph->marks, cell))
-            continue;
-        if (search->address < at + graphNode(graph, cell).size * WORD_BYTES) {
-            textFormat(search->question->out, ADDRESS " is inside ", search->question->subject);
-            search->address = at;
-            search->cell = cell;
-        }
-        return;
-    }
+    if (closureAt(question->heap, subject.address, &closure))
+        textPut(question->out, heapCellOf(question->heap, subject.address, &cell)
+                                   ? "No root reaches it: it is garbage.\n"
+                                   : "It is static, so code may refer to it too.\n");
+    return true;
 }
 
 bool answerRetainers(const Question *question)
 {
-    Search search = {question, .address = untagged(question->subject), .cell = NO_CELL};
-    Closure closure;
-    Cell cell;
+    Graph graph;
     /* As if after a major GC, so that every pointer counts as it stands. */
-    bool done = graphOpen(&search.graph, question->heap, true, DEFAULT_WORK_STACK, question->error);
-    if (done) {
-        findSubject(&search);
-        putAddressed(question, search.address, 0);
-        textPut(question->out, "\n");
-        putHolders(&search);
-        if (search.cell != NO_CELL)
-            done = findPath(&search);
-        else if (closureAt(question->heap, search.address, &closure))
-            textPut(question->out, heapCellOf(question->heap, search.address, &cell)
-                                       ? "No root reaches it: it is garbage.\n"
-                                       : "It is static, so code may refer to it too.\n");
-    }
-    graphClose(&search.graph);
-    stringsFree(&search.strings);
+    bool done = graphOpen(&graph, question->heap, true, DEFAULT_WORK_STACK, question->error) &&
+                putRetainers(question, &graph);
+    graphClose(&graph);
     return done;
 }
 
