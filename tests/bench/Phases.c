@@ -1,6 +1,5 @@
 /* Measures the analyses on the heap of a saved core. Usage: Phases CORE PHASE...
- * Prints a line for each phase: its name, processor seconds, those of them outside the kernel, peak
- * extra bytes, and the objects. */
+ * Prints a line for each phase: its name, processor seconds, peak extra bytes, and the objects. */
 #include "attach/Analyst.h"
 #include "attach/Core.h"
 #include "attach/Proc.h"
@@ -12,7 +11,6 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static Error error;
@@ -23,24 +21,6 @@ static void require(bool done)
         fprintf(stderr, "Phases: %s\n", error.message);
         exit(1);
     }
-}
-
-typedef struct Times {
-    double all, kernel;
-} Times;
-
-static Times timesNow(void)
-{
-    struct rusage usage;
-    getrusage(RUSAGE_THREAD, &usage);
-    return (Times){threadSeconds(),
-                   (double)usage.ru_stime.tv_sec + (double)usage.ru_stime.tv_usec / 1e6};
-}
-
-static Times timesSince(Times began)
-{
-    Times now = timesNow();
-    return (Times){now.all - began.all, now.kernel - began.kernel};
 }
 
 static uint64_t statusBytes(const char *field)
@@ -57,7 +37,7 @@ static void resetPeakMemory(void)
 }
 
 /* Returns the time of the retainer pass alone, which is what GHC's RP time covers. */
-static Times markAndCount(Heap *heap, size_t workStack, bool retainers, Sample *sample)
+static double markAndCount(Heap *heap, size_t workStack, bool retainers, Sample *sample)
 {
     Graph graph;
     Pool pool = {0};
@@ -65,9 +45,9 @@ static Times markAndCount(Heap *heap, size_t workStack, bool retainers, Sample *
     RetainerProfiler profiler = {.strings = &strings, .setLimit = DEFAULT_SET_LIMIT};
     require(graphOpen(&graph, heap, true, workStack, &error));
     takeCensus(&graph, &pool, sample);
-    Times began = timesNow();
+    double began = threadSeconds();
     require(!retainers || profileRetainers(&profiler, &graph, &pool, sample, &error));
-    Times spent = timesSince(began);
+    double spent = threadSeconds() - began;
     retainerProfilerFree(&profiler);
     stringsFree(&strings);
     poolFree(&pool);
@@ -78,14 +58,14 @@ static Times markAndCount(Heap *heap, size_t workStack, bool retainers, Sample *
 static void noteMarked(void *marked, const char *analysis, uint64_t heapBytes)
 {
     (void)heapBytes;
-    if (((Times *)marked)->all == 0 && analysis && strcmp(analysis, "marking") != 0)
-        *(Times *)marked = timesNow();
+    if (*(double *)marked == 0 && analysis && strcmp(analysis, "marking") != 0)
+        *(double *)marked = threadSeconds();
 }
 
 /* Returns the time of all that follows the census: structures, thunks, dominators, findings. */
-static Times studyWhole(Heap *heap, Sample *sample)
+static double studyWhole(Heap *heap, Sample *sample)
 {
-    Times marked = {0};
+    double marked = 0;
     StudyOptions options = {
         .findings = true, .dominators = true, .progress = noteMarked, .progressContext = &marked};
     Study *study = studyOpen(&options, &error);
@@ -96,7 +76,7 @@ static Times studyWhole(Heap *heap, Sample *sample)
     const Report *report = studyConclude(study, &error);
     require(report && (report->dominatorCount > 0 || failWith(&error, "dominators left out")));
     studyClose(study);
-    return timesSince(marked);
+    return threadSeconds() - marked;
 }
 
 static void measure(Heap *heap, const char *phase)
@@ -104,7 +84,7 @@ static void measure(Heap *heap, const char *phase)
     Sample sample = {0};
     resetPeakMemory();
     uint64_t before = statusBytes("VmRSS");
-    Times began = timesNow(), spent = {0};
+    double began = threadSeconds(), spent = 0;
     if (strcmp(phase, "census") == 0)
         markAndCount(heap, DEFAULT_WORK_STACK, false, &sample);
     else if (strcmp(phase, "retainers") == 0)
@@ -115,9 +95,9 @@ static void measure(Heap *heap, const char *phase)
         spent = studyWhole(heap, &sample);
     else
         require(failWith(&error, "unknown phase %s", phase));
-    spent = spent.all > 0 ? spent : timesSince(began);
-    printf("%s %f %f %" PRIu64 " %" PRIu64 "\n", phase, spent.all, spent.all - spent.kernel,
-           statusBytes("VmHWM") - before, sample.objects);
+    spent = spent > 0 ? spent : threadSeconds() - began;
+    printf("%s %f %" PRIu64 " %" PRIu64 "\n", phase, spent, statusBytes("VmHWM") - before,
+           sample.objects);
 }
 
 int main(int argc, char **argv)

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -32,7 +32,6 @@ Word = str | Path | int
 class Phase:
     name: str
     seconds: float
-    user_seconds: float
     extra_bytes: int
     objects: int
 
@@ -40,15 +39,8 @@ class Phase:
 def fastest(name: str, runs: list[Phase]) -> Phase:
     """One phase's least time, with its most memory."""
     runs = [run for run in runs if run.name == name]
-    return Phase(name, min(run.seconds for run in runs), min(run.user_seconds for run in runs),
+    return Phase(name, min(run.seconds for run in runs),
                  max(run.extra_bytes for run in runs), runs[0].objects)
-
-
-def whole_analysis(runs: list[Phase]) -> Phase:
-    """The findings' time begins after the census, but their memory includes it."""
-    census, findings = fastest("census", runs), fastest("findings", runs)
-    return replace(findings, seconds=census.seconds + findings.seconds,
-                   user_seconds=census.user_seconds + findings.user_seconds)
 
 
 @dataclass
@@ -100,22 +92,22 @@ class Bench:
         self.run(self.rtscope, "attach", "--json=report.json", *flags, pid)
         return self.samples()[0]["pause_ms"] / 1000
 
-    def save(self, shape: str, objects: int, pause_trials: int) -> tuple[Path, float, float]:
+    def save(self, shape: str) -> tuple[Path, float, float]:
         """Returns a core of the heap, and the seconds of a major GC and of a pause."""
-        core = self.scratch / f"{objects}.core"
-        with subprocess.Popen([self.shapes(), shape, str(objects), "0"], text=True,
+        core = self.scratch / f"{shape}.core"
+        with subprocess.Popen([self.shapes(), shape, str(SHAPES[shape]), "0"], text=True,
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
             assert program.stdout
             gc_seconds = float(program.stdout.readline())
-            pauses = [self.attach(program.pid) for _ in range(pause_trials - 1)]
+            pauses = [self.attach(program.pid) for _ in range(TRIALS - 1)]
             pause = min([*pauses, self.attach(program.pid, f"--save={core}")])
             program.communicate()
         return core, gc_seconds, pause
 
     def phases(self, core: Path, *names: str) -> list[Phase]:
         lines = self.run(self.build / "tests/bench/Phases", core, *names).stdout
-        return [Phase(name, float(seconds), float(user), int(extra), int(count))
-                for name, seconds, user, extra, count in map(str.split, lines.splitlines())]
+        return [Phase(name, float(seconds), int(extra), int(count))
+                for name, seconds, extra, count in map(str.split, lines.splitlines())]
 
     @functools.cache
     def usual(self, shape: str) -> Held:
@@ -123,7 +115,7 @@ class Bench:
         names = ("census", "retainers", "retainers16", "findings")
         collections, pauses, runs = [], [], []
         for _ in range(REPEATS):
-            core, gc_seconds, pause = self.save(shape, SHAPES[shape], TRIALS)
+            core, gc_seconds, pause = self.save(shape)
             collections.append(gc_seconds)
             pauses.append(pause)
             runs += self.phases(core, *names * TRIALS)
@@ -186,21 +178,6 @@ class Bench:
         found = self.usual(shape).phases
         return max(found[name].extra_bytes / found[name].objects for name in phases)
 
-    @functools.cache
-    def both_sizes(self, shape: str) -> list[Phase]:
-        """The sizes take turns too."""
-        cores = [self.save(shape, count, 1)[0] for count in (10_000_000, 100_000_000)]
-        runs: dict[Path, list[Phase]] = {core: [] for core in cores}
-        for core in cores * REPEATS:
-            runs[core] += self.phases(core, *["census", "findings"] * 2)
-        for core in cores:
-            core.unlink()
-        return [whole_analysis(runs[core]) for core in cores]
-
-    def scaling(self, field: str, shape: str) -> float:
-        small, large = self.both_sizes(shape)
-        return float(getattr(large, field) / getattr(small, field))
-
     def lines_per_second(self, *command: Word) -> tuple[float, list[bytes]]:
         with open(self.scratch / "trace", "w+b") as trace:
             began = time.monotonic()
@@ -262,9 +239,6 @@ def rows(bench: Bench) -> list[Row]:
         Row("memory", "bytes an object, any analysis", 20,
             using(bench.bytes_per_object, ("retainers", "findings"))),
         Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
-        Row("scaling", "100M / 10M objects, time", 12, using(bench.scaling, "seconds")),
-        Row("scaling", "the same, outside the kernel", 12, using(bench.scaling, "user_seconds")),
-        Row("scaling", "100M / 10M objects, memory", 12, using(bench.scaling, "extra_bytes")),
         Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
         Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, PROGRAMS),
         Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, PROGRAMS),

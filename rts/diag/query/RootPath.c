@@ -19,20 +19,22 @@ static void reverse(PathRun *runs, size_t count)
 
 bool queryRootPath(const Forest *forest, Cell cell, RootPath *path, Error *error)
 {
-    *path = (RootPath){0};
+    RootPath found = {0};
     uint32_t top = NO_NODE;
-    for (uint32_t node = nodeOf(forest, cell); node != NO_NODE; node = forest->parents[node]) {
+    bool done = true;
+    for (uint32_t node = nodeOf(forest, cell); done && node != NO_NODE;
+         top = node, node = forest->parents[node]) {
         Closure closure = forestNode(forest, node);
-        PathRun *last = path->runs.count > 1 ? &path->runs.items[path->runs.count - 1] : NULL;
-        if (last && last->first.info == closure.info)
-            *last = (PathRun){closure, last->count + 1};
-        else if (!VECTOR_PUSH(path->runs, (PathRun){closure, 1}))
-            return failNoMemory(error);
-        top = node;
+        size_t count = found.runs.count;
+        if (count > 1 && found.runs.items[count - 1].first.info == closure.info)
+            found.runs.items[count - 1] = (PathRun){closure, found.runs.items[count - 1].count + 1};
+        else
+            done = VECTOR_PUSH(found.runs, (PathRun){closure, 1});
     }
-    reverse(path->runs.items, path->runs.count);
-    for (size_t i = 0; top != NO_NODE && i < forest->trees.count; i++)
+    reverse(found.runs.items, found.runs.count);
+    for (size_t i = 0; done && top != NO_NODE && i < forest->trees.count; i++)
         if (forest->trees.items[i].top == top)
-            path->root = forest->trees.items[i].root;
-    return true;
+            found.root = forest->trees.items[i].root;
+    *path = found;
+    return done || failNoMemory(error);
 }
