@@ -28,7 +28,7 @@ _rtscope() {
         _rtscope_offer 'run attach core report --help --version'
         return
     fi
-    local -A own=([run]='--passive --save=' [attach]='--passive --save= --duration=' [core]=--exe=)
+    local -A own=([run]='--passive --save= --only=' [attach]='--passive --save= --duration=' [core]=--exe=)
     if [[ ${words[1]} == run ]]; then
         for ((i = 2; i < cword; i++)); do
             [[ ${words[i]} == -* ]] || { _filedir; return; } # the program's own arguments

@@ -1,5 +1,6 @@
-/* The thread that analyses snapshots while the program runs on, in the order in which they were
- * taken. It owns the Recorder. One other thread at a time may call these functions. */
+/* One thread analyses snapshots while the programs run on, in the order in which they were taken.
+ * Each program has an Analyst there, which owns its Recorder. One other thread at a time may call
+ * these functions. */
 #pragma once
 
 #include "attach/Arguments.h"
@@ -11,9 +12,11 @@ typedef struct Job {
     Snapshot snapshot;
     Target *target; /* the analyst's alone until no job is waiting */
     SampleFacts facts;
-    Waits waits;  /* seen since the last job; taken over with the snapshot */
-    bool settled; /* the runtime was at rest, so a failure is no accident of timing */
-    pid_t clone;  /* what the snapshot reads from, or 0 */
+    Waits waits;    /* seen since the last job; taken over with the snapshot */
+    bool settled;   /* the runtime was at rest, so a failure is no accident of timing */
+    bool disturbed; /* a thread may have run Haskell code while the snapshot was taken */
+    bool inInnerNamespace;
+    pid_t clone; /* what the snapshot reads from, or 0 */
     pid_t program;
     RtsProbe probe;
     /* If not 0, a copy of this size did not fit. The snapshot reads the program itself, which must
@@ -21,15 +24,28 @@ typedef struct Job {
     uint64_t lackedBytes;
 } Job;
 
+typedef struct AnalysisThread AnalysisThread;
 typedef struct Analyst Analyst;
 
 /* For the whole process. Left to itself, malloc comes to serve arrays of up to 32 MiB from memory
  * that it clears in full and keeps afterwards; this way each costs only the pages that it uses. */
 void analystTuneAllocator(void);
 
-/* Opens the outputs. Both arguments must outlive it. Each step of a job raises SIGCHLD in our own
+/* Opens the outputs. `arguments` must outlive it. Each step of a job raises SIGCHLD in our own
  * process, so that one wait serves for both. */
-Analyst *analystOpen(const Arguments *arguments, char *const command[], Error *error);
+AnalysisThread *analysisOpen(const Arguments *arguments, char *const command[], Error *error);
+/* After each of its analysts. */
+void analysisClose(AnalysisThread *thread);
+/* A line for the report, about the run as a whole. */
+void analysisNote(AnalysisThread *thread, const char *text);
+/* Writes the outputs, from the programs that analystFinish has reported. */
+bool analysisFinish(AnalysisThread *thread, RunTotals *totals, Error *error);
+
+/* Costs little, and gives NULL only for lack of memory. `command` must outlive it. `isFirst`: the
+ * program runs in the process that we started or attached to. */
+Analyst *analystOpen(AnalysisThread *thread, char *const command[], pid_t pid, bool isFirst);
+/* Opens the study and the profile. Call it before the first job. */
+bool analystBegin(Analyst *analyst, Error *error);
 void analystClose(Analyst *analyst);
 
 /* Takes over the snapshot. Waits if too many jobs are waiting. */
@@ -50,12 +66,10 @@ bool analystGaveUp(Analyst *analyst);
 /* Someone now waits for the report: the jobs that are left leave out what it can do without. */
 void analystHurry(Analyst *analyst);
 
-/* A line for the report. `text` must be a constant. */
+/* A line for the report. `text` must last until analystFinish. */
 void analystNote(Analyst *analyst, const char *text);
-/* Forgets the samples so far, which were of another program. */
-void analystRestart(Analyst *analyst);
 
 /* Why there is no sample, if some were tried. */
 const char *analystRefusal(Analyst *analyst);
-/* As recorderFinish, once every job is done. */
-bool analystFinish(Analyst *analyst, const char *ending, size_t *findings, Error *error);
+/* As recorderFinishProcess, once every job is done. */
+bool analystFinish(Analyst *analyst, const ProcessFacts *facts, size_t *findings, Error *error);

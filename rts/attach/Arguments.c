@@ -46,6 +46,14 @@ static FlagResult takeDuration(Arguments *arguments, const char *value, Error *e
         failWith(error, "--duration needs a positive number of seconds, not \"%s\"", value));
 }
 
+static FlagResult takeOnly(Arguments *arguments, const char *value, Error *error)
+{
+    if (arguments->onlyCount == MAX_ONLY)
+        return takenIf(failWith(error, "--only may be given at most %d times", MAX_ONLY));
+    arguments->only[arguments->onlyCount++] = value;
+    return takenIf(*value || failWith(error, "--only needs a program's name, as in --only=server"));
+}
+
 static FlagResult takeFlag(Arguments *arguments, const char *word, Error *error)
 {
     const char *value;
@@ -65,6 +73,8 @@ static FlagResult takeFlag(Arguments *arguments, const char *word, Error *error)
         return takeFile(&arguments->saveFile, value, "--save", error);
     if ((value = valueOf(word, "--exe")))
         return takeFile(&arguments->exeFile, value, "--exe", error);
+    if ((value = valueOf(word, "--only")))
+        return takeOnly(arguments, value, error);
     if ((value = valueOf(word, "--duration")))
         return takeDuration(arguments, value, error);
     return optionsParse(&arguments->options, word, error);
@@ -79,6 +89,15 @@ static bool asksForOwnProfile(const char *flags)
 {
     for (const char *at = flags; at && (at = strstr(at, "-h")); at++)
         if (at == flags || at[-1] == ' ' || at[-1] == '\t')
+            return true;
+    return false;
+}
+
+bool argumentsAskForProfile(char *const command[])
+{
+    RtsScanner scanner = {0};
+    for (char *const *word = command + 1; *word; word++)
+        if (scanRtsFlag(&scanner, *word) && isOwnProfileFlag(*word))
             return true;
     return false;
 }
@@ -100,10 +119,8 @@ static bool liftFlags(Arguments *arguments, char **command, Error *error)
 {
     RtsScanner scanner = {0};
     for (char **word = command + 1; *word; word++)
-        if (scanRtsFlag(&scanner, *word)) {
-            arguments->ownProfile |= isOwnProfileFlag(*word);
-            arguments->options.profileRetainers |= is(*word, "-hr");
-        }
+        arguments->options.profileRetainers |= scanRtsFlag(&scanner, *word) && is(*word, "-hr");
+    arguments->ownProfile |= argumentsAskForProfile(command);
     scanner = (RtsScanner){0};
     char **kept = command + 1;
     for (char **word = command + 1; *word; word++) {
@@ -181,6 +198,8 @@ static bool checkUse(Arguments *arguments, Error *error)
     bool live = verb == VERB_RUN || verb == VERB_ATTACH;
     if (arguments->duration > 0 && verb != VERB_ATTACH)
         return failWith(error, "--duration is only for `rtscope attach`");
+    if (arguments->onlyCount > 0 && verb != VERB_RUN)
+        return failWith(error, "--only is only for `rtscope run`");
     if (arguments->exeFile && verb != VERB_CORE)
         return failWith(error, "--exe is only for `rtscope core`");
     if (arguments->saveFile && !live)
@@ -279,6 +298,7 @@ void argumentsPrintHelp(FILE *out)
           out);
     optionsPrintHelp(out);
     fputs("  --duration=SECONDS     attach: sample for this long; without it, take one sample\n"
+          "  --only=NAME            run: study only the processes whose executable has this name\n"
           "  --passive              never write to the program: no forced GC, no injected call\n"
           "  --save=FILE            keep the largest sample as a core file for `rtscope core`\n"
           "  --exe=FILE             core: the executable, if it has moved\n"

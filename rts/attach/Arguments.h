@@ -6,6 +6,8 @@
 
 typedef enum Verb { VERB_RUN, VERB_ATTACH, VERB_CORE, VERB_REPORT, VERB_HELP, VERB_VERSION } Verb;
 
+enum { MAX_ONLY = 16 };
+
 /* Strings point into the words that were parsed. */
 typedef struct Arguments {
     Verb verb;
@@ -13,6 +15,8 @@ typedef struct Arguments {
     bool passive;
     double duration; /* 0: one sample */
     const char *saveFile, *exeFile;
+    const char *only[MAX_ONLY];
+    size_t onlyCount;
     char **operands; /* NULL-terminated; for `run`, the command without our flags */
     size_t operandCount;
     int pid;
@@ -24,6 +28,8 @@ typedef struct Arguments {
 /* `words` is NULL-terminated, without our own name; its entries are rearranged. `ghcrts` is the
  * value of GHCRTS, or NULL. */
 bool argumentsParse(Arguments *arguments, char **words, const char *ghcrts, Error *error);
+/* Whether a command has its program's runtime write a heap profile. */
+bool argumentsAskForProfile(char *const command[]);
 /* Fails if one of the outputs is a file that the command reads. */
 bool argumentsProtectInputs(const Arguments *arguments, OutputSet *outputs, Error *error);
 void argumentsPrintHelp(FILE *out);

@@ -1,8 +1,7 @@
 #include "attach/Capture.h"
 
-#include "heap/Recognise.h"
-
 #include "heap/Host.h"
+#include "heap/Recognise.h"
 
 #include <errno.h>
 #include <math.h>
@@ -13,7 +12,7 @@
 enum { MIN_CLONE_BYTES = 4 << 20 };
 /* Descriptors are a 64th of a heap, and our lists of them take less than that again. */
 enum { HEAP_PER_BOOKS = 32 };
-enum { MAX_THREADS_TIMED = 32 };
+enum { MAX_THREADS_TIMED = 32, MIN_RESERVATION = 1 << 30, MAX_SPOILED = 2 };
 /* Shares of the time between two samples. The program's own clock must never stand still. */
 static const double MOST_QUEUED = 0.9, LEAST_OWN = 0.002;
 
@@ -22,11 +21,13 @@ bool captureSeesReservation(Capture *capture)
     AddressSpace space;
     Error ignored;
     bool seen = false;
-    if (!spaceRead(&space, tracerLiveThread(capture->tracer), &capture->files, &ignored))
+    Proc proc = tracerProc(capture->tracer);
+    if (procStatus(proc.pid, "VmSize", 10, 0) * 1024 < MIN_RESERVATION ||
+        !spaceRead(&space, proc, &capture->files, &ignored))
         return false;
     for (size_t i = 0; i < space.regions.count; i++) {
         const Mapping *mapping = &space.regions.items[i].mapping;
-        seen |= !mapping->readable && mapping->end - mapping->start >= 1ull << 30;
+        seen |= !mapping->readable && mapping->end - mapping->start >= MIN_RESERVATION;
     }
     spaceFree(&space);
     return seen;
@@ -34,7 +35,7 @@ bool captureSeesReservation(Capture *capture)
 
 static bool openLive(Capture *capture, Snapshot *live, Error *error)
 {
-    return snapshotOpen(live, tracerLiveThread(capture->tracer), &capture->files, NULL, 0, error);
+    return snapshotOpen(live, tracerProc(capture->tracer), &capture->files, NULL, 0, error);
 }
 
 static Target *openTarget(Capture *capture, Error *error)
@@ -47,48 +48,41 @@ static Target *openTarget(Capture *capture, Error *error)
     return target;
 }
 
-bool captureIsHaskell(Capture *capture, Error *error)
+bool captureIsHaskell(Capture *capture)
 {
-    Target *target = openTarget(capture, error);
-    if (target)
-        targetClose(target);
-    return target != NULL;
+    Snapshot live;
+    Error error;
+    if (!openLive(capture, &live, &error))
+        return false;
+    Target *target = targetOpen(live.memory, &error);
+    bool found = target || error.kind != ERROR_NOT_HASKELL;
+    targetClose(target);
+    memoryClose(live.memory);
+    return found;
 }
 
+/* Without them we sample as if passive. A child of fork has its parent's hook already. */
 static void installStubs(Capture *capture)
 {
-    Tracer *tracer = capture->tracer;
+    Proc proc = tracerProc(capture->tracer);
     AddressSpace space;
-    Error ignored; /* without stubs we sample as if passive */
-    if (!spaceRead(&space, tracerLiveThread(tracer), &capture->files, &ignored))
-        return;
-    bool held = tracerHold(tracer, HOLD_SECONDS);
-    for (size_t i = 0; held && i < tracer->tracees.count; i++) {
-        const Tracee *tracee = tracer->tracees.items[i];
-        if (tracee->member && !tracee->gone && tracee->stop != STOP_NONE) {
-            injectStubs(&capture->injection, tracer, tracee->tid, &space);
-            break;
-        }
+    Error ignored;
+    injectCallStubs(capture->tracer);
+    if (!capture->hook.slot && spaceRead(&space, proc, &capture->files, &ignored)) {
+        exitHookInstall(&capture->hook, proc, &space);
+        spaceFree(&space);
     }
-    spaceFree(&space);
 }
 
 bool captureRecognise(Capture *capture, Error *error)
 {
+    tracerKeepFiles(capture->tracer);
     Target *target = openTarget(capture, error);
     if (!target)
         return false;
-    if (capture->target) {
-        analystRestart(capture->analyst);
-        analystNote(capture->analyst, "One Haskell program ran another in its place by exec: "
-                                      "this report is of the last");
-        targetClose(capture->target);
-    }
     capture->target = target;
-    capture->probed = false;
-    waitWatchFree(&capture->watch);
-    capture->intake = (Intake){0};
-    capture->injection = (Injection){0};
+    if (!analystBegin(capture->analyst, error))
+        return false;
     if (!capture->arguments->passive)
         installStubs(capture);
     return true;
@@ -108,14 +102,20 @@ bool captureProbe(Capture *capture, Error *error)
     return capture->probed;
 }
 
-static bool readLive(void *tracer, Addr address, void *buffer, size_t size)
+static bool readLive(void *context, Addr address, void *buffer, size_t size)
 {
-    return procRead(tracerLiveThread(tracer), address, buffer, size);
+    Capture *capture = context;
+    bool ok = procRead(tracerProc(capture->tracer), address, buffer, size);
+    if (ok)
+        capture->unreadableSince = 0;
+    else if (errno == EPERM && capture->unreadableSince == 0)
+        capture->unreadableSince = clockNow();
+    return ok;
 }
 
 bool capturePulse(Capture *capture, RtsPulse *pulse)
 {
-    if (!capture->probed || !rtsPulse(&capture->probe, readLive, capture->tracer, pulse))
+    if (!capture->probed || !rtsPulse(&capture->probe, readLive, capture, pulse))
         return false;
     double now = clockNow() - capture->start;
     gcTimerGlance(&capture->majors, now, pulse->collectingMajor);
@@ -147,18 +147,49 @@ static uint64_t writtenBytes(pid_t pid)
     return procStatus(pid, "RssAnon", 10, 0) * 1024;
 }
 
-/* The copy is charged to us, and the pages that a clone keeps to the program. */
-static bool hasRoomFor(const Capture *capture, pid_t pid, uint64_t written)
+/* Why we must not make the process clone itself, as a note for the report; or NULL. */
+static const char *obstacleToCloning(pid_t pid, const HostRoom *room)
 {
-    return written < MIN_CLONE_BYTES ||
-           (written <= hostHeadroom(getpid()) &&
-            (capture->arguments->passive || written <= hostHeadroom(pid)));
+#define SO_COPIED                                                                                  \
+    ", so its heap was copied and not cloned, which holds it about ten times longer for each "     \
+    "sample"
+    if (procStatus(pid, "Seccomp", 10, 0) != 0)
+        return "The program has a seccomp filter, as is usual in a container" SO_COPIED;
+    if (!procIsReadable(pid))
+        return "The program changed its user or made itself undumpable" SO_COPIED;
+    if (room->fewTasks)
+        return "The program is near its limit of processes (RLIMIT_NPROC or pids.max)" SO_COPIED;
+    if (room->killsGroup)
+        return "The program's cgroup is killed as a whole if memory runs out" SO_COPIED;
+    return room->hidden ? "The limits of the program's cgroup cannot be seen" SO_COPIED : NULL;
+#undef SO_COPIED
+}
+
+/* How a snapshot can be had. */
+typedef struct Means {
+    bool fits, clones;
+    const char *obstacle;
+} Means;
+
+/* The copy is charged to us, and the pages that a clone keeps to the program. */
+static Means meansFor(const Capture *capture, pid_t pid, uint64_t written)
+{
+    if (written < MIN_CLONE_BYTES)
+        return (Means){.fits = true};
+    Means means = {.fits = written <= hostHeadroom(getpid())};
+    if (capture->arguments->passive)
+        return means;
+    HostRoom room = hostRoom(capture->tracer->pid);
+    means.obstacle = obstacleToCloning(pid, &room);
+    means.clones = !means.obstacle;
+    means.fits &= !means.clones || written <= room.bytes;
+    return means;
 }
 
 bool captureHasRoom(const Capture *capture)
 {
     pid_t pid = tracerLiveThread(capture->tracer);
-    return hasRoomFor(capture, pid, writtenBytes(pid));
+    return meansFor(capture, pid, writtenBytes(pid)).fits;
 }
 
 static bool skipForMemory(Capture *capture, uint64_t written)
@@ -191,10 +222,15 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
     pid_t pid = dying ? at->tid : tracerLiveThread(tracer);
     uint64_t written = writtenBytes(pid);
     job->facts.rssBytes = procStatus(pid, "VmRSS", 10, 0) * 1024;
-    bool fits = hasRoomFor(capture, pid, written);
-    if (fits && written >= MIN_CLONE_BYTES && !dying && !capture->arguments->passive) {
-        pid_t clone =
-            injectClone(&capture->injection, tracer, at, capture->arguments->verb == VERB_RUN);
+    Means means = meansFor(capture, pid, written);
+    bool fits = means.fits;
+    if (fits && means.obstacle && !dying)
+        analystNote(capture->analyst, means.obstacle);
+    /* A namespace often ends with the program, and the kernel then kills every process in it. */
+    job->inInnerNamespace = written >= MIN_CLONE_BYTES && procIsInInnerNamespace(pid);
+    bool mayOutlive = job->facts.moment == MOMENT_RUNNING || !job->inInnerNamespace;
+    if (fits && means.clones && !dying && mayOutlive) {
+        pid_t clone = injectClone(tracer, at);
         fits = clone != -ENOMEM;
         /* After an attempt that went astray, a thread may be on the move. */
         if (clone < 0 && !tracerHold(tracer, HOLD_SECONDS))
@@ -204,8 +240,9 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
     if (!fits && !makeDoWithBlocks(capture, job, written))
         return false;
     Error error;
-    if (!snapshotOpen(&job->snapshot, job->clone ? job->clone : pid, &capture->files, threads,
-                      threadCount, &error)) {
+    Proc proc = job->clone ? procOf(job->clone) : tracer->kept;
+    proc.pid = job->clone ?: pid;
+    if (!snapshotOpen(&job->snapshot, proc, &capture->files, threads, threadCount, &error)) {
         tracerDismiss(tracer, job->clone);
         return false;
     }
@@ -243,6 +280,29 @@ static double stalledSinceLast(Capture *capture, double now)
     return elapsed - fmax(own, least);
 }
 
+static uint64_t collectionsSoFar(Capture *capture)
+{
+    RtsPulse pulse = {0};
+    rtsPulse(&capture->probe, readLive, capture, &pulse);
+    return 2 * pulse.collections + pulse.collecting;
+}
+
+/* A thread that was left in a call and woke may have run Haskell code during the snapshot. If that
+ * keeps happening, we make do with a snapshot in which at least no collection moved anything. */
+static bool keepSnapshot(Capture *capture, Job *job, uint64_t collections)
+{
+    Tracer *tracer = capture->tracer;
+    job->disturbed = job->lackedBytes > 0 ? tracerLeftThreads(tracer) : tracerWasDisturbed(tracer);
+    job->settled &= !job->disturbed;
+    if (!job->disturbed || job->lackedBytes > 0 ||
+        (capture->spoiled >= MAX_SPOILED && collectionsSoFar(capture) == collections))
+        return true;
+    capture->spoiled++;
+    memoryClose(job->snapshot.memory);
+    tracerDismiss(tracer, job->clone);
+    return false;
+}
+
 bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since)
 {
     bool dying = at && at->stop == STOP_EXIT;
@@ -256,10 +316,14 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
                .probe = capture->probe};
     size_t threadCount;
     Registers *threads = gatherRegisters(capture->tracer, &threadCount);
-    bool ok = threads && takeSnapshot(capture, &job, at, threads, threadCount);
+    uint64_t collections = collectionsSoFar(capture);
+    /* At a landmark, no other thread can get at the heap. */
+    bool ok = threads && takeSnapshot(capture, &job, at, threads, threadCount) &&
+              (at || keepSnapshot(capture, &job, collections));
     free(threads);
     if (!ok)
         return false;
+    capture->spoiled = 0;
     job.facts.seconds = since - capture->start;
     job.facts.stalledSeconds =
         capture->last.stalledSeconds + stalledSinceLast(capture, job.facts.seconds);

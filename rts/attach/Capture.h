@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attach/Analyst.h"
+#include "attach/ExitHook.h"
 #include "attach/Inject.h"
 #include "diag/GcTimer.h"
 #include "diag/Intake.h"
@@ -13,7 +14,7 @@ typedef struct Capture {
     double start; /* on clockNow's clock */
     CodeFiles files;
     Target *target;
-    Injection injection;
+    ExitHook hook;
     bool probed;
     RtsProbe probe;
     WaitWatch watch;
@@ -21,8 +22,10 @@ typedef struct Capture {
     GcTimer majors;       /* its seconds are those since the last sample */
     double waitedSeconds; /* so far, for us or for a processor */
     SampleFacts last;
-    unsigned jobs;        /* submitted so far */
-    uint64_t lackedBytes; /* of the last snapshot that there was no memory for, or 0 */
+    unsigned jobs;          /* submitted so far */
+    uint64_t lackedBytes;   /* of the last snapshot that there was no memory for, or 0 */
+    unsigned spoiled;       /* snapshots since the last job that were dropped, as a thread woke */
+    double unreadableSince; /* on clockNow's clock; 0 while the kernel lets us read */
 } Capture;
 
 /* How long a thread may take to stop before we give up a sample. */
@@ -30,10 +33,10 @@ typedef struct Capture {
 
 /* Whether the mappings show the address space that GHC's runtime reserves as it starts. */
 bool captureSeesReservation(Capture *capture);
-/* Opens the Target, in place of any earlier one, and installs the stubs unless we are passive. */
+/* Opens the Target, and installs the stubs unless we are passive. */
 bool captureRecognise(Capture *capture, Error *error);
-/* Whether the process is one that captureRecognise would accept. Changes nothing. */
-bool captureIsHaskell(Capture *capture, Error *error);
+/* Whether the process holds a runtime, even one that captureRecognise refuses. */
+bool captureIsHaskell(Capture *capture);
 /* Holds the process if the runtime's counters have yet to be found. */
 bool captureProbe(Capture *capture, Error *error);
 /* Pulses also time the major GCs, and each one between collections is a reading for the intake. */

@@ -1,16 +1,23 @@
 #include "attach/Child.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* How long we wait to see whether a signal reached the program too, and how far we look back. */
 static const double RELAY_DELAY = 0.025, SAME_SIGNAL_SECONDS = 0.5;
+
+/* How long the other processes get to stop, once job control has stopped the program. */
+static const double STOP_DELAY = 0.5;
 
 /* libc's wrapper refuses its own signals. Our first thread replaces their actions. */
 static void libcSigaction(size_t number, const KernelSigaction *action, KernelSigaction *before)
@@ -46,30 +53,69 @@ static _Noreturn void becomeProgram(const Child *child, int channel, char *const
     _exit(127);
 }
 
-bool childStart(Child *child, Tracer *tracer, char *const command[], Error *error)
+Tracer *childStart(Child *child, TraceTree *tree, char *const command[], Error *error)
 {
     int channel[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0)
-        return failWith(error, "cannot make a socket pair: %s", strerror(errno));
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) != 0) {
+        failWith(error, "cannot make a socket pair: %s", strerror(errno));
+        return NULL;
+    }
     pid_t pid = fork();
     if (pid == 0) {
         close(channel[0]);
         becomeProgram(child, channel[1], command);
     }
-    bool ok = pid > 0 ? tracerSeize(tracer, pid, error)
-                      : failWith(error, "cannot fork: %s", strerror(errno));
+    if (pid < 0)
+        failWith(error, "cannot fork: %s", strerror(errno));
+    Tracer *tracer = pid > 0 ? treeSeize(tree, pid, error) : NULL;
     close(channel[1]);
-    if (ok) {
+    if (tracer) {
         shutdown(channel[0], SHUT_WR);
         child->execErrors = channel[0];
-        return true;
+        return tracer;
     }
     if (pid > 0) {
         kill(pid, SIGKILL);
         waitpid(pid, NULL, 0);
     }
     close(channel[0]);
+    return NULL;
+}
+
+/* Every descriptor of our own is closed on exec, and no inherited one is. */
+static bool isInherited(int fd)
+{
+    return fcntl(fd, F_GETFD) == 0;
+}
+
+static bool isNamedBy(int fd, const char *const paths[], size_t count)
+{
+    struct stat open, named;
+    for (size_t i = 0; i < count; i++)
+        if (paths[i] && stat(paths[i], &named) == 0 && fstat(fd, &open) == 0 &&
+            open.st_dev == named.st_dev && open.st_ino == named.st_ino)
+            return true;
     return false;
+}
+
+void childReleaseDescriptors(const char *const outputs[], size_t count)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    DIR *folder = opendir("/proc/self/fd");
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (entry->d_name[0] == '.' || fd == STDERR_FILENO || !isInherited(fd) ||
+            isNamedBy(fd, outputs, count))
+            continue;
+        if (fd > STDERR_FILENO)
+            close(fd);
+        else if (null >= 0)
+            dup2(null, fd);
+    }
+    if (folder)
+        closedir(folder);
+    if (null >= 0)
+        close(null);
 }
 
 bool childDidStart(Child *child, const char *program, Error *error)
@@ -98,6 +144,8 @@ void childNoteSignal(Child *child, const Tracer *tracer, const siginfo_t *info)
     if (signal == SIGCHLD ||
         (fromProcess && (info->si_pid == getpid() || info->si_pid == tracer->pid)))
         return;
+    if (signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU)
+        child->askedToStop = true;
     /* A terminal signals the whole group, but a hang-up only the leader of the session. */
     bool byTerminal = signal == SIGINT || signal == SIGQUIT || signal == SIGTSTP ||
                       signal == SIGTTIN || signal == SIGTTOU || signal == SIGWINCH;
@@ -160,16 +208,41 @@ static void stopLikeProgram(Child *child, Tracer *tracer)
         childNoteSignal(child, tracer, &info);
 }
 
+static bool othersRun(const TraceTree *tree)
+{
+    for (size_t i = 0; i < tree->processes.count; i++)
+        if (!tree->processes.items[i]->ended && !tracerIsJobStopped(tree->processes.items[i]))
+            return true;
+    return false;
+}
+
+/* While we are stopped, any process that we trace stands still at its next signal. So if others
+ * run on, we stop only for a shell that waits for it, and only once they have had time to stop. */
+static double timeToStop(Child *child, const Tracer *tracer)
+{
+    if (!tracer->stopSignal || !tracerIsJobStopped(tracer)) {
+        child->stoppedSince = 0;
+        return INFINITY;
+    }
+    if (child->stoppedSince == 0)
+        child->stoppedSince = clockNow();
+    if (!othersRun(tracer->tree))
+        return 0;
+    bool awaited = child->askedToStop || tcgetpgrp(STDERR_FILENO) == getpgrp();
+    return awaited ? child->stoppedSince + STOP_DELAY : INFINITY;
+}
+
 double childRelay(Child *child, Tracer *tracer)
 {
-    if (tracer->stopSignal && tracerIsJobStopped(tracer)) {
+    double next = timeToStop(child, tracer), now = clockNow();
+    if (now >= next) {
         if (!procSignalPending(tracer->pid, SIGCONT))
             stopLikeProgram(child, tracer);
         tracer->stopSignal = 0;
+        child->askedToStop = false;
         child->relays[SIGTSTP].time = 0;
         return 0;
     }
-    double next = INFINITY, now = clockNow();
     for (int signal = 1; signal < NSIG; signal++) {
         Delivery *ours = &child->relays[signal];
         if (ours->time != 0 && now >= ours->time + RELAY_DELAY) {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "attach/Tracer.h"
+#include "attach/TraceTree.h"
 
 typedef struct KernelSigaction {
     uint64_t handler, flags, restorer, mask;
@@ -16,12 +16,17 @@ typedef struct Child {
     KernelSigaction originalsOfLibc[2];
     int execErrors;        /* from which a failed exec's errno can be read */
     Delivery relays[NSIG]; /* signals that we got, and may have to pass on; time 0 if none */
+    bool askedToStop;
+    double stoppedSince; /* when job control stopped the program; 0 while it runs */
 } Child;
 
 /* Blocks `signals`. Call it before any thread is started. */
 void childPrepare(Child *child);
 /* Starts the command, traced from before its exec. */
-bool childStart(Child *child, Tracer *tracer, char *const command[], Error *error);
+Tracer *childStart(Child *child, TraceTree *tree, char *const command[], Error *error);
+/* Gives up the descriptors that we inherited, so that the other end of a pipe sees it close when
+ * the program closes it. We keep stderr, and any that one of `outputs` names. Those may be NULL. */
+void childReleaseDescriptors(const char *const outputs[], size_t count);
 /* Once it has ended: false if that was because the command could not be run. */
 bool childDidStart(Child *child, const char *program, Error *error);
 

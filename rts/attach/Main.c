@@ -21,7 +21,7 @@ static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *erro
     bool ok = argumentsProtectInputs(arguments, recorderOutputs(recorder), error) &&
               coreCommand(recorder, arguments->operands, arguments->operandCount,
                           arguments->exeFile, error) &&
-              recorderFinish(recorder, NULL, &outcome->findings, error);
+              recorderFinish(recorder, NULL, &outcome->totals.findings, error);
     recorderClose(recorder);
     return ok;
 }
@@ -44,7 +44,7 @@ static bool perform(const Arguments *arguments, Outcome *outcome, Error *error)
     case VERB_CORE:
         return studyCores(arguments, outcome, error);
     case VERB_REPORT:
-        return renderSavedReport(arguments->operands[0], &arguments->options, &outcome->findings,
+        return renderSavedReport(arguments->operands[0], &arguments->options, &outcome->totals,
                                  error);
     case VERB_HELP:
         argumentsPrintHelp(stdout);
@@ -76,8 +76,10 @@ int main(int argc, char **argv)
         complain(&error);
         return OUR_FAILURE;
     }
-    if (outcome.findings > 0 && arguments.options.leakExitCode >= 0)
+    if (outcome.totals.findings > 0 && arguments.options.leakExitCode >= 0)
         return arguments.options.leakExitCode;
+    if (outcome.totals.unseen && arguments.options.leakExitCode >= 0)
+        return OUR_FAILURE;
     if (WIFSIGNALED(outcome.status))
         dieOfSignal(WTERMSIG(outcome.status));
     return WEXITSTATUS(outcome.status);

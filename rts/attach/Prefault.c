@@ -56,7 +56,7 @@ bool prefaultRange(pid_t pid, Addr start, Addr end)
 
 static bool readProgram(void *pid, Addr address, void *buffer, size_t size)
 {
-    return procRead(*(pid_t *)pid, address, buffer, size);
+    return procRead(procOf(*(pid_t *)pid), address, buffer, size);
 }
 
 void prefaultHeap(pid_t pid, const RtsProbe *probe, const Heap *heap, const bool *cancel)

@@ -12,12 +12,69 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-bool procRead(pid_t pid, Addr address, void *buffer, size_t size)
+static int openWith(pid_t pid, const char *name, int access)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, access | O_CLOEXEC);
+}
+
+int procOpen(pid_t pid, const char *name)
+{
+    return openWith(pid, name, O_RDONLY);
+}
+
+Proc procOf(pid_t pid)
+{
+    return (Proc){pid, -1, -1, -1};
+}
+
+Proc procKeep(pid_t pid, bool writable)
+{
+    int mem = writable ? openWith(pid, "mem", O_RDWR) : -1;
+    return (Proc){pid, mem >= 0 ? mem : procOpen(pid, "mem"), procOpen(pid, "maps"),
+                  procOpen(pid, "pagemap")};
+}
+
+void procRelease(Proc *proc)
+{
+    const int files[] = {proc->mem, proc->maps, proc->pagemap};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        if (files[i] >= 0)
+            close(files[i]);
+    *proc = procOf(proc->pid);
+}
+
+bool procIsReadable(pid_t pid)
+{
+    int mem = procOpen(pid, "mem");
+    return mem >= 0 && close(mem) == 0;
+}
+
+static int openOrReuse(pid_t pid, const char *name, int kept)
+{
+    int fd = procOpen(pid, name);
+    if (fd >= 0 || kept < 0)
+        return fd;
+    lseek(kept, 0, SEEK_SET);
+    return fcntl(kept, F_DUPFD_CLOEXEC, 0);
+}
+
+int procOpenPagemap(Proc proc)
+{
+    return openOrReuse(proc.pid, "pagemap", proc.pagemap);
+}
+
+bool procRead(Proc proc, Addr address, void *buffer, size_t size)
 {
     for (size_t done = 0; done < size;) { /* one call moves at most 2 GiB */
         struct iovec here = {(char *)buffer + done, size - done};
         struct iovec there = {(void *)(address + done), size - done};
-        ssize_t moved = process_vm_readv(pid, &here, 1, &there, 1, 0);
+        ssize_t moved = process_vm_readv(proc.pid, &here, 1, &there, 1, 0);
+        if (moved < 0 && errno == EPERM && proc.mem >= 0)
+            moved = pread(proc.mem, here.iov_base, here.iov_len, (off_t)(address + done));
+        if (moved == 0)
+            errno = ESRCH;
         if (moved <= 0)
             return false;
         done += moved;
@@ -25,10 +82,38 @@ bool procRead(pid_t pid, Addr address, void *buffer, size_t size)
     return true;
 }
 
-bool procWrite(pid_t pid, Addr address, const void *bytes, size_t size)
+bool procWriteCode(Proc proc, Addr address, const void *bytes, size_t size)
+{
+    int mem = proc.mem >= 0 ? proc.mem : openWith(proc.pid, "mem", O_RDWR);
+    bool written = pwrite(mem, bytes, size, (off_t)address) == (ssize_t)size;
+    if (mem >= 0 && mem != proc.mem)
+        close(mem);
+    return written;
+}
+
+bool procWrite(Proc proc, Addr address, const void *bytes, size_t size)
 {
     struct iovec here = {(void *)bytes, size}, there = {(void *)address, size};
-    return process_vm_writev(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+    ssize_t moved = process_vm_writev(proc.pid, &here, 1, &there, 1, 0);
+    return moved < 0 && errno == EPERM ? procWriteCode(proc, address, bytes, size)
+                                       : moved == (ssize_t)size;
+}
+
+ThreadState procThreadState(pid_t tid)
+{
+    char text[8192];
+    int fd = procOpen(tid, "status");
+    ssize_t length = fd >= 0 ? read(fd, text, sizeof text - 1) : 0;
+    if (fd >= 0)
+        close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    ThreadState state = {0};
+    const char *letter = strstr(text, "\nState:"), *key = "voluntary_ctxt_switches:";
+    if (!letter || sscanf(letter, " State: %c", &state.letter) != 1)
+        return state;
+    for (const char *at = letter; (at = strstr(at, key)); at++)
+        state.switches += strtoull(at + strlen(key), NULL, 10);
+    return state;
 }
 
 double procQueuedSeconds(pid_t pid, pid_t tid)
@@ -41,13 +126,6 @@ double procQueuedSeconds(pid_t pid, pid_t tid)
     if (file)
         fclose(file);
     return known ? nanoseconds / 1e9 : 0;
-}
-
-int procOpen(pid_t pid, const char *name)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 bool procReadPagemap(int pagemap, Addr start, uint64_t *entries, size_t pages)
@@ -65,15 +143,32 @@ uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise)
     return hostNumber(path, key, base, otherwise);
 }
 
+static uint64_t secondNumber(pid_t pid, const char *field)
+{
+    char path[64], key[64];
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    snprintf(key, sizeof key, "%s:\t%" PRIu64 "\t", field, procStatus(pid, field, 10, 0));
+    return hostNumber(path, key, 10, UINT64_MAX);
+}
+
+uint64_t procEffectiveId(pid_t pid, const char *field)
+{
+    return secondNumber(pid, field);
+}
+
+bool procIsInInnerNamespace(pid_t pid)
+{
+    return secondNumber(pid, "NSpid") != UINT64_MAX;
+}
+
 bool procSignalPending(pid_t pid, int signal)
 {
     return (procStatus(pid, "ShdPnd", 16, 0) | procStatus(pid, "SigPnd", 16, 0)) >> (signal - 1) &
            1;
 }
 
-static FILE *openProcFile(pid_t pid, const char *name)
+static FILE *streamOf(int fd)
 {
-    int fd = procOpen(pid, name);
     FILE *file = fd >= 0 ? fdopen(fd, "r") : NULL;
     if (fd >= 0 && !file)
         close(fd);
@@ -83,7 +178,7 @@ static FILE *openProcFile(pid_t pid, const char *name)
 char **procCommand(pid_t pid, Pool *pool)
 {
     enum { MAX_WORDS = 256 };
-    FILE *file = openProcFile(pid, "cmdline");
+    FILE *file = streamOf(procOpen(pid, "cmdline"));
     if (!file)
         return NULL;
     char **words = poolAlloc(pool, MAX_WORDS + 1, sizeof *words), *word = NULL;
@@ -175,10 +270,11 @@ static bool openCodeFiles(AddressSpace *space, pid_t pid, CodeFiles *files)
     return true;
 }
 
-bool spaceRead(AddressSpace *space, pid_t pid, CodeFiles *files, Error *error)
+bool spaceRead(AddressSpace *space, Proc proc, CodeFiles *files, Error *error)
 {
+    pid_t pid = proc.pid;
     *space = (AddressSpace){0};
-    FILE *maps = openProcFile(pid, "maps");
+    FILE *maps = streamOf(openOrReuse(pid, "maps", proc.maps));
     if (!maps)
         return failWith(error, "cannot read /proc/%d/maps: %s", pid, strerror(errno));
     char *line = NULL;

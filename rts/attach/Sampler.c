@@ -7,16 +7,15 @@
  *                been read by then.
  *   a GC         sigprocmask blocks the program's signals at its start. At its end, with the other
  *                capabilities still waiting, it restores them from a static variable.
- *   exit         our hook marks the start of hs_exit. After the last GC, and before it frees
+ *   exit         our hook waits at the start of hs_exit. After the last GC, and before it frees
  *                anything, the runtime blocks SIGTTOU to reset the terminal. Next it gives SIGINT
  *                and then SIGPIPE their defaults, which is distinctive even with no hook before it.
  */
-#include "attach/Sampler.h"
+#include "attach/SamplerPhases.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -25,15 +24,7 @@ static const double IDLE_PATIENCE = 0.03, BUSY_PATIENCE = 0.25, MAX_BUSY_PATIENC
 /* A GC that has not ended by now may never: the process is stuck, or stopped. */
 static const double GC_PATIENCE = 120;
 static const double POLL_SECONDS = 0.002, SECONDS_PER_STOP = 1e-5;
-/* Calls that succeed. Those that fail are the loader's search, and may be far more. */
-enum { MAX_LOADING_CALLS = 4000, LOADING_FAILURES_PER_CALL = 50 };
-enum { WATCH_STOPS = 4000, WATCH_STOPS_PER_SECOND = 2000, MAX_ATTACH_ATTEMPTS = 8 };
-enum { MAX_DEFERRALS = 16 };
-
-static double elapsed(const Sampler *sampler)
-{
-    return clockNow() - sampler->capture.start;
-}
+enum { MAX_ATTACH_ATTEMPTS = 8, MAX_DEFERRALS = 16 };
 
 static bool samplesEveryMajor(const Sampler *sampler)
 {
@@ -54,12 +45,7 @@ static bool takesOneSample(const Sampler *sampler)
     return arguments->verb == VERB_ATTACH && arguments->duration == 0;
 }
 
-static bool hasHook(const Sampler *sampler)
-{
-    return sampler->capture.tracer->hookAt != 0;
-}
-
-static void enter(Sampler *sampler, Phase phase)
+void samplerEnter(Sampler *sampler, Phase phase)
 {
     sampler->phase = phase;
     sampler->seek = (Seek){0};
@@ -72,7 +58,7 @@ void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, A
     *sampler = (Sampler){.capture = {arguments, tracer, analyst, .start = clockNow()},
                          .watchGrant = WATCH_STOPS};
     sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
-    enter(sampler, PHASE_OVER);
+    samplerEnter(sampler, PHASE_OVER);
 }
 
 void samplerFree(Sampler *sampler)
@@ -80,17 +66,27 @@ void samplerFree(Sampler *sampler)
     captureFree(&sampler->capture);
 }
 
-static bool recognise(Sampler *sampler)
+void samplerEnd(Sampler *sampler)
 {
-    bool ok = captureRecognise(&sampler->capture, &sampler->refusal);
-    enter(sampler, ok ? PHASE_RUNNING : PHASE_OVER);
-    if (ok)
-        sampler->refusal.message[0] = '\0';
-    sampler->neverStarted = sampler->gcsAreSilent = false;
-    return ok;
+    if (sampler->ended == 0)
+        sampler->ended = clockNow();
+    sampler->capture.hook = (ExitHook){0};
+    analystHurry(sampler->capture.analyst);
+    samplerEnter(sampler, PHASE_OVER);
 }
 
-static bool probe(Sampler *sampler)
+double samplerSeconds(const Sampler *sampler)
+{
+    return sampler->ended - sampler->capture.start;
+}
+
+double samplerUnseenSeconds(const Sampler *sampler)
+{
+    double since = sampler->capture.unreadableSince;
+    return since > 0 ? sampler->ended - since : 0;
+}
+
+bool samplerProbe(Sampler *sampler)
 {
     bool ok = captureProbe(&sampler->capture, &sampler->refusal);
     if (ok)
@@ -98,20 +94,14 @@ static bool probe(Sampler *sampler)
     return ok;
 }
 
-bool samplerAttach(Sampler *sampler)
-{
-    sampler->pacer.due = 0;
-    return recognise(sampler);
-}
-
 /* If no GC has used our zero, the runtime gets its own limit back. */
-static void unforce(Sampler *sampler)
+void samplerUnforce(Sampler *sampler)
 {
-    pid_t pid = tracerLiveThread(sampler->capture.tracer);
+    Proc proc = procOfSampler(sampler);
     Addr at = sampler->capture.probe.forceMajorAt;
     uint64_t word;
-    if (sampler->seek.unforced && procRead(pid, at, &word, sizeof word) && word == 0)
-        procWrite(pid, at, &sampler->seek.unforced, sizeof word);
+    if (sampler->seek.unforced && procRead(proc, at, &word, sizeof word) && word == 0)
+        procWrite(proc, at, &sampler->seek.unforced, sizeof word);
     sampler->seek.unforced = 0;
 }
 
@@ -121,25 +111,26 @@ static void keepSchedule(Sampler *sampler, const RtsPulse *pulse)
 {
     uint64_t limit = sampler->seek.unforced;
     if (limit > pulse->heapBytes / BLOCK_BYTES)
-        procWrite(tracerLiveThread(sampler->capture.tracer), sampler->capture.probe.forceMajorAt,
-                  &limit, sizeof limit);
+        procWrite(procOfSampler(sampler), sampler->capture.probe.forceMajorAt, &limit,
+                  sizeof limit);
 }
 
 static void force(Sampler *sampler)
 {
-    pid_t pid = tracerLiveThread(sampler->capture.tracer);
+    Proc proc = procOfSampler(sampler);
     Addr at = sampler->capture.probe.forceMajorAt;
     uint64_t word, zero = 0;
-    if (at && procRead(pid, at, &word, sizeof word) && procWrite(pid, at, &zero, sizeof zero))
+    if (at && procRead(proc, at, &word, sizeof word) && procWrite(proc, at, &zero, sizeof zero))
         sampler->seek.unforced = word;
 }
 
 void samplerLeave(Sampler *sampler)
 {
-    if (!sampler->capture.tracer->ended)
-        unforce(sampler);
-    injectRemove(&sampler->capture.injection, sampler->capture.tracer);
-    enter(sampler, PHASE_OVER);
+    if (!sampler->capture.tracer->ended && !tracerHasExeced(sampler->capture.tracer)) {
+        samplerUnforce(sampler);
+        exitHookRemove(&sampler->capture.hook, procOfSampler(sampler));
+    }
+    samplerEnter(sampler, PHASE_OVER);
 }
 
 static void beginSeek(Sampler *sampler)
@@ -161,9 +152,14 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
     Capture *capture = &sampler->capture;
     Seek *seek = &sampler->seek;
     double since = clockNow();
-    unforce(sampler);
+    samplerUnforce(sampler);
+    unsigned spoiled = capture->spoiled;
     captureSample(capture, (SampleFacts){.afterMajorGc = afterMajorGc, .inMidStep = at != NULL}, at,
                   settled, since);
+    if (capture->spoiled > spoiled) { /* the thread that woke may be caught by then */
+        seek->retry = elapsed(sampler) + IDLE_PATIENCE + 2 * (clockNow() - since);
+        return;
+    }
     /* A clone costs the program about as much again in page faults. */
     double cost = 2 * (clockNow() - since) +
                   SECONDS_PER_STOP * (double)(capture->tracer->stops - seek->stopsBefore);
@@ -180,7 +176,10 @@ static void sampleIfOverdue(Sampler *sampler)
     RtsPulse pulse;
     if (!capturePulse(capture, &pulse))
         return;
-    if (pulse.collections > sampler->seek.pulse.collections + 2) {
+    /* A thread that was left in its call is not traced, so its collections prove nothing. */
+    if (tracerCatchWakers(capture->tracer))
+        sampler->seek.collectionsUnseen = pulse.collections - sampler->seek.pulse.collections + 1;
+    if (pulse.collections > sampler->seek.pulse.collections + sampler->seek.collectionsUnseen + 2) {
         sampler->gcsAreSilent = true;
         analystNote(capture->analyst,
                     "The ends of collections cannot be seen, as in stgrun or under GHC's "
@@ -196,14 +195,13 @@ static void sampleIfOverdue(Sampler *sampler)
      * back with the holders that keep it. */
     if (idle && sampler->pacer.fixedInterval < 0 && capture->jobs % 4 == 3)
         patience = 0;
-    if (waited < patience || (pulse.collecting && !anyhow))
+    if (waited < patience || now < sampler->seek.retry || (pulse.collecting && !anyhow))
         return;
     if (!tracerHold(capture->tracer, HOLD_SECONDS) || !capturePulse(capture, &pulse) ||
         (pulse.collecting && !anyhow))
         return;
     /* With no clone, the program would be held for as long as it takes to copy its heap. */
-    if (!injectLacksThread(&capture->injection, capture->tracer) ||
-        sampler->seek.deferrals++ >= MAX_DEFERRALS)
+    if (!injectLacksThread(capture->tracer) || sampler->seek.deferrals++ >= MAX_DEFERRALS)
         sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
 }
 
@@ -223,41 +221,37 @@ static bool wantsSample(Sampler *sampler, double now)
     return due && pacerAllowsBacklog(&sampler->pacer, now, waiting, pulse.heapBytes);
 }
 
-/* Each of these returns the seconds until it has work again. */
-static double backOff(Sampler *sampler)
+double samplerBackOff(Sampler *sampler)
 {
     sampler->attempts++;
     return fmin(0.005 * exp2(sampler->attempts), 2);
 }
 
+/* Returns the seconds until it has work again. */
 static double tickRunning(Sampler *sampler)
 {
     Capture *capture = &sampler->capture;
     double now = elapsed(sampler);
     if (!capture->probed && now < sampler->pacer.due)
         return sampler->pacer.due - now;
-    if (samplesEveryMajor(sampler) && capture->arguments->verb == VERB_RUN)
-        return INFINITY; /* traced from its start */
-    if (!probe(sampler))
-        return backOff(sampler);
+    if (samplesEveryMajor(sampler) && sampler->tracedFromStart)
+        return INFINITY;
+    if (!samplerProbe(sampler))
+        return samplerBackOff(sampler);
     if (!sampler->seek.active && (samplesEveryMajor(sampler) || wantsSample(sampler, now)))
         beginSeek(sampler);
     else if (sampler->seek.active && !samplesEveryMajor(sampler))
         sampleIfOverdue(sampler);
+    else if (sampler->seek.active)
+        tracerCatchWakers(capture->tracer);
     if (sampler->seek.active)
-        return samplesEveryMajor(sampler) ? INFINITY : POLL_SECONDS;
+        return samplesEveryMajor(sampler) && !tracerLeftThreads(capture->tracer) ? INFINITY
+                                                                                 : POLL_SECONDS;
     /* Often enough to notice a major GC of the program's own. */
     double poll = fmin(fmax((sampler->pacer.due - sampler->pacer.last) / 16, POLL_SECONDS), 0.05);
     if (gcTimerIsAlert(&capture->majors))
         poll = POLL_SECONDS;
     return now < sampler->pacer.due ? fmin(poll, sampler->pacer.due - now) : poll;
-}
-
-static double tickForeign(Sampler *sampler)
-{
-    if (!captureSeesReservation(&sampler->capture))
-        return backOff(sampler);
-    return recognise(sampler) ? 0 : INFINITY;
 }
 
 static bool isHopeless(Sampler *sampler)
@@ -277,8 +271,15 @@ static bool isHopeless(Sampler *sampler)
            (takesOneSample(sampler) && capture->jobs > MAX_ATTACH_ATTEMPTS);
 }
 
+double samplerWake(const Sampler *sampler)
+{
+    return hasHook(sampler) ? fmin(sampler->wake, sampler->hookDue) : sampler->wake;
+}
+
 void samplerTick(Sampler *sampler)
 {
+    if (hasHook(sampler) && clockNow() >= samplerWake(sampler))
+        exitPollHook(sampler);
     if (clockNow() < sampler->wake)
         return;
     if (sampler->phase == PHASE_RUNNING && isHopeless(sampler))
@@ -287,23 +288,16 @@ void samplerTick(Sampler *sampler)
     if (sampler->phase == PHASE_RUNNING)
         delay = tickRunning(sampler);
     else if (sampler->phase == PHASE_FOREIGN)
-        delay = tickForeign(sampler);
+        delay = startTickForeign(sampler);
+    else if (sampler->phase == PHASE_FORKED)
+        delay = startTickForked(sampler);
     sampler->wake = clockNow() + delay;
     Capture *capture = &sampler->capture;
     if (sampler->phase == PHASE_RUNNING && capture->arguments->options.blackholes &&
         capture->probed)
         sampler->wake =
             fmin(sampler->wake, waitWatchLook(&capture->watch, capture->target, &capture->probe,
-                                              tracerLiveThread(capture->tracer), &capture->files));
-}
-
-static void sampleExit(Sampler *sampler, Tracee *at, Moment moment, bool afterMajorGc)
-{
-    double since = clockNow();
-    SampleFacts facts = {.moment = moment, .afterMajorGc = afterMajorGc};
-    sampler->owesExitSample = false;
-    if (probe(sampler))
-        captureSample(&sampler->capture, facts, at, moment == MOMENT_FINISHED, since);
+                                              procOfSampler(sampler), &capture->files));
 }
 
 /* A collection removes the BLACKHOLEs of finished thunks, and crashes on a corrupt heap. To see
@@ -315,7 +309,7 @@ static void onGcStart(Sampler *sampler, Tracee *tracee)
     double since = sampler->seek.gcBegan = clockNow();
     if (sampler->phase != PHASE_RUNNING)
         return;
-    if (samplesEveryMajor(sampler) && options->sanity && probe(sampler)) {
+    if (samplesEveryMajor(sampler) && options->sanity && samplerProbe(sampler)) {
         analystAwait(capture->analyst, 1);
         captureSample(capture, (SampleFacts){.inMidStep = true}, tracee, true, since);
         sampler->seek.gcBegan = clockNow();
@@ -329,13 +323,13 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
 {
     Seek *seek = &sampler->seek;
     RtsPulse pulse, before = seek->pulse;
-    if (!probe(sampler) || !capturePulse(&sampler->capture, &pulse) || pulse.collecting ||
+    if (!samplerProbe(sampler) || !capturePulse(&sampler->capture, &pulse) || pulse.collecting ||
         pulse.collections == before.collections)
         return;
     seek->pulse = pulse;
     bool major = pulse.majorCollections != before.majorCollections;
     if (sampler->phase == PHASE_EXITING) {
-        sampleExit(sampler, tracee, MOMENT_EXITING, major);
+        exitSample(sampler, tracee, MOMENT_EXITING, major);
     } else if (samplesEveryMajor(sampler)) {
         double since = clockNow();
         if (!major)
@@ -355,21 +349,6 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
     }
 }
 
-static bool pointsAt(const Tracee *tracee, Addr address, uint64_t wanted)
-{
-    uint64_t word;
-    return procRead(tracee->tid, address, &word, sizeof word) && word == wanted;
-}
-
-static void onFinished(Sampler *sampler, Tracee *tracee)
-{
-    RtsPulse pulse;
-    bool major = probe(sampler) && capturePulse(&sampler->capture, &pulse) &&
-                 pulse.majorCollections > sampler->majorsAtExit;
-    sampleExit(sampler, tracee, MOMENT_FINISHED, major);
-    enter(sampler, PHASE_OVER);
-}
-
 /* See Note [Landmarks]. */
 static void onSigprocmask(Sampler *sampler, Tracee *tracee)
 {
@@ -378,86 +357,12 @@ static void onSigprocmask(Sampler *sampler, Tracee *tracee)
     bool awaited = sampler->phase == PHASE_EXITING
                        ? sampler->owesExitSample
                        : sampler->seek.active || samplesEveryMajor(sampler);
-    if (onStack && regs->rdi == SIG_BLOCK && sampler->phase == PHASE_EXITING &&
-        pointsAt(tracee, regs->rsi, 1ull << (SIGTTOU - 1)))
-        onFinished(sampler, tracee);
+    if (onStack && sampler->phase == PHASE_EXITING)
+        exitOnSigprocmask(sampler, tracee);
     else if (!onStack && awaited && regs->rdi == SIG_BLOCK)
         onGcStart(sampler, tracee);
     else if (!onStack && awaited && regs->rdi == SIG_SETMASK && regs->rdx == 0)
         onGcEnd(sampler, tracee);
-}
-
-static void onSigaction(Sampler *sampler, Tracee *tracee)
-{
-    const struct user_regs_struct *regs = &tracee->regs;
-    bool resets = regs->rdx == 0 && pointsAt(tracee, regs->rsi, (uint64_t)SIG_DFL);
-    if (resets && regs->rdi == SIGPIPE && sampler->resetSigint)
-        onFinished(sampler, tracee);
-    sampler->resetSigint = resets && regs->rdi == SIGINT;
-}
-
-/* Under a limit on address space the range is smaller, but its address is still asked for. */
-static bool reservesHeap(const struct user_regs_struct *call)
-{
-    bool placed = call->rdi != 0 && !(call->r10 & MAP_FIXED);
-    return call->orig_rax == SYS_mmap && call->rdx == PROT_NONE && call->r10 & MAP_ANONYMOUS &&
-           call->rsi >= (placed ? 1ull << 25 : 1ull << 30);
-}
-
-static void onLoadingCall(Sampler *sampler, const Tracee *tracee)
-{
-    bool failed = tracee->regs.rax > -4096ull;
-    sampler->loadingCalls += failed ? 1 : LOADING_FAILURES_PER_CALL;
-    if (!failed && reservesHeap(&tracee->regs))
-        recognise(sampler);
-    else if (sampler->loadingCalls > MAX_LOADING_CALLS * LOADING_FAILURES_PER_CALL)
-        enter(sampler, PHASE_FOREIGN);
-}
-
-/* Other threads may be collecting. Then the one that exits must wait for them, and so do we. */
-static void onExitHook(Sampler *sampler, Tracee *tracee)
-{
-    RtsPulse pulse = {0};
-    unforce(sampler);
-    enter(sampler, PHASE_EXITING);
-    analystHurry(sampler->capture.analyst);
-    tracerHold(sampler->capture.tracer, HOLD_SECONDS);
-    if (probe(sampler))
-        capturePulse(&sampler->capture, &pulse);
-    sampler->majorsAtExit = pulse.majorCollections;
-    sampler->seek.pulse = pulse;
-    sampler->owesExitSample = pulse.collecting;
-    if (!pulse.collecting)
-        sampleExit(sampler, tracee, MOMENT_EXITING, false);
-}
-
-/* The process ends with no landmark after the last. Unless we know that hs_exit has not run, the
- * runtime's structures may have been freed; it ends by SIGINT after a Ctrl-C. */
-static void onDeath(Sampler *sampler, Tracee *tracee)
-{
-    Capture *capture = &sampler->capture;
-    int status = (int)tracee->message;
-    bool intact = hasHook(sampler) ? injectHookIsArmed(&capture->injection, tracee->tid)
-                                   : WIFSIGNALED(status) && WTERMSIG(status) != SIGINT;
-    if (sampler->phase == PHASE_LOADING || sampler->phase == PHASE_FOREIGN)
-        sampler->neverStarted = captureIsHaskell(capture, &sampler->refusal);
-    else if (sampler->phase == PHASE_RUNNING && intact)
-        sampleExit(sampler, tracee, MOMENT_EXITING, false);
-    else if (sampler->phase == PHASE_RUNNING)
-        analystNote(capture->analyst, "The program's exit could not be caught, so the last sample "
-                                      "is from before it");
-    enter(sampler, PHASE_OVER);
-}
-
-/* The threaded runtime ends its workers on the way out: a hint for when there is no hook. */
-static void onThreadExit(Sampler *sampler)
-{
-    double now = clockNow();
-    if (sampler->phase != PHASE_RUNNING || hasHook(sampler) || now - sampler->lastThreadExit < 0.5)
-        return;
-    sampler->lastThreadExit = now;
-    sampler->watchGrant += WATCH_STOPS / 4;
-    tracerHold(sampler->capture.tracer, 0);
 }
 
 void samplerOnStop(Sampler *sampler, Tracee *tracee)
@@ -467,30 +372,18 @@ void samplerOnStop(Sampler *sampler, Tracee *tracee)
     uint64_t call = tracee->regs.orig_rax;
     bool sampling = sampler->phase == PHASE_RUNNING || sampler->phase == PHASE_EXITING;
     sampler->lastEvent = elapsed(sampler);
-    if (tracee->stop == STOP_EXEC)
-        enter(sampler, PHASE_LOADING);
-    else if (tracee->stop == STOP_RETURN && sampler->phase == PHASE_LOADING)
-        onLoadingCall(sampler, tracee);
+    if (sampler->phase == PHASE_LOADING && tracee->stop != STOP_EXIT)
+        startOnLoadingStop(sampler, tracee);
     else if (tracee->stop == STOP_RETURN && sampler->seek.active && sampler->seek.deferrals > 0)
         sampleIfOverdue(sampler);
     else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigprocmask)
         onSigprocmask(sampler, tracee);
     else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigaction)
-        onSigaction(sampler, tracee);
-    else if (tracee->stop == STOP_HOOK && sampler->phase == PHASE_RUNNING)
-        onExitHook(sampler, tracee);
+        exitOnSigaction(sampler, tracee);
     else if (tracee->stop == STOP_EXIT && (WIFSIGNALED(tracee->message) || call == SYS_exit_group))
-        onDeath(sampler, tracee);
+        exitOnDeath(sampler, tracee);
     else if (tracee->stop == STOP_EXIT)
-        onThreadExit(sampler);
-}
-
-/* With no hook, calls are traced for as long as that is cheap, in the hope of seeing the exit. */
-static bool watchesForExit(const Sampler *sampler)
-{
-    return !hasHook(sampler) &&
-           (double)sampler->capture.tracer->stops <
-               (double)sampler->watchGrant + WATCH_STOPS_PER_SECOND * elapsed(sampler);
+        exitOnThreadExit(sampler);
 }
 
 void samplerSettle(Sampler *sampler)
@@ -503,5 +396,5 @@ void samplerSettle(Sampler *sampler)
     sampler->capture.tracer->traceCalls =
         phase == PHASE_LOADING || phase == PHASE_EXITING ||
         (phase == PHASE_RUNNING &&
-         (sampler->seek.active || samplesEveryMajor(sampler) || watchesForExit(sampler)));
+         (sampler->seek.active || samplesEveryMajor(sampler) || exitIsWatchedFor(sampler)));
 }

@@ -1,93 +1,71 @@
 #include "attach/Session.h"
 
 #include "attach/Child.h"
-#include "attach/Sampler.h"
+#include "attach/Processes.h"
 
-#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
+
+/* After the first process and each Haskell program have ended, what is left gets this long to start
+ * another. */
+static const double START_GRACE = 0.25;
+/* An interrupt from this long before the end of the first process was meant to end the run. What is
+ * left then gets a moment to exit, as it may have had the signal too. */
+static const double INTERRUPT_MEMORY = 10, EXIT_GRACE = 1;
 
 typedef struct Session {
     const Arguments *arguments;
-    Analyst *analyst;
-    Tracer tracer;
-    Sampler sampler;
+    AnalysisThread *analysis;
+    Processes processes;
     bool failed;
     Error error;
 } Session;
-
-/* Does what is due, and leaves the process running. */
-static void advance(Session *session)
-{
-    samplerTick(&session->sampler);
-    for (Tracee *tracee; (tracee = tracerNext(&session->tracer));)
-        samplerOnStop(&session->sampler, tracee);
-    samplerSettle(&session->sampler);
-    tracerResume(&session->tracer);
-}
 
 static bool isInterrupt(int signal)
 {
     return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
-/* Clones need us until they have been read. Whoever interrupts us a second after the end has lost
- * patience with the analysis; before that, it is an echo of what ended the run. */
+/* Whoever interrupts us a second after the end has lost patience with the analysis; before that, it
+ * is an echo of what ended the run. */
 static void finishAnalyses(Session *session, const sigset_t *signals)
 {
     double began = clockNow();
-    analystHurry(session->analyst);
-    for (;;) {
-        bool busy = analystWaiting(session->analyst) > 0;
-        samplerLeave(&session->sampler);
-        advance(session);
-        if (!busy && !tracerHasClones(&session->tracer))
-            return;
-        int signal = awaitSignal(signals, clockNow() + 0.1, NULL);
+    while (!processesLeave(&session->processes)) {
+        double wake = fmin(processesAdvance(&session->processes), clockNow() + 0.1);
+        if (processesLeave(&session->processes))
+            break;
+        int signal = awaitSignal(signals, wake, NULL);
         if (isInterrupt(signal) && clockNow() - began > 1)
             dieOfSignal(signal);
     }
-}
-
-static void describeEnd(const Tracer *tracer, char *text, size_t size)
-{
-    int status = tracer->status;
-    if (!tracer->ended)
-        snprintf(text, size, "is still running");
-    else if (WIFEXITED(status))
-        snprintf(text, size, "exited with %d", WEXITSTATUS(status));
-    else if (sigabbrev_np(WTERMSIG(status)))
-        snprintf(text, size, "killed by SIG%s", sigabbrev_np(WTERMSIG(status)));
-    else
-        snprintf(text, size, "killed by signal %d", WTERMSIG(status));
+    processesAdvance(&session->processes);
 }
 
 static bool conclude(Session *session, Outcome *outcome, Error *error)
 {
-    const Sampler *sampler = &session->sampler;
-    const char *refusal = analystRefusal(session->analyst);
-    if (!refusal && sampler->refusal.message[0])
-        refusal = sampler->refusal.message;
-    if (analystSamples(session->analyst) == 0 && refusal)
-        return failWith(error, "%s", refusal);
-    if (analystSamples(session->analyst) == 0)
-        analystNote(session->analyst, sampler->neverStarted
-                                          ? "The program ended before its runtime had started"
-                                          : "The run ended before a sample could be taken");
-    char ending[48];
-    describeEnd(&session->tracer, ending, sizeof ending);
-    return analystFinish(session->analyst, ending, &outcome->findings, error);
+    const Error *failure = &session->processes.failure;
+    return processesConclude(&session->processes, error) &&
+           analysisFinish(session->analysis, &outcome->totals, error) &&
+           (!failure->message[0] || failWith(error, "%s", failure->message));
+}
+
+static bool openSession(Session *session, const Arguments *arguments, char *const command[],
+                        Error *error)
+{
+    *session =
+        (Session){.arguments = arguments, .analysis = analysisOpen(arguments, command, error)};
+    processesInit(&session->processes, arguments, session->analysis);
+    return session->analysis != NULL;
 }
 
 static void closeSession(Session *session)
 {
-    analystClose(session->analyst);
-    samplerFree(&session->sampler);
-    tracerFree(&session->tracer);
+    processesFree(&session->processes);
+    analysisClose(session->analysis);
 }
 
 /* We keep every library of the program open. */
@@ -100,72 +78,84 @@ static void raiseFileLimit(void)
     }
 }
 
-static bool mayBeStdout(const char *path)
-{
-    return path && (strncmp(path, "/dev/", 5) == 0 || strncmp(path, "/proc/", 6) == 0 ||
-                    strcmp(path, "-") == 0);
-}
-
-/* The other end of a pipe must see it close when the program closes it. */
-static void releaseStreams(const Arguments *arguments)
+static void releaseDescriptors(const Arguments *arguments)
 {
     const Options *options = &arguments->options;
     const char *outputs[] = {options->leakReportFile, options->jsonFile,       options->htmlFile,
                              options->foldedFile,     options->thunkGraphFile, arguments->saveFile};
-    int last = STDOUT_FILENO, null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (size_t i = 0; i < COUNT_OF(outputs); i++)
-        last = mayBeStdout(outputs[i]) ? STDIN_FILENO : last;
-    for (int fd = STDIN_FILENO; null >= 0 && fd <= last; fd++)
-        if (fcntl(fd, F_GETFD) == 0) /* else it was closed, and now is a file of ours */
-            dup2(null, fd);
-    if (null >= 0)
-        close(null);
+    childReleaseDescriptors(outputs, COUNT_OF(outputs));
 }
 
-static void followChild(Session *session, Child *child)
+/* Returns the time of the last interrupt, or 0. */
+static double followChild(Session *session, Child *child)
 {
-    for (advance(session); !session->tracer.ended; advance(session)) {
+    Tracer *first = session->processes.first;
+    double interrupted = 0;
+    for (;;) {
+        double wake = processesAdvance(&session->processes);
+        if (first->ended)
+            return interrupted;
         siginfo_t info;
-        double wake = fmin(session->sampler.wake, childRelay(child, &session->tracer));
-        if (awaitSignal(&child->signals, wake, &info))
-            childNoteSignal(child, &session->tracer, &info);
+        int signal = awaitSignal(&child->signals, fmin(wake, childRelay(child, first)), &info);
+        if (signal)
+            childNoteSignal(child, first, &info);
+        if (isInterrupt(signal))
+            interrupted = clockNow();
     }
-    finishAnalyses(session, &child->signals);
 }
 
-/* The command as the outputs name it. If the program writes NAME.hp, we write NAME.rtscope.hp. */
-static char **namedCommand(const Arguments *arguments, Pool *pool)
+/* A daemon is studied to its end. Any other process that is left behind is waited for only as long
+ * as no Haskell program has been seen, since it may be the one to start it. */
+static double timeToLeave(const Processes *processes)
 {
-    const Options *options = &arguments->options;
-    char **words = poolCopy(pool, arguments->operands, arguments->operandCount + 1, sizeof *words);
-    if (words && arguments->ownProfile && (options->profileTypes || options->profileRetainers))
-        words[0] = (char *)poolFormat(pool, "%s.rtscope", words[0]);
-    return pool->failed ? NULL : words;
+    if (!processesLive(processes))
+        return 0;
+    bool awaits = processesStudied(processes) || !processes->sawHaskell;
+    return awaits ? INFINITY : processes->lastEnd + START_GRACE;
+}
+
+static void followOrphans(Session *session, const sigset_t *signals, double interrupted)
+{
+    Processes *processes = &session->processes;
+    double tell = clockNow() + EXIT_GRACE;
+    double limit = interrupted > 0 && clockNow() - interrupted < INTERRUPT_MEMORY ? tell : INFINITY;
+    for (;;) {
+        double wake = processesAdvance(processes), end = fmin(limit, timeToLeave(processes));
+        if (clockNow() >= end)
+            return;
+        if (clockNow() >= tell && isinf(end)) {
+            const Process *awaited = processesStudied(processes) ?: processesLive(processes);
+            dprintf(STDERR_FILENO,
+                    "rtscope: the command has ended, but its process %d runs on; waiting for it. "
+                    "Interrupt rtscope to get the report now\n",
+                    awaited->tracer->pid);
+            tell = INFINITY;
+        }
+        wake = fmin(fmin(wake, end), clockNow() < tell ? tell : INFINITY);
+        if (isInterrupt(awaitSignal(signals, wake, NULL)))
+            limit = fmin(limit, clockNow() + EXIT_GRACE);
+    }
 }
 
 bool sessionRun(const Arguments *arguments, Outcome *outcome, Error *error)
 {
-    Pool pool = {0};
     Child child;
-    Session session = {.arguments = arguments};
-    char **command = namedCommand(arguments, &pool);
+    Session session;
     childPrepare(&child);
-    bool ok = command ? (session.analyst = analystOpen(arguments, command, error)) != NULL
-                      : failNoMemory(error);
+    if (!openSession(&session, arguments, arguments->operands, error))
+        return false;
+    Tracer *first = childStart(&child, &session.processes.tree, arguments->operands, error);
+    bool ok = first && processesBegin(&session.processes, first, error);
     if (ok) {
-        samplerInit(&session.sampler, arguments, &session.tracer, session.analyst);
-        ok = childStart(&child, &session.tracer, arguments->operands, error);
-        if (ok) {
-            raiseFileLimit();
-            releaseStreams(arguments);
-            followChild(&session, &child);
-            outcome->status = session.tracer.status;
-            ok = childDidStart(&child, arguments->operands[0], error) &&
-                 conclude(&session, outcome, error);
-        }
-        closeSession(&session);
+        raiseFileLimit();
+        releaseDescriptors(arguments);
+        followOrphans(&session, &child.signals, followChild(&session, &child));
+        finishAnalyses(&session, &child.signals);
+        outcome->status = first->status;
+        ok = childDidStart(&child, arguments->operands[0], error) &&
+             conclude(&session, outcome, error);
     }
-    poolFree(&pool);
+    closeSession(&session);
     return ok;
 }
 
@@ -182,11 +172,15 @@ static sigset_t attachSignals(void)
 
 static bool hasSeenEnough(Session *session, double deadline)
 {
-    if (session->tracer.ended || session->sampler.phase == PHASE_OVER)
+    const Process *process = processesFirst(&session->processes);
+    if (!process || !process->analyst || process->tracer->ended ||
+        (process->sampler.phase == PHASE_OVER && process->sampler.capture.unreadableSince == 0))
         return true;
     /* However short the duration, there is one sample; but -i0 takes only what comes. */
     const Arguments *arguments = session->arguments;
-    bool satisfied = analystSamples(session->analyst) > 0 ||
+    bool satisfied = analystSamples(process->analyst) > 0 ||
+                     process->sampler.phase != PHASE_RUNNING ||
+                     process->sampler.capture.unreadableSince > 0 ||
                      (arguments->duration > 0 && arguments->options.interval == 0);
     return satisfied && clockNow() >= deadline;
 }
@@ -196,15 +190,17 @@ static void *followProcess(void *context)
 {
     Session *session = context;
     sigset_t signals = attachSignals();
-    if (!tracerSeize(&session->tracer, session->arguments->pid, &session->error)) {
-        session->failed = true;
-        return NULL;
-    }
+    Processes *processes = &session->processes;
+    Tracer *first = treeSeize(&processes->tree, session->arguments->pid, &session->error);
     double deadline = clockNow() + session->arguments->duration;
-    if (!samplerAttach(&session->sampler))
+    session->failed = !first || !processesBegin(processes, first, &session->error);
+    if (session->failed)
         return NULL;
-    for (advance(session); !hasSeenEnough(session, deadline); advance(session)) {
-        double wake = fmin(session->sampler.wake, clockNow() < deadline ? deadline : INFINITY);
+    for (;;) {
+        double wake = processesAdvance(processes);
+        if (hasSeenEnough(session, deadline))
+            break;
+        wake = fmin(wake, clockNow() < deadline ? deadline : INFINITY);
         if (isInterrupt(awaitSignal(&signals, wake, NULL)))
             break;
     }
@@ -237,12 +233,11 @@ bool sessionAttach(const Arguments *arguments, Outcome *outcome, Error *error)
     raiseFileLimit();
 
     Pool pool = {0};
-    Session session = {.arguments = arguments};
+    Session session;
     char **command = procCommand(pid, &pool);
-    bool ok = command ? (session.analyst = analystOpen(arguments, command, error)) != NULL
+    bool ok = command ? openSession(&session, arguments, command, error)
                       : failWith(error, "cannot read /proc/%d/cmdline", pid);
     if (ok) {
-        samplerInit(&session.sampler, arguments, &session.tracer, session.analyst);
         ok = attachTo(&session, outcome, error);
         closeSession(&session);
     }

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "attach/Arguments.h"
+#include "report/ProcessFacts.h"
 
 typedef struct Outcome {
     int status; /* of the program under `run`, as from wait; otherwise 0 */
-    size_t findings;
+    RunTotals totals;
 } Outcome;
 
 /* If a program was started, these return only once it has ended, also on failure. */

@@ -17,8 +17,8 @@
 #include <unistd.h>
 
 typedef struct Source {
-    pid_t pid;
-    int mem; /* /proc/PID/mem, or -1 */
+    Proc proc;
+    int mem; /* a clone's /proc/PID/mem, or -1 */
     AddressSpace space;
     bool frozen, lost;
 } Source;
@@ -34,7 +34,7 @@ enum { MAX_FOREIGN_BYTES = 64 << 20, PAGEMAP_STEP = 4096 };
 static bool readProcess(Source *source, Addr address, char *buffer, size_t size)
 {
     if (source->mem < 0) {
-        bool ok = procRead(source->pid, address, buffer, size);
+        bool ok = procRead(source->proc, address, buffer, size);
         source->lost |= !ok && errno == ESRCH;
         return ok;
     }
@@ -97,16 +97,16 @@ static void releaseSource(void *context)
     free(source);
 }
 
-bool snapshotOpen(Snapshot *snapshot, pid_t pid, CodeFiles *files, const Registers *threads,
+bool snapshotOpen(Snapshot *snapshot, Proc proc, CodeFiles *files, const Registers *threads,
                   size_t threadCount, Error *error)
 {
     *snapshot = (Snapshot){0};
     Source *source = calloc(1, sizeof *source);
     if (!source)
         return failNoMemory(error);
-    *source = (Source){.pid = pid, .mem = -1};
+    *source = (Source){.proc = proc, .mem = -1};
     AddressSpace *space = &source->space;
-    if (!spaceRead(space, pid, files, error)) {
+    if (!spaceRead(space, proc, files, error)) {
         free(source);
         return false;
     }
@@ -188,7 +188,7 @@ static bool holdsMegablocks(const Region *region, const Heap *heap)
 static bool freezeRegions(Snapshot *snapshot, const Heap *heap, uint64_t limit)
 {
     Source *source = snapshot->source;
-    Copier copier = {snapshot->memory, procOpen(source->pid, "pagemap"), limit};
+    Copier copier = {snapshot->memory, procOpenPagemap(source->proc), limit};
     for (size_t i = 0; i < source->space.regions.count && copier.bytesLeft > 0; i++) {
         Region *region = &source->space.regions.items[i];
         if (isKept(region) &&
@@ -215,7 +215,7 @@ bool snapshotFreeze(Snapshot *snapshot, Error *error)
 
 void snapshotSharesPages(Snapshot *snapshot)
 {
-    snapshot->source->mem = procOpen(snapshot->source->pid, "mem");
+    snapshot->source->mem = procOpen(snapshot->source->proc.pid, "mem");
 }
 
 bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, const bool *cancel)

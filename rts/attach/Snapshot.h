@@ -9,8 +9,9 @@ typedef struct Snapshot {
     struct Source *source; /* belongs to `memory` */
 } Snapshot;
 
-/* Reads `pid` on demand, so it shows one moment only for as long as that process stands still. */
-bool snapshotOpen(Snapshot *snapshot, pid_t pid, CodeFiles *files, const Registers *threads,
+/* Reads the process on demand, so it shows one moment only for as long as that stands still. Its
+ * files must stay open until the snapshot is frozen or closed. */
+bool snapshotOpen(Snapshot *snapshot, Proc proc, CodeFiles *files, const Registers *threads,
                   size_t threadCount, Error *error);
 
 /* Copies every page that the process has written, after which it may run on or exit. If that

@@ -1,52 +1,56 @@
 /* The code that we copy into the target. It is data here, and position independent. Each stub
  * runs to its end and leaves the program as it found it, whether or not a tracer is there.
- * See Inject.c. */
+ * See ExitHook.c, Inject.c and Permission.c. */
+#include "attach/Stubs.h"
+
 #include <sys/syscall.h>
 
 #define LABEL(name) .globl name; .hidden name; name:
 
-#define SIGURG 23
 #define SIG_SETMASK 2
 #define WAIT_FOR_CLONE 0x80000000
 #define CLOSE_RANGE_UNSHARE 2
-#define RED_ZONE 128
 /* CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD */
 #define NEW_THREAD 0x10f00
 
         .section .rodata
 
 /* Stands in for the runtime's onExitHook, a function of no arguments. Puts the real hook back,
- * raises SIGURG, which is ignored unless a tracer sees it, and goes on to the real hook. If the
- * program has a handler for SIGURG, it raises nothing. */
+ * waits while the deadline lies a little ahead, and goes on to the real hook. */
 LABEL(exitStub)
         mov     .Lslot(%rip), %rax
         mov     .Lreal(%rip), %r8
         mov     %r8, (%rax)
-        mov     $SYS_rt_sigaction, %eax
-        mov     $SIGURG, %edi
-        xor     %esi, %esi
-        lea     -32(%rsp), %rdx
-        mov     $8, %r10d
-        syscall
-        cmpq    $1, (%rdx)              /* SIG_DFL or SIG_IGN */
-        ja      1f
-        mov     $SYS_getpid, %eax
-        syscall
-        mov     %eax, %edi
-        mov     $SYS_gettid, %eax
-        syscall
-        mov     %eax, %esi
-        mov     $SIGURG, %edx
-        mov     $SYS_tgkill, %eax
-        syscall
-LABEL(exitStubRaised)
-1:      jmp     *%r8
+1:      pause
+        rdtsc
+        shl     $32, %rdx
+        or      %rax, %rdx
+        mov     .Ldeadline(%rip), %rax
+        sub     %rdx, %rax
+        shr     $(EXIT_LEASE_BITS), %rax
+        jz      1b
+        jmp     *%r8
+        .org    exitStub + EXIT_STUB_BYTES - 24
 LABEL(exitStubData)
+.Ldeadline:
+        .quad   0
 .Lreal: .quad   0
 .Lslot: .quad   0
 LABEL(exitStubEnd)
 
-/* Entered with all signals blocked, a CloneFrame at %rsp, and the flags for the copy in %r9. */
+LABEL(callStubs)
+
+/* Entered with the address of a SavedFrame at %rsp, and the registers set for a call that moves
+ * the rest of some bytes. Adds their number to the saved result, which stands if the call fails. */
+LABEL(restOfCallStub)
+        syscall
+        pop     %rsp
+        test    %rax, %rax
+        js      .Lrestore
+        add     %rax, 8(%rsp)
+        jmp     .Lrestore
+
+/* Entered with all signals blocked, a SavedFrame at %rsp, and the flags for the copy in %r9. */
 LABEL(cloneStub)
         mov     $SYS_clone, %eax
         mov     $NEW_THREAD, %edi
@@ -61,6 +65,7 @@ LABEL(cloneStubReturn)
         xor     %edx, %edx
         mov     $8, %r10d
         syscall
+.Lrestore:
         pop     %rax                    /* the mask */
         pop     %rax
         pop     %rdi
@@ -71,7 +76,7 @@ LABEL(cloneStubReturn)
         pop     %rcx
         pop     %r11
         popfq
-        ret     $RED_ZONE
+        ret     $(RED_ZONE)
 
 /* The helper thread and the copy use no stack. If there is no copy, the helper exits with errno. */
 .Lhelper:
@@ -98,6 +103,24 @@ LABEL(cloneStubReturn)
 .Lexit:
         mov     $SYS_exit, %eax
         syscall
-LABEL(cloneStubEnd)
+LABEL(callStubsEnd)
+
+/* Takes the place of a new program's first instructions, and runs it again with the arguments and
+ * the environment that the kernel has laid on its stack. */
+LABEL(execStub)
+        mov     .Lpath(%rip), %rdi
+        mov     (%rsp), %rax            /* argc */
+        lea     8(%rsp), %rsi
+        lea     16(%rsp,%rax,8), %rdx
+        mov     $SYS_execve, %eax
+        syscall
+        mov     $126, %edi
+        mov     $SYS_exit_group, %eax
+        syscall
+LABEL(execStubData)
+.Lpath: .quad   0
+LABEL(execStubOwnPath)
+        .asciz  "/proc/self/exe"
+LABEL(execStubEnd)
 
         .section .note.GNU-stack, "", @progbits

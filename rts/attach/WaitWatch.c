@@ -73,7 +73,7 @@ static bool readMemory(void *memory, Addr address, void *buffer, size_t size)
     return memoryRead(memory, address, buffer, size);
 }
 
-double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *probe, pid_t pid,
+double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *probe, Proc proc,
                      CodeFiles *files)
 {
     double now = clockNow();
@@ -85,7 +85,7 @@ double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *pro
     RtsPulse pulse;
     watch->target.layout = target->layout;
     watch->target.threaded = target->threaded;
-    if (snapshotOpen(&live, pid, files, NULL, 0, &ignored)) {
+    if (snapshotOpen(&live, proc, files, NULL, 0, &ignored)) {
         HeapIndex none = {0};
         Heap heap = {.target = &watch->target, .memory = live.memory, .index = &none};
         double since = watch->lastLook > 0 ? now - watch->lastLook : LOOK_INTERVAL;

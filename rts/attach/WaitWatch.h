@@ -17,7 +17,7 @@ typedef struct WaitWatch {
 } WaitWatch;
 
 /* Looks, if that is due. Returns the time of the next look, on clockNow's clock. */
-double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *probe, pid_t pid,
+double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *probe, Proc proc,
                      CodeFiles *files);
 /* Hands over what has been seen; the caller frees the items. */
 Waits waitWatchTake(WaitWatch *watch);

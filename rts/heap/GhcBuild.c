@@ -223,5 +223,5 @@ bool ghcRecognise(Memory *memory, GhcBuild *build, Error *error)
         return failNoMemory(error);
     return failAs(error, ERROR_NOT_HASKELL,
                   "not a Haskell program: it holds no GHC runtime; give an x86-64 "
-                  "executable that GHC built, or a script that ends by exec'ing one");
+                  "executable that GHC built, or a command that runs one");
 }

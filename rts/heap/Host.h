@@ -2,6 +2,7 @@
  * child may call it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -9,5 +10,16 @@
 uint64_t hostNumber(const char *path, const char *key, int base, uint64_t otherwise);
 
 /* Bytes that a process can still take before the machine swaps, or one of its cgroups is at its
- * limit. Cached files count as free. Nearly UINT64_MAX if the kernel does not say. */
+ * limit or is throttled. Cached files count as free. It is half of that in a cgroup that would be
+ * killed as a whole. Nearly UINT64_MAX if the kernel does not say. */
 uint64_t hostHeadroom(pid_t pid);
+
+/* What a process's limits leave for a clone of it. */
+typedef struct HostRoom {
+    uint64_t bytes;  /* as from hostHeadroom */
+    bool fewTasks;   /* it is near RLIMIT_NPROC, or a cgroup is near pids.max */
+    bool killsGroup; /* memory.oom.group: if the kernel kills one process, it kills them all */
+    bool hidden;     /* a cgroup is in a namespace that we cannot see, and may have any limit */
+} HostRoom;
+
+HostRoom hostRoom(pid_t pid);

@@ -320,6 +320,7 @@ static void putRun(Builder *b, json_t *document, const Report *report, const Run
     for (size_t i = 0; run->command[i]; i++)
         putString(b, command, NULL, run->command[i]);
     putString(b, target, "ending", run->ending);
+    put(b, target, "pid", json_null());
     json_t *asked = putObject(b, document, "requested");
     putFlag(b, asked, "fragmentation", run->options->fragmentation);
     putFlag(b, asked, "blackholes", run->options->blackholes);
@@ -349,11 +350,23 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     putMegablocks(b, document, &report->megablocks);
     putBlackholes(b, document, &report->blackholes);
     putSanity(b, document, &report->sanity);
+    putArray(b, document, "other_processes");
     if (!b->failed)
         return document;
     json_decref(document);
     failNoMemory(error);
     return NULL;
+}
+
+bool documentSetProcess(json_t *document, const ProcessFacts *process, Error *error)
+{
+    Builder builder = {0}, *b = &builder;
+    json_t *target = field(document, "target");
+    putCount(b, target, "pid", process->pid);
+    putFlag(b, target, "launcher", process->isLauncher);
+    putReal(b, target, "seconds", process->seconds);
+    putReal(b, target, "unseen_seconds", process->unseenSeconds);
+    return !b->failed || failNoMemory(error);
 }
 
 static bool mentions(const json_t *finding, const char *text)

@@ -4,6 +4,7 @@
 
 #include "diag/Results.h"
 #include "report/Options.h"
+#include "report/ProcessFacts.h"
 #include "report/Text.h"
 
 #include <jansson.h>
@@ -24,6 +25,8 @@ json_t *documentRead(const char *path, Error *error);
  * that are in range, with each dominator after its parent. */
 json_t *documentParse(const char *bytes, size_t count, Error *error);
 
+/* Adds to "target" all but the ending. */
+bool documentSetProcess(json_t *document, const ProcessFacts *process, Error *error);
 /* Moves the findings that --ignore accepts to "ignored_findings". */
 bool documentIgnore(json_t *document, const Options *options, Error *error);
 

@@ -59,6 +59,10 @@ static const Field TARGET[] = {
     MAY("version_tested", FLAG),
     MAY("command", STRINGS),
     MAY("ending", STRING),
+    MAY("pid", COUNT),
+    MAY("launcher", FLAG),
+    MAY("seconds", REAL),
+    MAY("unseen_seconds", REAL),
     {0},
 };
 static const Field REQUESTED[] = {
@@ -184,6 +188,8 @@ static const Field DOCUMENT[] = {
     {"megablock_use", OBJECT, false, MEGABLOCK_USE},
     {"blackholes", OBJECT, false, BLACKHOLES},
     {"sanity", OBJECT, false, SANITY},
+    MAY("run_notes", STRINGS),
+    {"other_processes", OBJECTS, false, (const Field[]){{0}}}, /* see checkOtherProcesses */
     {0},
 };
 
@@ -278,6 +284,20 @@ static bool checkIndices(const json_t *document, Error *error)
     return true;
 }
 
+static bool checkOtherProcesses(const json_t *document, Error *error)
+{
+    for (size_t i = 0; i < lengthAt(document, "other_processes"); i++) {
+        const json_t *other = json_array_get(field(document, "other_processes"), i);
+        char where[48];
+        snprintf(where, sizeof where, "other_processes[%zu].", i);
+        if (!checkShape(other, DOCUMENT, where, error) || !checkIndices(other, error))
+            return false;
+        if (lengthAt(other, "other_processes") > 0)
+            return failWith(error, "%sother_processes should be empty", where);
+    }
+    return true;
+}
+
 static bool checkDocument(const json_t *document, Error *error)
 {
     json_int_t format = json_integer_value(field(document, "format"));
@@ -288,7 +308,8 @@ static bool checkDocument(const json_t *document, Error *error)
                         "the report has format %lld and this rtscope reads format %d: "
                         "use a newer rtscope",
                         (long long)format, DOCUMENT_FORMAT);
-    return checkShape(document, DOCUMENT, "", error) && checkIndices(document, error);
+    return checkShape(document, DOCUMENT, "", error) && checkIndices(document, error) &&
+           checkOtherProcesses(document, error);
 }
 
 json_t *documentParse(const char *bytes, size_t count, Error *error)

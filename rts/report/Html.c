@@ -4,6 +4,7 @@
  * Note [The size of the page]
  * Every string has a bounded length, and every list a length bounded by `detail`. A page that is
  * too large is built again with half the detail, so the limit holds for any document. */
+#include "report/OtherProcesses.h"
 #include "report/PageData.h"
 #include "report/Prose.h"
 #include "report/Render.h"
@@ -176,6 +177,32 @@ static void putData(Text *out, const json_t *document, size_t detail)
     textFree(&json);
 }
 
+/* The charts are of the top level alone. */
+static void putOtherProcesses(Text *out, const json_t *document, size_t detail)
+{
+    const json_t *others = field(document, "other_processes");
+    size_t count = json_array_size(others), limit = detail / 32;
+    if (count == 0)
+        return;
+    textPut(out, "<section id=processes><h2>Other processes</h2>\n");
+    for (size_t i = 0; i < count && i < limit; i++) {
+        const json_t *other = json_array_get(others, i);
+        Text words = {0};
+        proseProcess(&words, other);
+        putWords(out, "<h3>", &words, "</h3>\n");
+        proseRun(&words, other);
+        putWords(out, "<p class=hint>", &words, "</p>\n");
+        putFindings(out, other, false, detail / 256);
+        putFindings(out, other, true, detail / 256);
+        if (processIsNotable(other))
+            putCaveats(out, other, detail / 256);
+    }
+    if (count > limit)
+        textFormat(out, "<p class=hint>And %zu more, which the JSON report lists.</p>\n",
+                   count - limit);
+    textPut(out, "</section>\n");
+}
+
 static void putPage(Text *out, const json_t *document, size_t detail)
 {
     putHeader(out, document);
@@ -183,7 +210,9 @@ static void putPage(Text *out, const json_t *document, size_t detail)
     putFindings(out, document, false, detail / 16);
     putFindings(out, document, true, detail / 16);
     putCaveats(out, document, detail / 16);
-    textPut(out, "</section>\n<noscript><p>The charts and tables need JavaScript.</p></noscript>\n"
+    textPut(out, "</section>\n");
+    putOtherProcesses(out, document, detail);
+    textPut(out, "<noscript><p>The charts and tables need JavaScript.</p></noscript>\n"
                  "</main>\n");
     putData(out, document, detail);
     textFormat(out, "<script>\n\"use strict\";\n%s</script>\n</html>\n", rtscopePageScript);

@@ -1,6 +1,7 @@
 #include "report/Prose.h"
 
 #include "heap/Pool.h"
+#include "report/OtherProcesses.h"
 #include "report/Vocabulary.h"
 
 #include <string.h>
@@ -28,6 +29,8 @@ Verdict verdictOf(const json_t *document)
 {
     if (lengthAt(document, "findings") > 0 || countAt(field(document, "sanity"), "fault_count") > 0)
         return VERDICT_BAD;
+    if (processesTotals(document).unseen)
+        return VERDICT_UNSURE;
     bool judged = samplesTaken(document) > 0 && !json_is_false(field(document, "growth_judged"));
     return judged ? VERDICT_GOOD : VERDICT_UNSURE;
 }
@@ -42,7 +45,7 @@ static void putBetween(Text *out, const char *before, const char *name, const ch
     textPut(out, after);
 }
 
-void proseVerdict(Text *out, const json_t *document)
+static void putOwnVerdict(Text *out, const json_t *document)
 {
     size_t findings = lengthAt(document, "findings");
     size_t ignored = lengthAt(document, "ignored_findings");
@@ -66,10 +69,28 @@ void proseVerdict(Text *out, const json_t *document)
         textPut(out, ", but too few samples to judge growth");
 }
 
+/* A run that was not seen whole is never said to have no findings. */
+void proseVerdict(Text *out, const json_t *document)
+{
+    RunTotals totals = processesTotals(document);
+    size_t elsewhere = 0;
+    for (size_t i = 0; i < lengthAt(document, "other_processes"); i++)
+        elsewhere +=
+            processesTotals(json_array_get(field(document, "other_processes"), i)).findings;
+    if (totals.findings > 0 || !totals.unseen)
+        putOwnVerdict(out, document);
+    if (elsewhere > 0)
+        textFormat(out, ", and %zu in other processes", elsewhere);
+    textPut(out, totals.findings > 0 && totals.unseen ? "; " : "");
+    proseUnseen(out, document);
+}
+
 void proseRun(Text *out, const json_t *document)
 {
     const json_t *target = field(document, "target"), *samples = field(document, "samples");
     const char *runtime = stringAt(target, "runtime");
+    if (lengthAt(document, "other_processes") > 0)
+        textFormat(out, "process %llu; ", (unsigned long long)countAt(target, "pid"));
     if (*runtime) {
         textName(out, strcmp(runtime, "ghc") == 0 ? "GHC" : runtime, NAME_COLUMNS);
         putBetween(out, " ", stringAt(target, "version"), "");
@@ -259,6 +280,14 @@ static void putSampleCaveats(Text *out, const json_t *document)
                    figureOf(invalid, "invalid closure").text);
 }
 
+static void putNotes(Text *out, const json_t *notes)
+{
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        textName(out, stringOf(json_array_get(notes, i)), NOTE_COLUMNS);
+        textPut(out, "\n");
+    }
+}
+
 void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
 {
     const json_t *target = field(document, "target"), *blocks = field(document, "blocks");
@@ -279,8 +308,6 @@ void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
         textName(out, stringAt(blocks, "unchecked_because"), NOTE_COLUMNS);
         textPut(out, "\n");
     }
-    for (size_t i = 0; i < lengthAt(document, "notes"); i++) {
-        textName(out, stringOf(json_array_get(field(document, "notes"), i)), NOTE_COLUMNS);
-        textPut(out, "\n");
-    }
+    putNotes(out, field(document, "notes"));
+    putNotes(out, field(document, "run_notes"));
 }

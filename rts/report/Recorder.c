@@ -1,6 +1,7 @@
 #include "report/Recorder.h"
 
 #include "report/Command.h"
+#include "report/OtherProcesses.h"
 #include "report/Profile.h"
 #include "report/Render.h"
 
@@ -44,6 +45,11 @@ struct Recorder {
     Profile profile;
     Outcome profiling, protecting;
     bool progressShown;
+    Recorder *run; /* the recorder of the whole run, if this is of one of its processes */
+    /* Of a whole run: */
+    json_t *documents, *notes;
+    size_t dropped;
+    VECTOR(const char *) profileNames;
 };
 
 static void record(Outcome *outcome, bool done)
@@ -176,27 +182,45 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
     };
 }
 
-static const char *profilePath(Recorder *recorder, const char *extension)
+static const char *profileName(Recorder *recorder)
 {
     const char *name = recorder->command[0] ? basename(recorder->command[0]) : "";
     size_t length = strlen(name);
     if (length > 4 && strcmp(name + length - 4, ".stg") == 0)
         length -= 4;
-    return poolFormat(&recorder->pool, "%.*s.%s", (int)length, name, extension);
+    return poolFormat(&recorder->pool, "%.*s", (int)length, name);
 }
 
-static bool prepare(Recorder *recorder, Error *error)
+/* The run's own profile only shows early that one can be written. Each process has its own. */
+static bool openProcessProfile(Recorder *recorder, const char *profile, const char *sets,
+                               Error *error)
+{
+    Outputs *own = &recorder->outputs, *run = &recorder->run->outputs;
+    if (!openOutputs(own, &(Options){0}, profile, sets, error))
+        return false;
+    for (OutputKind kind = OUTPUT_PROFILE; kind <= OUTPUT_SETS; kind++)
+        if (run->of[kind])
+            outputClose(run->of[kind]);
+    for (size_t i = 0; i < own->set.count; i++)
+        if (!outputSetAdmits(&run->set, &own->set.items[i], error))
+            return false;
+    return true;
+}
+
+static bool prepare(Recorder *recorder, const char *name, Error *error)
 {
     const Options *options = &recorder->options;
     Outputs *outputs = &recorder->outputs;
     bool profiling = options->profileTypes || options->profileRetainers;
-    const char *profile = profiling ? profilePath(recorder, "hp") : NULL;
-    const char *sets = options->profileRetainers ? profilePath(recorder, "prof") : NULL;
+    const char *profile = profiling ? poolFormat(&recorder->pool, "%s.hp", name) : NULL;
+    const char *sets =
+        options->profileRetainers ? poolFormat(&recorder->pool, "%s.prof", name) : NULL;
     if (recorder->pool.failed)
         return failNoMemory(error);
     StudyOptions wanted = studyOptionsFor(recorder);
     recorder->study = studyOpen(&wanted, error);
-    if (!recorder->study || !openOutputs(outputs, options, profile, sets, error))
+    if (!recorder->study || !(recorder->run ? openProcessProfile(recorder, profile, sets, error)
+                                            : openOutputs(outputs, options, profile, sets, error)))
         return false;
     if (!options->leakReportFile &&
         (options->leakReport || options->fragmentation || options->blackholes || options->sanity))
@@ -212,7 +236,8 @@ static bool prepare(Recorder *recorder, Error *error)
     return profileBegin(&recorder->profile, recorder->command, error);
 }
 
-Recorder *recorderOpen(const Options *options, char *const command[], Error *error)
+static Recorder *openRecorder(const Options *options, char *const command[], Recorder *run,
+                              const char *name, Error *error)
 {
     Recorder *recorder = calloc(1, sizeof *recorder);
     if (!recorder) {
@@ -220,11 +245,33 @@ Recorder *recorderOpen(const Options *options, char *const command[], Error *err
         return NULL;
     }
     recorder->options = *options;
+    recorder->run = run;
     recorder->command = commandToShow(&recorder->pool, command, options->values);
-    if (recorder->command ? prepare(recorder, error) : failNoMemory(error))
+    if (recorder->command ? prepare(recorder, name ?: profileName(recorder), error)
+                          : failNoMemory(error))
         return recorder;
     recorderClose(recorder);
     return NULL;
+}
+
+Recorder *recorderOpen(const Options *options, char *const command[], Error *error)
+{
+    return openRecorder(options, command, NULL, NULL, error);
+}
+
+Recorder *recorderOpenProcess(Recorder *run, char *const command[], int pid, const char *name,
+                              Error *error)
+{
+    bool profiling = run->options.profileTypes || run->options.profileRetainers;
+    for (size_t i = 0; profiling && i < run->profileNames.count; i++)
+        if (strcmp(name, run->profileNames.items[i]) == 0)
+            name = poolFormat(&run->pool, "%s.%d", name, pid);
+    if (profiling &&
+        (!VECTOR_PUSH(run->profileNames, poolString(&run->pool, name)) || run->pool.failed)) {
+        failNoMemory(error);
+        return NULL;
+    }
+    return openRecorder(&run->options, command, run, name, error);
 }
 
 void recorderClose(Recorder *recorder)
@@ -235,6 +282,9 @@ void recorderClose(Recorder *recorder)
     if (recorder->study)
         studyClose(recorder->study);
     profileFree(&recorder->profile);
+    json_decref(recorder->documents);
+    json_decref(recorder->notes);
+    free(recorder->profileNames.items);
     poolFree(&recorder->pool);
     free(recorder);
 }
@@ -261,6 +311,9 @@ bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Er
     Outcome *protecting = &recorder->protecting;
     record(protecting,
            outputSetProtectCode(&recorder->outputs.set, heap->memory, &protecting->latest));
+    if (recorder->run)
+        record(protecting, outputSetProtectCode(&recorder->run->outputs.set, heap->memory,
+                                                &protecting->latest));
     const Sample *sample = studySample(recorder->study, heap, facts, error);
     showProgress(recorder, NULL, 0);
     if (!sample)
@@ -271,32 +324,78 @@ bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Er
     return true;
 }
 
-static size_t complaintsIn(const json_t *document)
+/* Concludes the study and ends the profile. A failure of the profile is left in `outcome`. */
+static json_t *conclude(Recorder *recorder, const char *ending, Outcome *outcome, Error *error)
 {
-    return lengthAt(document, "findings") + (countAt(field(document, "sanity"), "fault_count") > 0);
-}
-
-bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error)
-{
-    *findings = 0;
     const Report *report = studyConclude(recorder->study, error);
     showProgress(recorder, NULL, 0);
     if (!report)
-        return false;
+        return NULL;
     RunFacts run = {recorder->command, ending, &recorder->options};
     json_t *document = documentOf(report, &run, error);
     if (!document || !documentIgnore(document, &recorder->options, error)) {
         json_decref(document);
-        return false;
+        return NULL;
     }
-    *findings = complaintsIn(document);
-    Outcome outcome = recorder->protecting.failed ? recorder->protecting : recorder->profiling;
+    *outcome = recorder->protecting.failed ? recorder->protecting : recorder->profiling;
     if (isProfiling(recorder))
-        record(&outcome, profileEnd(&recorder->profile, report, &outcome.latest));
-    writeOutputs(&recorder->outputs, document, &recorder->options, &outcome);
+        record(outcome, profileEnd(&recorder->profile, report, &outcome->latest));
+    return document;
+}
+
+/* Takes over the document. */
+static bool publish(Recorder *recorder, json_t *document, Outcome *outcome, Error *error)
+{
+    writeOutputs(&recorder->outputs, document, &recorder->options, outcome);
+    record(outcome, outputSetFinish(&recorder->outputs.set, &outcome->latest));
+    json_decref(document);
+    return succeeded(outcome, error);
+}
+
+bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error)
+{
+    Outcome outcome;
+    json_t *document = conclude(recorder, ending, &outcome, error);
+    *findings = processesTotals(document).findings;
+    return document && publish(recorder, document, &outcome, error);
+}
+
+bool recorderFinishProcess(Recorder *recorder, const ProcessFacts *facts, size_t *findings,
+                           Error *error)
+{
+    Recorder *run = recorder->run;
+    Outcome outcome;
+    json_t *document = conclude(recorder, facts->ending, &outcome, error);
+    *findings = processesTotals(document).findings;
+    if (!document)
+        return false;
     record(&outcome, outputSetFinish(&recorder->outputs.set, &outcome.latest));
+    record(&outcome, documentSetProcess(document, facts, &outcome.latest));
+    run->documents = run->documents ?: json_array();
+    record(&outcome,
+           processesKeep(run->documents, document, &run->dropped) || failNoMemory(&outcome.latest));
     json_decref(document);
     return succeeded(&outcome, error);
+}
+
+void recorderNoteRun(Recorder *run, const char *text)
+{
+    run->notes = run->notes ?: json_array();
+    run->pool.failed |= json_array_append_new(run->notes, json_string(text)) != 0;
+}
+
+bool recorderFinishRun(Recorder *run, RunTotals *totals, Error *error)
+{
+    if (run->dropped > 0)
+        recorderNoteRun(run, poolFormat(&run->pool, "The report leaves out %s with no finding",
+                                        figureOf(run->dropped, "smaller program").text));
+    if (run->pool.failed)
+        return failNoMemory(error);
+    if (json_array_size(run->documents) == 0)
+        return failWith(error, "no report could be made");
+    json_t *document = processesCombine(run->documents, run->notes, error);
+    *totals = processesTotals(document);
+    return document && publish(run, document, &(Outcome){0}, error);
 }
 
 static bool canRender(const char *path, const json_t *document, const Options *options,
@@ -318,17 +417,18 @@ static bool usesStdout(const OutputSet *set)
     return false;
 }
 
-bool renderSavedReport(const char *path, const Options *options, size_t *findings, Error *error)
+bool renderSavedReport(const char *path, const Options *options, RunTotals *totals, Error *error)
 {
-    *findings = 0;
-    json_t *document = documentRead(path, error);
+    *totals = (RunTotals){0};
+    json_t *saved = documentRead(path, error);
+    json_t *document = saved ? processesIgnore(saved, options, error) : NULL;
+    json_decref(saved);
     if (!document)
         return false;
     Outputs outputs = {0};
     Outcome outcome = {0};
     Error *latest = &outcome.latest;
-    record(&outcome, documentIgnore(document, options, latest) &&
-                         canRender(path, document, options, latest) &&
+    record(&outcome, canRender(path, document, options, latest) &&
                          openOutputs(&outputs, options, NULL, NULL, latest) &&
                          outputSetProtect(&outputs.set, path, "the report being read", latest));
     if (!outcome.failed) {
@@ -336,7 +436,7 @@ bool renderSavedReport(const char *path, const Options *options, size_t *finding
             sendTextTo(&outputs, usesStdout(&outputs.set) ? STDERR_FILENO : STDOUT_FILENO);
         Options withText = *options;
         withText.leakReport = true;
-        *findings = complaintsIn(document);
+        *totals = processesTotals(document);
         writeOutputs(&outputs, document, &withText, &outcome);
     }
     record(&outcome, outputSetFinish(&outputs.set, latest));

@@ -5,6 +5,7 @@
 #include "diag/Study.h"
 #include "report/Options.h"
 #include "report/OutputSet.h"
+#include "report/ProcessFacts.h"
 
 typedef struct Recorder Recorder;
 
@@ -29,6 +30,19 @@ bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Er
  * plus one if the heap is corrupt. An output that fails does not stop the others. */
 bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error);
 
+/* For a run of several processes, the recorder from recorderOpen takes no sample and has the
+ * outputs. Each program has one of these, with its own study and its own profile: NAME.hp, or
+ * NAME.PID.hp if an earlier program had that name. Close it before the run's. */
+Recorder *recorderOpenProcess(Recorder *run, char *const command[], int pid, const char *name,
+                              Error *error);
+/* As recorderFinish, but gives the report to the run's recorder and writes only the profile. */
+bool recorderFinishProcess(Recorder *recorder, const ProcessFacts *facts, size_t *findings,
+                           Error *error);
+/* A line about the run as a whole, in UTF-8. */
+void recorderNoteRun(Recorder *run, const char *text);
+/* Writes every output, from the programs that have finished. */
+bool recorderFinishRun(Recorder *run, RunTotals *totals, Error *error);
+
 /* Renders a saved JSON report again: as text on stdout or in leakReportFile, and to the files that
  * the options name. */
-bool renderSavedReport(const char *path, const Options *options, size_t *findings, Error *error);
+bool renderSavedReport(const char *path, const Options *options, RunTotals *totals, Error *error);

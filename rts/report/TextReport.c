@@ -1,5 +1,6 @@
 /* The text report: the verdict, then the evidence, then what limits it. To fit one screen it
  * shortens lists, and says so; it never leaves out a caveat. */
+#include "report/OtherProcesses.h"
 #include "report/Prose.h"
 #include "report/Screen.h"
 #include "report/Vocabulary.h"
@@ -11,6 +12,7 @@ enum {
     BRIEF_FINDINGS = 2,
     SMALL_HOLDING_BYTES = 64 * 1024, /* a Handle and the IO manager are smaller */
     LOST_GROUPS = 20,
+    OTHER_PROCESSES = 5,
     HOLDINGS = 3,
     COMPLETE_HOLDINGS = 20,
     DETAIL_INDENT = 12,
@@ -229,6 +231,39 @@ static void showCaveats(const Screen *screen)
     textFree(&caveats);
 }
 
+static void showOtherProcess(const Screen *screen)
+{
+    Text words = {0};
+    bool notable = processIsNotable(screen->document);
+    textPut(screen->out, notable ? "\n" : "  ");
+    proseProcess(&words, screen->document);
+    textPut(&words, "; ");
+    proseRun(&words, screen->document);
+    screenWrapText(screen, &words, 4);
+    if (!notable)
+        return;
+    showFindings(screen);
+    if (screen->style->sanity)
+        showSanity(screen);
+    showCaveats(screen);
+}
+
+/* Those with findings come first, and those with nothing to show get one line each. */
+static void showOtherProcesses(const Screen *screen)
+{
+    const json_t *others = field(screen->document, "other_processes");
+    size_t count = json_array_size(others), shown = shownOf(screen, count, OTHER_PROCESSES);
+    if (count == 0)
+        return;
+    screenHeading(screen, "Other processes");
+    textPut(screen->out, "\n");
+    for (size_t i = 0; i < shown; i++)
+        showOtherProcess(&(Screen){screen->out, json_array_get(others, i), screen->style});
+    if (shown < count)
+        textFormat(screen->out, "  ... and %zu more, which --leak-report=FILE lists\n",
+                   count - shown);
+}
+
 void renderText(Text *out, const json_t *document, const TextStyle *style)
 {
     const Screen screen = {out, document, style};
@@ -248,4 +283,6 @@ void renderText(Text *out, const json_t *document, const TextStyle *style)
     if (style->sanity)
         showSanity(&screen);
     showCaveats(&screen);
+    if (style->leaks)
+        showOtherProcesses(&screen);
 }

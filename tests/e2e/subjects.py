@@ -4,10 +4,14 @@ import contextlib
 import functools
 import json
 import os
+import pty
 import select
+import shutil
 import signal
 import subprocess
+import tempfile
 import time
+import zlib
 from pathlib import Path
 
 from support import BUILD, ROOT, RTSCOPE, compile_haskell
@@ -15,6 +19,7 @@ from support import BUILD, ROOT, RTSCOPE, compile_haskell
 SOURCE = ROOT / "tests" / "programs" / "attach" / "Subject.hs"
 ENTRY_BYTES = 80  # a Bin and two boxed Ints
 PATIENCE = 60
+NOBODY = 65534
 
 
 def subject(threaded=True):
@@ -126,3 +131,57 @@ def is_free(pid):
     """Whether no thread is traced or stopped."""
     return all(thread["TracerPid"] == "0" and thread["State"][0] not in "tT"
                for thread in threads(pid))
+
+
+def guarded(threaded=True):
+    """Guarded.hs. The checksum makes a change to its C part build it again."""
+    calls = SOURCE.with_name("calls.c")
+    return compile_haskell(SOURCE.with_name("Guarded.hs"), (
+        "-O", *(["-threaded"] if threaded else []), str(calls),
+        f"-optc-DCHECKSUM={zlib.crc32(calls.read_bytes())}"))
+
+
+def bins(report):
+    return sum(row["objects"] for row in report["peak"]["census"] if row["name"].endswith(".Bin"))
+
+
+def unprivileged(user=NOBODY):
+    """Options that start a process as an ordinary user."""
+    return {"user": user, "group": user, "extra_groups": []} if os.geteuid() == 0 else {}
+
+
+@contextlib.contextmanager
+def public_folder(*programs):
+    """A folder that any user may write, holding rtscope and the programs."""
+    with tempfile.TemporaryDirectory() as name:
+        os.chmod(name, 0o777)
+        for program in RTSCOPE, *programs:
+            shutil.copy(program, name)
+        yield Path(name)
+
+
+@contextlib.contextmanager
+def shell_on_a_terminal(folder):
+    """An interactive bash, and a function that types and then waits for some text."""
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.chdir(folder)
+        os.execvpe("bash", ["bash", "--norc", "--noprofile", "-i"],
+                   {"PATH": os.environ["PATH"], "TERM": "dumb", "HISTFILE": ""})
+
+    def converse(keys, awaited):
+        os.write(terminal, keys.encode())
+        seen = b""
+        while awaited.encode() not in seen:
+            assert select.select([terminal], [], [], PATIENCE)[0], seen
+            seen += os.read(terminal, 1)
+
+    try:
+        yield pid, converse
+    finally:
+        for job in children(pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(job, signal.SIGKILL)
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)
+        os.close(terminal)

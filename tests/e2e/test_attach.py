@@ -2,30 +2,23 @@
 
 import os
 import re
-import shutil
 import signal
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
 
-from subjects import (ENTRY_BYTES, children, finish, is_free, saved_report, started, status,
-                      subject, threads, until, with_faults)
+from subjects import (ENTRY_BYTES, bins, children, finish, is_free, public_folder, saved_report,
+                      started, status, subject, threads, unprivileged, until, with_faults)
 from support import RTSCOPE, report_of, run
 
 BOTH_RUNTIMES = pytest.mark.parametrize("threaded", [True, False], ids=["threaded", "plain"])
-NOBODY = 65534
 
 
 def attach(folder, process, *flags):
     done, report = report_of(folder, *flags, process.pid, command="attach")
     assert done.returncode == 0, done.stderr
     return report
-
-
-def bins(report):
-    return sum(row["objects"] for row in report["peak"]["census"] if row["name"].endswith(".Bin"))
 
 
 def written_code(pid):
@@ -115,17 +108,9 @@ def test_a_process_that_exits_is_sampled_to_its_end_even_after_a_killed_rtscope(
 
 
 @pytest.fixture(name="public")
-def public_folder():
-    """A folder that any user may write, holding rtscope and the test program."""
-    with tempfile.TemporaryDirectory() as name:
-        os.chmod(name, 0o777)
-        shutil.copy(RTSCOPE, name)
-        shutil.copy(subject(), name)
-        yield Path(name)
-
-
-def unprivileged():
-    return {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+def folder_with_subject():
+    with public_folder(subject()) as folder:
+        yield folder
 
 
 def test_a_deleted_executable_needs_no_privilege(public):

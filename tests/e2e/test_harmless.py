@@ -1,9 +1,7 @@
 """The program behaves as it does without us, whatever it does and whatever happens to us."""
 
-import contextlib
 import ctypes
 import os
-import pty
 import random
 import resource
 import select
@@ -13,7 +11,8 @@ import time
 import pytest
 
 from subjects import (PATIENCE, children, finish, is_free, members, read_line, saved_report,
-                      started, status, subject, supervised, threads, until, with_faults)
+                      shell_on_a_terminal, started, status, subject, supervised, threads, until,
+                      with_faults)
 from support import RTSCOPE, report_of, run
 
 BOTH_RUNTIMES = pytest.mark.parametrize("threaded", [True, False], ids=["threaded", "plain"])
@@ -168,33 +167,6 @@ def test_stopping_and_continuing_the_program_alone(tmp_path):
         until(lambda: status(tool.pid)["State"][0] == "T", "rtscope stops with the program")
         os.kill(program, signal.SIGCONT)
         assert finish(tool)[0] == "done\n" and tool.returncode == 0
-
-
-@contextlib.contextmanager
-def shell_on_a_terminal(folder):
-    """An interactive bash, and a function that types and then waits for some text."""
-    pid, terminal = pty.fork()
-    if pid == 0:
-        os.chdir(folder)
-        os.execvpe("bash", ["bash", "--norc", "--noprofile", "-i"],
-                   {"PATH": os.environ["PATH"], "TERM": "dumb", "HISTFILE": ""})
-
-    def converse(keys, awaited):
-        os.write(terminal, keys.encode())
-        seen = b""
-        while awaited.encode() not in seen:
-            assert select.select([terminal], [], [], PATIENCE)[0], seen
-            seen += os.read(terminal, 1)
-
-    try:
-        yield pid, converse
-    finally:
-        for job in children(pid):
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(job, signal.SIGKILL)
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
-        os.close(terminal)
 
 
 @BOTH_RUNTIMES

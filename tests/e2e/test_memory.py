@@ -133,3 +133,42 @@ def test_a_core_is_read_in_less_memory_than_its_heap(tmp_path):
     _, short = report_of(tmp_path, "heap.core", command="core", env=env, preexec_fn=limited)
     assert short["peak"]["census"] == whole["peak"]["census"]
     assert short["peak"]["live_bytes"] > 64 * MIB and not list((tmp_path / "scratch").iterdir())
+
+
+def attach_within(folder, files):
+    """The report of a program whose cgroup is not ours. PID in the files stands for its id."""
+    with started(subject(), "idle", ENTRIES, ready=True) as process:
+        files = {name: text.replace("PID", str(process.pid)) for name, text in files.items()}
+        env = seeing(folder, {"cgroup": "0::/\n", **machine(800 * MIB), **files})
+        return report_of(folder, process.pid, command="attach", env=env)[1]
+
+
+def full_group(folder, limit="memory.max"):
+    return {f"{folder}/{limit}": f"{900 * MIB}\n", f"{folder}/memory.current": f"{899 * MIB}\n",
+            f"{folder}/cgroup.procs": "1\nPID\n"}
+
+
+@pytest.mark.parametrize("files", [
+    {"cgroup.others": "0::/server\n", **full_group(f"{GROUPS}/server", "memory.high")},
+    {"cgroup.others": "0::/../server\n", **full_group(f"{GROUPS}/pods/one/server"),
+     f"{GROUPS}/pods/two/server/cgroup.procs": "1\n"},
+    {"cgroup.others": "0::/../server\n", **full_group(f"root/{GROUPS}")},
+    {"cgroup.others": "0::/\n", **full_group(f"{GROUPS}/pods/one"), f"{GROUPS}/cgroup.procs": "1\n"},
+], ids=["memory.high", "beside-our-namespace", "seen-from-a-sidecar", "below-the-mount"])
+def test_no_clone_is_made_in_a_full_group(tmp_path, files):
+    report = attach_within(tmp_path, files)
+    assert not report["samples"] and "Only the program lacked memory" in report["notes"][0]
+
+
+@pytest.mark.parametrize("group, files, words", [
+    ("0::/a/b", {"a/pids.max": "100", "a/pids.current": "97"}, "pids.max"),
+    ("8:pids:/a", {"pids/a/pids.max": "100", "pids/a/pids.current": "97"}, "pids.max"),
+    ("0::/a", {"a/pids.max": "1000", "a/pids.current": "97", "a/memory.oom.group": "0"}, None),
+    ("0::/a", {"a/memory.oom.group": "1"}, "killed as a whole"),
+    ("0::/../a", {}, "cannot be seen")])
+def test_the_heap_is_copied_where_a_clone_could_harm(tmp_path, group, files, words):
+    report = attach_within(tmp_path, {"cgroup.others": f"{group}\n", **{
+        f"{GROUPS}/{name}": f"{text}\n" for name, text in files.items()}})
+    assert report["peak"]["objects"] >= 2 * ENTRIES
+    copied = [note for note in report["notes"] if "copied and not cloned" in note]
+    assert [words in note for note in copied] == ([True] if words else [])

@@ -105,12 +105,17 @@ def test_a_program_that_is_nearly_always_in_a_system_call_is_cloned_and_not_copi
 
 
 def test_a_heap_that_the_runtime_has_freed_is_not_sampled(tmp_path):
-    """The exit hook raises no SIGURG in a program that handles it. No sample falls due, because
-    calls are traced during the wait for one, and they would show the exit."""
+    """With --passive there is no exit hook, and this program has used up the calls that are traced
+    in its place. No sample falls due, because calls are traced during the wait for one."""
+    done, report = report_of(tmp_path, "--passive", "-i100", subject(threaded=False), "many-calls")
+    assert done.returncode == 0 and report["samples"] == []
+    assert any("exit could not be caught" in note for note in report["notes"])
+
+
+def test_the_exit_of_a_program_that_handles_many_signals_is_caught(tmp_path):
     done, report = report_of(tmp_path, "-i100", subject(), "signals", input="")
     assert done.stdout == "ready\n"
-    assert report["samples"] == []
-    assert any("exit could not be caught" in note for note in report["notes"])
+    assert [sample["moment"] for sample in report["samples"]] == ["exiting", "finished"]
 
 
 @pytest.mark.parametrize("mode, code", [(("exit", 7), 7), (("quit",), 3),
@@ -163,10 +168,12 @@ def test_a_limit_on_address_space_shrinks_the_heap_but_not_the_report(tmp_path):
     assert done.returncode == 5 and report["samples"][-1]["after_major_gc"]
 
 
-def test_the_last_of_two_haskell_programs_is_reported(tmp_path):
+def test_a_haskell_program_that_execs_another_is_reported_after_it(tmp_path):
     done, report = report_of(tmp_path, subject(), "exec", "exit", 5)
     assert done.returncode == 5
     assert 10000 * ENTRY_BYTES <= report["peak"]["live_bytes"] < 20000 * ENTRY_BYTES
+    [first] = report["other_processes"]
+    assert first["target"]["launcher"] and first["target"]["pid"] == report["target"]["pid"]
 
 
 def test_our_flags_are_lifted_and_the_rest_reach_the_program(tmp_path):

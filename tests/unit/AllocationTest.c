@@ -311,8 +311,8 @@ static bool renderAgain(void *path, Error *error)
 {
     Options options = everyOutput();
     options.htmlFile = options.foldedFile = options.thunkGraphFile = NULL;
-    size_t findings;
-    return renderSavedReport(path, &options, &findings, error);
+    RunTotals totals;
+    return renderSavedReport(path, &options, &totals, error);
 }
 
 TEST(readingAReportFailsCleanly)

@@ -257,13 +257,13 @@ static void aSavedReportRendersAsTheRunDid(void **state)
     Error error;
     finish(
         OPEN(&error, "--json=j", "--leak-report=first", "--fragmentation", "-hr", "--blackholes"));
-    size_t findings;
-    assert_true(renderSavedReport("j", &(Options){.leakReportFile = "again"}, &findings, &error));
-    assert_int_equal(findings, 3);
+    RunTotals totals;
+    assert_true(renderSavedReport("j", &(Options){.leakReportFile = "again"}, &totals, &error));
+    assert_int_equal(totals.findings, 3);
     assert_string_equal(contentsOf("again").text, contentsOf("first").text);
-    assert_false(renderSavedReport("j", &(Options){.htmlFile = "j"}, &findings, &error));
+    assert_false(renderSavedReport("j", &(Options){.htmlFile = "j"}, &totals, &error));
     assert_non_null(strstr(error.message, "being read"));
-    assert_false(renderSavedReport("j", &(Options){.thunkGraphFile = "g"}, &findings, &error));
+    assert_false(renderSavedReport("j", &(Options){.thunkGraphFile = "g"}, &totals, &error));
     assert_non_null(strstr(error.message, "no thunk graph"));
 }
 

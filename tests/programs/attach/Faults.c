@@ -4,18 +4,24 @@
  *   FAULT_YAMA=DIGIT   be refused ptrace, and see that value of kernel.yama.ptrace_scope
  *   FAULT_HOST=FOLDER  find meminfo, cgroup and sys/fs/cgroup in FOLDER; for other processes
  *                      cgroup.others, if that is there
+ *                      and there too FOLDER/root stands for another process's root
+ *   FAULT_BLIND=FILE   be refused the program's memory once FILE exists
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 long ptrace(enum __ptrace_request request, ...)
@@ -36,6 +42,29 @@ long ptrace(enum __ptrace_request request, ...)
     return syscall(SYS_ptrace, request, pid, address, data);
 }
 
+static bool isBlind(void)
+{
+    const char *flag = getenv("FAULT_BLIND");
+    bool blind = flag && access(flag, F_OK) == 0;
+    errno = EPERM;
+    return blind;
+}
+
+ssize_t process_vm_readv(pid_t pid, const struct iovec *here, unsigned long hereCount,
+                         const struct iovec *there, unsigned long thereCount, unsigned long flags)
+{
+    return isBlind()
+               ? -1
+               : syscall(SYS_process_vm_readv, pid, here, hereCount, there, thereCount, flags);
+}
+
+ssize_t pread(int fd, void *buffer, size_t size, off_t offset)
+{
+    struct statfs system;
+    bool ofProc = fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+    return ofProc && isBlind() ? -1 : syscall(SYS_pread64, fd, buffer, size, offset);
+}
+
 FILE *fopen(const char *path, const char *mode)
 {
     FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
@@ -51,8 +80,10 @@ int open(const char *path, int flags, ...)
     va_end(arguments);
     const char *host = getenv("FAULT_HOST"), *name = strrchr(path, '/');
     char moved[PATH_MAX];
-    if (host && strncmp(path, "/sys/fs/cgroup/", 15) == 0)
+    if (host && strncmp(path, "/sys/fs/cgroup", 14) == 0)
         snprintf(moved, sizeof moved, "%s%s", host, path);
+    else if (host && strstr(path, "/root/sys/fs/cgroup"))
+        snprintf(moved, sizeof moved, "%s%s", host, strstr(path, "/root/sys/fs/cgroup"));
     else if (host && name && (strcmp(name, "/meminfo") == 0 || strcmp(name, "/cgroup") == 0))
         snprintf(moved, sizeof moved, "%s%s", host, name);
     else

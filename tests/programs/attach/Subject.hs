@@ -101,6 +101,7 @@ main = do
       keep 200000 >> work 20 >>= print
       self <- getExecutablePath
       executeFile self False rest Nothing
+    "exec-on-input" : program : rest -> ready >> isEOF >> executeFile program False rest Nothing
     ["fork"] -> do
       keep 100000
       forM_ [1 .. 5] $ \n -> do
@@ -108,7 +109,7 @@ main = do
         work 5 >> getProcessStatus True False child >>= print
     ["children"] -> do
       keep 100000
-      forM_ [1 .. 10] $ \n -> work n >> readProcess "grep" ["TracerPid", "/proc/self/status"] ""
+      forM_ [1 .. 10] $ \n -> work n >> readProcess "grep" ["SigBlk", "/proc/self/status"] ""
         >>= putStr
       waitPid (-1) nullPtr 1 >>= print
     ["capabilities"] -> do
@@ -123,6 +124,7 @@ main = do
       forM_ [("INT", sigINT), ("TERM", sigTERM), ("USR1", sigUSR1), ("URG", sigURG)] $
         \(name, signal) -> installHandler signal (Catch (putStrLn name)) Nothing
       ready >> void isEOF
+    ["many-calls"] -> replicateM_ 200000 getParentProcessID
     ["calls"] -> countClones
     ["epoll"] -> do
       keep 100000
