@@ -9,8 +9,10 @@
 
 #include "HeapDescriptor.h"
 #include "LostBlocks.h"
+#include "Stats.h"
 #include "Timer.h"
 #include "Trace.h"
+#include "heap/Clock.h"
 #include "heap/ProcMaps.h"
 #include "report/Recorder.h"
 
@@ -124,10 +126,24 @@ static void findLosses(Heap *heap)
     findLostGroups(addLoss, heap);
 }
 
+/* The time in which the program has neither run nor waited for a processor. */
+static double idleSeconds(void)
+{
+    double queued = 0;
+    FILE *schedstat = fopen("/proc/self/schedstat", "re");
+    if (schedstat && fscanf(schedstat, "%*f %lf", &queued) != 1)
+        queued = 0;
+    if (schedstat)
+        fclose(schedstat);
+    return ((double)(monotonicNanoseconds() - rts_stats.start_ns) - queued) / 1e9 -
+           secondsOnClock(CLOCK_PROCESS_CPUTIME_ID);
+}
+
 static bool inspect(Moment moment, bool after_major_gc, Error *error)
 {
     uint64_t began = monotonicNanoseconds();
     SampleFacts facts = {.seconds = programSeconds(),
+                         .idleSeconds = idleSeconds(),
                          .afterMajorGc = after_major_gc,
                          .moment = moment,
                          .heldThroughout = true,
@@ -202,6 +218,8 @@ int finishInspector(int status)
     snprintf(ending, sizeof ending, "exited with %d%s", status, causeOfEnding());
     flushTrace();
     bool sampled = inspect(MOMENT_EXITING, false, &unread);
+    if (inspector.ending == RUN_FINISHED || inspector.ending == RUN_EXITED)
+        studyProgramFinished(recorderStudy(inspector.recorder));
     bool written = recorderFinish(inspector.recorder, ending, &findings, &unwritten);
     if (!sampled)
         errorBelch("the heap could not be checked on exit: %s", unread.message);

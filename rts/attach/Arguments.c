@@ -61,6 +61,10 @@ static FlagResult takeFlag(Arguments *arguments, const char *word, Error *error)
         arguments->passive = true;
         return FLAG_TAKEN;
     }
+    if (is(word, "--replay")) {
+        arguments->options.replay = true;
+        return FLAG_TAKEN;
+    }
     if (is(word, "-Da")) {
         arguments->sawDa = arguments->options.blackholes = true;
         return FLAG_TAKEN;
@@ -202,6 +206,8 @@ static bool checkUse(Arguments *arguments, Error *error)
         return failWith(error, "--only is only for `rtscope run`");
     if (arguments->exeFile && verb != VERB_CORE)
         return failWith(error, "--exe is only for `rtscope core`");
+    if (arguments->options.replay && verb != VERB_REPORT)
+        return failWith(error, "--replay is only for `rtscope report`");
     if (arguments->saveFile && !live)
         return failWith(error, "--save is only for `rtscope run` and `rtscope attach`");
     if (verb == VERB_ATTACH)
@@ -302,6 +308,7 @@ void argumentsPrintHelp(FILE *out)
           "  --passive              never write to the program: no forced GC, no injected call\n"
           "  --save=FILE            keep the largest sample as a core file for `rtscope core`\n"
           "  --exe=FILE             core: the executable, if it has moved\n"
+          "  --replay               report: judge a run that had --record again\n"
           "  -Da                    the same as --blackholes\n"
           "  --help, --version\n"
           "\n"

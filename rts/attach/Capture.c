@@ -119,8 +119,6 @@ bool capturePulse(Capture *capture, RtsPulse *pulse)
         return false;
     double now = clockNow() - capture->start;
     gcTimerGlance(&capture->majors, now, pulse->collectingMajor);
-    if (!pulse->collecting)
-        intakeRead(&capture->intake, (Reading){now, pulse->oldBytes, pulse->majorCollections});
     return true;
 }
 
@@ -327,7 +325,7 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
     job.facts.seconds = since - capture->start;
     job.facts.stalledSeconds =
         capture->last.stalledSeconds + stalledSinceLast(capture, job.facts.seconds);
-    job.facts.earlier = intakeBeforeLastQuarter(&capture->intake, job.facts.seconds);
+    job.facts.idleSeconds = idleTimerSeconds(&capture->idle, capture->tracer->pid);
     job.facts.pauseMs = (clockNow() - since) * 1000;
     if (job.lackedBytes == 0)
         job.waits = waitWatchTake(&capture->watch);

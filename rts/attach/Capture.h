@@ -3,9 +3,9 @@
 
 #include "attach/Analyst.h"
 #include "attach/ExitHook.h"
+#include "attach/IdleTimer.h"
 #include "attach/Inject.h"
 #include "diag/GcTimer.h"
-#include "diag/Intake.h"
 
 typedef struct Capture {
     const Arguments *arguments;
@@ -18,7 +18,7 @@ typedef struct Capture {
     bool probed;
     RtsProbe probe;
     WaitWatch watch;
-    Intake intake;
+    IdleTimer idle;
     GcTimer majors;       /* its seconds are those since the last sample */
     double waitedSeconds; /* so far, for us or for a processor */
     SampleFacts last;
@@ -39,7 +39,7 @@ bool captureRecognise(Capture *capture, Error *error);
 bool captureIsHaskell(Capture *capture);
 /* Holds the process if the runtime's counters have yet to be found. */
 bool captureProbe(Capture *capture, Error *error);
-/* Pulses also time the major GCs, and each one between collections is a reading for the intake. */
+/* Pulses also time the major GCs. */
 bool capturePulse(Capture *capture, RtsPulse *pulse);
 /* Whether a snapshot would fit in the memory at hand. */
 bool captureHasRoom(const Capture *capture);

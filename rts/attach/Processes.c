@@ -99,6 +99,13 @@ static void learnFromEnd(Processes *processes, const Process *process, size_t fi
 
 /* ---- The end of a program ---- */
 
+static bool hasFinished(const Tracer *tracer)
+{
+    enum { HEAP_OVERFLOW = 251 };
+    return tracer->ended && WIFEXITED(tracer->status) &&
+           WEXITSTATUS(tracer->status) != HEAP_OVERFLOW;
+}
+
 static void describeEnd(const Tracer *tracer, char *text, size_t size)
 {
     int status = tracer->status;
@@ -123,6 +130,7 @@ static size_t report(Processes *processes, Process *process, bool execs)
     ProcessFacts facts = {.pid = process->tracer->pid,
                           .ending = ending,
                           .isLauncher = execs,
+                          .finished = execs || hasFinished(process->tracer),
                           .seconds = samplerSeconds(sampler),
                           .unseenSeconds = samplerUnseenSeconds(sampler)};
     const char *refusal = analystRefusal(analyst) ?: sampler->refusal.message;

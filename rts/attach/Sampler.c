@@ -232,6 +232,7 @@ static double tickRunning(Sampler *sampler)
 {
     Capture *capture = &sampler->capture;
     double now = elapsed(sampler);
+    idleTimerGlance(&capture->idle, capture->tracer->pid, now);
     if (!capture->probed && now < sampler->pacer.due)
         return sampler->pacer.due - now;
     if (samplesEveryMajor(sampler) && sampler->tracedFromStart)

@@ -1,86 +1,92 @@
 #include "diag/Causes.h"
 
-#include "diag/Kin.h"
-
-enum { LEAK_PER_CRUMBS = 64, OUTCOME_PER_TRACE = 16 };
-
-bool isSameCause(const Case *leader, const Case *other)
+static bool areParts(const Leak *one, const Leak *other)
 {
-    const Structure *a = &leader->series->largest, *b = &other->series->largest;
-    bool siblings = areSiblings(leader->series, other->series);
-    if (other->kind == NO_FINDING)
-        return siblings && other->bytes.trend == TREND_GROWING && leader->kind != FINDING_THREADS;
-    if (leader->kind != other->kind)
+    KeyLevel level = one->level > other->level ? one->level : other->level;
+    level = level > KEY_OWNER ? level : KEY_OWNER;
+    if (one->kind != other->kind)
         return false;
-    if (leader->kind == FINDING_THUNK_CHAIN)
-        return a->description.thunkCode == b->description.thunkCode;
-    return siblings || leader->kind == FINDING_STABLE_POINTERS;
+    return one->kind == FINDING_STACK || one->kind == FINDING_STABLE_POINTERS ||
+           (one->kind == FINDING_THUNK_CHAIN && one->row->thunkCode == other->row->thunkCode) ||
+           one->row->keys[level] == other->row->keys[level];
 }
 
-/* True if `other` is only a symptom of the leader's cause. */
-static bool isSymptom(const Case *leader, const Case *other)
+static bool isPendingWork(const Leak *leak)
 {
-    const uint64_t *most = other->series->most.of;
-    if (other->series->largest.kind == STRUCTURE_STACK && other->kind != FINDING_THUNK_CHAIN)
-        return leader->kind == FINDING_THUNK_CHAIN &&
-               most[MEASURE_UPDATES] >= most[MEASURE_MEMBERS] / 4;
-    /* Leaked threads that are woken at the exit turn up in another gathering. */
-    if (other->kind == FINDING_THREADS)
-        return leader->kind == FINDING_THREADS && !leader->doubt && other->doubt;
-    if (other->kind != FINDING_GROWTH)
-        return false;
-    /* What is too small to follow stays with its root, and that limit rises with the heap. */
-    if (other->series->largest.kind != STRUCTURE_DATA &&
-        other->weight < leader->weight / LEAK_PER_CRUMBS)
-        return true;
-    if (leader->kind == FINDING_THREADS &&
-        most[MEASURE_THREADS_HELD] >= leader->series->most.of[MEASURE_MEMBERS] / 2)
-        return true;
-    return other->series->largest.kind == STRUCTURE_WEAK_POINTERS;
+    return leak->kind == FINDING_STACK || leak->kind == FINDING_THUNK_CHAIN;
 }
 
-static bool isPendingWork(const Case *suspect)
+/* Forcing a chain builds a stack, and unwinding a stack or a continuation can build a chain. */
+static bool turnedInto(const Leak *source, const Leak *outcome)
 {
-    return suspect->kind == FINDING_STACK || suspect->kind == FINDING_THUNK_CHAIN ||
-           (suspect->kind == FINDING_GROWTH && !suspect->series->wasStored);
+    return isPendingWork(outcome) && (isPendingWork(source) || source->kind == FINDING_GROWTH) &&
+           source->peak < outcome->peak &&
+           2 * sizeAt(outcome, source->peak) < sizeAt(outcome, outcome->peak) &&
+           sizeAt(source, outcome->peak) < sizeAt(source, source->peak);
 }
 
-/* A stack or a continuation that unwinds can build a chain, and so can a chain that is forced. So
- * what is doubted, and first came onto a stack as a sure leak was shrinking, is that leak's end. */
-static bool cameOutOf(const Tracker *tracker, const Case *source, const Case *outcome)
+static uint64_t weakPointersIn(const SampleTable *table)
 {
-    if (!isPendingWork(source) || !isPendingWork(outcome) || source->doubt || !outcome->doubt ||
-        outcome->series->wasStored)
-        return false;
-    uint64_t peak = 0, noticeable = outcome->series->most.of[MEASURE_BYTES] / OUTCOME_PER_TRACE;
-    for (size_t i = 0; i < tracker->pointCount; i++) {
-        uint64_t bytes = source->series->points[i].of[MEASURE_BYTES];
-        if (outcome->series->points[i].of[MEASURE_BYTES] > noticeable)
-            return bytes < peak;
-        peak = bytes > peak ? bytes : peak;
-    }
-    return false;
+    uint64_t count = 0;
+    for (size_t i = 0; i < table->rowCount; i++)
+        if (table->rows[i].kind == STRUCTURE_WEAK_POINTERS)
+            count += table->rows[i].measures.of[MEASURE_ROOTS];
+    return count;
 }
 
-static bool explains(const Court *court, const Case *leader, const Case *other)
+/* Whether the number of weak pointers, and so of finalizers, doubled while a leak grew. */
+static bool gainedFinalizers(const Leaks *leaks, const Leak *leak)
 {
-    if (cameOutOf(court->tracker, other, leader))
-        return false;
-    return (other > leader && isSameCause(leader, other)) || isSymptom(leader, other) ||
-           cameOutOf(court->tracker, leader, other);
+    const SampleTable *tables = leaks->history->tables;
+    return weakPointersIn(&tables[leak->rise.window.last]) >
+           2 * weakPointersIn(&tables[leak->rise.window.first]);
 }
 
-void joinCauses(Court *court)
+static bool isSymptom(const Leaks *leaks, const Leak *cause, const Leak *other)
 {
-    Case *cases = court->cases;
-    for (size_t i = 0; i < court->count; i++)
-        cases[i].leader = cases[i].kind == NO_FINDING ? NULL : &cases[i];
-    for (size_t i = 0; i < court->count; i++) {
-        for (size_t j = 0; j < court->count && cases[i].leader == &cases[i]; j++) {
-            Case *other = &cases[j];
-            if (j != i && (!other->leader || other->leader == other) &&
-                explains(court, &cases[i], other))
-                other->leader = &cases[i];
-        }
-    }
+    /* A weak pointer lives as long as its key does, and so does what its finalizer would free. A
+     * function that was wrapped for C has a stable pointer, and code outside the heap. */
+    if (other->row->kind == STRUCTURE_WEAK_POINTERS)
+        return cause->kind != FINDING_FOREIGN_MEMORY;
+    if (other->kind == FINDING_FOREIGN_MEMORY)
+        return cause->kind == FINDING_STABLE_POINTERS ||
+               (cause->rise.gain > 0 && gainedFinalizers(leaks, cause));
+    if (cause->kind == FINDING_THREADS && other->kind == FINDING_GROWTH)
+        return 2 * other->sums.at[other->peak].of[MEASURE_THREADS_HELD] >=
+               cause->sums.at[other->peak].of[MEASURE_ROOTS];
+    return turnedInto(cause, other);
+}
+
+static int largestFirst(const void *left, const void *right)
+{
+    const Leak *a = *(Leak *const *)left, *b = *(Leak *const *)right;
+    if (sizeAt(a, a->peak) != sizeAt(b, b->peak))
+        return COMPARE(sizeAt(b, b->peak), sizeAt(a, a->peak));
+    return COMPARE(a->row->keys[KEY_RANK], b->row->keys[KEY_RANK]);
+}
+
+static void absorb(Leaks *leaks, Leak *whole, Leak *part)
+{
+    moveRows(leaks, KEY_HEAP, 0, part, whole);
+    measureLeak(leaks, whole);
+    part->kind = NO_FINDING;
+    whole->doubt = part->doubt ? whole->doubt : NULL;
+    whole->rise = whole->rise.gain > 0 ? whole->rise : part->rise;
+}
+
+void joinCauses(Leaks *leaks)
+{
+    Leak **all = leaks->all.items;
+    size_t count = leaks->all.count;
+    sortArray(all, count, sizeof *all, largestFirst);
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = i + 1; j < count && all[i]->kind != NO_FINDING; j++)
+            if (areParts(all[i], all[j]))
+                absorb(leaks, all[i], all[j]);
+    for (size_t i = 0; i < count; i++)
+        all[i]->cause = all[i]->kind == NO_FINDING ? NULL : all[i];
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < count && all[i]->cause == all[i]; j++)
+            if (j != i && all[j]->cause == all[j] && isSymptom(leaks, all[i], all[j]))
+                all[j]->cause = all[i];
 }

@@ -1,8 +1,7 @@
 /* One cause gives one finding. */
 #pragma once
 
-#include "diag/Court.h"
+#include "diag/Leak.h"
 
-/* Gives each case that is a part or a symptom of another that one as its leader. The cases must be
- * sorted, the heaviest first. */
-void joinCauses(Court *court);
+/* Joins the leaks that are parts of one, and sets each `cause`. The largest then come first. */
+void joinCauses(Leaks *leaks);

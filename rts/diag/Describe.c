@@ -1,8 +1,8 @@
 #include "diag/Describe.h"
 
-#include "diag/Doubling.h"
-#include "diag/Family.h"
-#include "diag/Whereabouts.h"
+#include "diag/Heads.h"
+#include "diag/Libraries.h"
+#include "diag/Lines.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,19 +13,22 @@ enum {
     INNER_SEARCHED = 10,
     LONG_RUN = 32, /* ...unless a later one repeats this often */
     MANY_FRAMES = 100,
-    FIELDS_NUMBERED = 64,
     MAX_LABEL = 48,
 };
 
-static void addStep(Description *description, const char *name, uint64_t repeats)
+static void addWords(Description *description, const char *name, uint64_t repeats)
 {
     unsigned count = description->stepCount;
-    if (count > 0 && description->steps[count - 1].name == name) {
+    if (count > 0 && description->steps[count - 1].name == name)
         description->steps[count - 1].repeats += repeats;
-    } else if (count < MAX_PATH_STEPS) {
-        description->steps[count].name = name;
-        description->steps[description->stepCount++].repeats = repeats;
-    }
+    else if (count < MAX_PATH_STEPS)
+        description->steps[description->stepCount++] = (PathStep){name, repeats, NULL};
+}
+
+static void addStep(Description *description, Strings *strings, const Info *info, uint64_t repeats)
+{
+    addWords(description, stringsKeep(strings, info->name), repeats);
+    description->steps[description->stepCount - 1].info = info;
 }
 
 static void threadName(const Graph *graph, const GraphRoot *root, char *name, size_t size)
@@ -66,120 +69,26 @@ const char *describeRoot(const Graph *graph, Strings *strings, const GraphRoot *
     return stringsKeep(strings, name);
 }
 
-typedef struct MVarSearch {
-    Heap *heap;
-    bool found;
-} MVarSearch;
-
-/* An empty MVar has the same end marker for its value as for its empty queue. */
-static void seekEmptyMVar(void *context, const uint64_t *fields, uint64_t count)
-{
-    MVarSearch *search = context;
-    Closure mvar;
-    for (uint64_t i = 0; i < count; i++)
-        search->found |= closureAt(search->heap, fields[i], &mvar) &&
-                         (mvar.info->type == CT_MVAR_CLEAN || mvar.info->type == CT_MVAR_DIRTY) &&
-                         mvar.size > MVAR_VALUE_WORD &&
-                         mvar.words[MVAR_VALUE_WORD] == mvar.words[MVAR_HEAD_WORD];
-}
-
-/* While modifyMVar runs, the MVar is empty, and its value is held beside it by a frame or by the
- * handler that would put it back. */
-static bool holdsEmptyMVar(Heap *heap, const Closure *holder)
-{
-    MVarSearch search = {heap, false};
-    if (holder->info->traits & IS_FRAME)
-        framePointers(heap, holder, seekEmptyMVar, &search);
-    else if (holder->info->traits & IS_FUNCTION)
-        closurePointers(heap, holder, seekEmptyMVar, NULL, &search);
-    return search.found;
-}
-
-/* The value may also be on top of the stack, saved for a GC, with the MVar in the next frame. */
-static bool topHoldsEmptyMVar(const Forest *forest, const Tree *tree, const Closure *holder)
+static void describeHolders(const Forest *forest, Strings *strings, const Structure *structure,
+                            const Trail *trail, Description *description)
 {
     Heap *heap = forest->graph->heap;
-    Closure stack = forestNode(forest, tree->stack), top, next;
-    Frames frames;
-    return framesOf(heap, &stack, &frames) && nextFrame(heap, &frames, &top) &&
-           top.address == holder->address && nextFrame(heap, &frames, &next) &&
-           holdsEmptyMVar(heap, &next);
-}
-
-static void anchorAtCell(Structure *structure, const char *name, Quality quality)
-{
-    structure->anchor = hashText(0, name, strlen(name));
-    structure->description.quality = quality;
-}
-
-/* Which of its parent's first fields points at a node, from 1. It is 0 where that does not last:
- * for a stack's slots, and for indirections. */
-static uint64_t fieldTo(const Forest *forest, uint32_t node)
-{
-    uint32_t parent = forest->parents[node];
-    const Info *info = parent == NO_NODE ? NULL : forestNode(forest, parent).info;
-    if (!info || info->type == CT_STACK || info->traits & IS_INDIRECTION)
-        return 0;
-    Node holder = graphRead(forest->graph, forest->cells[parent]);
-    Cell cell;
-    for (uint64_t i = 0; i < holder.count && i < FIELDS_NUMBERED; i++)
-        if (graphEdge(forest->graph, holder.fields[i], &cell) && cell == forest->cells[node])
-            return i + 1;
-    return 0;
-}
-
-static bool isWorkload(const Info *info)
-{
-    return strstr(info->censusName, ":Control.Reaper.") && strcmp(info->name, "Workload") == 0;
-}
-
-static bool isArray(const Forest *forest, uint32_t node)
-{
-    return node != 0 && forestNode(forest, node).info->traits & IS_ARRAY;
-}
-
-/* Returns the frame that the path leaves a stack by, or NULL. */
-static const Closure *describeHolders(const Forest *forest, Strings *strings, Structure *structure)
-{
-    Heap *heap = forest->graph->heap;
-    Description *description = &structure->description;
-    uint32_t chain[MAX_HEAD_DEPTH + 1];
-    size_t length = 0;
-    for (uint32_t node = structure->head; node != NO_NODE && length < COUNT_OF(chain);
-         node = forest->parents[node])
-        chain[length++] = node;
-    bool besideEmptyMVar = false;
-    const Closure *holdingFrame = NULL;
-    while (length-- > 0) {
-        Closure node = forestNode(forest, chain[length]);
-        const Closure *frame = forestFrameHolding(forest, chain[length]);
-        if (frame) {
-            holdingFrame = frame;
-            offerPlace(&description->place, heap, strings, frame->info->address);
-            besideEmptyMVar =
-                holdsEmptyMVar(heap, frame) || topHoldsEmptyMVar(forest, structure->tree, frame);
-        }
-        if (node.info->traits & IS_CELL)
-            anchorAtCell(structure, node.info->name, QUALITY_LASTING);
-        uint64_t field = fieldTo(forest, chain[length]);
-        structure->route = field > 0 ? hashMix(structure->route, field) : structure->route;
-        description->isSwept |= isWorkload(node.info);
-        if (length == 0 || node.info->traits & IS_INDIRECTION || node.info->type == CT_TSO)
+    if (trail->frame)
+        offerPlace(&description->place, heap, strings, trail->frame->info->address);
+    for (size_t i = 0; i + 1 < trail->count; i++) {
+        const Info *info = forestNode(forest, trail->nodes[i]).info;
+        if (info->traits & IS_INDIRECTION || info->type == CT_TSO)
             continue;
-        if (node.info->traits & (IS_FUNCTION | IS_THUNK) && !structure->tree->root->caf)
-            offerPlace(&description->place, heap, strings, node.info->address);
-        besideEmptyMVar |= holdsEmptyMVar(heap, &node);
+        if (info->traits & (IS_FUNCTION | IS_THUNK) && !description->isCaf)
+            offerPlace(&description->place, heap, strings, info->address);
         /* The far end of a long path says more than its middle. */
-        if (description->stepCount < 3 || length + INNER_STEPS + 5 < MAX_PATH_STEPS)
-            addStep(description, stringsKeep(strings, node.info->name), 1);
+        if (description->stepCount < 3 || trail->count - i + INNER_STEPS + 4 < MAX_PATH_STEPS)
+            addStep(description, strings, info, 1);
         else
-            addStep(description, stringsKeep(strings, "more closures"), 1);
+            addWords(description, stringsKeep(strings, "more closures"), 1);
     }
-    if (besideEmptyMVar && description->quality == QUALITY_PASSING) {
-        addStep(description, stringsKeep(strings, "MVAR (probably: it is taken just now)"), 1);
-        anchorAtCell(structure, "MVAR", QUALITY_GUESSED);
-    }
-    return holdingFrame;
+    if (structure->lifetime == LIFETIME_TAKEN)
+        addWords(description, stringsKeep(strings, "MVAR (probably: it is taken just now)"), 1);
 }
 
 typedef struct InnerStep {
@@ -234,23 +143,25 @@ static void describeInside(const Forest *forest, Strings *strings, uint32_t node
     } while ((node = forest->heavy[node]) != 0);
     while (count > INNER_STEPS && steps[count - 1].repeats < LONG_RUN)
         steps[--count] = (InnerStep){0};
+    /* The entry in a queue of waiting threads says nothing. */
+    count -= count > 1 && steps[count - 1].info->type == CT_PRIM;
     for (unsigned i = 0; i < count; i++)
-        addStep(description, stringsKeep(strings, steps[i].info->name), steps[i].repeats);
+        addStep(description, strings, steps[i].info, steps[i].repeats);
     describeLink(forest, strings, steps, description);
 }
 
-static void describeStack(const Forest *forest, Strings *strings, Structure *structure)
+static void describeStack(const Forest *forest, Strings *strings, const Structure *structure,
+                          Description *description)
 {
-    Description *description = &structure->description;
     const Info *frame = structure->tree->commonestFrame;
-    addStep(description, stringsKeep(strings, "STACK"), 1);
+    addWords(description, stringsKeep(strings, "STACK"), 1);
     if (!frame)
         return;
     offerPlace(&description->place, forest->graph->heap, strings, frame->address);
     const char *type = stringsKeep(strings, frame->name);
     const Place *place = &description->place;
     description->subject = place->name && !place->nameIsGuess ? place->name : type;
-    addStep(description, type, structure->tree->likeFrames);
+    addStep(description, strings, frame, structure->tree->likeFrames);
     Closure stack = forestNode(forest, structure->tree->stack);
     borrowLineOfRecursion(&description->place, forest->graph->heap, strings, &stack, frame);
 }
@@ -260,20 +171,18 @@ static void describeMember(const Forest *forest, Strings *strings, const Tree *m
                            Description *description)
 {
     uint32_t held = forest->heavy[member->stack];
-    if (member->frames >= MANY_FRAMES && member->commonestFrame &&
-        member->stackWords > forest->words[member->top] / 2)
-        addStep(description, stringsKeep(strings, member->commonestFrame->name),
-                member->likeFrames);
+    if (member->frames >= MANY_FRAMES && member->commonestFrame)
+        addStep(description, strings, member->commonestFrame, member->likeFrames);
     else if (held && forestNode(forest, held).info->type != CT_STACK)
         describeInside(forest, strings, held, description);
 }
 
-static void describeThreads(const Forest *forest, Strings *strings, Structure *structure)
+static void describeThreads(const Forest *forest, Strings *strings, const Structure *structure,
+                            Description *description)
 {
-    Description *description = &structure->description;
     const Tree *tree = structure->tree;
-    addStep(description, stringsKeep(strings, "TSO"), structure->measures.of[MEASURE_MEMBERS]);
-    addStep(description, stringsKeep(strings, "STACK"), 1);
+    addWords(description, stringsKeep(strings, "TSO"), structure->measures.of[MEASURE_ROOTS]);
+    addWords(description, stringsKeep(strings, "STACK"), 1);
     description->subject = stringsKeep(strings, threadWaitName(tree->thread.state));
     description->holderSteps = description->stepCount;
     if (structure->typical)
@@ -284,17 +193,17 @@ static void describeThreads(const Forest *forest, Strings *strings, Structure *s
     description->place = placeOfThread(forest->graph->heap, strings, &stack);
 }
 
-static void describeGathered(const Forest *forest, Strings *strings, Structure *structure)
+static void describeGathered(const Forest *forest, Strings *strings, const Structure *structure,
+                             Description *description)
 {
     static const char *const names[] = {
         [ROOT_THREAD] = "unreachable TSO", [ROOT_STABLE_POINTER] = "stable pointer",
         [ROOT_CAF] = "small CAF",          [ROOT_WEAK] = "weak pointer",
         [ROOT_RUNTIME] = "the runtime",    [ROOT_REGISTER] = "a running thread"};
-    Description *description = &structure->description;
     const GraphRoot *root = structure->tree->root;
     bool counted = root->kind == ROOT_STABLE_POINTER || root->kind == ROOT_THREAD;
-    addStep(description, stringsKeep(strings, names[root->kind]),
-            counted ? structure->measures.of[MEASURE_MEMBERS] : 1);
+    addWords(description, stringsKeep(strings, names[root->kind]),
+             counted ? structure->measures.of[MEASURE_ROOTS] : 1);
     if (root->kind != ROOT_STABLE_POINTER)
         return;
     const Info *info = valueOfRoot(forest->graph, root);
@@ -304,42 +213,40 @@ static void describeGathered(const Forest *forest, Strings *strings, Structure *
     if (structure->head != NO_NODE)
         describeInside(forest, strings, structure->head, description);
     else
-        addStep(description, description->subject, 1);
+        addWords(description, description->subject, 1);
 }
 
-void describePath(const Forest *forest, Strings *strings, Structure *structure)
+static void describeData(const Forest *forest, Strings *strings, const Structure *structure,
+                         Description *description)
 {
-    Description *description = &structure->description;
-    const GraphRoot *root = structure->tree->root;
-    if (structure->kind == STRUCTURE_THREADS) {
-        describeThreads(forest, strings, structure);
-        return;
-    }
-    if (structure->kind != STRUCTURE_DATA && structure->kind != STRUCTURE_STACK) {
-        describeGathered(forest, strings, structure);
-        return;
-    }
-    addStep(description, describeRoot(forest->graph, strings, root), 1);
-    description->isDoomed = root->doomed;
-    structure->anchor = hashMix(root->kind, root->caf);
-    if (structure->kind == STRUCTURE_STACK) {
-        describeStack(forest, strings, structure);
-        return;
-    }
-    if (root->caf) {
-        offerPlace(&description->place, forest->graph->heap, strings, root->caf);
-        description->quality = QUALITY_LASTING;
-    }
-    const Closure *frame = describeHolders(forest, strings, structure);
+    Heap *heap = forest->graph->heap;
+    Trail trail = trailTo(forest, structure->head);
+    description->isCaf = structure->tree->root->caf != 0;
+    if (description->isCaf)
+        offerPlace(&description->place, heap, strings, structure->tree->root->caf);
+    describeHolders(forest, strings, structure, &trail, description);
     description->holderSteps = description->stepCount;
-    structure->contents = probeBuffer(forest, structure->head);
-    description->isTable =
-        isArray(forest, structure->head) || isArray(forest, forest->heavy[structure->head]);
     describeInside(forest, strings, structure->head, description);
-    if (frame) {
+    if (trail.frame) {
         Closure stack = forestNode(forest, structure->tree->stack);
-        borrowLineNear(&description->place, forest->graph->heap, strings, &stack, frame);
+        borrowLineNear(&description->place, heap, strings, &stack, trail.frame);
     }
+}
+
+Description describePath(const Forest *forest, Strings *strings, const Structure *structure)
+{
+    Description description = {0};
+    if (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_STACK)
+        addWords(&description, describeRoot(forest->graph, strings, structure->tree->root), 1);
+    if (structure->kind == STRUCTURE_DATA)
+        describeData(forest, strings, structure, &description);
+    else if (structure->kind == STRUCTURE_STACK)
+        describeStack(forest, strings, structure, &description);
+    else if (structure->kind == STRUCTURE_THREADS)
+        describeThreads(forest, strings, structure, &description);
+    else
+        describeGathered(forest, strings, structure, &description);
+    return description;
 }
 
 /* Functions and thunks that are a fair part of a structure were made by the code that adds to it.
@@ -360,9 +267,9 @@ static void offerMakers(Description *description, const Heap *heap, Strings *str
     description->isMakersPlace = preferPlace(&description->place, maker);
 }
 
-void describeContents(const Heap *heap, Strings *strings, Structure *structure)
+void describeContents(const Heap *heap, Strings *strings, const Structure *structure,
+                      Description *description)
 {
-    Description *description = &structure->description;
     const Info *commonest = frequentBest(&structure->types, 0);
     const Info *thunk = frequentBest(&structure->types, IS_THUNK);
     if (thunk) {
@@ -399,4 +306,45 @@ Path pathOf(const Description *description, Pool *pool)
         path.steps[path.count] = repeats > 1 ? withRepeats(pool, name, repeats) : name;
     }
     return path;
+}
+
+static Container containerAt(const Description *description, unsigned step)
+{
+    const Info *info = description->steps[step].info;
+    return info ? containerOf(info) : CONTAINER_NONE;
+}
+
+Container keeperOfData(const Description *description)
+{
+    for (unsigned i = description->stepCount; i-- > 0;)
+        if (containerAt(description, i) >= CONTAINER_CAF)
+            return containerAt(description, i);
+    return description->isCaf ? CONTAINER_CAF : CONTAINER_NONE;
+}
+
+/* Where a path enters its thunks: at the first that repeat, or else at the last; or its end. */
+static unsigned firstLink(const Description *description)
+{
+    unsigned found = description->stepCount;
+    for (unsigned i = 0; i < description->stepCount; i++) {
+        const PathStep *step = &description->steps[i];
+        if (step->info && step->info->traits & IS_THUNK) {
+            found = i;
+            if (step->repeats > 1)
+                break;
+        }
+    }
+    return found;
+}
+
+Container keeperOfChain(const Description *description)
+{
+    unsigned link = firstLink(description);
+    for (unsigned i = link; i-- > 0;) {
+        Container container = containerAt(description, i);
+        if (container == CONTAINER_RECORD ? i + 1 == link && link < description->stepCount
+                                          : container > CONTAINER_LIST && container < CONTAINER_CAF)
+            return container;
+    }
+    return CONTAINER_NONE;
 }

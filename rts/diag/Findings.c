@@ -1,135 +1,99 @@
 #include "diag/Findings.h"
 
-#include "diag/Court.h"
-#include "diag/Describe.h"
-#include "diag/Points.h"
+#include "diag/Causes.h"
+#include "diag/Verdict.h"
 
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { HOLDINGS_LISTED = 24, LEAK_PER_PART = 32 };
-
-/* The greatest that a cause's parts were together, and the sum of their rates. */
-static Measures totalOf(const Court *court, const Case *leader, double *perSecond)
-{
-    Measures total = leader->series->most;
-    Measures sums[MAX_POINTS + 1] = {0};
-    size_t points = court->tracker->pointCount;
-    for (const Case *part = court->cases; part < court->cases + court->count; part++) {
-        if (part->leader != leader || (part != leader && !isSameCause(leader, part)))
-            continue;
-        for (size_t i = 0; i < points; i++)
-            addMeasures(&sums[i], &part->series->points[i]);
-        addMeasures(&sums[points], &part->series->atExit);
-        *perSecond += leader->kind == FINDING_PINNED_FRAGMENTATION
-                          ? trendOf(court, part->series, MEASURE_PINNED_WASTE).perSecond
-                          : part->bytes.perSecond;
-    }
-    for (size_t i = 0; i <= points; i++)
-        raiseMeasures(&total, &sums[i]);
-    return total;
-}
-
-/* Whether a path ends in the queue of one kind of variable, while the threads wait for another. */
-static bool leadsToOthers(const Description *path, const char *wait)
-{
-    for (unsigned i = path->stepCount; i-- > path->holderSteps;) {
-        if (strcmp(path->steps[i].name, closureTypeName(CT_PRIM)) == 0)
-            return strcmp(wait, threadWaitName(THREAD_ON_MVAR)) != 0;
-        if (strcmp(path->steps[i].name, closureTypeName(CT_MUT_PRIM)) == 0)
-            return strcmp(wait, threadWaitName(THREAD_ON_STM)) != 0;
-    }
-    return false;
-}
+enum { HOLDINGS_LISTED = 24, STEPS_OF_CROWD = 2 /* "TSO x 200", "STACK" */ };
 
 /* Stuck threads are alive because something holds what they wait on: that is the path to show. */
-static Description pathToThreads(const Court *court, const Case *leader)
+static void pathToThreads(const Verdict *verdict, const Leak *leak, Finding *finding)
 {
-    Description own = leader->series->largest.description;
-    own.stepCount = own.holderSteps;
-    uint64_t needed = leader->series->most.of[MEASURE_MEMBERS] / 2;
-    for (size_t i = 0; i < court->count; i++) {
-        const Series *holder = court->cases[i].series;
-        if (holder->largest.kind != STRUCTURE_DATA ||
-            holder->most.of[MEASURE_THREADS_HELD] <= needed ||
-            (own.subject && leadsToOthers(&holder->largest.description, own.subject)))
-            continue;
-        Description path = holder->largest.description;
-        /* The entry in an MVar's queue says nothing. */
-        if (path.stepCount == MAX_PATH_STEPS ||
-            strcmp(path.steps[path.stepCount - 1].name, closureTypeName(CT_PRIM)) == 0)
-            path.stepCount--;
-        path.steps[path.stepCount++] = own.steps[0];
-        return path;
+    const History *history = verdict->leaks.history;
+    Path own = leak->row->path;
+    finding->path.count = own.count < STEPS_OF_CROWD ? own.count : STEPS_OF_CROWD;
+    /* At the exit, the thread that held their variables may be gone already. */
+    for (size_t t = leak->peak + 1; own.count > 0 && t-- > 0 && t + 1 >= leak->peak;) {
+        for (size_t i = 0; i < history->tables[t].rowCount; i++) {
+            const Row *row = &history->tables[t].rows[i];
+            if (row->kind != STRUCTURE_DATA || row->threadsHeldKey != leak->row->keys[KEY_ROUTE] ||
+                2 * row->measures.of[MEASURE_THREADS_HELD] <= leak->sums.at[t].of[MEASURE_ROOTS])
+                continue;
+            const char **steps = poolAlloc(verdict->pool, row->path.count + 1, sizeof *steps);
+            if (!steps)
+                return;
+            for (size_t step = 0; step < row->path.count; step++)
+                steps[step] = row->path.steps[step];
+            steps[row->path.count] = own.steps[0];
+            finding->path = (Path){steps, row->path.count + 1};
+            finding->container = row->dataKeeper;
+            return;
+        }
     }
-    return own;
 }
 
-/* The parts of a leak can be seen as one while a thread consumes them. The variable that held a
- * part says more than that thread's stack. */
-static Description bestDescribed(const Court *court, const Case *leader)
+/* By the wall clock. A table's arrays may not have grown lately, though its entries have. */
+static double bytesPerSecond(const History *history, const Leak *leak)
 {
-    const Description *best = &leader->series->largest.description;
-    for (const Case *part = court->cases; part < court->cases + court->count; part++)
-        if (part->leader == leader && isSameCause(leader, part) &&
-            best->quality == QUALITY_PASSING &&
-            part->series->largest.description.quality == QUALITY_LASTING &&
-            part->weight >= leader->weight / LEAK_PER_PART)
-            best = &part->series->largest.description;
-    return *best;
+    Series series = seriesOf(history, &leak->sums, leak->size);
+    for (size_t t = 0; t < series.count; t++)
+        series.times[t] = history->tables[t].seconds;
+    return leak->rise.gain > 0 ? fmax(medianSlope(&series, leak->rise.window), 0) : 0;
 }
 
-static Finding findingOf(const Court *court, const Case *leader)
+/* Sharing is measured only now and then. */
+static double sharedFraction(const Verdict *verdict, const Leak *leak)
 {
-    const Structure *structure = &leader->series->largest;
-    Description description = bestDescribed(court, leader);
-    Finding finding = {leader->kind, .place = description.place, .subject = description.subject,
-                       .doubt = leader->doubt};
-    Measures total = totalOf(court, leader, &finding.bytesPerSecond);
-    finding.bytes = total.of[MEASURE_BYTES];
-    finding.count = total.of[leader->kind == FINDING_GROWTH ? MEASURE_OBJECTS : MEASURE_MEMBERS];
-    if (leader->kind == FINDING_THUNK_CHAIN) {
-        finding.bytes = total.of[MEASURE_LAZY_BYTES];
-        finding.count = total.of[MEASURE_THUNKS];
-        finding.depth = total.of[MEASURE_DEPTH];
-        finding.place = description.thunkPlace;
-    } else if (leader->kind == FINDING_PINNED_FRAGMENTATION) {
-        finding.bytes = total.of[MEASURE_PINNED_WASTE];
-        finding.count = total.of[MEASURE_PINNED_OBJECTS];
+    for (size_t t = leak->peak + 1; t-- > 0;) {
+        const Row *row = largestRow(&verdict->leaks, leak, t);
+        if (row && row->sharedFraction >= 0)
+            return row->sharedFraction;
+    }
+    return 0;
+}
+
+static Finding findingOf(const Verdict *verdict, const Leak *leak)
+{
+    const Row *row = leak->row;
+    const uint64_t *of = leak->sums.at[leak->peak].of;
+    Finding finding = {leak->kind,
+                       row->dataKeeper,
+                       .bytes = of[leak->size],
+                       .count = of[leak->count],
+                       .path = row->path,
+                       .place = row->place,
+                       .subject = row->subject,
+                       .bytesPerSecond = bytesPerSecond(verdict->leaks.history, leak),
+                       .sharedFraction = sharedFraction(verdict, leak),
+                       .doubt = leak->doubt,
+                       .placeHolds = row->kind == STRUCTURE_DATA && row->placeHolds};
+    for (size_t i = 0; i < verdict->leaks.all.count; i++) {
+        const Leak *symptom = verdict->leaks.all.items[i];
+        if (symptom != leak && symptom->cause == leak && symptom->kind == FINDING_FOREIGN_MEMORY)
+            finding.foreignBytes = sizeAt(symptom, leak->peak);
+    }
+    if (leak->kind == FINDING_THREADS)
+        pathToThreads(verdict, leak, &finding);
+    else if (leak->kind == FINDING_PINNED_FRAGMENTATION)
         finding.subject = closureTypeName(CT_ARR_WORDS);
-    } else if (leader->kind == FINDING_THREADS) {
-        description = pathToThreads(court, leader);
-    } else if (structure->kind == STRUCTURE_THREADS) {
+    else if (row->kind == STRUCTURE_THREADS)
         finding.subject = NULL; /* it says what they wait for, not what they hold */
+    if (leak->kind == FINDING_THUNK_CHAIN) {
+        finding.container = row->chainKeeper;
+        finding.depth = of[MEASURE_DEPTH];
+        finding.placeHolds = !row->thunkPlace.location && row->place.location && row->placeHolds;
+        if (row->thunkPlace.location || !row->place.location)
+            finding.place = row->thunkPlace;
     }
-    /* What a typical thread holds is to blame only if most of their data is. */
-    if (structure->kind == STRUCTURE_THREADS && leader->kind != FINDING_THREADS &&
-        leader->weight < total.of[MEASURE_BYTES] / 2)
-        description.stepCount = description.holderSteps;
-    bool isBorrowed = !finding.place.location && description.place.location;
-    if (isBorrowed)
-        finding.place = description.place;
-    if (isBorrowed || (structure->kind == STRUCTURE_DATA && leader->kind != FINDING_THUNK_CHAIN))
-        finding.placeHolds = !description.isMakersPlace;
-    if (structure->sharedFraction > 0)
-        finding.sharedFraction = structure->sharedFraction;
-    if (!finding.doubt)
-        finding.doubt = courtDoubt(court);
-    finding.path = pathOf(&description, court->pool);
-    return finding;
-}
-
-static Finding lostBlocks(const BlockBooks *books, Pool *pool)
-{
-    Finding finding = {FINDING_LOST_BLOCKS, books->lost * BLOCK_BYTES, .count = books->lost};
-    finding.path.steps = poolAlloc(pool, 1, sizeof *finding.path.steps);
-    if (books->lostGroupCount > 0)
-        finding.place.location = books->lostGroups[0].allocatedBy;
     return finding;
 }
 
 typedef struct Ranked {
     Finding finding;
-    uint64_t weight;
+    double weight;
 } Ranked;
 
 /* What is sure comes before what is doubted, and then the greater growth first. */
@@ -142,24 +106,22 @@ static int byImportance(const void *left, const void *right)
                                   : COMPARE(a->finding.kind, b->finding.kind);
 }
 
-static void listFindings(const Court *court, const Finding *others, size_t count, Report *report)
+static void listFindings(const Verdict *verdict, const Finding *others, size_t count,
+                         Report *report)
 {
-    Ranked *ranked = poolAlloc(court->pool, court->count + count + 1, sizeof *ranked);
-    Finding *findings = poolAlloc(court->pool, court->count + count + 1, sizeof *findings);
+    const Leaks *leaks = &verdict->leaks;
+    Ranked *ranked = poolAlloc(verdict->pool, leaks->all.count + count, sizeof *ranked);
+    Finding *findings = poolAlloc(verdict->pool, leaks->all.count + count, sizeof *findings);
     if (!ranked || !findings)
         return;
     for (size_t i = 0; i < count; i++)
-        ranked[i] = (Ranked){others[i], others[i].bytes};
-    if (report->blocks.lost > 0)
-        ranked[count++] =
-            (Ranked){lostBlocks(&report->blocks, court->pool), report->blocks.lost * BLOCK_BYTES};
-    for (const Case *leader = court->cases; leader < court->cases + court->count; leader++) {
-        if (leader->leader != leader)
-            continue;
-        ranked[count].finding = findingOf(court, leader);
-        for (size_t i = 0; i < court->count; i++)
-            ranked[count].weight += court->cases[i].leader == leader ? court->cases[i].weight : 0;
-        count++;
+        ranked[i] = (Ranked){others[i], (double)others[i].bytes};
+    for (size_t i = 0; i < leaks->all.count; i++) {
+        const Leak *leak = leaks->all.items[i];
+        uint64_t before = leak->rise.gain > 0 ? sizeAt(leak, leak->rise.window.first) : 0;
+        if (leak->cause == leak)
+            ranked[count++] = (Ranked){findingOf(verdict, leak),
+                                       (double)sizeAt(leak, leak->peak) - (double)before};
     }
     sortArray(ranked, count, sizeof *ranked, byImportance);
     for (size_t i = 0; i < count; i++)
@@ -168,29 +130,27 @@ static void listFindings(const Court *court, const Finding *others, size_t count
     report->findingCount = count;
 }
 
-static Holding holdingOf(const Court *court, const Case *suspect)
+static Holding holdingOf(const Verdict *verdict, const Row *row, const Sums *sums, size_t table)
 {
-    const Series *series = suspect->series;
-    const uint64_t *of = series->largest.measures.of;
-    size_t count = court->tracker->pointCount;
-    HoldingPoint *history = poolAlloc(court->pool, count, sizeof *history);
-    bool seenRunning = false;
-    for (size_t i = 0; history && i < count; i++) {
-        const uint64_t *then = series->points[i].of;
-        seenRunning |= then[MEASURE_BYTES] > 0;
-        history[i] = (HoldingPoint){court->tracker->seconds[i], then[MEASURE_BYTES],
-                                    then[MEASURE_THUNKS], then[MEASURE_DEPTH]};
+    const History *history = verdict->leaks.history;
+    const uint64_t *of = sums->at[table].of;
+    Series bytes = seriesOf(history, sums, MEASURE_BYTES);
+    bytes.count = historyRunning(history);
+    HoldingPoint *points = poolAlloc(verdict->pool, bytes.count, sizeof *points);
+    for (size_t t = 0; points && t < bytes.count; t++) {
+        const uint64_t *then = sums->at[t].of;
+        points[t] = (HoldingPoint){history->tables[t].seconds, then[MEASURE_BYTES],
+                                   then[MEASURE_THUNKS], then[MEASURE_DEPTH]};
     }
-    return (Holding){.path = pathOf(&series->largest.description, court->pool),
-                     .place = series->largest.description.place,
-                     .trend = seenRunning ? suspect->bytes.trend : TREND_UNKNOWN,
-                     .reported = suspect->leader != NULL,
+    return (Holding){.path = row->path,
+                     .place = row->place,
+                     .trend = verdict->judged ? trendOf(&bytes, verdict->fewest) : TREND_UNKNOWN,
                      .bytes = of[MEASURE_BYTES],
                      .objects = of[MEASURE_OBJECTS],
                      .thunks = of[MEASURE_THUNKS],
                      .depth = of[MEASURE_DEPTH],
-                     .history = history,
-                     .historyCount = count};
+                     .history = points,
+                     .historyCount = bytes.count};
 }
 
 static int bySize(const void *left, const void *right)
@@ -198,32 +158,59 @@ static int bySize(const void *left, const void *right)
     return COMPARE(((const Holding *)right)->bytes, ((const Holding *)left)->bytes);
 }
 
-static void listHoldings(const Court *court, Report *report)
+static size_t largestTable(const Verdict *verdict)
 {
-    Holding *holdings = poolAlloc(court->pool, court->count, sizeof *holdings);
-    if (!holdings)
-        return;
-    size_t count = 0;
-    for (size_t i = 0; i < court->count; i++)
-        if (court->cases[i].series->most.of[MEASURE_BYTES] > 0)
-            holdings[count++] = holdingOf(court, &court->cases[i]);
-    sortArray(holdings, count, sizeof *holdings, bySize);
-    report->holdings = holdings;
-    for (size_t i = 0; i < count; i++)
-        if (i < HOLDINGS_LISTED || holdings[i].reported)
-            holdings[report->holdingCount++] = holdings[i];
+    size_t largest = 0;
+    for (size_t t = 1; t < verdict->leaks.history->count; t++)
+        if (verdict->heap.at[t].of[MEASURE_BYTES] >= verdict->heap.at[largest].of[MEASURE_BYTES])
+            largest = t;
+    return largest;
 }
 
-void drawFindings(const Tracker *tracker, bool deliberate, const Finding *others, size_t otherCount,
-                  Pool *pool, Report *report)
+/* The leaks, and then the other structures of the largest sample. */
+static void listHoldings(const Verdict *verdict, Report *report)
 {
-    Court court = holdCourt(tracker, deliberate, pool);
-    report->growthJudged = court.judged;
-    report->awaitsSweep = court.awaitsSweep;
-    report->findingCount = report->holdingCount = 0;
-    if (!court.cases)
+    const Leaks *leaks = &verdict->leaks;
+    Holding *holdings =
+        poolAlloc(verdict->pool, leaks->all.count + HOLDINGS_LISTED, sizeof *holdings);
+    Sums *sums = poolAlloc(verdict->pool, 1, sizeof *sums);
+    if (!holdings || !sums || leaks->history->count == 0)
         return;
-    listFindings(&court, others, otherCount, report);
-    listHoldings(&court, report);
-    report->growthJudged &= report->findingCount > 0 || !courtWentBlind(&court);
+    size_t count = 0, largest = largestTable(verdict);
+    for (size_t i = 0; i < leaks->all.count; i++) {
+        const Leak *leak = leaks->all.items[i];
+        if (!largestRow(leaks, leak, leak->peak))
+            continue; /* another has absorbed it */
+        holdings[count] = holdingOf(verdict, leak->row, &leak->sums, leak->peak);
+        holdings[count].trend = leak->rise.gain > 0 ? TREND_GROWING : holdings[count].trend;
+        holdings[count++].reported = leak->cause != NULL;
+    }
+    const SampleTable *table = &leaks->history->tables[largest];
+    for (size_t i = 0, end = count + HOLDINGS_LISTED; i < table->rowCount && count < end; i++) {
+        const Row *row = &table->rows[i];
+        if (leaks->ofRow[largest][i] || row->kind == STRUCTURE_FOREIGN ||
+            row->measures.of[MEASURE_BYTES] == 0)
+            continue;
+        sumRows(leaks, KEY_RANK, row->keys[KEY_RANK], sums);
+        holdings[count++] = holdingOf(verdict, row, sums, largest);
+    }
+    sortArray(holdings, count, sizeof *holdings, bySize);
+    report->holdings = holdings;
+    report->holdingCount = count;
+}
+
+const char *drawFindings(const History *history, const Finding *others, size_t otherCount,
+                         Pool *pool, Report *report)
+{
+    report->findingCount = report->holdingCount = 0;
+    report->history = history;
+    Verdict *verdict = judgeHistory(history, pool);
+    if (!verdict)
+        return NULL;
+    report->growthJudged = verdict->judged;
+    joinCauses(&verdict->leaks);
+    listFindings(verdict, others, otherCount, report);
+    listHoldings(verdict, report);
+    free(verdict->leaks.all.items);
+    return verdict->note;
 }

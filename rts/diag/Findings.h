@@ -1,10 +1,9 @@
-/* From the series of a run to findings: one for each cause, under its most specific kind. */
+/* From a History to the findings and holdings of a report. */
 #pragma once
 
-#include "diag/Tracker.h"
+#include "diag/History.h"
 
-/* Fills in the report's findings, holdings and growthJudged, in `pool`. The report's blocks must
- * be there already. `others` are findings made elsewhere, to be ranked with the rest.
- * `deliberate`: the user chose each sample, so that as few as three are judged, with a doubt. */
-void drawFindings(const Tracker *tracker, bool deliberate, const Finding *others, size_t otherCount,
-                  Pool *pool, Report *report);
+/* Sets the report's findings, holdings and `growthJudged`, in `pool`. `others` are findings that no
+ * table shows, to be ranked with the rest. Returns a note on growth that is no finding, or NULL. */
+const char *drawFindings(const History *history, const Finding *others, size_t otherCount,
+                         Pool *pool, Report *report);

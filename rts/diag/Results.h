@@ -36,22 +36,16 @@ typedef enum Moment {
     MOMENT_FINISHED, /* after the runtime's last collection */
 } Moment;
 
-/* The size of the oldest generation, in whole blocks, at a moment between collections. */
-typedef struct Reading {
-    double seconds;
-    uint64_t oldBytes, majorCollections;
-} Reading;
-
 /* What the sampler knows about a sample. */
 typedef struct SampleFacts {
     double seconds, pauseMs;
     double stalledSeconds; /* so far, the wait for us, for a processor or for major GCs */
+    double idleSeconds;    /* so far, the time in which no thread had anything to do */
     bool afterMajorGc;
     Moment moment;
     uint64_t rssBytes; /* 0 if unknown */
     bool inMidStep; /* a collection interrupted a thread, which holds parts of what it works on */
     bool heldThroughout; /* the program waits for the analysis, which then counts in pauseMs */
-    Reading earlier;     /* from about three quarters of the way here; zeroed if there is none */
 } SampleFacts;
 
 typedef struct Sample {
@@ -104,13 +98,35 @@ typedef enum FindingKind {
     FINDING_STACK,
     FINDING_PINNED_FRAGMENTATION,
     FINDING_BLACKHOLE_CONTENTION,
+    FINDING_FOREIGN_MEMORY,
     FINDING_KINDS
 } FindingKind;
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): released fields keep their order */
+/* What data is kept in. With the kind of finding, it chooses the cure. */
+typedef enum Container {
+    CONTAINER_NONE,
+    CONTAINER_RECORD,
+    CONTAINER_LIST,
+    CONTAINER_IOREF,
+    CONTAINER_MVAR,
+    CONTAINER_TVAR,
+    CONTAINER_MAP,
+    CONTAINER_HASH_MAP,
+    CONTAINER_ARRAY,
+    /* Each of these keeps data for a reason of its own. */
+    CONTAINER_CAF,
+    CONTAINER_CHANNEL,
+    CONTAINER_HANDLERS,
+    CONTAINER_TIMERS,
+    CONTAINER_REAPER,
+    CONTAINER_KINDS
+} Container;
+
 typedef struct Finding {
     FindingKind kind;
+    Container container;
     uint64_t bytes, count;
+    uint64_t foreignBytes; /* outside the heap, if they seem to be kept by this */
     Path path;
     Place place;           /* any part may be NULL; `location` is never a guess */
     const char *subject;   /* may be NULL. growth: the commonest type; threads: what they wait on
@@ -142,8 +158,8 @@ typedef struct Holding {
     Path path;
     Place place;
     Trend trend;
-    bool reported; /* a finding covers it; otherwise it is just "still reachable" */
-    uint64_t bytes, objects, thunks, depth; /* at its largest; depth is the longest thunk chain */
+    bool reported; /* a finding covers it; otherwise it only shows where the memory goes */
+    uint64_t bytes, objects, thunks, depth; /* of one sample; depth is the longest thunk chain */
     const HoldingPoint *history;            /* at most 128 points */
     size_t historyCount;
 } Holding;
@@ -226,15 +242,14 @@ typedef struct Sanity {
     size_t listedCount;
 } Sanity;
 
-/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): released fields keep their order */
 typedef struct Report {
     const char *runtime, *version; /* "" if no sample was taken */
     bool threaded, versionTested;
+    bool growthJudged; /* false: too few samples to tell a leak from anything else */
 
     const Sample *samples; /* thinned evenly beyond 4,096 */
     size_t sampleCount;
     uint64_t samplesTaken;
-    bool growthJudged; /* false: too few samples to tell a leak from anything else */
     Sample peak;       /* the largest sample, whole */
     BlockBooks blocks; /* of the last sample */
 
@@ -244,6 +259,7 @@ typedef struct Report {
     size_t findingCount;
     const Holding *holdings; /* largest first */
     size_t holdingCount;
+    const struct History *history; /* what the findings and holdings were drawn from */
 
     /* Of a sample at or near the peak; empty unless asked for. */
     const DominatorNode *dominators;
@@ -258,6 +274,4 @@ typedef struct Report {
     Sanity sanity;
     const char **notes; /* what was skipped, left out or approximate, and why */
     size_t noteCount;
-
-    bool awaitsSweep; /* a Control.Reaper's list grew, in a run too short to see it swept */
 } Report;

@@ -5,16 +5,17 @@
 #include "diag/Findings.h"
 #include "diag/Flame.h"
 #include "diag/Fragmentation.h"
-#include "diag/Outside.h"
 #include "diag/Retainers.h"
 #include "diag/Sanity.h"
 #include "diag/Spares.h"
+#include "diag/Tabulate.h"
 #include "diag/ThunkGraph.h"
 #include "diag/Timeline.h"
 #include "heap/Clock.h"
 #include "heap/Host.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,7 +23,7 @@
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20 };
 
-enum { SLOW_OBJECTS = 2000000, ENOUGH_POINTS = 8 };
+enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8 };
 static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28, TREE_SHARE = 0.25;
 
 /* A result that comes from one sample, and is replaced when a larger one comes. */
@@ -37,9 +38,10 @@ struct Study {
     Strings strings;
     Timeline timeline;
     RetainerProfiler retainers;
-    Tracker tracker;
-    Outside outside;
-    Table recursions;
+    History history;
+    struct {
+        uint64_t liveBytes, oldBytes, majorCollections;
+    } tabulated; /* the last sample that got a table */
     BlackholeLog blackholes;
     Sample sample;
     Pool samplePool, conclusions, faults;
@@ -47,7 +49,7 @@ struct Study {
     uint64_t peakMegablocks, peakBlocks;
     uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
     double treeSecondsPerNode;
-    bool deliberate, hurried, sawExit, peakIsExact;
+    bool hurried, peakIsExact;
     Report report;
     VECTOR(const char *) notes;
 };
@@ -75,8 +77,7 @@ void studyClose(Study *study)
     stringsFree(&study->strings);
     timelineFree(&study->timeline);
     retainerProfilerFree(&study->retainers);
-    trackerFree(&study->tracker);
-    tableFree(&study->recursions);
+    historyFree(&study->history);
     blackholeLogFree(&study->blackholes);
     Pool *pools[] = {&study->samplePool,      &study->conclusions,     &study->books.pool,
                      &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
@@ -185,14 +186,16 @@ static bool mustHurry(const Study *study, const Graph *graph)
 static bool treeMustWait(const Study *study, const Graph *graph)
 {
     const SampleFacts *facts = &study->sample.facts;
-    return graph->nodes >= SLOW_OBJECTS && !study->deliberate && facts->moment == MOMENT_RUNNING &&
+    return graph->nodes >= SLOW_OBJECTS && !study->history.deliberate &&
+           facts->moment == MOMENT_RUNNING &&
            study->treeSecondsPerNode * (double)graph->nodes > TREE_SHARE * facts->seconds;
 }
 
 /* The tree is worked out again each time the heap has doubled, and in a hurry not at all; but if
  * the user asked to see it, each time the heap has grown by a quarter. Sharing shows truly only in
  * a program at rest, so those samples keep a count of their own. */
-static bool dominate(Study *study, Graph *graph, Structures *structures, Error *error)
+static bool dominate(Study *study, Graph *graph, const Structures *structures, Row *rows,
+                     Error *error)
 {
     uint64_t live = study->sample.liveBytes, before = study->dominators.size;
     bool shown = study->options.showsDominators;
@@ -210,13 +213,13 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
     double began = threadSeconds();
     bool done = dominatorsOpen(&tree, graph, error);
     for (size_t i = 0; done && atRest && i < structures->all.count; i++) {
-        Structure *structure = &structures->all.items[i];
+        const Structure *structure = &structures->all.items[i];
         if (structure->kind != STRUCTURE_DATA)
             continue;
         uint32_t retained = tree.retainedWords[dominatorsNumber(&tree, structure->headCell)];
-        structure->sharedFraction = retained < structure->headWords
-                                        ? 1 - (double)retained / (double)structure->headWords
-                                        : 0;
+        rows[i].sharedFraction = retained < structure->headWords
+                                     ? 1 - (double)retained / (double)structure->headWords
+                                     : 0;
     }
     if (done)
         foldDominators(&tree, &study->strings, replace(&study->dominators, live), &study->report);
@@ -226,68 +229,88 @@ static bool dominate(Study *study, Graph *graph, Structures *structures, Error *
     return done || (optional && mustHurry(study, graph));
 }
 
-static bool findAndMeasure(Study *study, Graph *graph, Structures *structures, Error *error)
+static bool drawTable(Study *study, Graph *graph, Breakdown *breakdown, SampleTable *table,
+                      Error *error)
 {
-    ThunkDepths depths = {0};
-    bool done = findStructuresAgain(structures, graph, &study->strings, &study->recursions, error);
-    structures->totalsOnly = !study->options.thunkGraph;
-    done = done && measureThunks(&depths, graph, structures, error);
+    if (!breakDown(breakdown, graph, &study->strings, error))
+        return false;
+    *table = tabulate(breakdown, graph->heap, &study->sample.facts);
     uint64_t lazyBytes = 0;
-    for (size_t i = 0; done && i < structures->all.count; i++)
-        lazyBytes += structures->all.items[i].measures.of[MEASURE_LAZY_BYTES];
-    if (done && study->options.thunkGraph && lazyBytes >= study->thunkGraph.size)
-        foldThunkGraph(&depths, structures, &study->strings, replace(&study->thunkGraph, lazyBytes),
-                       &study->report);
-    leaveArray(graph, &depths.states);
-    leaveArray(graph, &structures->cells);
-    leaveArray(graph, &structures->owners);
-    thunkDepthsFree(&depths);
-    structuresDropNodes(structures);
-    return done;
+    for (size_t i = 0; i < table->rowCount; i++)
+        lazyBytes += table->rows[i].measures.of[MEASURE_LAZY_BYTES];
+    if (study->options.thunkGraph && lazyBytes >= study->thunkGraph.size)
+        foldThunkGraph(graph, &breakdown->structures, breakdown->descriptions, &study->strings,
+                       replace(&study->thunkGraph, lazyBytes), &study->report);
+    breakdownDropNodes(breakdown, graph);
+    return !table->pool.failed || failNoMemory(error);
 }
 
-/* Whether a running program's structures were followed often enough, and last within this share of
- * the run. */
-static bool hasRecentPoint(const Tracker *tracker, const SampleFacts *facts, double share)
+/* Whether a running program has enough tables, the last within this share of the run. */
+static bool hasRecentTable(const History *history, const SampleFacts *facts, double share)
 {
-    return facts->moment == MOMENT_RUNNING && tracker->pointCount >= ENOUGH_POINTS &&
-           tracker->seconds[tracker->pointCount - 1] >= (1 - share) * facts->seconds;
+    return facts->moment == MOMENT_RUNNING && history->count >= ENOUGH_TABLES &&
+           history->tables[history->count - 1].seconds >= (1 - share) * facts->seconds;
 }
 
-/* Whether a large heap has such a point, at nearly this size. Then a sample has little to add. */
-static bool wasJustFollowed(const Study *study, const Graph *graph, double share)
+/* Whether a large heap has such a table, at nearly this size. Then a sample has little to add. */
+static bool wasJustTabulated(const Study *study, const Graph *graph, double share)
 {
-    const Tracker *tracker = &study->tracker;
-    const Sample *sample = &study->sample;
-    return graph->nodes >= SLOW_OBJECTS && hasRecentPoint(tracker, &sample->facts, share) &&
-           (double)tracker->liveBytes[tracker->pointCount - 1] >=
-               (1 - share) * (double)sample->liveBytes;
+    return graph->nodes >= SLOW_OBJECTS &&
+           hasRecentTable(&study->history, &study->sample.facts, share) &&
+           (double)study->tabulated.liveBytes >= (1 - share) * (double)study->sample.liveBytes;
+}
+
+/* The nursery counts only with generation 0. */
+static uint64_t occupiedBytes(const Heap *heap, unsigned generation)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < heap->groups.count; i++) {
+        const BlockGroup *group = &heap->groups.items[i];
+        if (group->owner == OWNER_NURSERY && generation == 0)
+            bytes += (uint64_t)group->blocks * BLOCK_BYTES;
+        else if (group->owner >= OWNER_GENERATION && group->owner <= OWNER_COMPACT &&
+                 group->generation >= generation)
+            bytes += group->free - group->start;
+    }
+    return bytes;
+}
+
+static void keepTable(Study *study, const Heap *heap, const SampleTable *table)
+{
+    historyAdd(&study->history, table);
+    study->tabulated.liveBytes = study->sample.liveBytes;
+    study->tabulated.oldBytes = occupiedBytes(heap, heap->oldestGeneration);
+    study->tabulated.majorCollections = heap->majorCollections;
 }
 
 static bool followStructures(Study *study, Graph *graph, Error *error)
 {
     const StudyOptions *options = &study->options;
-    Moment moment = study->sample.facts.moment;
-    Structures structures = {0};
-    bool optional = wasJustFollowed(study, graph, SKIPPED_IN_A_HURRY);
+    Breakdown breakdown = {0};
+    SampleTable table = {0};
+    bool optional = wasJustTabulated(study, graph, SKIPPED_IN_A_HURRY);
     bool follows = (options->findings || options->thunkGraph) &&
-                   (moment != MOMENT_FINISHED || !study->sawExit) &&
-                   !wasJustFollowed(study, graph, SKIPPED_ALWAYS) &&
+                   historyRunning(&study->history) == study->history.count &&
+                   !wasJustTabulated(study, graph, SKIPPED_ALWAYS) &&
                    begin(study, graph, "growth and thunks", STRUCTURE_BYTES);
     graph->cancel = optional ? &study->hurried : NULL;
-    bool done = !follows || findAndMeasure(study, graph, &structures, error);
+    bool done = !follows || drawTable(study, graph, &breakdown, &table, error);
     if (!done && optional && mustHurry(study, graph)) {
-        structuresFree(&structures);
+        breakdownFree(&breakdown);
         follows = false;
         done = true;
     }
-    done = done && (!options->dominators || dominate(study, graph, &structures, error));
+    done = done && (!options->dominators ||
+                    dominate(study, graph, &breakdown.structures, table.rows, error));
     if (done && follows) {
-        done = trackerAdd(&study->tracker, &structures, &study->sample) || failNoMemory(error);
-        study->report.leftovers = structures.roots;
-        study->sawExit = moment == MOMENT_EXITING;
+        keepTable(study, graph->heap, &table);
+        study->report.leftovers = breakdown.structures.roots;
+    } else {
+        poolFree(&table.pool);
     }
-    structuresFree(&structures);
+    if (study->sample.facts.moment != MOMENT_FINISHED)
+        studyPassTime(study, &study->sample.facts);
+    breakdownFree(&breakdown);
     return done;
 }
 
@@ -300,8 +323,6 @@ static bool analyse(Study *study, Graph *graph, Error *error)
         return false;
     noteDisagreement(study, sample);
     keepBooks(study, graph->heap);
-    if (options->findings)
-        outsideAdd(&study->outside, graph->heap, &sample->facts);
     sample->fragmentation = measureFragmentation(graph);
     if (options->fragmentation)
         mapIfEmptiest(study, graph, sample);
@@ -311,7 +332,6 @@ static bool analyse(Study *study, Graph *graph, Error *error)
         !profileRetainers(&study->retainers, graph, &study->samplePool, sample, error))
         return false;
     bool done = followStructures(study, graph, error);
-    trackerBound(&study->tracker, graph->heap, sample);
     sample->workStackPeak = graph->work.peak;
     sample->workStackSpills = graph->work.spills;
     return done;
@@ -321,7 +341,7 @@ static bool analyse(Study *study, Graph *graph, Error *error)
  * the same reason, a sample in which the program was at work can be left to a later one. */
 static bool checkHeap(Study *study, Heap *heap, Error *error)
 {
-    bool hasSequel = study->sample.facts.moment == MOMENT_RUNNING && !study->deliberate;
+    bool hasSequel = study->sample.facts.moment == MOMENT_RUNNING && !study->history.deliberate;
     if (heap->collecting || (heapIsApproximate(heap) && hasSequel)) {
         studyNote(study, "Samples taken in mid-GC or while Haskell code ran were not checked for "
                          "corruption");
@@ -369,11 +389,16 @@ static void nameRuntime(Study *study, const Target *target)
     study->report.versionTested = target->layout->tested;
 }
 
+void studyPassTime(Study *study, const SampleFacts *facts)
+{
+    study->history.endClock = fmax(study->history.endClock, facts->seconds - facts->stalledSeconds);
+}
+
 bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error *error)
 {
     nameRuntime(study, heap->target);
     keepBooks(study, heap);
-    study->tracker.blindClock = facts->seconds - facts->stalledSeconds;
+    studyPassTime(study, facts);
     return !lostSomething(study) || failNoMemory(error);
 }
 
@@ -407,7 +432,12 @@ void studyAddWait(Study *study, const Heap *heap, const Wait *wait)
 
 void studyTrustFewSamples(Study *study)
 {
-    study->deliberate = true;
+    study->history.deliberate = true;
+}
+
+void studyProgramFinished(Study *study)
+{
+    study->history.finished = true;
 }
 
 void studyHurry(Study *study)
@@ -415,12 +445,15 @@ void studyHurry(Study *study)
     __atomic_store_n(&study->hurried, true, __ATOMIC_RELAXED);
 }
 
+/* Only a major GC takes anything out of the oldest generation. So if none has come, all that is
+ * newer than the last table lies beside what was there then. */
 bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts)
 {
-    const Tracker *tracker = &study->tracker;
     return study->sample.objects >= SLOW_OBJECTS && !study->options.sanity &&
-           !study->options.blackholes && hasRecentPoint(tracker, facts, SKIPPED_IN_A_HURRY) &&
-           trackerNewBytes(tracker, heap) <= tracker->liveBytes[tracker->pointCount - 1] / 10;
+           !study->options.blackholes &&
+           hasRecentTable(&study->history, facts, SKIPPED_IN_A_HURRY) && !heap->collecting &&
+           heap->majorCollections == study->tabulated.majorCollections &&
+           occupiedBytes(heap, 0) <= study->tabulated.oldBytes + study->tabulated.liveBytes / 10;
 }
 
 void studyNote(Study *study, const char *text)
@@ -432,29 +465,26 @@ void studyNote(Study *study, const char *text)
     study->strings.pool.failed |= !VECTOR_PUSH(study->notes, kept);
 }
 
-/* The notes on growth can change with each sample, so they are not among the study's own. */
-static void listNotes(Study *study)
+/* The note on growth can change with each sample, so it is not among the study's own. */
+static void listNotes(Study *study, const char *onGrowth)
 {
     Report *report = &study->report;
-    uint64_t gain = outsideGrowth(&study->outside);
-    size_t count = study->notes.count;
-    const char **notes = poolAlloc(&study->conclusions, count + 2, sizeof *notes);
+    const char **notes = poolAlloc(&study->conclusions, study->notes.count + 1, sizeof *notes);
     report->notes = notes;
     report->noteCount = 0;
-    if (notes && gain > 0)
-        notes[report->noteCount++] = poolFormat(
-            &study->conclusions,
-            "Memory outside the Haskell heap grew by about %" PRIu64
-            " MiB, and had not stopped: %s",
-            gain >> 20,
-            report->findingCount > 0
-                ? "a leaked ForeignPtr or ByteString may keep it, or else malloc lacks its free"
-                : "look for malloc without free, also in C libraries");
-    if (notes && report->awaitsSweep)
-        notes[report->noteCount++] = "A reaper's workload grew, as Warp's does between its sweeps "
-                                     "every 30 s: watch for over a minute to judge it";
-    for (size_t i = 0; notes && i < count; i++)
+    if (notes && onGrowth)
+        notes[report->noteCount++] = onGrowth;
+    for (size_t i = 0; notes && i < study->notes.count; i++)
         notes[report->noteCount++] = study->notes.items[i];
+}
+
+static Finding lostBlocks(const BlockBooks *books)
+{
+    Finding finding = {FINDING_LOST_BLOCKS, .bytes = books->lost * BLOCK_BYTES,
+                       .count = books->lost};
+    if (books->lostGroupCount > 0)
+        finding.place.location = books->lostGroups[0].allocatedBy;
+    return finding;
 }
 
 const Report *studyConclude(Study *study, Error *error)
@@ -472,12 +502,12 @@ const Report *studyConclude(Study *study, Error *error)
     poolFree(&study->conclusions);
     if (study->options.blackholes)
         report->blackholes = summariseBlackholes(&study->blackholes, &study->conclusions);
-    Finding contention;
-    bool contended = findContention(&report->blackholes, study->sample.facts.seconds,
-                                    &study->conclusions, &contention);
-    drawFindings(&study->tracker, study->deliberate, &contention, contended, &study->conclusions,
-                 report);
-    listNotes(study);
+    Finding others[2];
+    size_t count = findContention(&report->blackholes, study->sample.facts.seconds,
+                                  &study->conclusions, &others[0]);
+    if (report->blocks.lost > 0)
+        others[count++] = lostBlocks(&report->blocks);
+    listNotes(study, drawFindings(&study->history, others, count, &study->conclusions, report));
     if (study->conclusions.failed || lostSomething(study)) {
         failNoMemory(error);
         return NULL;

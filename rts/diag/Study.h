@@ -29,6 +29,9 @@ void studyClose(Study *study);
  * that sample. Nothing that the study keeps refers to the Heap or its Target. */
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error);
 
+/* Says that the run has come this far, though no sample shows it. */
+void studyPassTime(Study *study, const SampleFacts *facts);
+
 /* For a heap from heapOpenBlocks: it renews the block books, and is no sample. */
 bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error *error);
 
@@ -43,6 +46,9 @@ void studyRefusal(Study *study, const Error *refusal);
 
 /* Says that the user chose each sample, as with core files: as few as three are then judged. */
 void studyTrustFewSamples(Study *study);
+
+/* Says that the program came to its end by itself, as a batch job does. */
+void studyProgramFinished(Study *study);
 
 /* The one call that another thread may make: the run is over, so the sample in hand should leave
  * out what the report can do without. */

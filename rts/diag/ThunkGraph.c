@@ -1,5 +1,7 @@
 #include "diag/ThunkGraph.h"
 
+#include "diag/Thunks.h"
+
 enum {
     STRUCTURES_SHOWN = 6,
     TYPES_SHOWN = FREQUENT_SLOTS,
@@ -72,9 +74,9 @@ static void addEdge(Folding *folding, size_t from, size_t to, uint64_t pointers)
     folding->edges[folding->edgeCount++] = (ThunkEdge){from, to, pointers};
 }
 
-static bool foldStructure(Folding *folding, uint32_t owner, Strings *strings)
+static bool foldStructure(Folding *folding, uint32_t owner, const Description *description,
+                          Strings *strings)
 {
-    const Description *description = &folding->structures->all.items[owner].description;
     for (unsigned i = 0; i < description->holderSteps; i++) {
         addEdge(folding, folding->nodeCount, folding->nodeCount + 1, 1);
         folding->nodes[folding->nodeCount++] = (ThunkNode){
@@ -100,22 +102,25 @@ static bool foldStructure(Folding *folding, uint32_t owner, Strings *strings)
     return true;
 }
 
-void foldThunkGraph(const ThunkDepths *depths, const Structures *structures, Strings *strings,
-                    Pool *pool, Report *report)
+void foldThunkGraph(Graph *graph, const Structures *structures, const Description *descriptions,
+                    Strings *strings, Pool *pool, Report *report)
 {
-    Folding folding = {depths, structures, poolAlloc(pool, MAX_NODES, sizeof(ThunkNode)),
+    ThunkDepths depths;
+    pool->failed |= !thunkDepthsOpen(&depths, graph, structures, &(Error){0});
+    Folding folding = {&depths, structures, poolAlloc(pool, MAX_NODES, sizeof(ThunkNode)),
                        poolAlloc(pool, MAX_EDGES, sizeof(ThunkEdge)), .nodeCount = 0};
     unsigned shown = 0;
     for (size_t i = 0; i < structures->all.count && shown < STRUCTURES_SHOWN && !pool->failed;
          i++) {
         const Structure *structure = &structures->all.items[i];
-        if (structure->kind != STRUCTURE_DATA || !structure->description.thunkCode)
+        if (structure->kind != STRUCTURE_DATA || !descriptions[i].thunkCode)
             continue;
         shown++;
-        folding = (Folding){depths,        structures,        folding.nodes,
+        folding = (Folding){&depths,       structures,        folding.nodes,
                             folding.edges, folding.nodeCount, .edgeCount = folding.edgeCount};
-        pool->failed |= !foldStructure(&folding, i, strings);
+        pool->failed |= !foldStructure(&folding, i, &descriptions[i], strings);
     }
+    thunkDepthsClose(&depths);
     report->thunkNodes = folding.nodes;
     report->thunkNodeCount = folding.nodeCount;
     report->thunkEdges = folding.edges;

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "diag/Thunks.h"
+#include "diag/Describe.h"
 
-/* Fills in the report's thunkNodes and thunkEdges, in `pool`. */
-void foldThunkGraph(const ThunkDepths *depths, const Structures *structures, Strings *strings,
-                    Pool *pool, Report *report);
+/* Fills in the report's thunkNodes and thunkEdges, in `pool`, which fails if memory runs out. */
+void foldThunkGraph(Graph *graph, const Structures *structures, const Description *descriptions,
+                    Strings *strings, Pool *pool, Report *report);

@@ -5,9 +5,6 @@
 
 #include "diag/Spares.h"
 
-/* Counting takes a traversal for each structure. Beyond this many, the thunks owned stand. */
-enum { STRUCTURES_COUNTED = 12 };
-
 /* A state with this bit is a position on the stack of open nodes. */
 #define OPEN 0x80000000u
 
@@ -100,27 +97,17 @@ static void searchFrom(Search *search, Cell cell)
     }
 }
 
-/* For a structure that is not entangled, the Forest has given the depth already. */
-static bool measureDepths(ThunkDepths *depths, Structures *structures)
+bool thunkDepthsOpen(ThunkDepths *depths, Graph *graph, const Structures *structures, Error *error)
 {
-    Search search = {.depths = depths};
-    const uint32_t *owners = structures->owners;
-    for (uint32_t node = structures->nodeCount; node-- > 0 && !search.failed;) {
-        Structure *owner = &structures->all.items[owners[node] & ~LAZY];
-        if (!(owners[node] & LAZY) || (!owner->entangled && structures->totalsOnly)) {
-            for (uint32_t skipped = owners[node]; node > 0 && owners[node - 1] == skipped;)
-                node--;
-            continue;
-        }
-        searchFrom(&search, structures->cells[node]);
-        uint64_t *deepest = &owner->measures.of[MEASURE_DEPTH];
-        uint32_t depth = thunkDepth(depths, structures->cells[node]);
-        *deepest = depth > *deepest ? depth : *deepest;
-    }
+    *depths = (ThunkDepths){graph, takeZeroedArray(graph)};
+    Search search = {.depths = depths, .failed = !depths->states};
+    for (uint32_t node = structures->nodeCount; node-- > 0 && !search.failed;)
+        if (structures->owners[node] & LAZY)
+            searchFrom(&search, structures->cells[node]);
     free(search.visits.items);
     free(search.open.items);
     free(search.edges.items);
-    return !search.failed;
+    return !search.failed || failNoMemory(error);
 }
 
 /* The thunks that a node reaches, leaving out the nodes that are `seen`. */
@@ -158,25 +145,7 @@ bool countReachableThunks(const ThunkDepths *depths, const Structures *structure
     return true;
 }
 
-bool measureThunks(ThunkDepths *depths, Graph *graph, Structures *structures, Error *error)
+void thunkDepthsClose(ThunkDepths *depths)
 {
-    *depths = (ThunkDepths){graph, takeZeroedArray(graph)};
-    if (!depths->states || !measureDepths(depths, structures))
-        return failNoMemory(error);
-    unsigned counted = 0;
-    for (size_t i = 0; i < structures->all.count && counted < STRUCTURES_COUNTED; i++) {
-        uint64_t *of = structures->all.items[i].measures.of;
-        if (!structures->all.items[i].entangled || of[MEASURE_THUNKS] == 0 || of[MEASURE_DEPTH] < 2)
-            continue;
-        counted++;
-        if (!countReachableThunks(depths, structures, i, NULL, &of[MEASURE_THUNKS]))
-            return failNoMemory(error);
-    }
-    return true;
-}
-
-void thunkDepthsFree(ThunkDepths *depths)
-{
-    free(depths->states);
-    depths->states = NULL;
+    leaveArray(depths->graph, &depths->states);
 }

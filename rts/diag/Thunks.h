@@ -1,4 +1,5 @@
-/* How deep thunks are nested, and how many a structure reaches.
+/* For the thunk graph: how deep thunks are nested, and how many a structure reaches. Unlike a
+ * structure's own measures, these follow every pointer, and not only those of the Forest.
  *
  * Paths here go through immutable objects only: forcing a thunk does not force what a mutable
  * variable holds. A node's depth is the most thunks on one path from it. Thunks that reach each
@@ -13,11 +14,11 @@ typedef struct ThunkDepths {
     uint32_t *states; /* by rank: the depth plus one, for every node that a thunk reaches */
 } ThunkDepths;
 
-/* Sets MEASURE_DEPTH and MEASURE_THUNKS. After a failure too, `depths` must be freed. */
-bool measureThunks(ThunkDepths *depths, Graph *graph, Structures *structures, Error *error);
-void thunkDepthsFree(ThunkDepths *depths);
+/* After a failure too, `depths` must be closed. */
+bool thunkDepthsOpen(ThunkDepths *depths, Graph *graph, const Structures *structures, Error *error);
+void thunkDepthsClose(ThunkDepths *depths);
 
-/* Not with Structures.totalsOnly. 0 also for a node that no thunk reaches. */
+/* 0 also for a node that no thunk reaches. */
 static inline uint32_t thunkDepth(const ThunkDepths *depths, Cell cell)
 {
     uint32_t state = depths->states[graphRank(depths->graph, cell)];

@@ -102,3 +102,12 @@ static inline Addr olderChunk(const Closure *frame)
 {
     return frame->info->type == CT_UNDERFLOW_FRAME && frame->size > 1 ? frame->words[1] : 0;
 }
+
+/* nextFrame, across the chunks of a stack. A damaged one may never end. */
+static inline bool olderFrame(Heap *heap, Frames *frames, Closure *frame)
+{
+    Closure chunk;
+    return nextFrame(heap, frames, frame) &&
+           (!olderChunk(frame) ||
+            (closureAt(heap, olderChunk(frame), &chunk) && framesOf(heap, &chunk, frames)));
+}

@@ -2,6 +2,8 @@
  * offsets, and references in a table are 32-bit offsets from the info pointer. */
 #include "heap/Info.h"
 
+#include "heap/Table.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -172,6 +174,7 @@ static bool readConstructorName(InfoTables *tables, Memory *memory, Info *info)
         !memoryString(memory, info->address + offset, text, sizeof text) || !text[0])
         return false;
     info->censusName = poolString(&tables->pool, text);
+    info->identity = hashText(0, text, strlen(text));
     info->name = unqualified(info->censusName);
     if (info->name[0] == ':')
         info->name = poolFormat(&tables->pool, "(%s)", info->name);
@@ -183,6 +186,7 @@ static void nameByType(InfoTables *tables, Info *info)
     const char *name = closureTypeName(info->type), *last = strrchr(name, '_');
     bool hasState = last && (strcmp(last, "_CLEAN") == 0 || strcmp(last, "_DIRTY") == 0);
     info->censusName = name;
+    info->identity = info->address;
     info->name = hasState ? poolFormat(&tables->pool, "%.*s", (int)(last - name), name) : name;
 }
 

@@ -62,6 +62,8 @@ typedef struct Info {
     Bitmap bitmap;              /* a frame's words, or a function's arguments */
     const char *censusName; /* as GHC's -hT: "ghc-prim:GHC.Types.I#", "THUNK_1_0", "MVAR_CLEAN" */
     const char *name;       /* for people, and never CLEAN or DIRTY: "I#", "THUNK_1_0", "MVAR" */
+    /* Equal for the tables of one constructor, of which a program may have many; else unique. */
+    uint64_t identity;
 } Info;
 
 typedef struct InfoSlot {

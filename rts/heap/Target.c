@@ -54,10 +54,9 @@ bool rtsPulse(const RtsProbe *probe, ReadBytes *read, void *source, RtsPulse *pu
         pulse->majorCollections = head.collections;
         pulse->collectingMajor = tail.oldBlocks != 0;
         pulse->collecting |= tail.oldBlocks || tail.scavengedLarge;
-        pulse->oldBytes =
+        pulse->heapBytes +=
             (head.blockCount + head.largeBlockCount + head.compactBlockCount + tail.oldBlockCount) *
             BLOCK_BYTES;
-        pulse->heapBytes += pulse->oldBytes;
     }
     uint64_t collecting;
     if (probe->collectingAt && read(source, probe->collectingAt, &collecting, sizeof collecting))

@@ -44,7 +44,6 @@ typedef struct RtsPulse {
     uint64_t majorCollections; /* finished */
     bool collecting, collectingMajor;
     uint64_t heapBytes; /* what the generations hold, garbage included */
-    uint64_t oldBytes;  /* the oldest one's part of that */
 } RtsPulse;
 
 /* Fails while the runtime has not started. The result is kept, so a second call is free. */

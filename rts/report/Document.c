@@ -1,83 +1,11 @@
-/* Report to JSON. A failed allocation sets Builder.failed and gives NULL, which every helper here
- * accepts as a parent or a value, so there is one check, at the end. */
+/* Report to JSON. */
 #include "report/Document.h"
 
+#include "report/JsonBuilder.h"
+#include "report/Recording.h"
 #include "report/Vocabulary.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
-
-typedef struct Builder {
-    bool failed;
-} Builder;
-
-/* Gives `value` to an object or, with no key, to an array. Returns it, borrowed. */
-static json_t *put(Builder *b, json_t *parent, const char *key, json_t *value)
-{
-    if ((key ? json_object_set_new(parent, key, value) : json_array_append_new(parent, value)) == 0)
-        return value;
-    b->failed = true;
-    return NULL;
-}
-
-static json_t *putObject(Builder *b, json_t *parent, const char *key)
-{
-    return put(b, parent, key, json_object());
-}
-
-static json_t *putArray(Builder *b, json_t *parent, const char *key)
-{
-    return put(b, parent, key, json_array());
-}
-
-static void putCount(Builder *b, json_t *parent, const char *key, uint64_t count)
-{
-    put(b, parent, key, json_integer(count > INT64_MAX ? INT64_MAX : (json_int_t)count));
-}
-
-static void putReal(Builder *b, json_t *parent, const char *key, double value)
-{
-    bool sound = value > 0 && value < 1e18;
-    put(b, parent, key, json_real(sound ? round(value * 1e6) / 1e6 : 0));
-}
-
-static void putFlag(Builder *b, json_t *parent, const char *key, bool flag)
-{
-    put(b, parent, key, json_boolean(flag));
-}
-
-static void putString(Builder *b, json_t *parent, const char *key, const char *string)
-{
-    Text text = {0};
-    textUtf8(&text, string ? string : "");
-    b->failed |= text.failed;
-    put(b, parent, key, string ? json_string_nocheck(textString(&text)) : json_null());
-    textFree(&text);
-}
-
-static void putAddress(Builder *b, json_t *parent, const char *key, Addr address)
-{
-    char text[24];
-    snprintf(text, sizeof text, "0x%" PRIx64, (uint64_t)address);
-    putString(b, parent, key, text);
-}
-
-static void putStrings(Builder *b, json_t *parent, const char *key, const char **strings,
-                       size_t count)
-{
-    json_t *array = putArray(b, parent, key);
-    for (size_t i = 0; i < count; i++)
-        putString(b, array, NULL, strings[i] ? strings[i] : "");
-}
-
-static void putPlace(Builder *b, json_t *object, const Place *place)
-{
-    putString(b, object, "location", place->location);
-    putString(b, object, "name", place->name);
-    putFlag(b, object, "name_is_guess", place->name && place->nameIsGuess);
-    putString(b, object, "type", place->type);
-}
 
 static void putFragmentation(Builder *b, json_t *parent, const Fragmentation *parts)
 {
@@ -175,9 +103,11 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putString(b, row, "kind", findingKindName(finding->kind));
         putCount(b, row, "bytes", finding->bytes);
         putCount(b, row, "count", finding->count);
+        putCount(b, row, "foreign_bytes", finding->foreignBytes);
         putStrings(b, row, "path", finding->path.steps, finding->path.count);
         putPlace(b, row, &finding->place);
         putString(b, row, "subject", finding->subject);
+        putString(b, row, "container", containerKey(finding->container));
         putReal(b, row, "bytes_per_second", finding->bytesPerSecond);
         putCount(b, row, "depth", finding->depth);
         putReal(b, row, "waited_seconds", finding->waitedSeconds);
@@ -211,6 +141,13 @@ static void putHoldings(Builder *b, json_t *document, const Report *report)
             putCount(b, point, "depth", holding->history[j].depth);
         }
     }
+}
+
+void putVerdict(Builder *b, json_t *document, const Report *report)
+{
+    putFindings(b, document, report);
+    putFlag(b, document, "growth_judged", report->growthJudged);
+    putHoldings(b, document, report);
 }
 
 static void putDominators(Builder *b, json_t *document, const Report *report)
@@ -335,15 +272,13 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     putCount(b, document, "format", DOCUMENT_FORMAT);
     putString(b, document, "generator", "rtscope " RTSCOPE_VERSION);
     putRun(b, document, report, run);
-    putFindings(b, document, report);
+    putVerdict(b, document, report);
     putStrings(b, document, "notes", report->notes, report->noteCount);
-    putFlag(b, document, "growth_judged", report->growthJudged);
     putCount(b, document, "samples_taken", report->samplesTaken);
     putBlocks(b, document, &report->blocks);
     putLeftovers(b, document, &report->leftovers);
     fillSample(b, putObject(b, document, "peak"), &report->peak, run->options->profileRetainers);
     putSamples(b, document, report, run->options->profileRetainers);
-    putHoldings(b, document, report);
     putDominators(b, document, report);
     if (run->options->thunkGraphFile)
         putThunkGraph(b, document, report);
@@ -351,6 +286,8 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     putBlackholes(b, document, &report->blackholes);
     putSanity(b, document, &report->sanity);
     putArray(b, document, "other_processes");
+    if (run->options->record && report->history)
+        putRecording(b, document, report->history);
     if (!b->failed)
         return document;
     json_decref(document);

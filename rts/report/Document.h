@@ -27,6 +27,10 @@ json_t *documentParse(const char *bytes, size_t count, Error *error);
 
 /* Adds to "target" all but the ending. */
 bool documentSetProcess(json_t *document, const ProcessFacts *process, Error *error);
+/* Sets, or replaces, the findings, the holdings and whether growth was judged. */
+struct Builder;
+void putVerdict(struct Builder *b, json_t *document, const Report *report);
+
 /* Moves the findings that --ignore accepts to "ignored_findings". */
 bool documentIgnore(json_t *document, const Options *options, Error *error);
 

@@ -100,6 +100,8 @@ static const Field FINDING[] = {
     PLACE,
     MAY("place_holds", FLAG),
     MAY("subject", STRING),
+    MAY("container", STRING),
+    MAY("foreign_bytes", COUNT),
     MAY("bytes_per_second", REAL),
     MAY("depth", COUNT),
     MAY("waited_seconds", REAL),
@@ -169,6 +171,32 @@ static const Field BLACKHOLES[] = {
 static const Field SANITY[] = {
     MAY("checked", FLAG), MAY("fault_count", COUNT), MAY("faults", STRINGS), {0}};
 
+static const Field THUNK_PLACE[] = {PLACE, {0}};
+static const Field ROW[] = {
+    NEEDS("kind", STRING),
+    NEEDS("lifetime", STRING),
+    NEEDS("rank", STRING),
+    NEEDS("owner", STRING),
+    NEEDS("route", STRING),
+    NEEDS("family", STRING),
+    NEEDS("commonest", STRING),
+    NEEDS("heap", STRING),
+    NEEDS("measures", COUNTS),
+    NEEDS("path", STRINGS),
+    PLACE,
+    {"thunk", OBJECT, false, THUNK_PLACE},
+    MAY("shared_fraction", REAL),
+    {0},
+};
+static const Field TABLE[] = {NEEDS("seconds", REAL),       NEEDS("clock", REAL),
+                              NEEDS("idle", REAL),          MAY("exit", FLAG),
+                              {"rows", OBJECTS, true, ROW}, {0}};
+static const Field RECORDING[] = {MAY("end_clock", REAL),
+                                  MAY("deliberate", FLAG),
+                                  MAY("finished", FLAG),
+                                  {"tables", OBJECTS, true, TABLE},
+                                  {0}};
+
 static const Field DOCUMENT[] = {
     MAY("generator", STRING),
     {"target", OBJECT, true, TARGET},
@@ -190,6 +218,7 @@ static const Field DOCUMENT[] = {
     {"sanity", OBJECT, false, SANITY},
     MAY("run_notes", STRINGS),
     {"other_processes", OBJECTS, false, (const Field[]){{0}}}, /* see checkOtherProcesses */
+    {"recording", OBJECT, false, RECORDING},
     {0},
 };
 

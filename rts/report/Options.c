@@ -102,6 +102,7 @@ static FlagResult parseSwitch(Options *options, const char *word, Error *error)
         {"--blackholes", &options->blackholes},
         {"--fragmentation", &options->fragmentation},
         {"--sanity", &options->sanity},
+        {"--record", &options->record},
         {"--values", &options->values},
         {"-hT", &options->profileTypes},
         {"-hr", &options->profileRetainers},
@@ -211,6 +212,7 @@ void optionsPrintHelp(FILE *out)
           "  --hide-addresses       print [addr] in place of each address\n"
           "  --values               allow the program's data in the outputs: its arguments\n"
           "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
+          "  --record               add to that the tables that the verdict was drawn from\n"
           "  --html=FILE            write the report as one self-contained web page\n"
           "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
           "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"

@@ -15,6 +15,7 @@ typedef struct Options {
     int leakExitCode;           /* -1: none */
     const char *ignores[MAX_IGNORES];
     size_t ignoreCount;
+    bool record, replay;
     bool hideAddresses, blackholes, fragmentation, sanity;
     bool values;                         /* the outputs may hold the program's own data */
     bool profileTypes, profileRetainers; /* -hT, -hr */

@@ -9,6 +9,7 @@ typedef struct ProcessFacts {
     int pid;
     const char *ending;
     bool isLauncher;               /* it ran another program in its place */
+    bool finished;                 /* it came to its end by itself */
     double seconds, unseenSeconds; /* for how long it was followed, and could not be read */
 } ProcessFacts;
 

@@ -55,8 +55,11 @@ static void putOwnVerdict(Text *out, const json_t *document)
         textPut(out, figureOf(findings, "finding").text);
     else if (!sampled && countAt(field(document, "blocks"), "megablocks") > 0)
         textPut(out, "only the blocks were checked");
+    else if (!sampled)
+        textPut(out, "nothing was checked");
     else
-        textPut(out, sampled ? "no findings" : "nothing was checked");
+        textPut(out, json_is_false(field(document, "growth_judged")) ? "growth was not judged"
+                                                                     : "no findings");
     const json_t *command = field(field(document, "target"), "command");
     putBetween(out, " in ", basename(stringOf(json_array_get(command, 0))), "");
     if (ignored > 0)
@@ -66,7 +69,7 @@ static void putOwnVerdict(Text *out, const json_t *document)
     else if (findings == 0 && !sampled)
         textPut(out, ": no sample of the heap was taken");
     else if (findings == 0 && json_is_false(field(document, "growth_judged")))
-        textPut(out, ", but too few samples to judge growth");
+        textPut(out, ": too few samples");
 }
 
 /* A run that was not seen whole is never said to have no findings. */
@@ -147,6 +150,9 @@ static void putWhat(Text *out, const json_t *finding)
             textFormat(out, ", about %s in all",
                        figureSeconds(realAt(finding, "waited_seconds")).text);
         break;
+    case FINDING_FOREIGN_MEMORY:
+        textFormat(out, "about %s is in use outside the Haskell heap", size.text);
+        break;
     default:
         textFormat(out, "%s in %s", size.text, figureOf(count, "object").text);
         putBetween(out, ", most often ", subject, "");
@@ -161,6 +167,9 @@ void proseFinding(Text *out, const json_t *finding)
         textFormat(out, "; growing by %s/s", figureBytes((uint64_t)rate).text);
     else if (rate * 3600 >= 1)
         textFormat(out, "; growing by %s an hour", figureBytes((uint64_t)(rate * 3600)).text);
+    if (countAt(finding, "foreign_bytes") > 0)
+        textFormat(out, "; with it, memory outside the heap grew to about %s",
+                   figureBytes(countAt(finding, "foreign_bytes")).text);
 }
 
 void prosePlace(Text *out, const json_t *object)
@@ -180,7 +189,7 @@ void proseWhere(Text *out, const json_t *document, const json_t *finding)
     if (flagAt(finding, "place_holds") && *stringAt(finding, "location"))
         textPut(out, ", which holds it");
     if (*stringAt(finding, "location") || documentIsStgrun(document) ||
-        kindOf(finding) == FINDING_LOST_BLOCKS)
+        kindOf(finding) == FINDING_LOST_BLOCKS || kindOf(finding) == FINDING_FOREIGN_MEMORY)
         return;
     textPut(out, *stringAt(finding, "name") ? "; " : "unknown; ");
     textPut(out, "a line needs -g1 or -finfo-table-map, in libraries too, and no strip");
@@ -209,23 +218,6 @@ void proseLeftovers(Text *out, const json_t *document)
                figureOf(threads, "thread").text, figureBytes(countAt(left, "thread_bytes")).text);
 }
 
-/* Where a path enters its thunks: at the first that repeat, or else at the last; or its end. */
-static size_t firstLink(const json_t *path)
-{
-    size_t found = json_array_size(path);
-    for (size_t i = 0; i < json_array_size(path); i++) {
-        const char *step = stringOf(json_array_get(path, i));
-        if (strncmp(step, "THUNK", strlen("THUNK")) != 0)
-            continue;
-        if (strstr(step, " x "))
-            return i;
-        found = i;
-    }
-    return found;
-}
-
-/* The step nearest to the data that has a cure of its own decides. What a chain's thunks hold says
- * nothing of why they were stored. */
 const char *proseCure(const json_t *document, const json_t *finding)
 {
     FindingKind kind = kindOf(finding);
@@ -233,14 +225,7 @@ const char *proseCure(const json_t *document, const json_t *finding)
         return "";
     if (documentIsStgrun(document))
         return findingCureInStg(kind);
-    const json_t *path = field(finding, "path");
-    size_t end = kind == FINDING_THUNK_CHAIN ? firstLink(path) : json_array_size(path);
-    const char *cure = NULL;
-    if (end > 0 && end < json_array_size(path))
-        cure = findingCureInField(stringOf(json_array_get(path, end - 1)));
-    while (!cure && end-- > 0)
-        cure = findingCureBehind(kind, stringOf(json_array_get(path, end)));
-    return cure ? cure : findingCure(kind);
+    return findingCure(kind, containerNamed(stringAt(finding, "container")));
 }
 
 const char *proseTrend(const json_t *holding)

@@ -3,6 +3,7 @@
 #include "report/Command.h"
 #include "report/OtherProcesses.h"
 #include "report/Profile.h"
+#include "report/Recording.h"
 #include "report/Render.h"
 
 #include <stdlib.h>
@@ -217,6 +218,8 @@ static bool prepare(Recorder *recorder, const char *name, Error *error)
         options->profileRetainers ? poolFormat(&recorder->pool, "%s.prof", name) : NULL;
     if (recorder->pool.failed)
         return failNoMemory(error);
+    if (options->record && !options->jsonFile)
+        return failWith(error, "--record adds to the JSON report, so it needs --json=FILE");
     StudyOptions wanted = studyOptionsFor(recorder);
     recorder->study = studyOpen(&wanted, error);
     if (!recorder->study || !(recorder->run ? openProcessProfile(recorder, profile, sets, error)
@@ -365,6 +368,8 @@ bool recorderFinishProcess(Recorder *recorder, const ProcessFacts *facts, size_t
 {
     Recorder *run = recorder->run;
     Outcome outcome;
+    if (facts->finished)
+        studyProgramFinished(recorder->study);
     json_t *document = conclude(recorder, facts->ending, &outcome, error);
     *findings = processesTotals(document).findings;
     if (!document)
@@ -417,11 +422,20 @@ static bool usesStdout(const OutputSet *set)
     return false;
 }
 
+static bool replayProcesses(json_t *document, Error *error)
+{
+    bool done = replayRecording(document, error);
+    for (size_t i = 0; done && i < lengthAt(document, "other_processes"); i++)
+        done = replayRecording(json_array_get(field(document, "other_processes"), i), error);
+    return done;
+}
+
 bool renderSavedReport(const char *path, const Options *options, RunTotals *totals, Error *error)
 {
     *totals = (RunTotals){0};
     json_t *saved = documentRead(path, error);
-    json_t *document = saved ? processesIgnore(saved, options, error) : NULL;
+    bool ready = saved && (!options->replay || replayProcesses(saved, error));
+    json_t *document = ready ? processesIgnore(saved, options, error) : NULL;
     json_decref(saved);
     if (!document)
         return false;

@@ -160,7 +160,7 @@ static void showHoldings(const Screen *screen)
         count += isWorthALine(screen, json_array_get(holdings, i));
     if (count == 0)
         return;
-    screenHeading(screen, "Still reachable");
+    screenHeading(screen, "Where the memory goes");
     if (count > limit)
         textFormat(screen->out, " (the largest %zu of %zu)", limit, count);
     textPut(screen->out, "\n");

@@ -2,7 +2,6 @@
 
 #include "heap/Pool.h"
 
-#include <ctype.h>
 #include <string.h>
 
 static const struct {
@@ -32,6 +31,9 @@ static const struct {
     [FINDING_BLACKHOLE_CONTENTION] = {"blackhole-contention",
                                       "evaluate the shared value before forking, or split it into "
                                       "one piece per thread"},
+    [FINDING_FOREIGN_MEMORY] = {"foreign-memory",
+                                "pair each malloc with a free, or with a ForeignPtr that has a "
+                                "finalizer; look in C libraries too"},
 };
 
 const char *findingKindName(FindingKind kind)
@@ -48,11 +50,6 @@ FindingKind findingKindNamed(const char *name, size_t length)
     return kind;
 }
 
-const char *findingCure(FindingKind kind)
-{
-    return KINDS[kind].cure;
-}
-
 const char *findingCureInStg(FindingKind kind)
 {
     static const char *const CURES[FINDING_KINDS] = {
@@ -63,67 +60,70 @@ const char *findingCureInStg(FindingKind kind)
         [FINDING_STACK] = "make the recursion a tail call with an evaluated accumulator",
         [FINDING_PINNED_FRAGMENTATION] = "keep small long-lived byte arrays unpinned",
     };
-    return CURES[kind] ? CURES[kind] : findingCure(kind);
+    return CURES[kind] ? CURES[kind] : KINDS[kind].cure;
 }
 
-/* A step is a name, and then perhaps a space and more. */
-static bool isNamed(const char *step, const char *name)
+const char *findingCure(FindingKind kind, Container container)
 {
-    size_t length = strcspn(step, " ");
-    return strlen(name) == length && memcmp(name, step, length) == 0;
-}
-
-/* The runtime's own closures have names in capitals, and roots begin in lower case. */
-const char *findingCureInField(const char *step)
-{
-    static const char *const CONTAINERS[] = {"(:)", "Bin", "Tip", "Leaf", "ChItem", "TCons"};
-    size_t length = strcspn(step, " ");
-    if (islower((unsigned char)step[0]) ||
-        (length > 2 && strspn(step, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_012") == length))
-        return NULL;
-    for (size_t i = 0; i < COUNT_OF(CONTAINERS); i++)
-        if (isNamed(step, CONTAINERS[i]))
-            return NULL;
-    return "forcing the outer value misses this lazy field: make it strict (!), or fill it with $!";
-}
-
-const char *findingCureBehind(FindingKind kind, const char *step)
-{
-    static const char UNREAD[] =
-        "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue";
     static const char IN_HANDLER[] =
         "loop outside catch, try, bracket and with... calls, as in forever (step `catch` handler)";
     static const struct {
         FindingKind kind;
-        const char *holder, *cure;
+        Container container;
+        const char *cure;
     } CURES[] = {
-        {FINDING_THUNK_CHAIN, "MVAR",
+        {FINDING_THUNK_CHAIN, CONTAINER_RECORD,
+         "forcing the outer value misses this lazy field: make it strict (!), or fill it with $!"},
+        {FINDING_THUNK_CHAIN, CONTAINER_MVAR,
          "an MVar is lazy: store with putMVar v $! x, or return with pure $! x in modifyMVar_"},
-        {FINDING_THUNK_CHAIN, "TVAR",
+        {FINDING_THUNK_CHAIN, CONTAINER_TVAR,
          "force the value before storing it: modifyTVar', writeTVar v $! x, strict fields"},
-        {FINDING_THUNK_CHAIN, "MUT_VAR",
+        {FINDING_THUNK_CHAIN, CONTAINER_IOREF,
          "force the value before storing it: modifyIORef', writeIORef r $! x, strict fields"},
-        {FINDING_THUNK_CHAIN, "Bin",
+        {FINDING_THUNK_CHAIN, CONTAINER_MAP,
          "force the map's values: Data.Map.Strict or Data.IntMap.Strict, with strict fields"},
-        {FINDING_THUNK_CHAIN, "BitmapIndexed",
+        {FINDING_THUNK_CHAIN, CONTAINER_HASH_MAP,
          "force the map's values: Data.HashMap.Strict, with strict fields"},
-        {FINDING_THUNK_CHAIN, "MUT_ARR_PTRS",
+        {FINDING_THUNK_CHAIN, CONTAINER_ARRAY,
          "a boxed array is lazy: write each element with $!, or use an unboxed array"},
-        {FINDING_GROWTH, "TimerManager",
+        {FINDING_GROWTH, CONTAINER_TIMERS,
          "timers are kept until they fire: shorten registerDelay, or use timeout, which cancels"},
-        {FINDING_THREADS, "TimerManager",
+        {FINDING_THREADS, CONTAINER_TIMERS,
          "they wait for a timer, as in threadDelay: end them sooner, or start fewer"},
-        {FINDING_GROWTH, "ChItem", UNREAD},
-        {FINDING_GROWTH, "TCons", UNREAD},
-        {FINDING_GROWTH, "CAF",
+        {FINDING_GROWTH, CONTAINER_CHANNEL,
+         "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue"},
+        {FINDING_GROWTH, CONTAINER_CAF,
          "a top-level value is kept while any code may use it: make it local, or bound it"},
-        {FINDING_GROWTH, "CATCH_FRAME", IN_HANDLER},
-        {FINDING_STACK, "CATCH_FRAME", IN_HANDLER},
+        {FINDING_GROWTH, CONTAINER_HANDLERS, IN_HANDLER},
+        {FINDING_STACK, CONTAINER_HANDLERS, IN_HANDLER},
     };
     for (size_t i = 0; i < COUNT_OF(CURES); i++)
-        if (CURES[i].kind == kind && isNamed(step, CURES[i].holder))
+        if (CURES[i].kind == kind && CURES[i].container == container)
             return CURES[i].cure;
-    return NULL;
+    return KINDS[kind].cure;
+}
+
+static const char *const CONTAINERS[CONTAINER_KINDS] = {
+    [CONTAINER_RECORD] = "record",     [CONTAINER_LIST] = "list",
+    [CONTAINER_IOREF] = "ioref",       [CONTAINER_MVAR] = "mvar",
+    [CONTAINER_TVAR] = "tvar",         [CONTAINER_MAP] = "map",
+    [CONTAINER_HASH_MAP] = "hash-map", [CONTAINER_ARRAY] = "array",
+    [CONTAINER_CAF] = "caf",           [CONTAINER_CHANNEL] = "channel",
+    [CONTAINER_HANDLERS] = "handlers", [CONTAINER_TIMERS] = "timers",
+    [CONTAINER_REAPER] = "reaper",
+};
+
+const char *containerKey(Container container)
+{
+    return CONTAINERS[container];
+}
+
+Container containerNamed(const char *key)
+{
+    Container container = CONTAINER_KINDS - 1;
+    while (container > CONTAINER_NONE && strcmp(CONTAINERS[container], key) != 0)
+        container--;
+    return container;
 }
 
 const char *ownerKey(BlockOwner owner)

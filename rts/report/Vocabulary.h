@@ -7,13 +7,12 @@ const char *findingKindName(FindingKind kind);
 /* The kind named by the first `length` bytes, or FINDING_KINDS. */
 FindingKind findingKindNamed(const char *name, size_t length);
 /* One line on what usually helps. */
-const char *findingCure(FindingKind kind);
+const char *findingCure(FindingKind kind, Container container);
 const char *findingCureInStg(FindingKind kind);
-/* A more exact cure for a finding with this step on its path, or NULL. */
-const char *findingCureBehind(FindingKind kind, const char *step);
-/* The cure for thunks right behind this step, if it is a record or a tuple; or NULL. */
-const char *findingCureInField(const char *step);
 
+/* NULL for CONTAINER_NONE, which is also what an unknown key names. */
+const char *containerKey(Container container);
+Container containerNamed(const char *key);
 const char *ownerKey(BlockOwner owner);
 const char *trendKey(Trend trend);
 const char *momentKey(Moment moment);

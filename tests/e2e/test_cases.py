@@ -1,8 +1,9 @@
-"""Every row of tests/cases/expected.tsv, scored as tests/score-cases scores it. The first rows,
-which cover every kind of finding, also run stripped with each compiler in RTSCOPE_GHCS."""
+"""A live run of one case for each kind of finding, scored as tests/score-cases scores it, and
+stripped with each further compiler. test_replay.py judges recorded runs of all the cases."""
 
 import csv
 import runpy
+from argparse import Namespace
 
 import pytest
 
@@ -12,11 +13,8 @@ from support import CASES, ROOT, RTSCOPE, USUAL_FLAGS
 SCORING = runpy.run_path(str(ROOT / "tests" / "score-cases"))
 with open(CASES / "expected.tsv", newline="") as table:
     ROWS = list(csv.DictReader(table, delimiter="\t"))
-ROWS_FOR_EVERY_COMPILER = 13
-RUNS = [pytest.param(compiler, row, mode, id=f"{compiler}-{row['case']}-{mode}")
-        for compiler in compilers()
-        for row in (ROWS if compiler is compilers()[0] else ROWS[:ROWS_FOR_EVERY_COMPILER])
-        for mode in (["fixed"] if row["kind"] == "none" else ["faulty", "fixed"])]
+LIVE = ["LazyMVar", "UnreadChan", "Callbacks", "StuckWorkers", "DeepStack", "PinnedHoles",
+        "LostBlocks", "SharedThunk", "MallocNoFinalizer"]
 
 
 def test_every_case_has_one_row():
@@ -24,12 +22,13 @@ def test_every_case_has_one_row():
     assert sorted(row["case"] for row in ROWS) == sources
 
 
-@pytest.mark.parametrize("compiler, row, mode", RUNS)
-def test_case(compiler, row, mode, tmp_path):
+@pytest.mark.parametrize("mode", ["faulty", "fixed"])
+@pytest.mark.parametrize("case", LIVE)
+@pytest.mark.parametrize("compiler", compilers(), ids=str)
+def test_case(compiler, case, mode, tmp_path):
+    [row] = [row for row in ROWS if row["case"] == case]
     stripped = compiler is not compilers()[0]
-    program = tmp_path / row["case"]
-    program.symlink_to(compiler.build(CASES / f"{row['case']}.hs", *USUAL_FLAGS, strip=stripped))
-    flags = [] if row["flags"] == "-" else row["flags"].split()
-    findings = SCORING["findings_of"](RTSCOPE, flags, program, mode)
-    expected = row if mode == "faulty" else {"kind": "none"}
-    assert SCORING["mismatch"](expected, findings, stripped) is None, findings
+    program = tmp_path / case
+    program.symlink_to(compiler.build(CASES / f"{case}.hs", *USUAL_FLAGS, strip=stripped))
+    options = Namespace(rtscope=RTSCOPE, strip=stripped, advice=False)
+    assert SCORING["problem_of"](row, mode, program, options) is None

@@ -41,9 +41,9 @@ def test_each_crowd_of_threads_is_reported_once_and_behind_its_own_variable(tmp_
     assert behind_mvar == {"an MVar": True, "an STM retry": False}
 
 
-def test_a_buffer_that_doubles_is_an_unsure_finding_while_it_is_written_to(tmp_path):
+def test_a_buffer_that_doubles_is_a_finding_while_it_is_being_filled(tmp_path):
     [finding] = report_of(tmp_path, compile_haskell(SOURCE), "buffer", 40)[1]["findings"]
-    assert finding["subject"] == "ARR_WORDS" and "doubling" in finding["doubt"]
+    assert finding["subject"] == "ARR_WORDS"
     _, report = report_of(tmp_path, compile_haskell(SOURCE), "buffer", 28)
     assert report["findings"] == []
     assert report["holdings"][0]["bytes"] == finding["bytes"]

@@ -8,6 +8,7 @@
 #include "diag/Retainers.h"
 #include "diag/Spares.h"
 #include "diag/Study.h"
+#include "diag/Tabulate.h"
 #include "diag/Thunks.h"
 
 #include <inttypes.h>
@@ -394,19 +395,20 @@ static void checkStructure(Trial *trial, const ThunkDepths *depths, const Struct
     assert_true(countReachableThunks(depths, structures, owner, NULL, &counted));
     EXPECT(trial, owner, counted, thunks);
     const uint64_t *of = structures->all.items[owner].measures.of;
-    /* The few thunks on the path to a structure count too. */
-    assert_in_range(of[MEASURE_NESTING], 0, deepest + MAX_PATH_STEPS);
-    deepest = of[MEASURE_NESTING] > deepest ? of[MEASURE_NESTING] : deepest;
-    EXPECT(trial, owner, of[MEASURE_DEPTH], deepest);
-    EXPECT(trial, owner, of[MEASURE_THUNKS], thunks);
+    /* Its own measures follow only the pointers of the Forest. */
+    assert_in_range(of[MEASURE_DEPTH], of[MEASURE_THUNKS] > 0, deepest);
+    assert_in_range(of[MEASURE_THUNKS], of[MEASURE_DEPTH], thunks);
+    assert_in_range(of[MEASURE_LINK_BYTES], 0, of[MEASURE_LAZY_BYTES]);
+    EXPECT(trial, owner, of[MEASURE_LINKS] > 0, of[MEASURE_DEPTH] >= LINK_DEPTH);
 }
 
 static uint64_t checkThunks(Trial *trial)
 {
-    Structures structures;
+    Breakdown breakdown;
     ThunkDepths depths;
-    assert_true(findStructures(&structures, &trial->graph, &trial->strings, &trial->error));
-    assert_true(measureThunks(&depths, &trial->graph, &structures, &trial->error));
+    assert_true(breakDown(&breakdown, &trial->graph, &trial->strings, &trial->error));
+    const Structures structures = breakdown.structures;
+    assert_true(thunkDepthsOpen(&depths, &trial->graph, &structures, &trial->error));
     unsigned expected[MAX_OBJECTS];
     naiveThunkDepths(trial->naive, expected);
     uint64_t deep = 0, bytes = 0;
@@ -421,8 +423,8 @@ static uint64_t checkThunks(Trial *trial)
         bytes += structures.all.items[owner].measures.of[MEASURE_BYTES];
     }
     EXPECT(trial, 0, bytes, countLive(trial, NULL).bytes);
-    thunkDepthsFree(&depths);
-    structuresFree(&structures);
+    thunkDepthsClose(&depths);
+    breakdownFree(&breakdown);
     return deep;
 }
 

@@ -43,6 +43,11 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     return &study->sample;
 }
 
+void studyProgramFinished(Study *study)
+{
+    (void)study;
+}
+
 void studyNote(Study *study, const char *text)
 {
     (void)study, (void)text;

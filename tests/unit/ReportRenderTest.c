@@ -120,7 +120,7 @@ static void doubtsAreAlwaysSaid(void **state)
     report.blocks.unchecked = 3;
     report.blocks.uncheckedBecause = "no arena list";
     Text text = textOf(&report, &USUAL), page = rendered(&report, renderHtml);
-    const char *doubts[] = {"no findings in Server, but too few samples to judge growth",
+    const char *doubts[] = {"growth was not judged in Server: too few samples",
                             "(9.0.2) is untested", "1 of 1 sample is approximate",
                             "4 invalid closures", "3 blocks not checked for leaks: no arena list"};
     for (size_t i = 0; i < COUNT_OF(doubts); i++) {
@@ -174,18 +174,20 @@ static void theCureFitsTheHolderAndTheLanguage(void **state)
 {
     (void)state;
     struct {
-        const char *runtime, *steps[3], *cure;
-    } cases[] = {{"ghc", {"MVAR", "TVAR", "THUNK x 9"}, "modifyTVar'"},
-                 {"ghc", {"MUT_VAR", "Bin x 9", "THUNK"}, "the map's values"},
-                 {"ghc", {"BitmapIndexed", "Leaf", "THUNK"}, "Data.HashMap.Strict"},
-                 {"ghc", {"MUT_VAR", "MUT_ARR_PTRS", "THUNK"}, "a boxed array is lazy"},
-                 {"ghc", {"thread 1", "STACK", "THUNK"}, "$!, a strict field"},
-                 {"ghc", {"MUT_VAR", "Binding", "THUNK x 9"}, "this lazy field"},
-                 {"ghc", {"Bin x 9", "(,)", "THUNK"}, "this lazy field"},
-                 {"ghc", {"MUT_VAR", "THUNK x 9", "Bin"}, "writeIORef r $! x"},
-                 {"stgrun", {"thread 1", "MVAR", "THUNK"}, "with case"}};
+        const char *runtime;
+        Container container;
+        const char *cure;
+    } cases[] = {{"ghc", CONTAINER_TVAR, "modifyTVar'"},
+                 {"ghc", CONTAINER_MAP, "the map's values"},
+                 {"ghc", CONTAINER_HASH_MAP, "Data.HashMap.Strict"},
+                 {"ghc", CONTAINER_ARRAY, "a boxed array is lazy"},
+                 {"ghc", CONTAINER_NONE, "$!, a strict field"},
+                 {"ghc", CONTAINER_RECORD, "this lazy field"},
+                 {"ghc", CONTAINER_IOREF, "writeIORef r $! x"},
+                 {"stgrun", CONTAINER_MVAR, "with case"}};
+    const char *steps[] = {"MVAR", "Bin", "THUNK x 9"}; /* words, which choose nothing */
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Finding finding = {.kind = FINDING_THUNK_CHAIN, .path = {cases[i].steps, 3}};
+        Finding finding = {FINDING_THUNK_CHAIN, cases[i].container, .path = {steps, 3}};
         Report report = {.runtime = cases[i].runtime, .findings = &finding, .findingCount = 1};
         Text text = textOf(&report, &USUAL);
         ASSERT_HAS(text, cases[i].cure);

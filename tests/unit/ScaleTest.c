@@ -148,7 +148,8 @@ TEST(everyOtherShape)
     enum { COUNT = C_STACK_BYTES / WORD_BYTES + 1 };
     static const uint64_t depths[SHAPE_COUNT] = {[SHAPE_AP_STACKS] = COUNT,
                                                  [SHAPE_SELECTORS] = COUNT,
-                                                 [SHAPE_LADDER] = COUNT,
+                                                 [SHAPE_LADDER] =
+                                                     COUNT / 2 + 1, /* by its short cuts */
                                                  [SHAPE_RING] = COUNT,
                                                  [SHAPE_SHARED_TAIL] = 1};
     for (Shape shape = SHAPE_FRAMES + 1; shape < SHAPE_COUNT; shape++) {

@@ -1,0 +1,146 @@
+/* The keys of a structure: which of them hold still when the way to it changes. */
+#include "Cmocka.h"
+#include "Synth.h"
+
+#include "diag/Libraries.h"
+#include "diag/Study.h"
+#include "diag/Tabulate.h"
+
+#include <string.h>
+
+enum { NODE_WORDS = 3, NODES = 1023, PIECE_BYTES = NODES * NODE_WORDS * WORD_BYTES };
+
+static Addr makeTree(Synth *synth)
+{
+    Addr info = synthInfo(synth, (InfoSpec){CT_CONSTR_2_0, 2, .name = "main:Main.Bin"});
+    Addr nodes[NODES];
+    for (int i = NODES; i-- > 0;) {
+        nodes[i] = synthClosure(synth, info, NODE_WORDS);
+        for (int side = 1; side <= 2; side++)
+            synthAt(synth, nodes[i])[side] =
+                2 * i + side < NODES ? nodes[2 * i + side] : synth->nil;
+    }
+    return nodes[0];
+}
+
+/* Wraps a tree, from the last letter out: Variable, Function, Thunk, the left or right field of a
+ * record (1, 2), or of a cell of a list (L). */
+static Addr wrap(Synth *synth, const char *way)
+{
+    Addr inner = makeTree(synth);
+    for (const char *letter = way + strlen(way); letter-- > way;) {
+        InfoSpec spec = *letter == 'V'   ? (InfoSpec){CT_MUT_VAR_CLEAN, .pointers = 1}
+                        : *letter == 'F' ? (InfoSpec){CT_FUN_1_0, .pointers = 1, .pattern = "P"}
+                        : *letter == 'T' ? (InfoSpec){CT_THUNK_1_0, .pointers = 1}
+                        : *letter == 'L' ? (InfoSpec){CT_CONSTR_2_0, 2, .name = "main:List.Cons"}
+                                         : (InfoSpec){CT_CONSTR_2_0, 2, .name = "main:App.Env"};
+        uint64_t words = spec.pointers + 1 + (*letter == 'T');
+        Addr outer = synthClosure(synth, synthInfo(synth, spec), words);
+        for (uint64_t i = words - spec.pointers; i < words; i++)
+            synthAt(synth, outer)[i] = synth->nil;
+        synthAt(synth, outer)[*letter == '1' ? 1 : words - 1] = inner;
+        inner = outer;
+    }
+    return inner;
+}
+
+/* The row of a tree that a thread holds in this way. */
+static Row rowAfter(const char *way)
+{
+    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), true);
+    Addr at, stack = synthStack(synth, 3, 2, &at);
+    synthAt(synth, at)[0] = synthInfo(synth, (InfoSpec){CT_RET_SMALL, .pattern = "P"});
+    synthAt(synth, at)[1] = wrap(synth, way);
+    synthAt(synth, at)[2] = synthInfo(synth, (InfoSpec){.type = CT_STOP_FRAME});
+    synthThread(synth, stack, 0);
+    synthFinish(synth);
+    assert_non_null(synthRead(synth));
+    Graph graph;
+    Strings strings = {0};
+    Breakdown breakdown;
+    Error error;
+    assert_true(graphOpen(&graph, synth->heap, true, DEFAULT_WORK_STACK, &error));
+    assert_true(breakDown(&breakdown, &graph, &strings, &error));
+    SampleTable table = tabulate(&breakdown, synth->heap, &(SampleFacts){0});
+    Row row = {.kind = STRUCTURE_KINDS};
+    for (size_t i = 0; i < table.rowCount; i++)
+        if (table.rows[i].measures.of[MEASURE_BYTES] == PIECE_BYTES)
+            row = table.rows[i];
+    assert_int_equal(row.kind, STRUCTURE_DATA);
+    poolFree(&table.pool);
+    breakdownFree(&breakdown);
+    stringsFree(&strings);
+    graphClose(&graph);
+    synthClose(synth);
+    return row;
+}
+
+/* The narrowest level, from KEY_OWNER on, at which two ways give one key. */
+static KeyLevel levelOfAgreement(const char *one, const char *other)
+{
+    Row a = rowAfter(one), b = rowAfter(other);
+    KeyLevel level = KEY_OWNER;
+    while (a.keys[level] != b.keys[level])
+        level++;
+    return level;
+}
+
+TEST(closuresThatComeAndGoAreNoSteps)
+{
+    assert_int_equal(levelOfAgreement("1V", "FT1V"), KEY_OWNER);
+    assert_int_equal(levelOfAgreement("V1", "VT1F"), KEY_OWNER);
+}
+
+TEST(theFieldThatHoldsAVariableIsItsOwner)
+{
+    assert_int_equal(levelOfAgreement("1V", "2V"), KEY_ROUTE);
+    assert_int_equal(levelOfAgreement("1V", "V"), KEY_ROUTE);
+}
+
+TEST(fieldsBelowAVariableTellRoutesApart)
+{
+    assert_int_equal(levelOfAgreement("V1", "V2"), KEY_FAMILY);
+    assert_int_equal(levelOfAgreement("V", ""), KEY_FAMILY);
+}
+
+TEST(aRouteEndsAtAContainer)
+{
+    assert_int_equal(levelOfAgreement("VLL", "VLLL"), KEY_OWNER);
+    assert_int_equal(levelOfAgreement("VLL", "V"), KEY_TYPE);
+}
+
+TEST(aVariableMakesDataLast)
+{
+    assert_int_equal(rowAfter("1").lifetime, LIFETIME_THREAD);
+    assert_int_equal(rowAfter("V1").lifetime, LIFETIME_LASTING);
+}
+
+TEST(aChainIsKeptByTheRecordJustAboveItOrElseByItsVariable)
+{
+    assert_int_equal(rowAfter("V1T").chainKeeper, CONTAINER_RECORD);
+    assert_int_equal(rowAfter("1VT").chainKeeper, CONTAINER_IOREF);
+    assert_int_equal(rowAfter("1FT").chainKeeper, CONTAINER_NONE);
+}
+
+TEST(aConstructorOfTheProgramsOwnIsNoLibrarys)
+{
+    assert_int_equal(containerOf(&(Info){.traits = IS_CONSTRUCTOR, .censusName = "main:Main.Bin"}),
+                     CONTAINER_RECORD);
+    assert_int_equal(containerOf(&(Info){.traits = IS_CONSTRUCTOR,
+                                         .censusName = "containers-0.6.4.1:Data.Map.Internal.Bin"}),
+                     CONTAINER_MAP);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(closuresThatComeAndGoAreNoSteps),
+        cmocka_unit_test(theFieldThatHoldsAVariableIsItsOwner),
+        cmocka_unit_test(fieldsBelowAVariableTellRoutesApart),
+        cmocka_unit_test(aRouteEndsAtAContainer),
+        cmocka_unit_test(aVariableMakesDataLast),
+        cmocka_unit_test(aChainIsKeptByTheRecordJustAboveItOrElseByItsVariable),
+        cmocka_unit_test(aConstructorOfTheProgramsOwnIsNoLibrarys),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,356 @@
+/* Verdicts on simulated runs, whose structures follow known curves. No process and no clock. */
+#include "Cmocka.h"
+#include "Synth.h"
+
+#include "diag/Findings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { MB = 1000000, HOUR = 3600, DAY = 24 * HOUR, MOST_PARTS = 3, LINK_BYTES = 24 };
+
+/* Megabytes, at a time in seconds. */
+typedef double Curve(double time);
+
+typedef enum Stuff { DATA, CHAIN, STREAM, FRAMES, THREADS, FOREIGN } Stuff;
+
+typedef struct Part {
+    Curve *size;
+    Stuff stuff;
+    Lifetime lifetime;
+    uint64_t route, owner; /* all parts of one Stuff are of one family */
+    uint64_t types;
+    Container keeper;
+} Part;
+
+typedef struct Run {
+    Part parts[MOST_PARTS];
+    double seconds, gap;
+    double busy, restsFrom; /* its share of the time; and, if not 0, when that drops to nothing */
+    double unseenFrom;      /* if not 0, no sample comes after this */
+    bool finished, leavesThreads;
+} Run;
+
+static Row rowOf(const Part *part, double time)
+{
+    static const StructureKind KINDS[] = {
+        [FRAMES] = STRUCTURE_STACK, [THREADS] = STRUCTURE_THREADS, [FOREIGN] = STRUCTURE_FOREIGN};
+    uint64_t bytes = (uint64_t)(part->size(time) * MB), route = hashMix(part->stuff, part->route);
+    Row row = {KINDS[part->stuff],
+               part->lifetime,
+               {hashMix(route, part->owner), hashMix(route, part->owner), route, part->stuff + 1,
+                part->stuff + 1, part->stuff == FOREIGN},
+               .dataKeeper = part->keeper};
+    uint64_t *of = row.measures.of;
+    of[MEASURE_BYTES] = of[MEASURE_USED_BYTES] = bytes;
+    of[MEASURE_OBJECTS] = bytes / LINK_BYTES;
+    of[MEASURE_TYPES] = part->types;
+    /* Half of a chain or a stack is the data that it holds. */
+    if (part->stuff == CHAIN) {
+        of[MEASURE_LAZY_BYTES] = bytes;
+        of[MEASURE_LINK_BYTES] = bytes / 2;
+        of[MEASURE_THUNKS] = of[MEASURE_LINKS] = of[MEASURE_DEPTH] = bytes / 2 / LINK_BYTES;
+    }
+    of[MEASURE_STACK_BYTES] = part->stuff == FRAMES ? bytes / 2 : 0;
+    of[MEASURE_FRAMES] = of[MEASURE_STACK_BYTES] / LINK_BYTES;
+    of[MEASURE_STREAM_BYTES] = part->stuff == STREAM ? bytes : 0;
+    of[MEASURE_ROOTS] = part->stuff == THREADS ? bytes / 1000 : 0;
+    return row;
+}
+
+static void addTable(History *history, const Run *run, double time, bool isExit)
+{
+    double busy = run->busy * (run->restsFrom > 0 ? fmin(time, run->restsFrom) : time);
+    SampleTable table = {time, time, time - busy, .isExit = isExit};
+    table.rows = poolAlloc(&table.pool, MOST_PARTS, sizeof *table.rows);
+    for (const Part *part = run->parts; part < run->parts + MOST_PARTS && part->size; part++)
+        if (part->size(time) > 0 && (!isExit || (part->stuff == THREADS && run->leavesThreads)))
+            table.rows[table.rowCount++] = rowOf(part, time);
+    historyAdd(history, &table);
+}
+
+typedef struct Outcome {
+    size_t count;
+    Finding first;
+    bool judged, hasNote;
+} Outcome;
+
+static Outcome judge(Run run)
+{
+    History *history = calloc(1, sizeof *history);
+    Pool pool = {0};
+    Report report = {0};
+    uint64_t seed = 7;
+    run.seconds = run.seconds > 0 ? run.seconds : 10;
+    run.gap = run.gap > 0 ? run.gap : run.seconds / 30;
+    double time = 0, last = run.unseenFrom > 0 ? run.unseenFrom : run.seconds;
+    while ((time += run.gap * (0.6 + (double)randomBelow(&seed, 80) / 100)) < last)
+        addTable(history, &run, time, false);
+    if (run.finished)
+        addTable(history, &run, run.seconds, true);
+    history->endClock = run.seconds;
+    history->finished = run.finished;
+    const char *note = drawFindings(history, NULL, 0, &pool, &report);
+    assert_false(pool.failed);
+    Outcome outcome = {report.findingCount, .judged = report.growthJudged, .hasNote = note};
+    if (report.findingCount > 0)
+        outcome.first = report.findings[0];
+    poolFree(&pool);
+    historyFree(history);
+    free(history);
+    return outcome;
+}
+
+static Finding only(Run run, FindingKind kind)
+{
+    Outcome outcome = judge(run);
+    assert_int_equal(outcome.count, 1);
+    assert_int_equal(outcome.first.kind, kind);
+    return outcome.first;
+}
+
+static void expectNone(Run run)
+{
+    Outcome outcome = judge(run);
+    assert_true(outcome.judged);
+    assert_int_equal(outcome.count, 0);
+}
+
+static double rises(double time)
+{
+    return 4 * time;
+}
+
+static double falls(double time)
+{
+    return 40 - rises(time);
+}
+
+static double large(double time)
+{
+    return 300 + 0 * time;
+}
+
+static double swings(double time)
+{
+    return 200 * fmod(time * 7.3, 1) + 1;
+}
+
+#define LASTING .lifetime = LIFETIME_LASTING
+
+TEST(aServicesLeakIsSureAndHasItsSizeAndRate)
+{
+    Finding finding =
+        only((Run){{{rises, LASTING}}, .busy = 0.3, .finished = true}, FINDING_GROWTH);
+    assert_in_range(finding.bytes, 38 * MB, 40 * MB);
+    assert_int_equal(finding.count, finding.bytes / LINK_BYTES);
+    assert_float_equal(finding.bytesPerSecond / MB, 4, 0.01);
+    assert_null(finding.doubt);
+}
+
+TEST(aLeakIsNotChargedWithItsNeighbours)
+{
+    Finding finding =
+        only((Run){.parts = {{rises, LASTING}, {large, LASTING, .owner = 1}, {swings, .route = 1}}},
+             FINDING_GROWTH);
+    assert_in_range(finding.bytes, 38 * MB, 40 * MB);
+}
+
+static double inFront(double time)
+{
+    return rises(time) * fmod(time * 3.1, 1);
+}
+
+static double behind(double time)
+{
+    return rises(time) - inFront(time);
+}
+
+TEST(partsThatTradeDataAreOneLeak)
+{
+    Run run = {
+        .parts = {{inFront, LASTING}, {behind, LASTING, .route = 1}, {large, LASTING, .route = 2}}};
+    assert_in_range(only(run, FINDING_GROWTH).bytes, 30 * MB, 40 * MB);
+}
+
+TEST(twoLeaksAreTwoFindings)
+{
+    assert_int_equal(judge((Run){.parts = {{rises, LASTING}, {rises, LASTING, .owner = 1}}}).count,
+                     2);
+}
+
+TEST(dataThatOnlyMovesIsNone)
+{
+    expectNone((Run){.parts = {{rises, LASTING}, {falls, STREAM, LASTING}}});
+}
+
+TEST(aBatchJobIsNotAccusedOfWhatItComputes)
+{
+    Run batch = {{{rises, .lifetime = LIFETIME_COMPUTATION}}, .busy = 1, .finished = true};
+    expectNone(batch);
+    batch.parts[0] = (Part){rises, LASTING, .types = 300};
+    expectNone(batch);
+    batch.parts[0].types = 3;
+    assert_non_null(only(batch, FINDING_GROWTH).doubt);
+    batch.finished = false;
+    assert_null(only(batch, FINDING_GROWTH).doubt);
+}
+
+TEST(wasteCountsInABatchJobButNotTheDataUnderIt)
+{
+    Run batch = {{{rises, CHAIN, .lifetime = LIFETIME_COMPUTATION}}, .busy = 1, .finished = true};
+    Finding chain = only(batch, FINDING_THUNK_CHAIN);
+    assert_null(chain.doubt);
+    assert_in_range(chain.bytes, 19 * MB, 20 * MB);
+    assert_int_equal(chain.count, chain.bytes / LINK_BYTES);
+    batch.parts[0].stuff = FRAMES;
+    assert_in_range(only(batch, FINDING_STACK).bytes, 19 * MB, 20 * MB);
+    batch.parts[0].stuff = STREAM;
+    assert_null(only(batch, FINDING_GROWTH).doubt);
+}
+
+static double isForced(double time)
+{
+    return time < 7.5 ? rises(time) : 30 * (10 - time) / 2.5;
+}
+
+static double whileForcing(double time)
+{
+    return 40 * fmax(time - 7.5, 0);
+}
+
+TEST(theStackThatForcesAChainIsNoSecondFinding)
+{
+    only((Run){{{isForced, CHAIN, LASTING}, {whileForcing, .stuff = FRAMES}}, .finished = true},
+         FINDING_THUNK_CHAIN);
+}
+
+static double creeps(double time)
+{
+    return time / 100;
+}
+
+TEST(aSmallChainIsAChainOnceItIsDeep)
+{
+    only((Run){.parts = {{creeps, CHAIN, LASTING}}}, FINDING_THUNK_CHAIN);
+    expectNone((Run){.parts = {{creeps, DATA, LASTING}}});
+}
+
+TEST(threadsCountOnlyIfTheyAreLeft)
+{
+    Run run = {{{rises, THREADS, LASTING}}, .finished = true, .leavesThreads = true};
+    assert_int_equal(only(run, FINDING_THREADS).count, 40000);
+    run.leavesThreads = false;
+    expectNone(run);
+}
+
+TEST(foreignMemoryIsAFindingOnceItIsLarge)
+{
+    only((Run){.parts = {{rises, FOREIGN, LASTING}, {large, LASTING}}}, FINDING_FOREIGN_MEMORY);
+    expectNone((Run){{{rises, FOREIGN, LASTING}}, .seconds = 3});
+}
+
+static double stopsWithTheLoad(double time)
+{
+    return rises(fmin(time, 7));
+}
+
+TEST(aLeakIsFoundThoughItsLoadStoppedFirst)
+{
+    Run run = {{{stopsWithTheLoad, LASTING}}, .busy = 0.3};
+    expectNone(run);
+    run.restsFrom = 7;
+    assert_non_null(only(run, FINDING_GROWTH).doubt);
+}
+
+TEST(aRunWhoseEndWasNotSeenIsNeverAllClear)
+{
+    assert_false(judge((Run){{{large, LASTING}}, .unseenFrom = 5}).judged);
+    assert_non_null(only((Run){{{rises, LASTING}}, .unseenFrom = 5}, FINDING_GROWTH).doubt);
+    assert_false(judge((Run){{{large, LASTING}}, .gap = 2.5}).judged);
+}
+
+static double trickles(double time)
+{
+    return time / 10;
+}
+
+TEST(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps)
+{
+    Run run = {{{trickles, LASTING, .keeper = CONTAINER_REAPER}}, .seconds = 55};
+    expectNone(run);
+    assert_true(judge(run).hasNote);
+    run.seconds = 70;
+    assert_non_null(only(run, FINDING_GROWTH).doubt);
+}
+
+/* Sessions follow the day, and a burst of a few minutes doubles them every seven hours. */
+static double dailySessions(double time)
+{
+    double daily = 60 - 40 * cos(2 * M_PI * time / DAY);
+    return fmod(time, 7 * HOUR) < 300 ? 2 * daily : daily;
+}
+
+static double fillsForADay(double time)
+{
+    return 500 * (1 - exp(-5 * time / DAY));
+}
+
+static double leaksFromDaySix(double time)
+{
+    return 2 + 30 * fmax(time / DAY - 5, 0);
+}
+
+static double leaksFromDayThirty(double time)
+{
+    return leaksFromDaySix(time - 24 * DAY);
+}
+
+TEST(daysOfAServiceAreJudgedRightlyAtEveryHour)
+{
+    Run run = {{{dailySessions, LASTING},
+                {fillsForADay, LASTING, .route = 1},
+                {leaksFromDaySix, LASTING, .route = 2}},
+               .gap = 120,
+               .busy = 0.2};
+    for (int hour = 48; hour <= 7 * 24; hour++) {
+        run.seconds = hour * HOUR;
+        Outcome outcome = judge(run);
+        bool leaks = hour > 5 * 24, shows = hour >= 5 * 24 + 6;
+        if (outcome.count > leaks || outcome.count < shows ||
+            (outcome.count > 0 && (double)outcome.first.bytes > leaksFromDaySix(run.seconds) * MB))
+            fail_msg("hour %d has %zu findings", hour, outcome.count);
+    }
+}
+
+TEST(aMonthStillShowsALeakOfItsLastDay)
+{
+    Run run = {{{dailySessions, LASTING}, {leaksFromDayThirty, LASTING, .route = 2}},
+               .seconds = 30 * DAY,
+               .gap = 30,
+               .busy = 0.2};
+    assert_float_equal(only(run, FINDING_GROWTH).bytesPerSecond * DAY / MB, 30, 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(aServicesLeakIsSureAndHasItsSizeAndRate),
+        cmocka_unit_test(aLeakIsNotChargedWithItsNeighbours),
+        cmocka_unit_test(partsThatTradeDataAreOneLeak),
+        cmocka_unit_test(twoLeaksAreTwoFindings),
+        cmocka_unit_test(dataThatOnlyMovesIsNone),
+        cmocka_unit_test(aBatchJobIsNotAccusedOfWhatItComputes),
+        cmocka_unit_test(wasteCountsInABatchJobButNotTheDataUnderIt),
+        cmocka_unit_test(theStackThatForcesAChainIsNoSecondFinding),
+        cmocka_unit_test(aSmallChainIsAChainOnceItIsDeep),
+        cmocka_unit_test(threadsCountOnlyIfTheyAreLeft),
+        cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),
+        cmocka_unit_test(aLeakIsFoundThoughItsLoadStoppedFirst),
+        cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
+        cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
+        cmocka_unit_test(daysOfAServiceAreJudgedRightlyAtEveryHour),
+        cmocka_unit_test(aMonthStillShowsALeakOfItsLastDay),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
