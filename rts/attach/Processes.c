@@ -327,7 +327,7 @@ static void adoptChildren(Processes *processes)
         }
         if (parent)
             inherit(processes, child, parent, tracee);
-        if (processes->arguments->verb == VERB_ATTACH || processes->leaving) {
+        if (processes->arguments->verb == VERB_ATTACH || processes->leftAt > 0) {
             if (child->analyst)
                 samplerLeave(&child->sampler);
             dropProgram(child);
@@ -437,14 +437,16 @@ const Process *processesLive(const Processes *processes)
 bool processesLeave(Processes *processes)
 {
     bool busy = false;
-    processes->leaving = true;
+    if (processes->leftAt == 0)
+        processes->leftAt = clockNow();
+    bool patient = clockNow() < processes->leftAt + HOLD_SECONDS;
     for (size_t i = 0; i < processes->all.count; i++) {
         Process *process = processes->all.items[i];
         if (process->analyst) {
             samplerLeave(&process->sampler);
             samplerEnd(&process->sampler);
         }
-        busy |= isBusy(process);
+        busy |= isBusy(process) || (patient && tracerAwaitsInterrupts(process->tracer));
     }
     return !busy;
 }

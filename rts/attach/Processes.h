@@ -34,7 +34,8 @@ typedef struct Processes {
     Tracer *first; /* what we started or attached to; it is kept after its end */
     VECTOR(Process *) all;
     VECTOR(Executable) executables;
-    bool leaving, sawHaskell;
+    bool sawHaskell;
+    double leftAt;  /* when processesLeave was first called, or 0 */
     double lastEnd; /* of the first process or of a Haskell program */
 
     unsigned reported, refused; /* programs; the refused are among the reported */

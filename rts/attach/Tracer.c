@@ -178,6 +178,12 @@ void tracerDetach(Tracee *tracee)
     tracee->gone = true;
 }
 
+static void interrupt(Tracee *tracee)
+{
+    ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+    tracee->interrupted = true;
+}
+
 static void resume(Tracer *tracer, Tracee *tracee)
 {
     if (tracee->clone) {
@@ -189,7 +195,7 @@ static void resume(Tracer *tracer, Tracee *tracee)
         resumeWith(tracee, PTRACE_LISTEN, 0);
     } else if (!treeAwaitsChild(tracer->tree, tracee)) {
         if (tracee->stop == STOP_RETURN && callNeedsRestart(tracee))
-            ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0); /* to reach callRestart */
+            interrupt(tracee); /* to reach callRestart */
         resumeWith(tracee, usualRequest(tracer, tracee), 0);
     }
 }
@@ -240,10 +246,8 @@ static bool isMoving(const Tracee *tracee)
 
 static void interruptIfAllowed(Tracer *tracer, Tracee *tracee)
 {
-    if (!callAllowsInterrupt(tracer, tracee))
-        return;
-    ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
-    tracee->interrupted = true;
+    if (callAllowsInterrupt(tracer, tracee))
+        interrupt(tracee);
 }
 
 static bool anyTracee(const Tracer *tracer, bool (*test)(const Tracee *))
@@ -275,6 +279,16 @@ bool tracerHold(Tracer *tracer, double seconds)
         if (!awaitEvent(tracer, deadline))
             return false;
     return anyTracee(tracer, isLive) && !tracerHasExeced(tracer);
+}
+
+static bool isInterrupted(const Tracee *tracee)
+{
+    return isLive(tracee) && tracee->interrupted;
+}
+
+bool tracerAwaitsInterrupts(const Tracer *tracer)
+{
+    return anyTracee(tracer, isInterrupted);
 }
 
 bool tracerLeftThreads(const Tracer *tracer)

@@ -73,6 +73,8 @@ void tracerResume(Tracer *tracer);
 /* False if the process is ending, or if a thread does not stop within `seconds`: it may be waiting
  * for a disk, or for a child of vfork. */
 bool tracerHold(Tracer *tracer, double seconds);
+/* Whether an interrupt has yet to stop its thread, whose call we may then have to mend. */
+bool tracerAwaitsInterrupts(const Tracer *tracer);
 bool tracerLeftThreads(const Tracer *tracer);
 /* Whether a left thread has run since the hold began, so that the memory may have changed. */
 bool tracerWasDisturbed(const Tracer *tracer);

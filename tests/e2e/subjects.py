@@ -133,12 +133,19 @@ def is_free(pid):
                for thread in threads(pid))
 
 
+@functools.cache
+def calls_object():
+    """calls.c, compiled. A change gives it another name, so that Guarded.hs is built again."""
+    source = SOURCE.with_name("calls.c")
+    path = BUILD / "tests" / f"calls-{zlib.crc32(source.read_bytes())}.o"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["cc", "-D_GNU_SOURCE", "-O", "-fPIC", "-c", "-o", path, source], check=True)
+    return path
+
+
 def guarded(threaded=True):
-    """Guarded.hs. The checksum makes a change to its C part build it again."""
-    calls = SOURCE.with_name("calls.c")
-    return compile_haskell(SOURCE.with_name("Guarded.hs"), (
-        "-O", *(["-threaded"] if threaded else []), str(calls),
-        f"-optc-DCHECKSUM={zlib.crc32(calls.read_bytes())}"))
+    return compile_haskell(SOURCE.with_name("Guarded.hs"),
+                           ("-O", *(["-threaded"] if threaded else []), str(calls_object())))
 
 
 def bins(report):

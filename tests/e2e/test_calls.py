@@ -5,14 +5,13 @@ import errno
 import os
 import select
 import signal
-import subprocess
 import time
 
 import pytest
 
-from subjects import (PATIENCE, SOURCE, bins, children, finish, guarded, saved_report, started,
-                      subject, supervised, until)
-from support import BUILD, RTSCOPE, compile_haskell, report_of, run
+from subjects import (PATIENCE, SOURCE, bins, calls_object, children, finish, guarded, saved_report,
+                      started, subject, supervised, until)
+from support import RTSCOPE, compile_haskell, report_of, run
 
 WHOLE = [1000000] * 6
 BOTH_WAYS = pytest.mark.parametrize("flags", [(), ("--passive",)], ids=["active", "passive"])
@@ -88,10 +87,8 @@ def test_a_filter_from_the_last_moment_is_respected(tmp_path):
 
 
 def test_attach_from_under_as_many_filters_as_the_program_has(tmp_path):
-    library = BUILD / "tests" / "calls.so"
-    library.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, SOURCE.with_name("calls.c")],
-                   check=True)
+    library = tmp_path / "calls.so"
+    run("cc", "-shared", "-o", library, calls_object(), check=True)
     with started(guarded(threaded=False), "filtered", ready=True) as process:
         _, report = report_of(tmp_path, "--duration=600", process.pid, command="attach",
                               preexec_fn=ctypes.CDLL(library).installOpenFilter)
@@ -129,9 +126,9 @@ def test_a_readiness_pipe_closes_when_the_program_closes_it(tmp_path):
 
 
 def test_an_inherited_descriptor_can_still_be_an_output(tmp_path):
-    script = '"$0" run --json=/dev/fd/7 --html=/dev/fd/8 "$1" exit 5 7>r.json 8>&1 | grep -c doctype'
+    script = '"$0" run --json=/dev/fd/7 --html=/dev/fd/8 "$1" exit 5 7>r 8>&1 | grep -c doctype'
     assert run("sh", "-c", script, RTSCOPE, subject(), cwd=tmp_path).stdout == "1\n"
-    assert '"samples"' in (tmp_path / "r.json").read_text()
+    assert '"samples"' in (tmp_path / "r").read_text()
 
 
 def test_pid_1_of_a_namespace_is_sampled_to_its_end(tmp_path):

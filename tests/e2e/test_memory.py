@@ -153,7 +153,8 @@ def full_group(folder, limit="memory.max"):
     {"cgroup.others": "0::/../server\n", **full_group(f"{GROUPS}/pods/one/server"),
      f"{GROUPS}/pods/two/server/cgroup.procs": "1\n"},
     {"cgroup.others": "0::/../server\n", **full_group(f"root/{GROUPS}")},
-    {"cgroup.others": "0::/\n", **full_group(f"{GROUPS}/pods/one"), f"{GROUPS}/cgroup.procs": "1\n"},
+    {"cgroup.others": "0::/\n", **full_group(f"{GROUPS}/pods/one"),
+     f"{GROUPS}/cgroup.procs": "1\n"},
 ], ids=["memory.high", "beside-our-namespace", "seen-from-a-sidecar", "below-the-mount"])
 def test_no_clone_is_made_in_a_full_group(tmp_path, files):
     report = attach_within(tmp_path, files)

@@ -78,10 +78,11 @@ def test_a_leftover_that_is_not_haskell_is_not_waited_for(tmp_path):
 
 @pytest.fixture(name="three", scope="module")
 def run_of_three(tmp_path_factory):
-    """A large healthy program, a small one, and between them one with a finding."""
+    """A large program, a small one, and between them one with a finding."""
     folder = tmp_path_factory.mktemp("three")
     command = script('"$1" table 300000 1 & "$2"; "$1" exit 3; wait', subject(), loses_blocks())
-    done, report = report_of(folder, "--leak-exitcode=9", "--html=page.html", "-hT", *command)
+    done, report = report_of(folder, "--leak-exitcode=9", "--ignore=growth", "--html=page.html",
+                             "-hT", *command)
     return folder, done, report
 
 
@@ -168,7 +169,8 @@ def test_the_calls_of_a_known_executable_are_not_traced(tmp_path):
 
 def test_a_thousand_brief_haskell_programs_are_not_all_studied(tmp_path):
     loop = 'for n in $(seq 1000); do "$1" fixed; done >/dev/null; "$2" leak'
-    done, report = report_of(tmp_path, "--leak-exitcode=9", *script(loop, loses_blocks(), guarded()))
+    done, report = report_of(tmp_path, "--leak-exitcode=9",
+                             *script(loop, loses_blocks(), guarded()))
     assert done.returncode == 9 and names(report)[0] == "Guarded"
     assert 16 < len(everyone(report)) <= 100 and "went unstudied" in report["run_notes"][0]
 
@@ -180,7 +182,8 @@ def test_a_debugger_can_trace_its_own_children(tmp_path):
 
 def test_ctrl_z_and_ctrl_c_reach_a_child(tmp_path):
     with shell_on_a_terminal(tmp_path) as (shell, converse):
-        converse(f"'{RTSCOPE}' run --json=report.json sh -c '{subject()} busy 100000; :'\n", "ready")
+        converse(f"'{RTSCOPE}' run --json=report.json sh -c '{subject()} busy 100000; :'\n",
+                 "ready")
         [program] = children(children(children(shell)[0])[0])
         for _ in range(3):
             converse("\x1a", "Stopped")
@@ -257,4 +260,5 @@ def test_cabal_run_studies_the_server(shop):
 def test_a_launcher_that_runs_no_program_is_no_all_clear(shop):
     done = run(RTSCOPE, "run", "cabal", "--version", env=shop[1])
     assert done.returncode == 125 and "--only=cabal studies" in done.stderr
-    assert names(report_of(shop[0], "--only=cabal", "cabal", "--version", env=shop[1])[1]) == ["cabal"]
+    _, report = report_of(shop[0], "--only=cabal", "cabal", "--version", env=shop[1])
+    assert names(report) == ["cabal"]

@@ -1,6 +1,5 @@
 /* System calls that a tracer could change, and the things that make a process hard to trace. Each
  * call has a thread at its other end, which keeps it waiting. See Guarded.hs. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
