@@ -1,11 +1,11 @@
 /* Prints the answers that take a walk over the whole heap. The library's queries do the walking. */
 #include "Answers.h"
-#include "diag/Census.h"
-#include "diag/Describe.h"
-#include "diag/Sanity.h"
 #include "diag/Study.h"
 #include "diag/query/Referrers.h"
 #include "diag/query/RootPath.h"
+#include "diag/sanity/Sanity.h"
+#include "diag/snapshot/Census.h"
+#include "diag/structures/Describe.h"
 #include "report/Render.h"
 
 enum { PATH_ENDS = 12, NAME_COLUMNS = 120 };

@@ -1,8 +1,8 @@
 /* The answers to gdb's questions. Each writes a bounded amount of text, whatever the heap holds. */
 #pragma once
 
-#include "report/ClosureText.h"
-#include "report/Text.h"
+#include "report/text/ClosureText.h"
+#include "report/text/Text.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 #include "Inspector.h"
 
 #include "Answers.h"
-#include "attach/Core.h"
-#include "attach/CoreImage.h"
+#include "attach/core/Core.h"
+#include "attach/core/CoreImage.h"
 #include "heap/Recognise.h"
 
 #include <stdlib.h>

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "heap/Memory.h"
+#include "base/Memory.h"
 
 typedef struct Inspector Inspector;
 

@@ -1,7 +1,7 @@
 /* Answers about one address, and about the megablocks. */
 #include "Answers.h"
-#include "diag/Books.h"
-#include "diag/Sanity.h"
+#include "diag/sanity/Sanity.h"
+#include "diag/snapshot/BlockTotals.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -265,7 +265,7 @@ bool answerMegablocks(const Question *question)
     }
     putOmitted(out, rows, question->amount, "rows");
     Pool pool = {0};
-    BlockBooks books = balanceBooks(heap, &pool);
+    BlockTotals books = countBlocks(heap, &pool);
     textFormat(out, "%s, %s: ", figureOf(books.megablocks, "megablock").text,
                figureOf(books.megablocks * USABLE_BLOCKS, "block").text);
     putOwners(out, books.byOwner);

@@ -1,7 +1,7 @@
 /* Answers about threads and their stacks. */
 #include "Answers.h"
-#include "diag/Blackholes.h"
-#include "heap/Lap.h"
+#include "base/CycleCheck.h"
+#include "diag/snapshot/Blackholes.h"
 #include "heap/Thread.h"
 
 #include <stdlib.h>
@@ -123,11 +123,11 @@ static const char *readFrames(Heap *heap, Addr chunk, size_t limit, Trace *trace
 {
     Closure stack, frame;
     Frames frames;
-    for (Lap lap = {0}; chunk;) {
+    for (CycleCheck lap = {0}; chunk;) {
         trace->problemAt = chunk;
         if (!currentClosure(heap, chunk, CT_STACK, &stack))
             return "there is no stack";
-        if (lapped(&lap, chunk))
+        if (hasCycled(&lap, chunk))
             return "the stack's chunks form a circle";
         if (!framesOf(heap, &stack, &frames))
             return "the stack pointer is outside the stack";

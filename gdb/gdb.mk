@@ -3,7 +3,7 @@
 GDB_LIBRARY := $(BUILD)/lib/rtscope/librtscope-gdb.so
 GDB_SCRIPTS := $(patsubst %,$(BUILD)/share/rtscope/%,$(wildcard gdb/*.py))
 GDB_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard gdb/*.c))
-GDB_CORE_OBJECTS := $(patsubst %,$(BUILD)/obj/rts/attach/%.o,CoreOpen CoreFiles CoreNote)
+GDB_CORE_OBJECTS := $(patsubst %,$(BUILD)/obj/rts/attach/core/%.o,CoreOpen CoreFiles CoreNote)
 
 all: $(GDB_LIBRARY) $(GDB_SCRIPTS) $(BUILD)/bin/stgrun-gdb.py
 

@@ -10,7 +10,7 @@ INCLUDEDIR = $(PREFIX)/include
 DATADIR = $(PREFIX)/share
 DOCDIR = $(DATADIR)/doc/rtscope
 COMPLETIONDIR = $(DATADIR)/bash-completion/completions
-PRIVATE_HEADERS = rts/heap/Host.h $(addprefix rts/diag/,Appeal.h BreadthFirst.h Causes.h DepthFirst.h \
+PRIVATE_HEADERS = rts/base/Host.h $(addprefix rts/diag/,Appeal.h BreadthFirst.h Causes.h DepthFirst.h \
     Doubling.h GcTimer.h Intake.h Kin.h Outside.h Points.h Semidominators.h Spares.h \
     MarkLoop.h Whereabouts.h)
 headers-of = $(filter-out $(PRIVATE_HEADERS),$(wildcard rts/$1/*.h))

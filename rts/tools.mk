@@ -1,4 +1,4 @@
-# librtscope (heap, diag and report) and the rtscope command.
+# librtscope (base, heap, diag and report) and the rtscope command.
 
 LIBRTSCOPE := $(BUILD)/lib/librtscope.a
 LIBRTSCOPE_LIBS := -ldw -lelf -ljansson -lm
@@ -11,14 +11,14 @@ ALIGNED_JUMPS := $(ALIGNED_JUMPS)-mbranches-within-32B-boundaries
 TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize $(ALIGNED_JUMPS) -Irts \
     -DRTSCOPE_VERSION='"$(VERSION)"'
 # Otherwise marking's speed varies by a fifth with where the linker happens to put its loop.
-$(BUILD)/obj/rts/diag/MarkLoop.o: TOOL_CFLAGS += -falign-functions=64 -falign-loops=32
+$(BUILD)/obj/rts/diag/graph/MarkLoop.o: TOOL_CFLAGS += -falign-functions=64 -falign-loops=32
 
-LIBRARY_SOURCES := $(wildcard $(foreach part,heap diag report,rts/$(part)/*.c rts/$(part)/*/*.c))
+LIBRARY_SOURCES := $(wildcard $(foreach part,base heap diag report,rts/$(part)/*.c rts/$(part)/*/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
-ATTACH_SOURCES := $(wildcard rts/attach/*.c rts/attach/*.S)
+ATTACH_SOURCES := $(wildcard rts/attach/*/*.c rts/attach/*/*.S)
 ATTACH_OBJECTS := $(addprefix $(BUILD)/obj/,$(addsuffix .o,$(basename $(ATTACH_SOURCES))))
 
-all: $(LIBRTSCOPE) $(if $(wildcard rts/attach/Main.c),$(BUILD)/bin/rtscope)
+all: $(LIBRTSCOPE) $(BUILD)/bin/rtscope
 
 # Position independent, because gdb loads the same objects as a shared library.
 $(BUILD)/obj/%.o: %.c

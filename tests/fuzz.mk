@@ -45,7 +45,8 @@ FUZZ_SUPPORT := $(filter-out %Fuzz.c %/Seeds.c,$(wildcard tests/fuzz/*.c))
 FUZZ_LIBRARIES = $(BUILD)/tests/unit/libsupport.a $(LIBRTSCOPE)
 
 # No input is compared with anything in heap or diag, so tracing their comparisons only costs time.
-$(BUILD)/obj/rts/heap/%.o $(BUILD)/obj/rts/diag/%.o $(BUILD)/obj/tests/unit/%.o: \
+$(BUILD)/obj/rts/base/%.o $(BUILD)/obj/rts/heap/%.o \
+$(BUILD)/obj/rts/diag/%.o $(BUILD)/obj/tests/unit/%.o: \
     TOOL_CFLAGS += $(UNTRACED)
 
 FUZZ_LINK = $(CC) $(TOOL_CFLAGS) $(LDFLAGS) -fsanitize=fuzzer

@@ -14,7 +14,7 @@ $(BUILD)/tests/unit/%Test: $(BUILD)/obj/tests/unit/%Test.o $(UNIT_SUPPORT_LIBRAR
 	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $(UNIT_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lcmocka -o $@
 
 # WorkTest counts basic blocks, in a copy of heap and diag that reports each one.
-COUNTED_OBJECTS := $(patsubst %.c,$(BUILD)/counted/%.o,$(wildcard rts/heap/*.c rts/diag/*.c))
+COUNTED_OBJECTS := $(patsubst %.c,$(BUILD)/counted/%.o,$(filter-out rts/report/%,$(LIBRARY_SOURCES)))
 
 $(BUILD)/counted/%.o: %.c
 	@mkdir -p $(@D)

@@ -7,7 +7,7 @@
 
 #include "ClosureMemory.h"
 #include "HeapDescriptor.h"
-#include "report/ClosureText.h"
+#include "report/text/ClosureText.h"
 
 enum { FIELDS_SHOWN = 4, MAX_FILE_NAME = 200 };
 

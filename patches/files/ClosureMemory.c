@@ -7,7 +7,7 @@
 #include "Arena.h"
 #include "MBlock.h"
 #include "Primitives.h"
-#include "heap/Pool.h"
+#include "base/Pool.h"
 
 typedef struct {
     VECTOR(Mapping) list;

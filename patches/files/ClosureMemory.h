@@ -1,7 +1,7 @@
 /* The memory that a closure can refer to, from the runtime's own records. */
 #pragma once
 
-#include "heap/Memory.h"
+#include "base/Memory.h"
 
 /* It follows the megablocks as they are mapped and unmapped. It is good until a program is compiled
  * or freed, or the program's arguments change. */

@@ -12,8 +12,8 @@
 #include "RtsFlags.h"
 #include "Stats.h"
 #include "Timer.h"
+#include "base/Clock.h"
 #include "diag/Pacer.h"
-#include "heap/Clock.h"
 
 static const double LONGEST_GAP_SHARE = 0.25, LONGEST_EARLY_GAP = 0.04;
 

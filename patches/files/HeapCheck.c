@@ -6,9 +6,9 @@
 #include "HeapDescriptor.h"
 #include "Inspector.h"
 #include "Trace.h"
-#include "diag/Sanity.h"
-#include "diag/SanityBlocks.h"
-#include "report/Text.h"
+#include "diag/sanity/Sanity.h"
+#include "diag/sanity/SanityBlocks.h"
+#include "report/text/Text.h"
 
 /* The shared checker compares each free group with the next on its list, but does not know which
  * list that is. The reader has followed these lists to their ends by now. */

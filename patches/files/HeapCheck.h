@@ -1,4 +1,4 @@
-/* -DS: the checks of diag/Sanity.h, on the runtime's own heap. */
+/* -DS: the checks of diag/sanity/Sanity.h, on the runtime's own heap. */
 #pragma once
 
 #include <stdbool.h>

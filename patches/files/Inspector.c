@@ -12,8 +12,8 @@
 #include "Stats.h"
 #include "Timer.h"
 #include "Trace.h"
-#include "heap/Clock.h"
-#include "heap/ProcMaps.h"
+#include "base/Clock.h"
+#include "base/ProcMaps.h"
 #include "report/Recorder.h"
 
 static struct {

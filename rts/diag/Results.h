@@ -3,7 +3,7 @@
 #pragma once
 
 #include "heap/Heap.h"
-#include "heap/Names.h"
+#include "heap/names/Names.h"
 
 typedef struct CensusRow {
     const char *name; /* as GHC's -hT spells it */
@@ -69,13 +69,13 @@ typedef struct LostGroup {
 } LostGroup;
 
 /* owned + free + lost + unchecked = megablocks x 252 */
-typedef struct BlockBooks {
+typedef struct BlockTotals {
     uint64_t megablocks, owned, free, lost, unchecked;
     uint64_t byOwner[OWNER_COUNT];
     const char *uncheckedBecause; /* may be NULL */
     const LostGroup *lostGroups;  /* the first 1,000 */
     size_t lostGroupCount;
-} BlockBooks;
+} BlockTotals;
 
 /* Stable pointers never freed and threads never finished, the runtime's own among them, with the
  * bytes that they keep. */
@@ -250,8 +250,8 @@ typedef struct Report {
     const Sample *samples; /* thinned evenly beyond 4,096 */
     size_t sampleCount;
     uint64_t samplesTaken;
-    Sample peak;       /* the largest sample, whole */
-    BlockBooks blocks; /* of the last sample */
+    Sample peak;        /* the largest sample, whole */
+    BlockTotals blocks; /* of the last sample */
 
     Leftovers leftovers; /* as the program began to exit; else of the last sample */
 

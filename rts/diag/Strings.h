@@ -2,9 +2,9 @@
  * names, so this stays bounded however long it runs. Zeroed, it is empty. */
 #pragma once
 
+#include "base/Table.h"
 #include "heap/Heap.h"
-#include "heap/Names.h"
-#include "heap/Table.h"
+#include "heap/names/Names.h"
 
 typedef struct Strings {
     Pool pool; /* pool.failed: some string was lost */

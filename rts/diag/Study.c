@@ -1,18 +1,18 @@
 #include "diag/Study.h"
 
-#include "diag/Books.h"
-#include "diag/Census.h"
-#include "diag/Findings.h"
-#include "diag/Flame.h"
-#include "diag/Fragmentation.h"
-#include "diag/Retainers.h"
-#include "diag/Sanity.h"
-#include "diag/Spares.h"
-#include "diag/Tabulate.h"
-#include "diag/ThunkGraph.h"
+#include "base/Clock.h"
+#include "base/Host.h"
 #include "diag/Timeline.h"
-#include "heap/Clock.h"
-#include "heap/Host.h"
+#include "diag/dominators/FlameGraph.h"
+#include "diag/graph/SpareArrays.h"
+#include "diag/leaks/Findings.h"
+#include "diag/leaks/Tabulate.h"
+#include "diag/sanity/Sanity.h"
+#include "diag/snapshot/BlockTotals.h"
+#include "diag/snapshot/Census.h"
+#include "diag/snapshot/Fragmentation.h"
+#include "diag/snapshot/Retainers.h"
+#include "diag/snapshot/ThunkGraph.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -27,11 +27,11 @@ enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8 };
 static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28, TREE_SHARE = 0.25;
 
 /* A result that comes from one sample, and is replaced when a larger one comes. */
-typedef struct Exhibit {
+typedef struct KeptResult {
     Pool pool;
     uint64_t size;
     bool present;
-} Exhibit;
+} KeptResult;
 
 struct Study {
     StudyOptions options;
@@ -45,7 +45,7 @@ struct Study {
     BlackholeLog blackholes;
     Sample sample;
     Pool samplePool, conclusions, faults;
-    Exhibit books, dominators, thunkGraph, megablocks;
+    KeptResult books, dominators, thunkGraph, megablocks;
     uint64_t peakMegablocks, peakBlocks;
     uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
     double treeSecondsPerNode;
@@ -115,7 +115,7 @@ static bool begin(Study *study, const Graph *graph, const char *analysis, uint64
     return !obstacle;
 }
 
-static Pool *replace(Exhibit *exhibit, uint64_t size)
+static Pool *replace(KeptResult *exhibit, uint64_t size)
 {
     poolFree(&exhibit->pool);
     exhibit->size = size;
@@ -152,11 +152,11 @@ static void noteDisagreement(Study *study, const Sample *sample)
 }
 
 /* In mid-GC the lists cannot be trusted, so the books of an earlier sample stand. */
-static void keepBooks(Study *study, const Heap *heap)
+static void keepBlockTotals(Study *study, const Heap *heap)
 {
     Report *report = &study->report;
     if (!heap->collecting || !study->books.present)
-        report->blocks = balanceBooks(heap, replace(&study->books, 0));
+        report->blocks = countBlocks(heap, replace(&study->books, 0));
     uint64_t megablocks = heap->megablocks.count;
     uint64_t blocks = report->blocks.megablocks * USABLE_BLOCKS - report->blocks.free;
     megablocks = heap->peakMegablocks > megablocks ? heap->peakMegablocks : megablocks;
@@ -322,7 +322,7 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     if (!checkUntestedLayout(graph->heap, sample, error))
         return false;
     noteDisagreement(study, sample);
-    keepBooks(study, graph->heap);
+    keepBlockTotals(study, graph->heap);
     sample->fragmentation = measureFragmentation(graph);
     if (options->fragmentation)
         mapIfEmptiest(study, graph, sample);
@@ -397,7 +397,7 @@ void studyPassTime(Study *study, const SampleFacts *facts)
 bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error *error)
 {
     nameRuntime(study, heap->target);
-    keepBooks(study, heap);
+    keepBlockTotals(study, heap);
     studyPassTime(study, facts);
     return !lostSomething(study) || failNoMemory(error);
 }
@@ -478,7 +478,7 @@ static void listNotes(Study *study, const char *onGrowth)
         notes[report->noteCount++] = study->notes.items[i];
 }
 
-static Finding lostBlocks(const BlockBooks *books)
+static Finding lostBlocks(const BlockTotals *books)
 {
     Finding finding = {FINDING_LOST_BLOCKS, .bytes = books->lost * BLOCK_BYTES,
                        .count = books->lost};

@@ -2,8 +2,8 @@
  * summary of each, never the heap. One thread at a time may use it. */
 #pragma once
 
-#include "diag/Blackholes.h"
 #include "diag/Results.h"
+#include "diag/snapshot/Blackholes.h"
 
 enum { MIN_WORK_STACK = 16, DEFAULT_WORK_STACK = 65536, DEFAULT_SET_LIMIT = 8 };
 

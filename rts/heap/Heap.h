@@ -1,7 +1,7 @@
 /* One heap at one moment: its megablocks, who owns each block group, and its roots. */
 #pragma once
 
-#include "heap/Pool.h"
+#include "base/Pool.h"
 #include "heap/Target.h"
 
 typedef enum BlockOwner {
@@ -96,7 +96,7 @@ static inline Addr descriptorOf(Addr address)
 }
 
 /* The blocks that a group counts for in the books, where every megablock has 252. */
-static inline uint64_t bookBlocks(const BlockGroup *group)
+static inline uint64_t countedBlocks(const BlockGroup *group)
 {
     uint64_t megablocks = ((uint64_t)group->blocks + FIRST_BLOCK + 255) / 256;
     return group->blocks > USABLE_BLOCKS ? megablocks * USABLE_BLOCKS : group->blocks;

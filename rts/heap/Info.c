@@ -2,7 +2,7 @@
  * offsets, and references in a table are 32-bit offsets from the info pointer. */
 #include "heap/Info.h"
 
-#include "heap/Table.h"
+#include "base/Table.h"
 
 #include <ctype.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 /* Info tables, read once and numbered densely for the life of a Target. */
 #pragma once
 
+#include "base/Memory.h"
+#include "base/Pool.h"
 #include "heap/Layout.h"
-#include "heap/Memory.h"
-#include "heap/Pool.h"
 
 /* GHC's closure types, in the order that numbers them. */
 /* clang-format off */

@@ -2,7 +2,7 @@
  * against its compiler's headers. */
 #include "heap/Layout.h"
 
-#include "heap/Pool.h"
+#include "base/Pool.h"
 
 /* clang-format off */
 #define TSO_UNLABELLED(idBytes) { \

@@ -1,7 +1,7 @@
 #include "heap/Recognise.h"
 
-#include "heap/Ghc.h"
 #include "heap/Stgrun.h"
+#include "heap/ghc/Ghc.h"
 
 Target *targetOpen(Memory *memory, Error *error)
 {

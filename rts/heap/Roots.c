@@ -1,6 +1,6 @@
 /* The roots, as the collector sees them. Sparks and stable names are not among them: the collector
  * drops those whose closures nothing else keeps. */
-#include "heap/Lap.h"
+#include "base/CycleCheck.h"
 #include "heap/Survey.h"
 #include "heap/Thread.h"
 
@@ -57,8 +57,8 @@ static bool addThreads(Survey *survey, Addr address)
 {
     Heap *heap = survey->heap;
     Closure tso;
-    for (Lap lap = {0}; isInHeap(heap, address); address = tso.words[TSO_GLOBAL_LINK_WORD]) {
-        if (lapped(&lap, address) || !isThread(heap, address, &tso)) {
+    for (CycleCheck lap = {0}; isInHeap(heap, address); address = tso.words[TSO_GLOBAL_LINK_WORD]) {
+        if (hasCycled(&lap, address) || !isThread(heap, address, &tso)) {
             surveyMisfit(survey, "a list of threads breaks at 0x%" PRIx64, address);
             break;
         }
@@ -87,9 +87,9 @@ static bool addWeaks(Survey *survey, Addr address)
 {
     Heap *heap = survey->heap;
     Closure weak;
-    for (Lap lap = {0}; address;) {
+    for (CycleCheck lap = {0}; address;) {
         Addr here = address;
-        if (lapped(&lap, here) || !currentClosure(heap, here, &weak) ||
+        if (hasCycled(&lap, here) || !currentClosure(heap, here, &weak) ||
             (weak.info->type != CT_WEAK && !(weak.info->traits & IS_CONSTRUCTOR)) ||
             !memoryWord(heap->memory, weak.address + WEAK_LINK_OFFSET, &address)) {
             surveyMisfit(survey, "a list of weak pointers breaks at 0x%" PRIx64, here);
@@ -104,9 +104,9 @@ static bool addWeaks(Survey *survey, Addr address)
 static bool addCafs(Survey *survey, Addr address)
 {
     Heap *heap = survey->heap;
-    for (Lap lap = {0}; untagged(address);) {
+    for (CycleCheck lap = {0}; untagged(address);) {
         Addr caf = untagged(address);
-        if (lapped(&lap, caf) ||
+        if (hasCycled(&lap, caf) ||
             !memoryWord(heap->memory, caf + STATIC_LINK_WORD * WORD_BYTES, &address)) {
             surveyMisfit(survey, "a list of CAFs breaks at 0x%" PRIx64, caf);
             break;

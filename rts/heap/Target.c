@@ -1,6 +1,6 @@
 #include "heap/Target.h"
 
-#include "heap/Names.h"
+#include "heap/names/Names.h"
 
 #include <stdio.h>
 #include <stdlib.h>

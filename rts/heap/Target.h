@@ -2,9 +2,9 @@
  * structures, its info tables and their names. Every Heap of that run shares one Target. */
 #pragma once
 
+#include "base/Memory.h"
 #include "heap/Info.h"
 #include "heap/Layout.h"
-#include "heap/Memory.h"
 
 typedef struct Target Target;
 struct RtsProbe;

@@ -1,7 +1,7 @@
 /* The command line of a program, as GHC's runtime divides it. */
 #pragma once
 
-#include "heap/Pool.h"
+#include "base/Pool.h"
 
 /* A zeroed RtsScanner stands before the first argument. */
 typedef struct RtsScanner {

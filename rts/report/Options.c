@@ -1,7 +1,7 @@
 #include "report/Options.h"
 
+#include "base/Pool.h"
 #include "diag/Study.h"
-#include "heap/Pool.h"
 #include "report/Vocabulary.h"
 
 #include <errno.h>

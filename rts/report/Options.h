@@ -1,7 +1,7 @@
 /* The flags that stgrun and rtscope share. Each has one spelling, parsed in one place. */
 #pragma once
 
-#include "heap/Error.h"
+#include "base/Error.h"
 
 #include <stddef.h>
 #include <stdio.h>

@@ -5,8 +5,8 @@
  * to it. See Note [Files that cannot be renamed over] for the exception. */
 #pragma once
 
-#include "heap/Error.h"
-#include "report/Text.h"
+#include "base/Error.h"
+#include "report/text/Text.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* The outputs of one run, kept apart from each other and from the files that the run reads. */
 #pragma once
 
-#include "heap/Memory.h"
+#include "base/Memory.h"
 #include "report/Output.h"
 
 enum { MAX_OUTPUTS = 12 };

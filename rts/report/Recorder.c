@@ -1,10 +1,10 @@
 #include "report/Recorder.h"
 
 #include "report/Command.h"
-#include "report/OtherProcesses.h"
-#include "report/Profile.h"
-#include "report/Recording.h"
 #include "report/Render.h"
+#include "report/export/Profile.h"
+#include "report/json/OtherProcesses.h"
+#include "report/json/Recording.h"
 
 #include <stdlib.h>
 #include <string.h>

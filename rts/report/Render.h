@@ -1,7 +1,7 @@
 /* The renderers: a document in, text out. They fail only by setting `out->failed`. */
 #pragma once
 
-#include "report/Document.h"
+#include "report/json/Document.h"
 
 typedef struct TextStyle {
     bool colour;

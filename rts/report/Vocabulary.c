@@ -1,6 +1,6 @@
 #include "report/Vocabulary.h"
 
-#include "heap/Pool.h"
+#include "base/Pool.h"
 
 #include <string.h>
 

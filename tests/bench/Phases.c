@@ -1,10 +1,10 @@
 /* Measures the analyses on the heap of a saved core. Usage: Phases CORE PHASE...
  * Prints a line for each phase: its name, processor seconds, peak extra bytes, and the objects. */
-#include "attach/Analyst.h"
-#include "attach/Core.h"
-#include "attach/Proc.h"
-#include "diag/Census.h"
-#include "diag/Retainers.h"
+#include "attach/core/Core.h"
+#include "attach/process/Proc.h"
+#include "attach/sampling/Analyst.h"
+#include "diag/snapshot/Census.h"
+#include "diag/snapshot/Retainers.h"
 #include "heap/Index.h"
 #include "heap/Recognise.h"
 

@@ -1,6 +1,6 @@
 /* The core reader: any file is refused with a reason, or gives a Memory that is safe to read. */
 #include "Fuzz.h"
-#include "attach/Core.h"
+#include "attach/core/Core.h"
 #include "heap/Recognise.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The search for GHC's structures, and every analysis, on the core of a real program. An input
  * lists the damage to do to it. */
 #include "Rendering.h"
-#include "attach/Core.h"
+#include "attach/core/Core.h"
 #include "heap/Recognise.h"
 
 #include <string.h>

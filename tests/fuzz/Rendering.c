@@ -76,7 +76,7 @@ void studyAndRender(Heap *heap, uint8_t choices)
     }
     const Report *report = studyConclude(study, &error);
     REQUIRE(report);
-    const BlockBooks *books = &report->blocks;
+    const BlockTotals *books = &report->blocks;
     REQUIRE(books->owned + books->free + books->lost + books->unchecked ==
             books->megablocks * USABLE_BLOCKS);
     if (render)

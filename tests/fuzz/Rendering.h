@@ -2,7 +2,7 @@
 
 #include "Fuzz.h"
 #include "diag/Study.h"
-#include "report/Document.h"
+#include "report/json/Document.h"
 
 /* Runs every renderer, and checks what each promises for any document. */
 void renderEverything(json_t *document);

@@ -6,7 +6,7 @@
 #include "Cmocka.h"
 #include "Model.h"
 #include "Shapes.h"
-#include "attach/Core.h"
+#include "attach/core/Core.h"
 #include "report/Render.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* Lost blocks and fragmentation, on heaps whose every block is known. */
 #include "Cmocka.h"
 #include "Synth.h"
-#include "diag/Books.h"
-#include "diag/Fragmentation.h"
+#include "diag/snapshot/BlockTotals.h"
+#include "diag/snapshot/Fragmentation.h"
 
 #define BLOCKS(count) ((uint64_t)(count)*BLOCK_BYTES)
 
@@ -50,7 +50,7 @@ static void checkRandomGroups(uint64_t seed)
             lost[lostCount++] =
                 (LostGroup){(start & ~0xfffff) | (start & 0xff000) >> 6, start, size, NULL};
     }
-    BlockBooks books = balanceBooks(finish(synth), &synth->pool);
+    BlockTotals books = countBlocks(finish(synth), &synth->pool);
     for (size_t i = 0; i < COUNT_OF(owners); i++)
         if (owners[i] != OWNER_FREE)
             assert_int_equal(books.byOwner[owners[i]], blocks[owners[i]]);
@@ -77,7 +77,7 @@ TEST(manyLostGroupsAreAllCountedThoughNotAllListed)
     Synth *synth = newHeap();
     for (int i = 0; i < 1500; i++)
         synthGroup(synth, OWNER_LOST, 1, 0);
-    BlockBooks books = balanceBooks(finish(synth), &synth->pool);
+    BlockTotals books = countBlocks(finish(synth), &synth->pool);
     assert_int_equal(books.lost, 1500);
     assert_int_equal(books.lostGroupCount, 1000);
     synthClose(synth);

@@ -1,7 +1,7 @@
 /* The forest of a heavily shared heap, against a plain search. */
 #include "Cmocka.h"
 #include "Synth.h"
-#include "diag/Forest.h"
+#include "diag/graph/Forest.h"
 
 enum { NODES = 40000, FIELDS = 4, WIDE_FIELDS = 700, THREADS = 8, NIL = 0 };
 

@@ -1,5 +1,5 @@
 /* The closure printer, on closures built by hand in the layout of stgrun. */
-#include "report/ClosureText.h"
+#include "report/text/ClosureText.h"
 
 #include "heap/Poison.h"
 

@@ -1,5 +1,5 @@
 /* Dominators against a simple algorithm, on heaps far deeper and larger than the random ones. */
-#include "diag/Dominators.h"
+#include "diag/dominators/Dominators.h"
 #include "Cmocka.h"
 #include "Synth.h"
 

@@ -1,5 +1,5 @@
 /* The timer against simulated programs, whose time in major GCs is known. */
-#include "diag/GcTimer.h"
+#include "attach/sampling/GcTimer.h"
 
 #include "Cmocka.h"
 

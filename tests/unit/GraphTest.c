@@ -2,14 +2,14 @@
  * number of heaps to try. */
 #include "Cmocka.h"
 #include "Naive.h"
-#include "diag/Census.h"
-#include "diag/Flame.h"
-#include "diag/Fragmentation.h"
-#include "diag/Retainers.h"
-#include "diag/Spares.h"
 #include "diag/Study.h"
-#include "diag/Tabulate.h"
-#include "diag/Thunks.h"
+#include "diag/dominators/FlameGraph.h"
+#include "diag/graph/SpareArrays.h"
+#include "diag/leaks/Tabulate.h"
+#include "diag/snapshot/Census.h"
+#include "diag/snapshot/Fragmentation.h"
+#include "diag/snapshot/Retainers.h"
+#include "diag/snapshot/ThunkDepths.h"
 
 #include <inttypes.h>
 #include <string.h>

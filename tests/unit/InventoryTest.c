@@ -118,7 +118,7 @@ static void everyGroupGetsItsOwner(void **state)
     uint64_t blocks = 0;
     for (size_t i = 0; i < COUNT_OF(owners); i++) {
         assert_int_equal(surveyedGroup(*state, i)->owner, owners[i]);
-        blocks += bookBlocks(surveyedGroup(*state, i));
+        blocks += countedBlocks(surveyedGroup(*state, i));
     }
     assert_int_equal(blocks, MEGABLOCKS * USABLE_BLOCKS);
 }

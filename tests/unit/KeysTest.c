@@ -2,9 +2,9 @@
 #include "Cmocka.h"
 #include "Synth.h"
 
-#include "diag/Libraries.h"
 #include "diag/Study.h"
-#include "diag/Tabulate.h"
+#include "diag/leaks/Tabulate.h"
+#include "diag/structures/Libraries.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The rows of releases that no test can compile with, against the offsets in GHC's source. */
 #include "heap/Layout.h"
 #include "Cmocka.h"
-#include "heap/Pool.h"
+#include "base/Pool.h"
 
 static void eachPatchReleaseHasItsOwnLayout(void **state)
 {

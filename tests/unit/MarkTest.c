@@ -1,7 +1,7 @@
 /* Marking of arrays, lists and webs that are larger than the random heaps have. */
 #include "Cmocka.h"
 #include "Shapes.h"
-#include "diag/Graph.h"
+#include "diag/graph/Graph.h"
 
 enum { ELEMENTS = 90000, LONG_LIST = 30000 };
 

@@ -1,9 +1,9 @@
 /* Symbol names, and places from a planted info-table map, from stgrun's inline names and from this
  * program's own ELF file. Real GHC executables are in tests/e2e/test_names.py. */
-#include "heap/Names.h"
+#include "heap/names/Names.h"
 
 #include "heap/Closure.h"
-#include "heap/ZDecode.h"
+#include "heap/names/ZDecode.h"
 
 #include <setjmp.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
 #include "report/Options.h"
-#include "heap/Pool.h"
+#include "base/Pool.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

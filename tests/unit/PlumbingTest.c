@@ -1,8 +1,8 @@
 /* The parser of /proc/PID/maps, and the width of text. */
 #include "Cmocka.h"
-#include "heap/ProcMaps.h"
-#include "heap/Utf8.h"
-#include "report/Text.h"
+#include "base/ProcMaps.h"
+#include "base/Utf8.h"
+#include "report/text/Text.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Lifting the write protection that a clone leaves, on our own memory. */
-#include "attach/Prefault.h"
+#include "attach/process/Prefault.h"
 #include "Cmocka.h"
 
 #include <signal.h>

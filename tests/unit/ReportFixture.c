@@ -1,6 +1,6 @@
 #include "ReportFixture.h"
 
-#include "heap/Pool.h"
+#include "base/Pool.h"
 
 #define MIB (UINT64_C(1) << 20)
 

@@ -1,7 +1,7 @@
 /* A report with something in every part, built by hand. */
 #pragma once
 
-#include "report/Document.h"
+#include "report/json/Document.h"
 
 /* Closes a script, a quote and a line, clears the screen, and is not UTF-8. */
 #define HOSTILE_NAME "</script><img src=x>\"\\N;& a\033[2J\n\xc2\x9b\xe2\x80\xae\xff"

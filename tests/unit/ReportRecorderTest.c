@@ -1,7 +1,7 @@
 /* The recorder and its files. The study is a stand-in, defined here, that gives a prepared report.
  * Each test runs in an empty folder of its own. */
 #include "ReportFixture.h"
-#include "heap/Pool.h"
+#include "base/Pool.h"
 #include "report/Recorder.h"
 
 #include <ftw.h>

@@ -1,7 +1,7 @@
 /* The renderers and the reader, on reports built by hand. */
 #include "ReportFixture.h"
-#include "heap/Pool.h"
-#include "heap/Utf8.h"
+#include "base/Pool.h"
+#include "base/Utf8.h"
 #include "report/Render.h"
 
 #include <setjmp.h>

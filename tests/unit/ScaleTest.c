@@ -2,7 +2,7 @@
 #include "Cmocka.h"
 #include "Model.h"
 #include "Shapes.h"
-#include "report/Document.h"
+#include "report/json/Document.h"
 
 #include <pthread.h>
 

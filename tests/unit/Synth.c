@@ -1,6 +1,6 @@
 #include "Synth.h"
 
-#include "heap/Names.h"
+#include "heap/names/Names.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,9 +4,9 @@
  * definitions. It ends the process if it runs out of room. */
 #pragma once
 
+#include "base/Table.h"
 #include "heap/Index.h"
 #include "heap/Inventory.h"
-#include "heap/Table.h"
 
 #define SYNTH_CODE ((Addr)0x400000)
 #define SYNTH_DATA ((Addr)0x800000)

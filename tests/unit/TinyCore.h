@@ -1,7 +1,7 @@
 /* A program of three pages and its core, built byte by byte. */
 #pragma once
 
-#include "attach/CoreWrite.h"
+#include "attach/core/CoreWrite.h"
 
 #include <elf.h>
 

@@ -1,5 +1,5 @@
 /* The trend test on series whose nature is known, at many lengths, with uneven times and noise. */
-#include "diag/Trend.h"
+#include "diag/leaks/Trend.h"
 #include "Cmocka.h"
 #include "Synth.h"
 

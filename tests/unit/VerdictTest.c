@@ -2,7 +2,7 @@
 #include "Cmocka.h"
 #include "Synth.h"
 
-#include "diag/Findings.h"
+#include "diag/leaks/Findings.h"
 
 #include <math.h>
 #include <stdlib.h>

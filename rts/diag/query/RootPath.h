@@ -1,7 +1,7 @@
 /* The path from a root to a closure, as the Forest has it. */
 #pragma once
 
-#include "diag/Forest.h"
+#include "diag/graph/Forest.h"
 
 /* Closures with one info table that follow each other. The closure asked about is a run by itself.
  */

@@ -4,7 +4,7 @@
  * them cost one marking. They give plain data, and no text. */
 #pragma once
 
-#include "diag/Graph.h"
+#include "diag/graph/Graph.h"
 
 typedef struct Subject {
     Addr address;  /* of the closure, without a tag */

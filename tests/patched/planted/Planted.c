@@ -6,7 +6,7 @@
 #include "HeapDescriptor.h"
 #include "Inspector.h"
 #include "Rts.h"
-#include "report/ClosureText.h"
+#include "report/text/ClosureText.h"
 
 static void show(const char *name, const void *address)
 {

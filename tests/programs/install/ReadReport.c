@@ -1,7 +1,7 @@
 /* A user of the installed librtscope: prints the kind and size of each finding in a report. */
 #include <stdio.h>
 
-#include "report/Document.h"
+#include "report/json/Document.h"
 
 int main(int argc, char **argv)
 {

@@ -1,0 +1,86 @@
+/* The rtscope command. */
+#include "attach/cli/Child.h"
+#include "attach/cli/Session.h"
+#include "attach/core/Core.h"
+#include "attach/sampling/Analyst.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum { OUR_FAILURE = 125 };
+
+static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *error)
+{
+    char *command[] = {arguments->exeFile ? (char *)arguments->exeFile : arguments->operands[0],
+                       NULL};
+    Recorder *recorder = recorderOpen(&arguments->options, command, error);
+    if (!recorder)
+        return false;
+    bool ok = argumentsProtectInputs(arguments, recorderOutputs(recorder), error) &&
+              coreCommand(recorder, arguments->operands, arguments->operandCount,
+                          arguments->exeFile, error) &&
+              recorderFinish(recorder, NULL, &outcome->totals.findings, error);
+    recorderClose(recorder);
+    return ok;
+}
+
+static bool perform(const Arguments *arguments, Outcome *outcome, Error *error)
+{
+    if (arguments->sawDa)
+        fputs("rtscope: a stock runtime cannot trace applications, so -Da means --blackholes\n",
+              stderr);
+    if (arguments->misplacedFlag)
+        fprintf(stderr,
+                "rtscope: %.*s goes to the program, since it follows the program's name; if it is "
+                "meant for rtscope, put it before\n",
+                (int)strcspn(arguments->misplacedFlag, "="), arguments->misplacedFlag);
+    switch (arguments->verb) {
+    case VERB_RUN:
+        return sessionRun(arguments, outcome, error);
+    case VERB_ATTACH:
+        return sessionAttach(arguments, outcome, error);
+    case VERB_CORE:
+        return studyCores(arguments, outcome, error);
+    case VERB_REPORT:
+        return renderSavedReport(arguments->operands[0], &arguments->options, &outcome->totals,
+                                 error);
+    case VERB_HELP:
+        argumentsPrintHelp(stdout);
+        break;
+    case VERB_VERSION:
+        puts("rtscope " RTSCOPE_VERSION);
+        break;
+    }
+    return fflush(stdout) == 0 || failWith(error, "cannot write the output: %s", strerror(errno));
+}
+
+/* A message may quote the target's own text, which must not drive the terminal. */
+static void complain(Error *error)
+{
+    for (char *at = error->message; *at; at++)
+        if ((unsigned char)*at < ' ' || *at == 0x7f)
+            *at = '?';
+    fprintf(stderr, "rtscope: %s\n", error->message);
+}
+
+int main(int argc, char **argv)
+{
+    Arguments arguments;
+    Outcome outcome = {0};
+    Error error;
+    analystTuneAllocator();
+    if (!argumentsParse(&arguments, argv + (argc > 0), getenv("GHCRTS"), &error) ||
+        !perform(&arguments, &outcome, &error)) {
+        complain(&error);
+        return OUR_FAILURE;
+    }
+    if (outcome.totals.findings > 0 && arguments.options.leakExitCode >= 0)
+        return arguments.options.leakExitCode;
+    if (outcome.totals.unseen && arguments.options.leakExitCode >= 0)
+        return OUR_FAILURE;
+    if (WIFSIGNALED(outcome.status))
+        dieOfSignal(WTERMSIG(outcome.status));
+    return WEXITSTATUS(outcome.status);
+}

@@ -1,0 +1,14 @@
+/* `rtscope run` and `rtscope attach`, from the first ptrace to the report. */
+#pragma once
+
+#include "attach/cli/Arguments.h"
+#include "report/ProcessFacts.h"
+
+typedef struct Outcome {
+    int status; /* of the program under `run`, as from wait; otherwise 0 */
+    RunTotals totals;
+} Outcome;
+
+/* If a program was started, these return only once it has ended, also on failure. */
+bool sessionRun(const Arguments *arguments, Outcome *outcome, Error *error);
+bool sessionAttach(const Arguments *arguments, Outcome *outcome, Error *error);

@@ -1,0 +1,52 @@
+/* An open core file, as its reader and the code that finds its mapped files share it. */
+#pragma once
+
+#include "attach/core/CoreNote.h"
+
+#include <sys/procfs.h>
+#include <sys/user.h>
+
+/* A PT_LOAD: [start, end) was mapped, and the first `stored` bytes are in the core at `offset`. */
+typedef struct Segment {
+    Addr start, end;
+    uint64_t offset, stored;
+    uint32_t flags;
+} Segment;
+
+/* An entry of the NT_FILE note. */
+typedef struct FileRange {
+    Addr start, end;
+    uint64_t offset;
+    const char *name;
+    const char *path; /* NULL unless the very file that was mapped is here */
+    int descriptor;   /* one of CoreImage.descriptors, if there is a path */
+    uint32_t flags;   /* what the file itself asks for, if there is a path */
+} FileRange;
+
+typedef struct CoreImage {
+    int descriptor;
+    VECTOR(Segment) segments; /* ascending and disjoint */
+    VECTOR(FileRange) ranges; /* likewise */
+    VECTOR(Registers) threads;
+    VECTOR(int) descriptors;
+    Addr entry; /* of the executable, or 0 */
+    int pid;
+    SavedNote note; /* zero unless note.facts.saved */
+    Pool pool;
+} CoreImage;
+
+const Segment *coreSegmentAt(const CoreImage *image, Addr address);
+const FileRange *coreRangeAt(const CoreImage *image, Addr address);
+
+/* Copies bytes that the core itself stores, from one segment. */
+bool coreReadStored(const CoreImage *image, Addr address, void *buffer, size_t size);
+
+/* Gives each range its file. Fails if the executable or a Haskell library cannot be had. */
+bool coreFindFiles(CoreImage *image, const char *exe, Error *error);
+
+/* clang-format off */
+/* Where each of Registers.others lies in the kernel's record. */
+#define OTHER_REGISTERS(X) \
+    X(0, rax) X(1, rbx) X(2, rcx) X(3, rdx) X(4, rsi) X(5, rdi) X(6, r8) X(7, r9) X(8, r10) \
+    X(9, r11) X(10, r12) X(11, r13) X(12, r14) X(13, r15)
+/* clang-format on */

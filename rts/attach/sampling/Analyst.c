@@ -1,0 +1,377 @@
+/* An analyst's jobs live in a ring: `collected` <= `copied` <= `submitted`, and `done` is `copied`
+ * or one less. The thread's queue links the jobs of all analysts, and its `lock` guards that and
+ * the counters. A Recorder belongs to the thread while a job is waiting, and to the caller
+ * otherwise. */
+#include "attach/sampling/Analyst.h"
+
+#include "attach/core/Core.h"
+#include "attach/process/Prefault.h"
+#include "attach/sampling/LowMemory.h"
+#include "heap/Inventory.h"
+
+#include <malloc.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MAX_WAITING = 12, RING = 2 * MAX_WAITING, MAX_NOTES = 16, MAX_REFUSALS = 5, NICENESS = 3 };
+enum { MAPPED_BYTES = 256 << 10, CLONE_DEATH_MS = 100 };
+
+typedef struct QueuedJob {
+    Job job;
+    Analyst *analyst;
+    struct QueuedJob *next;
+} QueuedJob;
+
+struct AnalysisThread {
+    const Arguments *arguments;
+    Recorder *recorder; /* of the whole run */
+    Output *core;       /* for --save; the recorder owns it */
+    uint64_t savedBytes;
+    bool lackedMemory;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    QueuedJob *first, *last;
+    bool closing;
+};
+
+struct Analyst {
+    AnalysisThread *thread;
+    char *const *command;
+    pid_t pid;
+    bool isFirst;
+    Recorder *recorder; /* NULL until analystBegin */
+    QueuedJob jobs[RING];
+    unsigned collected, copied, done, submitted;
+    double seconds;
+    bool hurried;
+
+    unsigned samples, refusals;
+    LowMemory shortage;
+    Error lastFailure, outputFailure; /* empty if there was none */
+    const char *notes[MAX_NOTES];     /* the caller's own, until the end */
+    size_t noteCount;
+};
+
+static void saveIfLargest(Analyst *analyst, Heap *heap, const SampleFacts *facts)
+{
+    Error error;
+    const Report *report = studyConclude(recorderStudy(analyst->recorder), &error);
+    if (!report || report->peak.liveBytes <= analyst->thread->savedBytes)
+        return;
+    analyst->thread->savedBytes = report->peak.liveBytes;
+    char *const *secrets =
+        analyst->thread->arguments->options.values ? (char *[]){NULL} : analyst->command + 1;
+    if (analyst->thread->core->path &&
+        !coreSave(heap, facts, secrets, analyst->thread->core, &error))
+        analyst->outputFailure = error;
+}
+
+/* While a clone lives, the program must copy each page that it writes. Once the last has gone, see
+ * Note [Faults after a clone]. */
+static void releaseClone(Analyst *analyst, const Job *job, const Heap *heap)
+{
+    struct pollfd death = {(int)syscall(SYS_pidfd_open, job->clone, 0), .events = POLLIN};
+    pthread_mutex_lock(&analyst->thread->lock);
+    analyst->copied = analyst->done + 1;
+    bool isLast = analyst->copied == analyst->submitted;
+    pthread_mutex_unlock(&analyst->thread->lock);
+    kill(getpid(), SIGCHLD);
+    if (death.fd < 0)
+        return;
+    if (isLast && poll(&death, 1, CLONE_DEATH_MS + (int)heap->megablocks.count / 10) > 0)
+        prefaultHeap(job->program, &job->probe, heap, &analyst->hurried);
+    close(death.fd);
+}
+
+/* False if the sample is dropped, because the run has ended and the report can do without it. */
+static bool fetch(Analyst *analyst, Job *job, Heap *heap)
+{
+    /* Most of the heap is dead at an exit, and is then better left unread. */
+    if (!job->clone || job->facts.moment != MOMENT_RUNNING)
+        return true;
+    bool spare = studyCanSpare(recorderStudy(analyst->recorder), heap, &job->facts);
+    if (snapshotFreezeHeap(&job->snapshot, heap, spare ? &analyst->hurried : NULL))
+        releaseClone(analyst, job, heap);
+    return !spare || !__atomic_load_n(&analyst->hurried, __ATOMIC_RELAXED);
+}
+
+static bool analyse(Analyst *analyst, Job *job, Error *error)
+{
+    if (job->lackedBytes > 0)
+        return lowMemoryCheckBlocks(&analyst->shortage, recorderStudy(analyst->recorder), job,
+                                    error);
+    Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
+    if (!heap && (job->settled || job->facts.moment != MOMENT_RUNNING))
+        studyRefusal(recorderStudy(analyst->recorder), error);
+    if (heap && job->disturbed)
+        heapWithdrawLosses(heap, "a thread came back from a system call during the sample");
+    if (heap && !fetch(analyst, job, heap)) {
+        heapClose(heap);
+        return true;
+    }
+    bool ok = heap && !snapshotLost(&job->snapshot) &&
+              recorderSample(analyst->recorder, heap, &job->facts, error);
+    for (size_t i = 0; heap && i < job->waits.count; i++)
+        studyAddWait(recorderStudy(analyst->recorder), heap, &job->waits.items[i]);
+    if (ok && analyst->thread->arguments->saveFile)
+        saveIfLargest(analyst, heap, &job->facts);
+    if (heap)
+        heapClose(heap);
+    Study *study = recorderStudy(analyst->recorder);
+    if (snapshotLost(&job->snapshot)) {
+        bool exited = job->inInnerNamespace && __atomic_load_n(&analyst->hurried, __ATOMIC_RELAXED);
+        failWith(error, "its snapshot was killed, %s",
+                 exited ? "as is every process in a PID namespace when its PID 1 exits"
+                        : "perhaps for lack of memory");
+        job->settled = false;
+        if (ok)
+            studyNote(study, "A snapshot was killed while it was read: its figures are too low");
+    }
+    if (!ok) {
+        char note[sizeof error->message + 32];
+        snprintf(note, sizeof note, "A sample was skipped: %s", error->message);
+        if (strcmp(error->message, analyst->lastFailure.message) != 0)
+            studyNote(study, note);
+    }
+    return ok;
+}
+
+static void *work(void *context)
+{
+    AnalysisThread *thread = context;
+    setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + NICENESS);
+    pthread_mutex_lock(&thread->lock);
+    while (!thread->closing || thread->first) {
+        if (!thread->first) {
+            pthread_cond_wait(&thread->changed, &thread->lock);
+            continue;
+        }
+        Job *job = &thread->first->job;
+        Analyst *analyst = thread->first->analyst;
+        thread->first = thread->first->next;
+        pthread_mutex_unlock(&thread->lock);
+
+        Error error;
+        double began = threadSeconds();
+        bool ok = analyse(analyst, job, &error);
+        memoryClose(job->snapshot.memory);
+        free(job->waits.items);
+        if (!ok)
+            analyst->lastFailure = error;
+
+        pthread_mutex_lock(&thread->lock);
+        analyst->samples += ok;
+        analyst->refusals += !ok && job->settled;
+        analyst->seconds += threadSeconds() - began;
+        analyst->copied = ++analyst->done;
+        pthread_cond_broadcast(&thread->changed);
+        kill(getpid(), SIGCHLD);
+    }
+    pthread_mutex_unlock(&thread->lock);
+    return NULL;
+}
+
+void analystTuneAllocator(void)
+{
+    mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES);
+}
+
+static bool addCore(AnalysisThread *thread, OutputSet *outputs, Error *error)
+{
+    thread->core = outputSetAdd(outputs, thread->arguments->saveFile, error);
+    if (!thread->core)
+        return false;
+    thread->core->isPrivate = true;
+    return !outputIsTerminal(thread->core) ||
+           failWith(error, "--save would write a core to the terminal; give it a file or a pipe");
+}
+
+static bool start(AnalysisThread *thread, Error *error)
+{
+    const Arguments *arguments = thread->arguments;
+    OutputSet *outputs = recorderOutputs(thread->recorder);
+    if ((arguments->saveFile && !addCore(thread, outputs, error)) ||
+        !argumentsProtectInputs(arguments, outputs, error))
+        return false;
+    int cause = pthread_create(&thread->thread, NULL, work, thread);
+    return cause == 0 || failWith(error, "cannot start a thread: %s", strerror(cause));
+}
+
+AnalysisThread *analysisOpen(const Arguments *arguments, char *const command[], Error *error)
+{
+    AnalysisThread *thread = malloc(sizeof *thread);
+    if (!thread) {
+        failNoMemory(error);
+        return NULL;
+    }
+    *thread = (AnalysisThread){.arguments = arguments,
+                               .recorder = recorderOpen(&arguments->options, command, error),
+                               .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .changed = PTHREAD_COND_INITIALIZER};
+    if (thread->recorder && start(thread, error))
+        return thread;
+    recorderClose(thread->recorder);
+    free(thread);
+    return NULL;
+}
+
+void analysisClose(AnalysisThread *thread)
+{
+    pthread_mutex_lock(&thread->lock);
+    thread->closing = true;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
+    pthread_join(thread->thread, NULL);
+    recorderClose(thread->recorder);
+    free(thread);
+}
+
+void analysisNote(AnalysisThread *thread, const char *text)
+{
+    recorderNoteRun(thread->recorder, text);
+}
+
+bool analysisFinish(AnalysisThread *thread, RunTotals *totals, Error *error)
+{
+    const char *path = thread->arguments->saveFile;
+    return recorderFinishRun(thread->recorder, totals, error) &&
+           (!path || thread->savedBytes > 0 || !thread->lackedMemory ||
+            failWith(error, "cannot save %s: there was not enough memory for a snapshot", path));
+}
+
+Analyst *analystOpen(AnalysisThread *thread, char *const command[], pid_t pid, bool isFirst)
+{
+    Analyst *analyst = malloc(sizeof *analyst);
+    if (analyst)
+        *analyst = (Analyst){.thread = thread, .command = command, .pid = pid, .isFirst = isFirst};
+    return analyst;
+}
+
+/* The profile of the process that we started has the name that the user gave, even if that was a
+ * wrapper's. If the program writes NAME.hp itself, we write NAME.rtscope.hp. */
+bool analystBegin(Analyst *analyst, Error *error)
+{
+    const Arguments *arguments = analyst->thread->arguments;
+    bool given = analyst->isFirst && arguments->verb == VERB_RUN;
+    bool taken = arguments->ownProfile || argumentsAskForProfile(analyst->command);
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, "%.200s%s",
+             basename(given ? arguments->operands[0] : analyst->command[0]),
+             taken ? ".rtscope" : "");
+    if (!analyst->recorder)
+        analyst->recorder = recorderOpenProcess(analyst->thread->recorder, analyst->command,
+                                                analyst->pid, name, error);
+    return analyst->recorder != NULL;
+}
+
+void analystClose(Analyst *analyst)
+{
+    analystAwait(analyst, 0);
+    recorderClose(analyst->recorder);
+    free(analyst);
+}
+
+void analystAwait(Analyst *analyst, unsigned waiting)
+{
+    pthread_mutex_lock(&analyst->thread->lock);
+    while (analyst->submitted - analyst->done > waiting)
+        pthread_cond_wait(&analyst->thread->changed, &analyst->thread->lock);
+    pthread_mutex_unlock(&analyst->thread->lock);
+}
+
+void analystSubmit(Analyst *analyst, const Job *job)
+{
+    analystAwait(analyst, MAX_WAITING - 1);
+    AnalysisThread *thread = analyst->thread;
+    pthread_mutex_lock(&thread->lock);
+    QueuedJob *queued = &analyst->jobs[analyst->submitted++ % RING];
+    *queued = (QueuedJob){*job, analyst, NULL};
+    *(thread->first ? &thread->last->next : &thread->first) = queued;
+    thread->last = queued;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
+}
+
+static unsigned readLocked(Analyst *analyst, const unsigned *counter)
+{
+    pthread_mutex_lock(&analyst->thread->lock);
+    unsigned value = *counter;
+    pthread_mutex_unlock(&analyst->thread->lock);
+    return value;
+}
+
+unsigned analystWaiting(Analyst *analyst)
+{
+    return analyst->submitted - readLocked(analyst, &analyst->done);
+}
+
+bool analystCollect(Analyst *analyst, pid_t *clone)
+{
+    if (analyst->collected == readLocked(analyst, &analyst->copied))
+        return false;
+    *clone = analyst->jobs[analyst->collected++ % RING].job.clone;
+    return true;
+}
+
+double analystTakeSeconds(Analyst *analyst)
+{
+    pthread_mutex_lock(&analyst->thread->lock);
+    double seconds = analyst->seconds;
+    analyst->seconds = 0;
+    pthread_mutex_unlock(&analyst->thread->lock);
+    return seconds;
+}
+
+unsigned analystSamples(Analyst *analyst)
+{
+    return readLocked(analyst, &analyst->samples);
+}
+
+bool analystGaveUp(Analyst *analyst)
+{
+    return readLocked(analyst, &analyst->refusals) >= MAX_REFUSALS && !analystSamples(analyst);
+}
+
+void analystHurry(Analyst *analyst)
+{
+    __atomic_store_n(&analyst->hurried, true, __ATOMIC_RELAXED);
+    if (analyst->recorder)
+        studyHurry(recorderStudy(analyst->recorder));
+}
+
+void analystNote(Analyst *analyst, const char *text)
+{
+    for (size_t i = 0; i < analyst->noteCount; i++)
+        if (analyst->notes[i] == text)
+            return;
+    if (analyst->noteCount < MAX_NOTES)
+        analyst->notes[analyst->noteCount++] = text;
+}
+
+const char *analystRefusal(Analyst *analyst)
+{
+    analystAwait(analyst, 0);
+    return analyst->lastFailure.message[0] ? analyst->lastFailure.message : NULL;
+}
+
+bool analystFinish(Analyst *analyst, const ProcessFacts *facts, size_t *findings, Error *error)
+{
+    analystAwait(analyst, 0);
+    if (!analystBegin(analyst, error))
+        return false;
+    for (size_t i = 0; i < analyst->noteCount; i++)
+        studyNote(recorderStudy(analyst->recorder), analyst->notes[i]);
+    lowMemoryExplain(&analyst->shortage, recorderStudy(analyst->recorder));
+    analyst->thread->lackedMemory |= analyst->shortage.count > 0;
+    return recorderFinishProcess(analyst->recorder, facts, findings, error) &&
+           (!analyst->outputFailure.message[0] ||
+            failWith(error, "%s", analyst->outputFailure.message));
+}

@@ -1,0 +1,134 @@
+/* The last samples of a program, as it exits or dies. See Note [Landmarks] in Sampler.c. */
+#include "attach/sampling/SamplerPhases.h"
+
+#include <math.h>
+#include <sys/wait.h>
+
+/* The program waits at its exit until we next poll the hook: for this share of its run at most. */
+static const double HOOK_POLL_SHARE = 0.02, MIN_HOOK_POLL = 0.001, MAX_HOOK_POLL = 0.05;
+
+void exitSample(Sampler *sampler, Tracee *at, Moment moment, bool afterMajorGc)
+{
+    double since = clockNow();
+    SampleFacts facts = {.moment = moment, .afterMajorGc = afterMajorGc};
+    bool taken = samplerProbe(sampler) &&
+                 captureSample(&sampler->capture, facts, at, moment == MOMENT_FINISHED, since);
+    sampler->owesExitSample = !taken && !at;
+}
+
+static bool pointsAt(const Sampler *sampler, Addr address, uint64_t wanted)
+{
+    uint64_t word;
+    return procRead(procOfSampler(sampler), address, &word, sizeof word) && word == wanted;
+}
+
+static void onFinished(Sampler *sampler, Tracee *tracee)
+{
+    RtsPulse pulse;
+    bool major = samplerProbe(sampler) && capturePulse(&sampler->capture, &pulse) &&
+                 pulse.majorCollections > sampler->majorsAtExit;
+    exitSample(sampler, tracee, MOMENT_FINISHED, major);
+    samplerLeave(sampler);
+}
+
+void exitOnSigprocmask(Sampler *sampler, Tracee *tracee)
+{
+    if (tracee->regs.rdi == SIG_BLOCK && pointsAt(sampler, tracee->regs.rsi, 1ull << (SIGTTOU - 1)))
+        onFinished(sampler, tracee);
+}
+
+void exitOnSigaction(Sampler *sampler, Tracee *tracee)
+{
+    const struct user_regs_struct *regs = &tracee->regs;
+    bool resets = regs->rdx == 0 && pointsAt(sampler, regs->rsi, (uint64_t)SIG_DFL);
+    if (resets && regs->rdi == SIGPIPE && sampler->resetSigint)
+        onFinished(sampler, tracee);
+    sampler->resetSigint = resets && regs->rdi == SIGINT;
+}
+
+static void noteMissedExit(Sampler *sampler)
+{
+    analystNote(sampler->capture.analyst,
+                "The program's exit could not be caught, so the last sample is from before it");
+}
+
+/* Other threads may be collecting. Then the one that exits must wait for them, and so do we. */
+static void onExitHook(Sampler *sampler)
+{
+    Capture *capture = &sampler->capture;
+    RtsPulse pulse = {0};
+    samplerUnforce(sampler);
+    samplerEnter(sampler, PHASE_EXITING);
+    analystHurry(capture->analyst);
+    tracerHold(capture->tracer, HOLD_SECONDS);
+    if (exitHookPoll(&capture->hook, procOfSampler(sampler)) != HOOK_WAITING) {
+        noteMissedExit(sampler);
+        return;
+    }
+    if (samplerProbe(sampler))
+        capturePulse(capture, &pulse);
+    sampler->majorsAtExit = pulse.majorCollections;
+    sampler->seek.pulse = pulse;
+    sampler->owesExitSample = pulse.collecting;
+    if (!pulse.collecting)
+        exitSample(sampler, NULL, MOMENT_EXITING, false);
+}
+
+void exitPollHook(Sampler *sampler)
+{
+    ExitHook *hook = &sampler->capture.hook;
+    HookState state = exitHookPoll(hook, procOfSampler(sampler));
+    double gap = fmin(fmax(HOOK_POLL_SHARE * elapsed(sampler), MIN_HOOK_POLL), MAX_HOOK_POLL);
+    sampler->hookDue = clockNow() + gap;
+    if (state == HOOK_ARMED)
+        return;
+    if (state == HOOK_WAITING && sampler->phase == PHASE_FORKED)
+        startRecognise(sampler);
+    if (state == HOOK_WAITING && sampler->phase == PHASE_RUNNING) {
+        onExitHook(sampler);
+    } else {
+        noteMissedExit(sampler);
+        samplerEnter(sampler, PHASE_OVER);
+    }
+    exitHookRemove(hook, procOfSampler(sampler));
+}
+
+/* The process ends with no landmark after the last. Unless we know that hs_exit has not run, the
+ * runtime's structures may have been freed; it ends by SIGINT after a Ctrl-C. */
+void exitOnDeath(Sampler *sampler, Tracee *tracee)
+{
+    Capture *capture = &sampler->capture;
+    int status = (int)tracee->message;
+    bool intact = hasHook(sampler)
+                      ? exitHookPoll(&capture->hook, procOfSampler(sampler)) != HOOK_MISSED
+                      : WIFSIGNALED(status) && WTERMSIG(status) != SIGINT;
+    analystHurry(capture->analyst);
+    if (sampler->tracedLoading &&
+        (sampler->phase == PHASE_LOADING || sampler->phase == PHASE_FOREIGN))
+        sampler->isHaskell = captureIsHaskell(capture);
+    else if (sampler->phase == PHASE_RUNNING && intact)
+        exitSample(sampler, tracee, MOMENT_EXITING, false);
+    else if (sampler->phase == PHASE_RUNNING)
+        noteMissedExit(sampler);
+    capture->hook = (ExitHook){0};
+    samplerEnter(sampler, PHASE_OVER);
+}
+
+/* The threaded runtime ends its workers on the way out: a hint for when there is no hook. */
+void exitOnThreadExit(Sampler *sampler)
+{
+    double now = clockNow();
+    if (sampler->phase != PHASE_RUNNING || hasHook(sampler) || now - sampler->lastThreadExit < 0.5)
+        return;
+    sampler->lastThreadExit = now;
+    sampler->watchGrant += WATCH_STOPS / 4;
+    tracerHold(sampler->capture.tracer, 0);
+}
+
+/* With no hook, calls are traced for as long as that is cheap, in the hope of seeing the exit. */
+bool exitIsWatchedFor(const Sampler *sampler)
+{
+    return !hasHook(sampler) &&
+           (double)sampler->capture.tracer->stops <
+               (double)sampler->watchGrant + WATCH_STOPS_PER_SECOND * elapsed(sampler);
+}

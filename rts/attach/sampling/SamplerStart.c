@@ -1,0 +1,121 @@
+/* Noticing that a program has a Haskell runtime. See Note [Landmarks] in Sampler.c. */
+#include "attach/process/TraceTree.h"
+#include "attach/sampling/SamplerPhases.h"
+
+#include <math.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* Calls that succeed. Those that fail are the loader's search, and may be far more. */
+enum { MAX_LOADING_CALLS = 4000, LOADING_FAILURES_PER_CALL = 50 };
+/* A program whose start is not traced gets its first look after this long. */
+static const double FIRST_LOOK_SECONDS = 0.1;
+/* Where GHC's runtime asks for its heap. No other runtime does. */
+static const Addr GHC_HEAP_START = 0x4200000000;
+
+bool startRecognise(Sampler *sampler)
+{
+    bool ok = captureRecognise(&sampler->capture, &sampler->refusal);
+    samplerEnter(sampler, ok ? PHASE_RUNNING : PHASE_OVER);
+    if (ok)
+        sampler->refusal.message[0] = '\0';
+    sampler->isHaskell |= ok || captureIsHaskell(&sampler->capture);
+    if (!ok)
+        samplerLeave(sampler);
+    return ok;
+}
+
+/* For a Haskell program that the kernel has never let us read. */
+static void giveUpUnseen(Sampler *sampler)
+{
+    sampler->isHaskell = true;
+    sampler->capture.unreadableSince = sampler->capture.start;
+    samplerEnter(sampler, PHASE_OVER);
+}
+
+static void enterUntraced(Sampler *sampler, Phase phase)
+{
+    samplerEnter(sampler, phase);
+    sampler->wake = clockNow() + FIRST_LOOK_SECONDS;
+}
+
+void samplerOnExec(Sampler *sampler, bool tracesLoading)
+{
+    sampler->tracedLoading = tracesLoading;
+    if (tracesLoading) {
+        tracerKeepFiles(sampler->capture.tracer);
+        samplerEnter(sampler, PHASE_LOADING);
+    } else {
+        enterUntraced(sampler, PHASE_FOREIGN);
+    }
+}
+
+void samplerOnFork(Sampler *sampler, Sampler *parent, bool catchesExit)
+{
+    ExitHook *hook = &sampler->capture.hook;
+    bool isHaskell = parent->isHaskell || parent->phase == PHASE_FORKED;
+    enterUntraced(sampler, isHaskell ? PHASE_FORKED : PHASE_FOREIGN);
+    if (!isHaskell)
+        return;
+    if (!tracerKeepFiles(sampler->capture.tracer)) {
+        /* This child may wait a moment for us at its exit, but its siblings need not. */
+        exitHookRemove(&parent->capture.hook, procOfSampler(parent));
+        return;
+    }
+    *hook = parent->capture.hook;
+    hook->deadline = 0; /* so that the first poll renews the child's own */
+    if (catchesExit && hasHook(sampler))
+        exitHookPoll(hook, procOfSampler(sampler));
+    else
+        exitHookRemove(hook, procOfSampler(sampler));
+}
+
+bool samplerAttach(Sampler *sampler)
+{
+    sampler->pacer.due = 0;
+    return startRecognise(sampler);
+}
+
+double startTickForeign(Sampler *sampler)
+{
+    if (!captureSeesReservation(&sampler->capture))
+        return fmax(samplerBackOff(sampler), FIRST_LOOK_SECONDS);
+    return startRecognise(sampler) ? 0 : INFINITY;
+}
+
+double startTickForked(Sampler *sampler)
+{
+    if (sampler->capture.tracer->kept.mem >= 0)
+        return startRecognise(sampler) ? 0 : INFINITY;
+    giveUpUnseen(sampler);
+    return INFINITY;
+}
+
+/* Under a limit on address space the range is smaller, but its address is still asked for. */
+static bool reservesHeap(const struct user_regs_struct *call)
+{
+    bool placed = call->rdi != 0 && !(call->r10 & MAP_FIXED);
+    return call->orig_rax == SYS_mmap && call->rdx == PROT_NONE && call->r10 & MAP_ANONYMOUS &&
+           call->rsi >= (placed ? 1ull << 25 : 1ull << 30);
+}
+
+static void onLoadingCall(Sampler *sampler, const Tracee *tracee)
+{
+    bool failed = tracee->regs.rax > -4096ull;
+    sampler->loadingCalls += failed ? 1 : LOADING_FAILURES_PER_CALL;
+    bool reserves = !failed && reservesHeap(&tracee->regs);
+    if (reserves && sampler->capture.tracer->kept.mem >= 0)
+        sampler->tracedFromStart = startRecognise(sampler);
+    else if (reserves && tracee->regs.rdi == GHC_HEAP_START)
+        giveUpUnseen(sampler);
+    else if (sampler->loadingCalls > MAX_LOADING_CALLS * LOADING_FAILURES_PER_CALL)
+        samplerEnter(sampler, PHASE_FOREIGN);
+}
+
+void startOnLoadingStop(Sampler *sampler, const Tracee *tracee)
+{
+    if (tracee->stop == STOP_RETURN)
+        onLoadingCall(sampler, tracee);
+    else if (tracee->stop == STOP_CLONE && !traceeMadeThread(sampler->capture.tracer, tracee))
+        enterUntraced(sampler, PHASE_FOREIGN); /* a shell or the like, which should not be slowed */
+}

@@ -1,0 +1,216 @@
+#include "diag/leaks/Findings.h"
+
+#include "diag/leaks/Causes.h"
+#include "diag/leaks/Verdict.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { HOLDINGS_LISTED = 24, STEPS_OF_CROWD = 2 /* "TSO x 200", "STACK" */ };
+
+/* Stuck threads are alive because something holds what they wait on: that is the path to show. */
+static void pathToThreads(const Verdict *verdict, const Leak *leak, Finding *finding)
+{
+    const History *history = verdict->leaks.history;
+    Path own = leak->row->path;
+    finding->path.count = own.count < STEPS_OF_CROWD ? own.count : STEPS_OF_CROWD;
+    /* At the exit, the thread that held their variables may be gone already. */
+    for (size_t t = leak->peak + 1; own.count > 0 && t-- > 0 && t + 1 >= leak->peak;) {
+        for (size_t i = 0; i < history->tables[t].rowCount; i++) {
+            const Row *row = &history->tables[t].rows[i];
+            if (row->kind != STRUCTURE_DATA || row->threadsHeldKey != leak->row->keys[KEY_ROUTE] ||
+                2 * row->measures.of[MEASURE_THREADS_HELD] <= leak->sums.at[t].of[MEASURE_ROOTS])
+                continue;
+            const char **steps = poolAlloc(verdict->pool, row->path.count + 1, sizeof *steps);
+            if (!steps)
+                return;
+            for (size_t step = 0; step < row->path.count; step++)
+                steps[step] = row->path.steps[step];
+            steps[row->path.count] = own.steps[0];
+            finding->path = (Path){steps, row->path.count + 1};
+            finding->container = row->dataKeeper;
+            return;
+        }
+    }
+}
+
+/* By the wall clock. A table's arrays may not have grown lately, though its entries have. */
+static double bytesPerSecond(const History *history, const Leak *leak)
+{
+    Series series = seriesOf(history, &leak->sums, leak->size);
+    for (size_t t = 0; t < series.count; t++)
+        series.times[t] = history->tables[t].seconds;
+    return leak->rise.gain > 0 ? fmax(medianSlope(&series, leak->rise.window), 0) : 0;
+}
+
+/* Sharing is measured only now and then. */
+static double sharedFraction(const Verdict *verdict, const Leak *leak)
+{
+    for (size_t t = leak->peak + 1; t-- > 0;) {
+        const Row *row = largestRow(&verdict->leaks, leak, t);
+        if (row && row->sharedFraction >= 0)
+            return row->sharedFraction;
+    }
+    return 0;
+}
+
+static Finding findingOf(const Verdict *verdict, const Leak *leak)
+{
+    const Row *row = leak->row;
+    const uint64_t *of = leak->sums.at[leak->peak].of;
+    Finding finding = {leak->kind,
+                       row->dataKeeper,
+                       .bytes = of[leak->size],
+                       .count = of[leak->count],
+                       .path = row->path,
+                       .place = row->place,
+                       .subject = row->subject,
+                       .bytesPerSecond = bytesPerSecond(verdict->leaks.history, leak),
+                       .sharedFraction = sharedFraction(verdict, leak),
+                       .doubt = leak->doubt,
+                       .placeHolds = row->kind == STRUCTURE_DATA && row->placeHolds};
+    for (size_t i = 0; i < verdict->leaks.all.count; i++) {
+        const Leak *symptom = verdict->leaks.all.items[i];
+        if (symptom != leak && symptom->cause == leak && symptom->kind == FINDING_FOREIGN_MEMORY)
+            finding.foreignBytes = sizeAt(symptom, leak->peak);
+    }
+    if (leak->kind == FINDING_THREADS)
+        pathToThreads(verdict, leak, &finding);
+    else if (leak->kind == FINDING_PINNED_FRAGMENTATION)
+        finding.subject = closureTypeName(CT_ARR_WORDS);
+    else if (row->kind == STRUCTURE_THREADS)
+        finding.subject = NULL; /* it says what they wait for, not what they hold */
+    if (leak->kind == FINDING_THUNK_CHAIN) {
+        finding.container = row->chainKeeper;
+        finding.depth = of[MEASURE_DEPTH];
+        finding.placeHolds = !row->thunkPlace.location && row->place.location && row->placeHolds;
+        if (row->thunkPlace.location || !row->place.location)
+            finding.place = row->thunkPlace;
+    }
+    return finding;
+}
+
+typedef struct Ranked {
+    Finding finding;
+    double weight;
+} Ranked;
+
+/* What is sure comes before what is doubted, and then the greater growth first. */
+static int byImportance(const void *left, const void *right)
+{
+    const Ranked *a = left, *b = right;
+    if (!a->finding.doubt != !b->finding.doubt)
+        return a->finding.doubt ? 1 : -1;
+    return a->weight != b->weight ? COMPARE(b->weight, a->weight)
+                                  : COMPARE(a->finding.kind, b->finding.kind);
+}
+
+static void listFindings(const Verdict *verdict, const Finding *others, size_t count,
+                         Report *report)
+{
+    const Leaks *leaks = &verdict->leaks;
+    Ranked *ranked = poolAlloc(verdict->pool, leaks->all.count + count, sizeof *ranked);
+    Finding *findings = poolAlloc(verdict->pool, leaks->all.count + count, sizeof *findings);
+    if (!ranked || !findings)
+        return;
+    for (size_t i = 0; i < count; i++)
+        ranked[i] = (Ranked){others[i], (double)others[i].bytes};
+    for (size_t i = 0; i < leaks->all.count; i++) {
+        const Leak *leak = leaks->all.items[i];
+        uint64_t before = leak->rise.gain > 0 ? sizeAt(leak, leak->rise.window.first) : 0;
+        if (leak->cause == leak)
+            ranked[count++] = (Ranked){findingOf(verdict, leak),
+                                       (double)sizeAt(leak, leak->peak) - (double)before};
+    }
+    sortArray(ranked, count, sizeof *ranked, byImportance);
+    for (size_t i = 0; i < count; i++)
+        findings[i] = ranked[i].finding;
+    report->findings = findings;
+    report->findingCount = count;
+}
+
+static Holding holdingOf(const Verdict *verdict, const Row *row, const Sums *sums, size_t table)
+{
+    const History *history = verdict->leaks.history;
+    const uint64_t *of = sums->at[table].of;
+    Series bytes = seriesOf(history, sums, MEASURE_BYTES);
+    bytes.count = historyRunning(history);
+    HoldingPoint *points = poolAlloc(verdict->pool, bytes.count, sizeof *points);
+    for (size_t t = 0; points && t < bytes.count; t++) {
+        const uint64_t *then = sums->at[t].of;
+        points[t] = (HoldingPoint){history->tables[t].seconds, then[MEASURE_BYTES],
+                                   then[MEASURE_THUNKS], then[MEASURE_DEPTH]};
+    }
+    return (Holding){.path = row->path,
+                     .place = row->place,
+                     .trend = verdict->judged ? trendOf(&bytes, verdict->fewest) : TREND_UNKNOWN,
+                     .bytes = of[MEASURE_BYTES],
+                     .objects = of[MEASURE_OBJECTS],
+                     .thunks = of[MEASURE_THUNKS],
+                     .depth = of[MEASURE_DEPTH],
+                     .history = points,
+                     .historyCount = bytes.count};
+}
+
+static int bySize(const void *left, const void *right)
+{
+    return COMPARE(((const Holding *)right)->bytes, ((const Holding *)left)->bytes);
+}
+
+static size_t largestTable(const Verdict *verdict)
+{
+    size_t largest = 0;
+    for (size_t t = 1; t < verdict->leaks.history->count; t++)
+        if (verdict->heap.at[t].of[MEASURE_BYTES] >= verdict->heap.at[largest].of[MEASURE_BYTES])
+            largest = t;
+    return largest;
+}
+
+/* The leaks, and then the other structures of the largest sample. */
+static void listHoldings(const Verdict *verdict, Report *report)
+{
+    const Leaks *leaks = &verdict->leaks;
+    Holding *holdings =
+        poolAlloc(verdict->pool, leaks->all.count + HOLDINGS_LISTED, sizeof *holdings);
+    Sums *sums = poolAlloc(verdict->pool, 1, sizeof *sums);
+    if (!holdings || !sums || leaks->history->count == 0)
+        return;
+    size_t count = 0, largest = largestTable(verdict);
+    for (size_t i = 0; i < leaks->all.count; i++) {
+        const Leak *leak = leaks->all.items[i];
+        if (!largestRow(leaks, leak, leak->peak))
+            continue; /* another has absorbed it */
+        holdings[count] = holdingOf(verdict, leak->row, &leak->sums, leak->peak);
+        holdings[count].trend = leak->rise.gain > 0 ? TREND_GROWING : holdings[count].trend;
+        holdings[count++].reported = leak->cause != NULL;
+    }
+    const SampleTable *table = &leaks->history->tables[largest];
+    for (size_t i = 0, end = count + HOLDINGS_LISTED; i < table->rowCount && count < end; i++) {
+        const Row *row = &table->rows[i];
+        if (leaks->ofRow[largest][i] || row->kind == STRUCTURE_FOREIGN ||
+            row->measures.of[MEASURE_BYTES] == 0)
+            continue;
+        sumRows(leaks, KEY_RANK, row->keys[KEY_RANK], sums);
+        holdings[count++] = holdingOf(verdict, row, sums, largest);
+    }
+    sortArray(holdings, count, sizeof *holdings, bySize);
+    report->holdings = holdings;
+    report->holdingCount = count;
+}
+
+const char *drawFindings(const History *history, const Finding *others, size_t otherCount,
+                         Pool *pool, Report *report)
+{
+    report->findingCount = report->holdingCount = 0;
+    report->history = history;
+    Verdict *verdict = judgeHistory(history, pool);
+    if (!verdict)
+        return NULL;
+    report->growthJudged = verdict->judged;
+    joinCauses(&verdict->leaks);
+    listFindings(verdict, others, otherCount, report);
+    listHoldings(verdict, report);
+    free(verdict->leaks.all.items);
+    return verdict->note;
+}

@@ -1,0 +1,90 @@
+#include "diag/leaks/Leak.h"
+
+/* Figures and path come from one table. One in which a variable holds the data says more than a
+ * slightly larger one in which a thread has taken it out. */
+static const double PASSING_WEIGHT = 0.75;
+static const double PRESENT_ENOUGH = 0.75;
+
+static void sumRowsOf(const Leaks *leaks, const Leak *leak, KeyLevel level, uint64_t key,
+                      Sums *sums)
+{
+    for (size_t t = 0; t < leaks->history->count; t++) {
+        const SampleTable *table = &leaks->history->tables[t];
+        sums->at[t] = (Measures){0};
+        for (size_t i = 0; i < table->rowCount; i++)
+            if (leaks->ofRow[t][i] == leak && (leak || table->rows[i].keys[level] == key))
+                addMeasures(&sums->at[t], &table->rows[i].measures);
+    }
+}
+
+void sumRows(const Leaks *leaks, KeyLevel level, uint64_t key, Sums *sums)
+{
+    sumRowsOf(leaks, NULL, level, key, sums);
+}
+
+void moveRows(Leaks *leaks, KeyLevel level, uint64_t key, const Leak *from, Leak *to)
+{
+    for (size_t t = 0; t < leaks->history->count; t++) {
+        const SampleTable *table = &leaks->history->tables[t];
+        for (size_t i = 0; i < table->rowCount; i++)
+            if (leaks->ofRow[t][i] == from && table->rows[i].keys[level] == key)
+                leaks->ofRow[t][i] = to;
+    }
+}
+
+const Row *largestRow(const Leaks *leaks, const Leak *leak, size_t table)
+{
+    const Row *rows = leaks->history->tables[table].rows, *largest = NULL;
+    for (size_t i = 0; i < leaks->history->tables[table].rowCount; i++)
+        if (leaks->ofRow[table][i] == leak &&
+            (!largest || rows[i].measures.of[leak->size] > largest->measures.of[leak->size]))
+            largest = &rows[i];
+    return largest;
+}
+
+void measureLeak(const Leaks *leaks, Leak *leak)
+{
+    double best = -1;
+    sumRowsOf(leaks, leak, KEY_HEAP, 0, &leak->sums);
+    for (size_t t = 0; t < leaks->history->count; t++) {
+        const Row *row = largestRow(leaks, leak, t);
+        double weight = (double)sizeAt(leak, t);
+        if (row && row->lifetime != LIFETIME_LASTING)
+            weight *= PASSING_WEIGHT;
+        if (row && weight >= best) {
+            best = weight;
+            leak->peak = t;
+            leak->row = row;
+        }
+    }
+}
+
+/* A thread that is at work on a structure can hold all of it in a way that its key does not cover.
+ * So a key that is missing from a few tables is unknown there, and not empty. */
+static void bridgeGaps(Series *series, const Sums *sums)
+{
+    size_t present[MAX_TABLES], count = 0;
+    for (size_t t = 0; t < series->count; t++)
+        if (sums->at[t].of[MEASURE_BYTES] > 0)
+            present[count++] = t;
+    if (count == 0 ||
+        (double)count < PRESENT_ENOUGH * (double)(present[count - 1] - present[0] + 1))
+        return;
+    for (size_t i = 1; i < count; i++) {
+        size_t from = present[i - 1], to = present[i];
+        double slope = (series->values[to] - series->values[from]) / (double)(to - from);
+        for (size_t t = from + 1; t < to; t++)
+            series->values[t] = series->values[from] + slope * (double)(t - from);
+    }
+}
+
+Series seriesOf(const History *history, const Sums *sums, Measure measure)
+{
+    Series series = {.count = history->count};
+    for (size_t t = 0; t < history->count; t++) {
+        series.times[t] = history->tables[t].clock;
+        series.values[t] = (double)sums->at[t].of[measure];
+    }
+    bridgeGaps(&series, sums);
+    return series;
+}

@@ -1,0 +1,96 @@
+#include "diag/leaks/Tabulate.h"
+
+#include "diag/graph/SpareArrays.h"
+#include "diag/structures/ForeignMemory.h"
+
+#include <math.h>
+
+static bool describeAndMeasure(Breakdown *breakdown, Forest *forest, Strings *strings)
+{
+    Structures *structures = &breakdown->structures;
+    breakdown->descriptions = calloc(structures->all.count + 1, sizeof(Description));
+    if (!breakdown->descriptions)
+        return false;
+    for (size_t i = 0; i < structures->all.count; i++)
+        breakdown->descriptions[i] = describePath(forest, strings, &structures->all.items[i]);
+    structuresMeasure(structures, forest);
+    for (size_t i = 0; i < structures->all.count; i++)
+        describeContents(forest->graph->heap, strings, &structures->all.items[i],
+                         &breakdown->descriptions[i]);
+    return true;
+}
+
+bool breakDown(Breakdown *breakdown, Graph *graph, Strings *strings, Error *error)
+{
+    Forest forest;
+    *breakdown = (Breakdown){0};
+    bool done =
+        forestOpen(&forest, graph, error) && ((structuresFind(&breakdown->structures, &forest) &&
+                                               describeAndMeasure(breakdown, &forest, strings)) ||
+                                              failNoMemory(error));
+    leaveArray(graph, &forest.parents);
+    leaveArray(graph, &forest.heavy);
+    forestClose(&forest);
+    return done;
+}
+
+void breakdownDropNodes(Breakdown *breakdown, Graph *graph)
+{
+    leaveArray(graph, &breakdown->structures.cells);
+    leaveArray(graph, &breakdown->structures.owners);
+    breakdown->structures.nodeCount = 0;
+}
+
+void breakdownFree(Breakdown *breakdown)
+{
+    structuresFree(&breakdown->structures);
+    free(breakdown->descriptions);
+    breakdown->descriptions = NULL;
+}
+
+static Row rowOf(const Structure *structure, const Description *description, Pool *pool)
+{
+    Row row = {structure->kind,
+               structure->lifetime,
+               .measures = structure->measures,
+               .threadsHeldKey = structure->threadsHeldKey,
+               .thunkCode = description->thunkCode,
+               .path = pathOf(description, pool),
+               .place = description->place,
+               .thunkPlace = description->thunkPlace,
+               .subject = description->subject,
+               .dataKeeper = keeperOfData(description),
+               .chainKeeper = keeperOfChain(description),
+               .sharedFraction = -1,
+               .placeHolds = !description->isMakersPlace};
+    memcpy(row.keys, structure->keys, sizeof row.keys);
+    return row;
+}
+
+/* It is no part of the heap, so even its widest key is its own. */
+static Row foreignRow(uint64_t bytes)
+{
+    static const char *steps[] = {"memory outside the Haskell heap"};
+    Row row = {STRUCTURE_FOREIGN, LIFETIME_LASTING, .measures.of[MEASURE_BYTES] = bytes,
+               .path = {steps, COUNT_OF(steps)}, .sharedFraction = -1};
+    for (KeyLevel level = 0; level < KEY_LEVELS; level++)
+        row.keys[level] = STRUCTURE_FOREIGN;
+    return row;
+}
+
+SampleTable tabulate(const Breakdown *breakdown, const Heap *heap, const SampleFacts *facts)
+{
+    SampleTable table = {facts->seconds, facts->seconds - facts->stalledSeconds,
+                         fmax(facts->idleSeconds, 0), .isExit = facts->moment != MOMENT_RUNNING};
+    size_t count = breakdown->structures.all.count;
+    table.rows = poolAlloc(&table.pool, count + 1, sizeof *table.rows);
+    if (!table.rows)
+        return table;
+    for (size_t i = 0; i < count; i++)
+        table.rows[table.rowCount++] =
+            rowOf(&breakdown->structures.all.items[i], &breakdown->descriptions[i], &table.pool);
+    uint64_t foreign = foreignBytes(heap, facts->rssBytes);
+    if (foreign > 0)
+        table.rows[table.rowCount++] = foreignRow(foreign);
+    return table;
+}

@@ -1,0 +1,34 @@
+/* The one test for growth. It is arithmetic on a series, and docs/analyses.md explains it. */
+#pragma once
+
+#include "diag/leaks/History.h"
+
+/* Values at ascending times. */
+typedef struct Series {
+    double times[MAX_TABLES], values[MAX_TABLES];
+    size_t count;
+} Series;
+
+/* The points from `first` to `last` of a series. */
+typedef struct Window {
+    size_t first, last;
+} Window;
+
+typedef struct Rise {
+    Window window;
+    double gain;  /* over the window; 0 if the series does not grow */
+    bool isWhole; /* the window is the longest one: all but the start of the run */
+} Rise;
+
+/* The longest window that ends at the last point, has at least `fewest` points, and grows. */
+Rise findRise(const Series *series, size_t fewest);
+
+/* What the floors of a window gain from its start to its end; negative if they fall. */
+double floorGain(const Series *series, Window window);
+/* The greatest fall from one point of a window to a later one. */
+double largestFall(const Series *series, Window window);
+/* The Theil-Sen slope: the median of the slopes between the points of a window. */
+double medianSlope(const Series *series, Window window);
+
+/* In a word, for a series that is no leak. */
+Trend trendOf(const Series *series, size_t fewest);

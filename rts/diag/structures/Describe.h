@@ -1,0 +1,42 @@
+/* Puts a structure into words: its path from a root, and its place in the source. Nothing here
+ * decides which series a structure belongs to. */
+#pragma once
+
+#include "diag/Strings.h"
+#include "diag/structures/Structures.h"
+
+enum { MAX_PATH_STEPS = 24 };
+
+typedef struct PathStep {
+    const char *name;
+    uint64_t repeats;
+    const Info *info; /* NULL for a root, or for words that stand for several closures */
+} PathStep;
+
+/* Its strings are kept in the study's Strings. */
+typedef struct Description {
+    PathStep steps[MAX_PATH_STEPS];
+    unsigned stepCount;
+    unsigned holderSteps; /* the steps before the structure itself */
+    Place place;          /* of its own code if it has any, else of the code that holds it */
+    Place thunkPlace;     /* of its commonest thunk */
+    Addr thunkCode;
+    const char *subject;
+    bool isMakersPlace; /* `place` is of its own code */
+    bool isCaf;
+} Description;
+
+/* The path and the holder's place. It needs the Forest, so it comes before structuresMeasure. */
+Description describePath(const Forest *forest, Strings *strings, const Structure *structure);
+/* Adds what the structure's `types` tell, after structuresMeasure. */
+void describeContents(const Heap *heap, Strings *strings, const Structure *structure,
+                      Description *description);
+/* The name of a root as a step: "thread 1", "CAF Main.table", "stable pointer 7". */
+const char *describeRoot(const Graph *graph, Strings *strings, const GraphRoot *root);
+
+/* With repeats written out: "THUNK_1_0 x 800,000". */
+Path pathOf(const Description *description, Pool *pool);
+/* The container nearest to the data that keeps it for a reason of its own, or CONTAINER_NONE. */
+Container keeperOfData(const Description *description);
+/* The record whose field holds the chain of thunks, or else the nearest container above it. */
+Container keeperOfChain(const Description *description);

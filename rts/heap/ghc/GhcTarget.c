@@ -1,0 +1,51 @@
+/* The Target of a stock GHC program. */
+#include "heap/ghc/Ghc.h"
+
+#include <stdlib.h>
+
+static const Layout *layoutOfBuild(const GhcBuild *build, Error *error)
+{
+    const Layout *layout = layoutOfGhc(build->major, build->minor, build->patch);
+    if (!layout)
+        failWith(error, "GHC %s is too old; build the program with GHC 8.10 or later",
+                 build->version);
+    else if (build->profiled)
+        failWith(error, "a program built with -prof is not supported, because its closures have "
+                        "another layout; build it without -prof");
+    return build->profiled ? NULL : layout;
+}
+
+static bool probeGhc(Target *target, Memory *memory, RtsProbe *probe, Error *error)
+{
+    RtsMap *map = target->rtsMap;
+    if (!map->probe.generations) {
+        Ghc ghc;
+        if (!ghcOpen(&ghc, target, memory, error))
+            map->probe = (RtsProbe){0};
+        ghcClose(&ghc);
+    }
+    *probe = map->probe;
+    return probe->generations != 0;
+}
+
+Target *targetOfGhc(const GhcBuild *build, Memory *memory, Error *error)
+{
+    const Layout *layout = layoutOfBuild(build, error);
+    if (!layout)
+        return NULL;
+    Target *target =
+        targetCreate(layout, build->version, build->threaded, ghcReadHeap, memory, error);
+    if (!target)
+        return NULL;
+    target->rtsMap = malloc(sizeof build->map);
+    if (!target->rtsMap) {
+        targetClose(target);
+        failNoMemory(error);
+        return NULL;
+    }
+    *target->rtsMap = build->map;
+    target->rtsMap->layout = *layout;
+    target->layout = &target->rtsMap->layout;
+    target->probe = probeGhc;
+    return target;
+}

@@ -1,0 +1,34 @@
+/* Source positions of Haskell code, from the DWARF that GHC's -g1 leaves in one ELF file. */
+#pragma once
+
+#include "base/Memory.h"
+#include "base/Pool.h"
+
+#include <elfutils/libdwfl.h>
+
+/* The code of one function or thunk, with its return points. Addresses are the file's own. */
+typedef struct Procedure {
+    Addr start, end;
+    Dwarf_Off die, unit;
+    const char *moduleSymbol;
+} Procedure;
+
+/* Zeroed, it is empty; free it with free(lines.procedures.items). */
+typedef struct SourceLines {
+    Dwarf *dwarf;
+    Addr bias;
+    VECTOR(Procedure) procedures; /* ascending */
+} SourceLines;
+
+/* Each string is NULL if unknown, and lives as long as the module. */
+typedef struct SourceLine {
+    const char *file; /* its base name */
+    int line;
+    const char *binding;      /* the top-level binding that the code was written in, unqualified */
+    const char *moduleSymbol; /* some symbol of the module that the code was compiled in */
+    bool inlined;             /* `binding` is from another module than that */
+} SourceLine;
+
+/* False only if memory ran out. */
+bool sourceLinesLoad(SourceLines *lines, Dwfl_Module *module);
+SourceLine sourceLineAt(const SourceLines *lines, Addr address);

@@ -1,0 +1,267 @@
+#include "report/html/PageData.h"
+
+#include "base/Pool.h"
+#include "report/Vocabulary.h"
+#include "report/text/Prose.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { STRING_COLUMNS = 200, ROWS_PER_SAMPLE = 16, PATH_STEPS = 40, HISTORY_POINTS = 128 };
+
+typedef struct Cutter {
+    size_t detail;
+    bool failed;
+} Cutter;
+
+/* Gives `value` to an object or, with no key, to an array. Returns it, borrowed, or NULL. */
+static json_t *put(Cutter *c, json_t *parent, const char *key, json_t *value)
+{
+    if ((key ? json_object_set_new(parent, key, value) : json_array_append_new(parent, value)) == 0)
+        return value;
+    c->failed = true;
+    return NULL;
+}
+
+static void putText(Cutter *c, json_t *parent, const char *key, Text *text)
+{
+    put(c, parent, key, text->failed ? NULL : json_string(textString(text)));
+    textFree(text);
+}
+
+static void putName(Cutter *c, json_t *parent, const char *key, const char *name)
+{
+    Text text = {0};
+    textName(&text, name, STRING_COLUMNS);
+    putText(c, parent, key, &text);
+}
+
+static void putPlace(Cutter *c, json_t *copy, const json_t *row)
+{
+    Text place = {0};
+    prosePlace(&place, row);
+    putText(c, copy, "place", &place);
+}
+
+/* Copies the fields that `keys` names: strings, numbers and flags. */
+#define PUT_FIELDS(c, parent, key, object, ...)                                                    \
+    putFields(c, parent, key, object, (const char *const[]){__VA_ARGS__, NULL})
+
+static json_t *putFields(Cutter *c, json_t *parent, const char *key, const json_t *object,
+                         const char *const keys[])
+{
+    json_t *copy = put(c, parent, key, json_object());
+    for (; *keys; keys++) {
+        json_t *value = field(object, *keys);
+        if (json_is_string(value))
+            putName(c, copy, *keys, stringOf(value));
+        else
+            put(c, copy, *keys, value ? json_incref(value) : json_null());
+    }
+    return copy;
+}
+
+static size_t atMost(size_t count, size_t limit)
+{
+    return count < limit ? count : limit;
+}
+
+/* A long list keeps its beginning and its last item. */
+static void putNames(Cutter *c, json_t *parent, const char *key, const json_t *names)
+{
+    json_t *copy = put(c, parent, key, json_array());
+    size_t count = json_array_size(names), shown = atMost(count, PATH_STEPS);
+    for (size_t i = 0; i < shown; i++) {
+        const char *name = stringOf(json_array_get(names, i + 1 == shown ? count - 1 : i));
+        putName(c, copy, NULL, shown < count && i + 2 == shown ? "..." : name);
+    }
+}
+
+static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *sample, size_t rows)
+{
+    json_t *copy =
+        PUT_FIELDS(c, parent, key, sample, "seconds", "live_bytes", "objects", "rss_bytes",
+                   "pause_ms", "approximate", "work_stack_peak", "work_stack_spills");
+    PUT_FIELDS(c, copy, "fragmentation", field(sample, "fragmentation"), "mapped", "live",
+               "garbage", "slop", "pinned_dead", "free_blocks", "free_megablocks", "nursery",
+               "overhead");
+    const json_t *census = field(sample, "census"), *retainers = field(sample, "retainers");
+    json_t *list = put(c, copy, "census", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(census), rows); i++)
+        PUT_FIELDS(c, list, NULL, json_array_get(census, i), "name", "objects", "bytes");
+    list = put(c, copy, "retainers", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(retainers), rows); i++) {
+        const json_t *row = json_array_get(retainers, i);
+        putNames(c, PUT_FIELDS(c, list, NULL, row, "bytes"), "set", field(row, "set"));
+    }
+}
+
+/* Of each run of samples that must become one, the largest stays, so that no peak is lost. */
+static void putSamples(Cutter *c, json_t *data, const json_t *samples)
+{
+    json_t *list = put(c, data, "samples", json_array());
+    size_t count = json_array_size(samples), shown = atMost(count, c->detail / 8);
+    for (size_t i = 0; i < shown; i++) {
+        const json_t *largest = NULL;
+        for (size_t j = i * count / shown; j < (i + 1) * count / shown; j++) {
+            const json_t *sample = json_array_get(samples, j);
+            if (countAt(sample, "live_bytes") >= countAt(largest, "live_bytes"))
+                largest = sample;
+        }
+        putSample(c, list, NULL, largest, ROWS_PER_SAMPLE);
+    }
+    put(c, data, "sample_count", json_integer((json_int_t)count));
+}
+
+static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
+{
+    json_t *list = put(c, data, "holdings", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(holdings), c->detail / 128); i++) {
+        const json_t *row = json_array_get(holdings, i), *history = field(row, "history");
+        json_t *copy =
+            PUT_FIELDS(c, list, NULL, row, "bytes", "objects", "thunks", "depth", "reported");
+        putName(c, copy, "trend", proseTrend(row));
+        putNames(c, copy, "path", field(row, "path"));
+        putPlace(c, copy, row);
+        json_t *points = put(c, copy, "history", json_array());
+        for (size_t j = 0; j < atMost(json_array_size(history), HISTORY_POINTS); j++)
+            PUT_FIELDS(c, points, NULL, json_array_get(history, j), "seconds", "bytes");
+    }
+    put(c, data, "holding_count", json_integer((json_int_t)json_array_size(holdings)));
+}
+
+static int largestFirst(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)b, *(const uint64_t *)a);
+}
+
+/* Keeps the nodes that retain most. What is cut shows as a gap below its parent. */
+static void putDominators(Cutter *c, json_t *data, const json_t *nodes)
+{
+    json_t *list = put(c, data, "dominators", json_array());
+    size_t count = json_array_size(nodes);
+    uint64_t *scratch = calloc(count + 1, sizeof *scratch);
+    if (!scratch) {
+        c->failed = true;
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = countAt(json_array_get(nodes, i), "retained_bytes");
+    sortArray(scratch, count, sizeof *scratch, largestFirst);
+    /* Nodes as large as the first that does not fit share what room the larger ones leave. */
+    uint64_t least = count > c->detail ? scratch[c->detail] : 0;
+    size_t ties = c->detail;
+    for (size_t i = 0; i < count && scratch[i] > least; i++)
+        ties--;
+    uint64_t *newIndex = scratch;
+    for (size_t i = 0; i < count; i++) {
+        const json_t *node = json_array_get(nodes, i);
+        uint64_t bytes = countAt(node, "retained_bytes");
+        uint64_t parent = i ? newIndex[countAt(node, "parent")] : 0;
+        newIndex[i] = UINT64_MAX;
+        if (i > 0 && (parent == UINT64_MAX || bytes < least || (bytes == least && ties == 0)))
+            continue;
+        ties -= bytes == least && ties > 0;
+        newIndex[i] = json_array_size(list);
+        json_t *copy =
+            PUT_FIELDS(c, list, NULL, node, "name", "objects", "self_bytes", "retained_bytes");
+        put(c, copy, "parent", json_integer((json_int_t)parent));
+    }
+    free(scratch);
+    put(c, data, "dominator_count", json_integer((json_int_t)count));
+}
+
+/* The megablocks [first, end) as one cell of the map. */
+static void putCell(Cutter *c, json_t *cells, const json_t *map, size_t first, size_t end)
+{
+    json_t *cell = PUT_FIELDS(c, cells, NULL, json_array_get(map, first), "address");
+    double live = 0, owned[OWNER_COUNT] = {0};
+    for (size_t i = first; i < end; i++) {
+        live += realAt(json_array_get(map, i), "live_bytes");
+        for (BlockOwner owner = 0; owner < OWNER_COUNT; owner++)
+            owned[owner] += realAt(field(json_array_get(map, i), "blocks"), ownerKey(owner));
+    }
+    put(c, cell, "megablocks", json_integer((json_int_t)(end - first)));
+    put(c, cell, "live_bytes", json_real(live));
+    json_t *blocks = put(c, cell, "blocks", json_object());
+    for (BlockOwner owner = 0; owner < OWNER_COUNT; owner++)
+        if (owned[owner] > 0)
+            put(c, blocks, ownerKey(owner), json_real(owned[owner]));
+}
+
+static void putMegablocks(Cutter *c, json_t *data, const json_t *use)
+{
+    json_t *copy = PUT_FIELDS(c, data, "megablock_use", use, "returnable", "sparse",
+                              "peak_megablocks", "peak_unused_bytes", "peak_is_exact");
+    const json_t *map = field(use, "map"), *keepers = field(use, "keepers");
+    size_t count = json_array_size(map), perCell = (count + c->detail - 1) / c->detail;
+    json_t *list = put(c, copy, "map", json_array());
+    for (size_t first = 0; first < count; first += perCell)
+        putCell(c, list, map, first, atMost(count, first + perCell));
+    list = put(c, copy, "keepers", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(keepers), c->detail / 256); i++)
+        PUT_FIELDS(c, list, NULL, json_array_get(keepers, i), "name", "objects", "bytes",
+                   "megablocks");
+}
+
+static void putBlackholes(Cutter *c, json_t *data, const json_t *blackholes)
+{
+    json_t *copy = PUT_FIELDS(c, data, "blackholes", blackholes, "measured");
+    const json_t *rows = field(blackholes, "indirectees");
+    for (IndirecteeKind kind = INDIRECTEE_VALUE; kind <= INDIRECTEE_QUEUE; kind++) {
+        json_t *state = put(c, copy, indirecteeKey(kind), json_object());
+        json_t *list = put(c, state, "rows", json_array());
+        double total = 0;
+        for (size_t i = 0; i < json_array_size(rows); i++) {
+            const json_t *row = json_array_get(rows, i);
+            if (strcmp(stringAt(row, "state"), indirecteeKey(kind)) != 0)
+                continue;
+            total += realAt(row, "count");
+            if (json_array_size(list) < atMost(30, c->detail))
+                PUT_FIELDS(c, list, NULL, row, "indirectee", "count");
+        }
+        put(c, state, "total", json_real(total));
+    }
+    rows = field(blackholes, "contention");
+    json_t *list = put(c, copy, "contention", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(rows), c->detail / 128); i++) {
+        const json_t *row = json_array_get(rows, i);
+        putPlace(c, PUT_FIELDS(c, list, NULL, row, "threads", "most_at_once", "waited_seconds"),
+                 row);
+    }
+}
+
+static void putBlocks(Cutter *c, json_t *data, const json_t *blocks)
+{
+    json_t *copy =
+        PUT_FIELDS(c, data, "blocks", blocks, "megablocks", "owned", "free", "lost", "unchecked");
+    json_t *owners = put(c, copy, "by_owner", json_object());
+    for (BlockOwner owner = 0; owner < OWNER_COUNT; owner++)
+        put(c, owners, ownerKey(owner),
+            json_real(realAt(field(blocks, "by_owner"), ownerKey(owner))));
+    const json_t *groups = field(blocks, "lost_groups");
+    json_t *list = put(c, copy, "lost_groups", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(groups), c->detail / 4); i++)
+        PUT_FIELDS(c, list, NULL, json_array_get(groups, i), "descriptor", "address", "blocks",
+                   "allocated_by");
+}
+
+json_t *pageDataOf(const json_t *document, size_t detail)
+{
+    Cutter cutter = {.detail = detail}, *c = &cutter;
+    json_t *data = json_object();
+    putSamples(c, data, field(document, "samples"));
+    putSample(c, data, "peak", field(document, "peak"), detail / 128);
+    putHoldings(c, data, field(document, "holdings"));
+    putDominators(c, data, field(document, "dominators"));
+    putMegablocks(c, data, field(document, "megablock_use"));
+    putBlackholes(c, data, field(document, "blackholes"));
+    putBlocks(c, data, field(document, "blocks"));
+    Text leftovers = {0};
+    proseLeftovers(&leftovers, document);
+    putText(c, data, "leftovers", &leftovers);
+    if (!c->failed)
+        return data;
+    json_decref(data);
+    return NULL;
+}

@@ -1,0 +1,23 @@
+/* A run of several processes. Its document is that of the process which matters most, with the
+ * others' documents under "other_processes". */
+#pragma once
+
+#include "report/json/Document.h"
+
+RunTotals processesTotals(const json_t *document);
+
+/* Adds a document to an array of them. Once there are very many, the least important one that has
+ * no finding and was seen whole is dropped, and `*dropped` counts it. False if memory ran out. */
+bool processesKeep(json_t *documents, json_t *document, size_t *dropped);
+/* Makes one document of an array of at least one, which it changes. Gives a new reference, or NULL.
+ * `notes` is an array of what there is to say about the run as a whole. */
+json_t *processesCombine(json_t *documents, json_t *notes, Error *error);
+/* Applies --ignore to each process of a combined document, and combines them anew. */
+json_t *processesIgnore(json_t *document, const Options *options, Error *error);
+
+/* Says how much of a run was not seen. Appends nothing if all of every run was. */
+void proseUnseen(Text *out, const json_t *document);
+/* "process 812: no findings in worker" */
+void proseProcess(Text *out, const json_t *document);
+/* Whether a process has more to show than that one line. */
+bool processIsNotable(const json_t *document);

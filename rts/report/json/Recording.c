@@ -1,0 +1,205 @@
+#include "report/json/Recording.h"
+
+#include "diag/leaks/Findings.h"
+#include "report/Vocabulary.h"
+#include "report/json/JsonBuilder.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const MEASURES[MEASURE_COUNT] = {
+    [MEASURE_BYTES] = "bytes",
+    [MEASURE_OBJECTS] = "objects",
+    [MEASURE_USED_BYTES] = "used_bytes",
+    [MEASURE_ROOTS] = "roots",
+    [MEASURE_FRAMES] = "frames",
+    [MEASURE_STACK_BYTES] = "stack_bytes",
+    [MEASURE_THUNKS] = "thunks",
+    [MEASURE_LAZY_BYTES] = "lazy_bytes",
+    [MEASURE_LINKS] = "links",
+    [MEASURE_LINK_BYTES] = "link_bytes",
+    [MEASURE_STREAM_BYTES] = "stream_bytes",
+    [MEASURE_THREADS_HELD] = "threads_held",
+    [MEASURE_PINNED_OBJECTS] = "pinned_objects",
+    [MEASURE_PINNED_WASTE] = "pinned_waste",
+    [MEASURE_DEPTH] = "depth",
+    [MEASURE_TYPES] = "types",
+};
+static const char *const KINDS[STRUCTURE_KINDS] = {
+    [STRUCTURE_DATA] = "data",
+    [STRUCTURE_STACK] = "stack",
+    [STRUCTURE_THREADS] = "threads",
+    [STRUCTURE_STABLE_POINTERS] = "stable-pointers",
+    [STRUCTURE_WEAK_POINTERS] = "weak-pointers",
+    [STRUCTURE_OTHER] = "other",
+    [STRUCTURE_FOREIGN] = "foreign",
+};
+static const char *const LIFETIMES[] = {[LIFETIME_COMPUTATION] = "computation",
+                                        [LIFETIME_THREAD] = "thread",
+                                        [LIFETIME_TAKEN] = "taken",
+                                        [LIFETIME_LASTING] = "lasting"};
+static const char *const KEYS[KEY_LEVELS] = {
+    [KEY_RANK] = "rank",     [KEY_OWNER] = "owner",    [KEY_ROUTE] = "route",
+    [KEY_FAMILY] = "family", [KEY_TYPE] = "commonest", [KEY_HEAP] = "heap"};
+
+static void putRow(Builder *b, json_t *object, const Row *row)
+{
+    putString(b, object, "kind", KINDS[row->kind]);
+    putString(b, object, "lifetime", LIFETIMES[row->lifetime]);
+    for (KeyLevel level = 0; level < KEY_LEVELS; level++)
+        putAddress(b, object, KEYS[level], row->keys[level]);
+    json_t *measures = putObject(b, object, "measures");
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
+        if (row->measures.of[measure] > 0)
+            putCount(b, measures, MEASURES[measure], row->measures.of[measure]);
+    putAddress(b, object, "threads_held", row->threadsHeldKey);
+    putAddress(b, object, "thunk_code", row->thunkCode);
+    putStrings(b, object, "path", row->path.steps, row->path.count);
+    putPlace(b, object, &row->place);
+    putPlace(b, putObject(b, object, "thunk"), &row->thunkPlace);
+    putFlag(b, object, "place_holds", row->placeHolds);
+    putString(b, object, "subject", row->subject);
+    putString(b, object, "container", containerKey(row->dataKeeper));
+    putString(b, object, "chain_container", containerKey(row->chainKeeper));
+    if (row->sharedFraction >= 0)
+        putReal(b, object, "shared_fraction", row->sharedFraction);
+}
+
+void putRecording(Builder *b, json_t *document, const History *history)
+{
+    json_t *recording = putObject(b, document, "recording");
+    putReal(b, recording, "end_clock", history->endClock);
+    putFlag(b, recording, "deliberate", history->deliberate);
+    putFlag(b, recording, "finished", history->finished);
+    json_t *tables = putArray(b, recording, "tables");
+    for (const SampleTable *table = history->tables; table < history->tables + history->count;
+         table++) {
+        json_t *object = putObject(b, tables, NULL);
+        putReal(b, object, "seconds", table->seconds);
+        putReal(b, object, "clock", table->clock);
+        putReal(b, object, "idle", table->idle);
+        putFlag(b, object, "exit", table->isExit);
+        json_t *rows = putArray(b, object, "rows");
+        for (size_t i = 0; i < table->rowCount && !b->failed; i++)
+            putRow(b, putObject(b, rows, NULL), &table->rows[i]);
+    }
+}
+
+/* `count` if the word is not among them. */
+static unsigned numberOf(const char *word, const char *const words[], unsigned count)
+{
+    unsigned at = 0;
+    while (at < count && strcmp(word, words[at]) != 0)
+        at++;
+    return at;
+}
+
+static uint64_t hexAt(const json_t *object, const char *key)
+{
+    return strtoull(stringAt(object, key), NULL, 16);
+}
+
+static Place placeIn(const json_t *object)
+{
+    return (Place){json_string_value(field(object, "name")), flagAt(object, "name_is_guess"),
+                   json_string_value(field(object, "location")),
+                   json_string_value(field(object, "type"))};
+}
+
+/* The row borrows the document's strings. */
+static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
+{
+    const json_t *path = field(object, "path"), *shared = field(object, "shared_fraction");
+    *row = (Row){
+        numberOf(stringAt(object, "kind"), KINDS, COUNT_OF(KINDS)),
+        numberOf(stringAt(object, "lifetime"), LIFETIMES, COUNT_OF(LIFETIMES)),
+        .threadsHeldKey = hexAt(object, "threads_held"),
+        .thunkCode = hexAt(object, "thunk_code"),
+        .path = {poolAlloc(pool, json_array_size(path), sizeof(char *)), json_array_size(path)},
+        .place = placeIn(object),
+        .thunkPlace = placeIn(field(object, "thunk")),
+        .subject = json_string_value(field(object, "subject")),
+        .dataKeeper = containerNamed(stringAt(object, "container")),
+        .chainKeeper = containerNamed(stringAt(object, "chain_container")),
+        .sharedFraction = json_is_number(shared) ? json_number_value(shared) : -1,
+        .placeHolds = flagAt(object, "place_holds")};
+    if (pool->failed)
+        return failNoMemory(error);
+    for (size_t i = 0; i < row->path.count; i++)
+        row->path.steps[i] = stringOf(json_array_get(path, i));
+    for (KeyLevel level = 0; level < KEY_LEVELS; level++)
+        row->keys[level] = hexAt(object, KEYS[level]);
+    for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
+        row->measures.of[measure] = countAt(field(object, "measures"), MEASURES[measure]);
+    return (row->kind < COUNT_OF(KINDS) && row->lifetime < COUNT_OF(LIFETIMES)) ||
+           failWith(error, "the recording has a row of an unknown kind or lifetime");
+}
+
+static bool readTable(const json_t *object, History *history, Error *error)
+{
+    const json_t *rows = field(object, "rows");
+    SampleTable table = {realAt(object, "seconds"), realAt(object, "clock"), realAt(object, "idle"),
+                         flagAt(object, "exit"), .rowCount = json_array_size(rows)};
+    const SampleTable *before = history->count > 0 ? &history->tables[history->count - 1] : NULL;
+    if (before && (table.clock < before->clock || before->isExit))
+        return failWith(error, "the recording's tables are not in the order of time");
+    if (table.rowCount > MAX_ROWS)
+        return failWith(error, "a table of a recording can have at most %d rows", MAX_ROWS);
+    table.rows = poolAlloc(&table.pool, table.rowCount, sizeof *table.rows);
+    bool done = table.rows || failNoMemory(error);
+    for (size_t i = 0; done && i < table.rowCount; i++)
+        done = readRow(json_array_get(rows, i), &table.pool, &table.rows[i], error);
+    historyAdd(history, &table);
+    return done;
+}
+
+static void keepUntabled(Builder *b, json_t *findings, const json_t *earlier)
+{
+    for (size_t i = 0; i < json_array_size(earlier); i++) {
+        json_t *finding = json_array_get(earlier, i);
+        const char *name = stringAt(finding, "kind");
+        FindingKind kind = findingKindNamed(name, strlen(name));
+        json_object_del(finding, "ignored_by");
+        if (kind == FINDING_LOST_BLOCKS || kind == FINDING_BLACKHOLE_CONTENTION)
+            put(b, findings, NULL, json_incref(finding));
+    }
+}
+
+static bool judgeAgain(json_t *document, const History *history, Error *error)
+{
+    Builder b = {0};
+    Pool pool = {0};
+    Report report = {0};
+    json_t *findings = json_incref(field(document, "findings"));
+    json_t *ignored = json_incref(field(document, "ignored_findings"));
+    drawFindings(history, NULL, 0, &pool, &report);
+    putVerdict(&b, document, &report);
+    keepUntabled(&b, field(document, "findings"), findings);
+    keepUntabled(&b, field(document, "findings"), ignored);
+    b.failed |= pool.failed;
+    json_decref(findings);
+    json_decref(ignored);
+    poolFree(&pool);
+    return !b.failed || failNoMemory(error);
+}
+
+bool replayRecording(json_t *document, Error *error)
+{
+    const json_t *recording = field(document, "recording"), *tables = field(recording, "tables");
+    if (!tables)
+        return failWith(error, "the report holds no recording: give --record to the run itself");
+    History *history = calloc(1, sizeof *history);
+    if (!history)
+        return failNoMemory(error);
+    bool done = true;
+    for (size_t i = 0; done && i < json_array_size(tables); i++)
+        done = readTable(json_array_get(tables, i), history, error);
+    if (realAt(recording, "end_clock") > history->endClock)
+        history->endClock = realAt(recording, "end_clock");
+    history->deliberate = flagAt(recording, "deliberate");
+    history->finished = flagAt(recording, "finished");
+    done = done && judgeAgain(document, history, error);
+    historyFree(history);
+    free(history);
+    return done;
+}

@@ -1,0 +1,12 @@
+/* The tables that a verdict is drawn from, as the "recording" field of a JSON report. With them, a
+ * saved run can be judged again with no process and no clock. */
+#pragma once
+
+#include "diag/leaks/History.h"
+#include "report/json/Document.h"
+
+void putRecording(struct Builder *b, json_t *document, const History *history);
+
+/* Replaces the findings and holdings of a document that has passed documentParse. Findings that no
+ * table shows, such as lost blocks, stay as they are. */
+bool replayRecording(json_t *document, Error *error);

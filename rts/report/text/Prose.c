@@ -1,0 +1,298 @@
+#include "report/text/Prose.h"
+
+#include "base/Pool.h"
+#include "report/Vocabulary.h"
+#include "report/json/OtherProcesses.h"
+
+#include <string.h>
+
+enum { NAME_COLUMNS = 80, NOTE_COLUMNS = 600 };
+
+bool documentIsStgrun(const json_t *document)
+{
+    return strcmp(stringAt(field(document, "target"), "runtime"), "stgrun") == 0;
+}
+
+static FindingKind kindOf(const json_t *finding)
+{
+    const char *name = stringAt(finding, "kind");
+    return findingKindNamed(name, strlen(name));
+}
+
+static uint64_t samplesTaken(const json_t *document)
+{
+    uint64_t taken = countAt(document, "samples_taken"), kept = lengthAt(document, "samples");
+    return taken > kept ? taken : kept;
+}
+
+Verdict verdictOf(const json_t *document)
+{
+    if (lengthAt(document, "findings") > 0 || countAt(field(document, "sanity"), "fault_count") > 0)
+        return VERDICT_BAD;
+    if (processesTotals(document).unseen)
+        return VERDICT_UNSURE;
+    bool judged = samplesTaken(document) > 0 && !json_is_false(field(document, "growth_judged"));
+    return judged ? VERDICT_GOOD : VERDICT_UNSURE;
+}
+
+/* Appends nothing if the name is empty. */
+static void putBetween(Text *out, const char *before, const char *name, const char *after)
+{
+    if (!*name)
+        return;
+    textPut(out, before);
+    textName(out, name, NAME_COLUMNS);
+    textPut(out, after);
+}
+
+static void putOwnVerdict(Text *out, const json_t *document)
+{
+    size_t findings = lengthAt(document, "findings");
+    size_t ignored = lengthAt(document, "ignored_findings");
+    uint64_t faults = countAt(field(document, "sanity"), "fault_count");
+    bool sampled = samplesTaken(document) > 0;
+    if (findings > 0)
+        textPut(out, figureOf(findings, "finding").text);
+    else if (!sampled && countAt(field(document, "blocks"), "megablocks") > 0)
+        textPut(out, "only the blocks were checked");
+    else if (!sampled)
+        textPut(out, "nothing was checked");
+    else
+        textPut(out, json_is_false(field(document, "growth_judged")) ? "growth was not judged"
+                                                                     : "no findings");
+    const json_t *command = field(field(document, "target"), "command");
+    putBetween(out, " in ", basename(stringOf(json_array_get(command, 0))), "");
+    if (ignored > 0)
+        textFormat(out, " (%zu ignored)", ignored);
+    if (faults > 0)
+        textFormat(out, "; the heap is corrupt (%s)", figureOf(faults, "fault").text);
+    else if (findings == 0 && !sampled)
+        textPut(out, ": no sample of the heap was taken");
+    else if (findings == 0 && json_is_false(field(document, "growth_judged")))
+        textPut(out, ": too few samples");
+}
+
+/* A run that was not seen whole is never said to have no findings. */
+void proseVerdict(Text *out, const json_t *document)
+{
+    RunTotals totals = processesTotals(document);
+    size_t elsewhere = 0;
+    for (size_t i = 0; i < lengthAt(document, "other_processes"); i++)
+        elsewhere +=
+            processesTotals(json_array_get(field(document, "other_processes"), i)).findings;
+    if (totals.findings > 0 || !totals.unseen)
+        putOwnVerdict(out, document);
+    if (elsewhere > 0)
+        textFormat(out, ", and %zu in other processes", elsewhere);
+    textPut(out, totals.findings > 0 && totals.unseen ? "; " : "");
+    proseUnseen(out, document);
+}
+
+void proseRun(Text *out, const json_t *document)
+{
+    const json_t *target = field(document, "target"), *samples = field(document, "samples");
+    const char *runtime = stringAt(target, "runtime");
+    if (lengthAt(document, "other_processes") > 0)
+        textFormat(out, "process %llu; ", (unsigned long long)countAt(target, "pid"));
+    if (*runtime) {
+        textName(out, strcmp(runtime, "ghc") == 0 ? "GHC" : runtime, NAME_COLUMNS);
+        putBetween(out, " ", stringAt(target, "version"), "");
+        textPut(out, flagAt(target, "threaded") ? ", threaded; " : "; ");
+    }
+    putBetween(out, "", stringAt(target, "ending"), "; ");
+    textPut(out, figureOf(samplesTaken(document), "sample").text);
+    if (samplesTaken(document) == 0)
+        return;
+    double seconds = realAt(json_array_get(samples, json_array_size(samples) - 1), "seconds");
+    if (json_array_size(samples) > 1)
+        textFormat(out, " in %s", figureSeconds(seconds).text);
+    textFormat(out, "; peak %s live",
+               figureBytes(countAt(field(document, "peak"), "live_bytes")).text);
+}
+
+static void putWhat(Text *out, const json_t *finding)
+{
+    uint64_t count = countAt(finding, "count"), depth = countAt(finding, "depth");
+    Figure size = figureBytes(countAt(finding, "bytes"));
+    const char *subject = stringAt(finding, "subject"), *s = count == 1 ? "s" : "";
+    switch (kindOf(finding)) {
+    case FINDING_LOST_BLOCKS:
+        textFormat(out, "%s (%s bytes) that no owner and no free list holds",
+                   figureOf(count, "block").text, figureCount(countAt(finding, "bytes")).text);
+        break;
+    case FINDING_THUNK_CHAIN:
+        textFormat(out, "%s hold%s %s", figureOf(count, "unevaluated thunk").text, s, size.text);
+        if (depth > 0)
+            textFormat(out, ", %s deep", figureCount(depth).text);
+        break;
+    case FINDING_STABLE_POINTERS:
+        textPut(out, figureOf(count, "stable pointer").text);
+        putBetween(out, " to ", subject, "");
+        textFormat(out, ", never freed, keep%s %s", s, size.text);
+        break;
+    case FINDING_THREADS:
+        textPut(out, figureOf(count, "unfinished thread").text);
+        textFormat(out, " keep%s %s", s, size.text);
+        putBetween(out, ", waiting on ", subject, "");
+        break;
+    case FINDING_STACK:
+        textFormat(out, "a stack of %s holds %s", figureOf(count, "frame").text, size.text);
+        putBetween(out, ", repeating ", subject, "");
+        break;
+    case FINDING_PINNED_FRAGMENTATION:
+        textPut(out, figureOf(count, "pinned object").text);
+        putBetween(out, " (", subject, ")");
+        textFormat(out, " keep%s %s of nearly empty blocks", s, size.text);
+        break;
+    case FINDING_BLACKHOLE_CONTENTION:
+        textFormat(out, "%s waited for a shared thunk", figureOf(count, "thread").text);
+        if (realAt(finding, "waited_seconds") > 0)
+            textFormat(out, ", about %s in all",
+                       figureSeconds(realAt(finding, "waited_seconds")).text);
+        break;
+    case FINDING_FOREIGN_MEMORY:
+        textFormat(out, "about %s is in use outside the Haskell heap", size.text);
+        break;
+    default:
+        textFormat(out, "%s in %s", size.text, figureOf(count, "object").text);
+        putBetween(out, ", most often ", subject, "");
+    }
+}
+
+void proseFinding(Text *out, const json_t *finding)
+{
+    putWhat(out, finding);
+    double rate = realAt(finding, "bytes_per_second");
+    if (rate >= 1024)
+        textFormat(out, "; growing by %s/s", figureBytes((uint64_t)rate).text);
+    else if (rate * 3600 >= 1)
+        textFormat(out, "; growing by %s an hour", figureBytes((uint64_t)(rate * 3600)).text);
+    if (countAt(finding, "foreign_bytes") > 0)
+        textFormat(out, "; with it, memory outside the heap grew to about %s",
+                   figureBytes(countAt(finding, "foreign_bytes")).text);
+}
+
+void prosePlace(Text *out, const json_t *object)
+{
+    const char *location = stringAt(object, "location"), *name = stringAt(object, "name");
+    bool guess = flagAt(object, "name_is_guess");
+    textName(out, location, 2 * NAME_COLUMNS);
+    putBetween(out, *location ? (guess ? ", near " : ", in ") : (guess ? "near " : ""), name,
+               guess ? " (a guess)" : "");
+    if (*location || *name)
+        putBetween(out, " :: ", stringAt(object, "type"), "");
+}
+
+void proseWhere(Text *out, const json_t *document, const json_t *finding)
+{
+    prosePlace(out, finding);
+    if (flagAt(finding, "place_holds") && *stringAt(finding, "location"))
+        textPut(out, ", which holds it");
+    if (*stringAt(finding, "location") || documentIsStgrun(document) ||
+        kindOf(finding) == FINDING_LOST_BLOCKS || kindOf(finding) == FINDING_FOREIGN_MEMORY)
+        return;
+    textPut(out, *stringAt(finding, "name") ? "; " : "unknown; ");
+    textPut(out, "a line needs -g1 or -finfo-table-map, in libraries too, and no strip");
+}
+
+void proseShared(Text *out, const json_t *finding)
+{
+    double fraction = realAt(finding, "shared_fraction");
+    if (fraction >= 0.995)
+        textPut(out, "other paths hold it too: cutting this one alone frees almost nothing");
+    else if (fraction >= 0.05)
+        textFormat(out, "other paths hold %.0f%% of it too: cutting this one frees only the rest",
+                   100 * fraction);
+}
+
+void proseLeftovers(Text *out, const json_t *document)
+{
+    const json_t *left = field(document, "leftovers");
+    uint64_t pointers = countAt(left, "stable_pointers"), threads = countAt(left, "threads");
+    if (pointers == 0 && threads == 0)
+        return;
+    textPut(out, documentIsStgrun(document) ? "Left: " : "Left, with GHC's own: ");
+    textFormat(out, "%s not freed (%s), %s not finished (%s)",
+               figureOf(pointers, "stable pointer").text,
+               figureBytes(countAt(left, "stable_pointer_bytes")).text,
+               figureOf(threads, "thread").text, figureBytes(countAt(left, "thread_bytes")).text);
+}
+
+const char *proseCure(const json_t *document, const json_t *finding)
+{
+    FindingKind kind = kindOf(finding);
+    if (kind == FINDING_KINDS)
+        return "";
+    if (documentIsStgrun(document))
+        return findingCureInStg(kind);
+    return findingCure(kind, containerNamed(stringAt(finding, "container")));
+}
+
+const char *proseTrend(const json_t *holding)
+{
+    static const char *const WORDS[] = {
+        [TREND_UNKNOWN] = "not judged",    [TREND_STEADY] = "steady",
+        [TREND_LEVELLED] = "levelled off", [TREND_FLUSHED] = "rises and falls",
+        [TREND_GROWING] = "growing",
+    };
+    for (Trend trend = 0; trend < COUNT_OF(WORDS); trend++)
+        if (strcmp(stringAt(holding, "trend"), trendKey(trend)) == 0)
+            return WORDS[trend];
+    return WORDS[TREND_UNKNOWN];
+}
+
+static void putSampleCaveats(Text *out, const json_t *document)
+{
+    const json_t *samples = field(document, "samples"), *peak = field(document, "peak");
+    size_t approximate = 0;
+    uint64_t invalid = countAt(peak, "invalid_closures");
+    for (size_t i = 0; i < json_array_size(samples); i++) {
+        const json_t *sample = json_array_get(samples, i);
+        approximate += flagAt(sample, "approximate");
+        if (countAt(sample, "invalid_closures") > invalid)
+            invalid = countAt(sample, "invalid_closures");
+    }
+    if (approximate > 0)
+        textFormat(
+            out, "%zu of %s %s approximate%s\n", approximate,
+            figureOf(json_array_size(samples), "sample").text, approximate == 1 ? "is" : "are",
+            flagAt(peak, "approximate") && json_array_size(samples) > 1 ? ", the peak included"
+                                                                        : "");
+    else if (flagAt(peak, "approximate"))
+        textPut(out, "the peak sample is approximate\n");
+    if (invalid > 0)
+        textFormat(out, "a sample had %s, so its totals may be too low\n",
+                   figureOf(invalid, "invalid closure").text);
+}
+
+static void putNotes(Text *out, const json_t *notes)
+{
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        textName(out, stringOf(json_array_get(notes, i)), NOTE_COLUMNS);
+        textPut(out, "\n");
+    }
+}
+
+void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
+{
+    const json_t *target = field(document, "target"), *blocks = field(document, "blocks");
+    bool sampled = samplesTaken(document) > 0;
+    if (aboutGrowth && sampled && json_is_false(field(document, "growth_judged")))
+        textPut(out, "too few samples to judge growth: watch for longer, or sample more often "
+                     "with -i\n");
+    if (sampled && json_is_false(field(target, "version_tested"))) {
+        textPut(out, "this version");
+        putBetween(out, " (", stringAt(target, "version"), ")");
+        textPut(out, " is untested: rtscope's tests do not cover its heap layout\n");
+    }
+    putSampleCaveats(out, document);
+    if (countAt(blocks, "unchecked") > 0) {
+        textFormat(out, "%s not checked for leaks",
+                   figureOf(countAt(blocks, "unchecked"), "block").text);
+        textPut(out, *stringAt(blocks, "unchecked_because") ? ": " : "");
+        textName(out, stringAt(blocks, "unchecked_because"), NOTE_COLUMNS);
+        textPut(out, "\n");
+    }
+    putNotes(out, field(document, "notes"));
+    putNotes(out, field(document, "run_notes"));
+}

@@ -1,0 +1,32 @@
+/* What a report says in words, the same on a terminal and on the web page. Each function appends
+ * printable text on one line, of bounded length. */
+#pragma once
+
+#include "report/json/Document.h"
+
+typedef enum Verdict { VERDICT_GOOD, VERDICT_UNSURE, VERDICT_BAD } Verdict;
+
+Verdict verdictOf(const json_t *document);
+bool documentIsStgrun(const json_t *document);
+
+/* "2 findings in Server", "no findings in Server". */
+void proseVerdict(Text *out, const json_t *document);
+/* The runtime, how the run ended, the samples and the peak. */
+void proseRun(Text *out, const json_t *document);
+
+/* What, how much and how fast. */
+void proseFinding(Text *out, const json_t *finding);
+/* Appends nothing if the object has neither name nor location. */
+void prosePlace(Text *out, const json_t *object);
+/* The place of a finding, or how to get one. Appends nothing if the kind has none. */
+void proseWhere(Text *out, const json_t *document, const json_t *finding);
+/* Appends nothing unless other paths hold a fair part of the finding. */
+void proseShared(Text *out, const json_t *finding);
+/* The stable pointers and threads that were left. Appends nothing if there are none. */
+void proseLeftovers(Text *out, const json_t *document);
+/* "" for a kind that a later release added. */
+const char *proseCure(const json_t *document, const json_t *finding);
+const char *proseTrend(const json_t *holding);
+
+/* Everything that limits how far the report can be trusted, one line each, newline-terminated. */
+void proseCaveats(Text *out, const json_t *document, bool aboutGrowth);
