@@ -122,6 +122,12 @@ typedef enum Container {
     CONTAINER_KINDS
 } Container;
 
+/* Commonest first. */
+typedef struct Places {
+    const Place *items;
+    size_t count;
+} Places;
+
 typedef struct Finding {
     FindingKind kind;
     Container container;
@@ -137,6 +143,7 @@ typedef struct Finding {
     double waitedSeconds;  /* blackhole-contention: summed over the threads */
     double sharedFraction; /* of its bytes, what cutting its path would not free; 0 if unknown */
     const char *doubt;     /* why we are not sure, or NULL */
+    Places writtenAt;      /* the code that was seen adding to it, and then its callers */
     bool placeHolds;       /* `place` is of code that holds the data, and need not add to it */
 } Finding;
 

@@ -124,9 +124,11 @@ TEST(aChainIsKeptByTheRecordJustAboveItOrElseByItsVariable)
 
 TEST(aConstructorOfTheProgramsOwnIsNoLibrarys)
 {
-    assert_int_equal(containerOf(&(Info){.traits = IS_CONSTRUCTOR, .censusName = "main:Main.Bin"}),
+    assert_int_equal(containerOf(&(Info){
+                         .pointers = 4, .traits = IS_CONSTRUCTOR, .censusName = "main:Main.Bin"}),
                      CONTAINER_RECORD);
-    assert_int_equal(containerOf(&(Info){.traits = IS_CONSTRUCTOR,
+    assert_int_equal(containerOf(&(Info){.pointers = 4,
+                                         .traits = IS_CONSTRUCTOR,
                                          .censusName = "containers-0.6.4.1:Data.Map.Internal.Bin"}),
                      CONTAINER_MAP);
 }
