@@ -5,7 +5,7 @@
 #include "diag/query/RootPath.h"
 #include "diag/sanity/Sanity.h"
 #include "diag/snapshot/Census.h"
-#include "diag/structures/Describe.h"
+#include "diag/structures/HolderWords.h"
 #include "report/Render.h"
 
 enum { PATH_ENDS = 12, NAME_COLUMNS = 120 };

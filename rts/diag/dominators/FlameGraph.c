@@ -1,6 +1,6 @@
 #include "diag/dominators/FlameGraph.h"
 
-#include "diag/structures/Describe.h"
+#include "diag/structures/HolderWords.h"
 
 enum {
     MAX_FOLDED = 8000,

@@ -1,11 +1,10 @@
 #include "diag/structures/Describe.h"
 
 #include "diag/structures/Heads.h"
+#include "diag/structures/HolderWords.h"
 #include "diag/structures/Libraries.h"
 #include "diag/structures/Lines.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -13,7 +12,6 @@ enum {
     INNER_SEARCHED = 10,
     LONG_RUN = 32, /* ...unless a later one repeats this often */
     MANY_FRAMES = 100,
-    MAX_LABEL = 48,
 };
 
 static void addWords(Description *description, const char *name, uint64_t repeats)
@@ -29,44 +27,6 @@ static void addStep(Description *description, Strings *strings, const Info *info
 {
     addWords(description, stringsKeep(strings, info->name), repeats);
     description->steps[description->stepCount - 1].info = info;
-}
-
-static void threadName(const Graph *graph, const GraphRoot *root, char *name, size_t size)
-{
-    Closure tso = graphNode(graph, root->cell), label;
-    Thread thread = tso.info->type == CT_TSO ? threadOf(graph->heap, &tso) : (Thread){0};
-    char text[MAX_LABEL + 1] = "";
-    if (thread.label && closureAt(graph->heap, thread.label, &label) &&
-        label.info->type == CT_ARR_WORDS)
-        memoryRead(graph->heap->memory, label.address + 2 * (Addr)WORD_BYTES, text,
-                   label.words[1] < MAX_LABEL ? label.words[1] : MAX_LABEL);
-    snprintf(name, size, text[0] ? "thread %" PRIu64 " (%s)" : "thread %" PRIu64, thread.id, text);
-}
-
-const char *describeRoot(const Graph *graph, Strings *strings, const GraphRoot *root)
-{
-    char name[256];
-    Place place;
-    switch (root->kind) {
-    case ROOT_THREAD:
-        threadName(graph, root, name, sizeof name);
-        break;
-    case ROOT_STABLE_POINTER:
-        snprintf(name, sizeof name, "stable pointer %" PRIu32, root->index);
-        break;
-    case ROOT_CAF:
-        place = stringsPlace(strings, graph->heap, root->caf);
-        snprintf(name, sizeof name, place.name && !place.nameIsGuess ? "CAF %s" : "CAF",
-                 place.name);
-        break;
-    case ROOT_WEAK:
-        return stringsKeep(strings, "weak pointer");
-    case ROOT_REGISTER:
-        return stringsKeep(strings, "a running thread");
-    default:
-        return stringsKeep(strings, "the runtime");
-    }
-    return stringsKeep(strings, name);
 }
 
 static void describeHolders(const Forest *forest, Strings *strings, const Structure *structure,

@@ -31,8 +31,6 @@ Description describePath(const Forest *forest, Strings *strings, const Structure
 /* Adds what the structure's `types` tell, after structuresMeasure. */
 void describeContents(const Heap *heap, Strings *strings, const Structure *structure,
                       Description *description);
-/* The name of a root as a step: "thread 1", "CAF Main.table", "stable pointer 7". */
-const char *describeRoot(const Graph *graph, Strings *strings, const GraphRoot *root);
 
 /* With repeats written out: "THUNK_1_0 x 800,000". */
 Path pathOf(const Description *description, Pool *pool);

@@ -120,6 +120,11 @@ const char *knownTypeName(Known known)
     return TYPES[known].type;
 }
 
+Container containerOfKnown(Known known)
+{
+    return TYPES[known].container;
+}
+
 Container containerOf(const Info *info)
 {
     if (info->traits & IS_ARRAY)

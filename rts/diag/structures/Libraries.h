@@ -41,6 +41,7 @@ const char *knownTypeName(Known known);
 
 /* What a closure is a part of. */
 Container containerOf(const Info *info);
+Container containerOfKnown(Known known);
 /* The seconds for which a container keeps what it is about to drop, by default; as a rule 0. */
 double containerSweepSeconds(Container container);
 
