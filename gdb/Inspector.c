@@ -2,7 +2,6 @@
 
 #include "Answers.h"
 #include "attach/core/Core.h"
-#include "attach/core/CoreImage.h"
 #include "heap/Recognise.h"
 
 #include <stdlib.h>
@@ -82,13 +81,13 @@ void inspectorAddMapping(Inspector *inspector, Addr start, Addr end, uint64_t of
 const char *inspectorRegisterNames(void)
 {
 #define AS_WORD(index, name) " " #name
-    return "rip rsp rbp" OTHER_REGISTERS(AS_WORD);
+    return FIRST_REGISTER_NAMES OTHER_REGISTERS(AS_WORD);
 #undef AS_WORD
 }
 
 void inspectorAddThread(Inspector *inspector, const uint64_t *registers)
 {
-    Registers thread = {.rip = registers[0], .rsp = registers[1], .rbp = registers[2]};
+    Registers thread = {.pc = registers[0], .sp = registers[1], .haskellSp = registers[2]};
     memcpy(thread.others, registers + 3, sizeof thread.others);
     inspector->pool.failed |= !VECTOR_PUSH(inspector->threads, thread);
 }

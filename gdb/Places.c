@@ -265,10 +265,10 @@ bool answerMegablocks(const Question *question)
     }
     putOmitted(out, rows, question->amount, "rows");
     Pool pool = {0};
-    BlockTotals books = countBlocks(heap, &pool);
-    textFormat(out, "%s, %s: ", figureOf(books.megablocks, "megablock").text,
-               figureOf(books.megablocks * USABLE_BLOCKS, "block").text);
-    putOwners(out, books.byOwner);
+    BlockTotals totals = countBlocks(heap, &pool);
+    textFormat(out, "%s, %s: ", figureOf(totals.megablocks, "megablock").text,
+               figureOf(totals.megablocks * USABLE_BLOCKS, "block").text);
+    putOwners(out, totals.byOwner);
     poolFree(&pool);
     return true;
 }

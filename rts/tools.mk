@@ -15,7 +15,7 @@ $(BUILD)/obj/rts/diag/graph/MarkLoop.o: TOOL_CFLAGS += -falign-functions=64 -fal
 
 LIBRARY_SOURCES := $(wildcard $(foreach part,base heap diag report,rts/$(part)/*.c rts/$(part)/*/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
-ATTACH_SOURCES := $(wildcard rts/attach/*/*.c rts/attach/*/*.S)
+ATTACH_SOURCES := $(wildcard rts/attach/*.c rts/attach/*/*.c rts/attach/*/*.S)
 ATTACH_OBJECTS := $(addprefix $(BUILD)/obj/,$(addsuffix .o,$(basename $(ATTACH_SOURCES))))
 
 all: $(LIBRTSCOPE) $(BUILD)/bin/rtscope

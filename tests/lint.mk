@@ -11,8 +11,8 @@ TIDY = xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE -- -std=gnu11 -D_GNU
 # These include GHC's own Rts.h; the others mean ours.
 GHC_C := tests/layouts tests/programs
 
-.PHONY: lint lint-format lint-tidy lint-python lint-shell
-lint: lint-format lint-python lint-shell lint-tidy
+.PHONY: lint lint-format lint-tidy lint-python lint-shell lint-layers
+lint: lint-layers lint-format lint-python lint-shell lint-tidy
 
 lint-format: $(PATCHED_OUT)/libstgrt.a
 	@echo clang-format
@@ -32,3 +32,6 @@ lint-python:
 
 lint-shell:
 	shellcheck $(SHELL_SCRIPTS)
+
+lint-layers:
+	tests/check-layers

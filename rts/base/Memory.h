@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/Arch.h"
 #include "base/Error.h"
 
 #include <stddef.h>
@@ -22,12 +23,6 @@ typedef struct Mapping {
     const char *name; /* as the target knows the file, or "[heap]" and the like; "" if anonymous */
     const char *file; /* a path by which we can open that file, or NULL */
 } Mapping;
-
-/* The general registers of one OS thread; `rbp` is the Haskell stack pointer in Haskell code. */
-typedef struct Registers {
-    uint64_t rip, rsp, rbp;
-    uint64_t others[14];
-} Registers;
 
 /* Copies `size` bytes from the target. False if any of them cannot be had. */
 typedef bool ReadBytes(void *source, Addr address, void *buffer, size_t size);

@@ -45,7 +45,7 @@ struct Study {
     BlackholeLog blackholes;
     Sample sample;
     Pool samplePool, conclusions, faults;
-    KeptResult books, dominators, thunkGraph, megablocks;
+    KeptResult blockTotals, dominators, thunkGraph, megablocks;
     uint64_t peakMegablocks, peakBlocks;
     uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
     double treeSecondsPerNode;
@@ -79,7 +79,7 @@ void studyClose(Study *study)
     retainerProfilerFree(&study->retainers);
     historyFree(&study->history);
     blackholeLogFree(&study->blackholes);
-    Pool *pools[] = {&study->samplePool,      &study->conclusions,     &study->books.pool,
+    Pool *pools[] = {&study->samplePool,      &study->conclusions,     &study->blockTotals.pool,
                      &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
     for (size_t i = 0; i < COUNT_OF(pools); i++)
         poolFree(pools[i]);
@@ -151,12 +151,12 @@ static void noteDisagreement(Study *study, const Sample *sample)
                          "live bytes by over 2%: compare marked_bytes in the JSON report");
 }
 
-/* In mid-GC the lists cannot be trusted, so the books of an earlier sample stand. */
+/* In mid-GC the lists cannot be trusted, so the totals of an earlier sample stand. */
 static void keepBlockTotals(Study *study, const Heap *heap)
 {
     Report *report = &study->report;
-    if (!heap->collecting || !study->books.present)
-        report->blocks = countBlocks(heap, replace(&study->books, 0));
+    if (!heap->collecting || !study->blockTotals.present)
+        report->blocks = countBlocks(heap, replace(&study->blockTotals, 0));
     uint64_t megablocks = heap->megablocks.count;
     uint64_t blocks = report->blocks.megablocks * USABLE_BLOCKS - report->blocks.free;
     megablocks = heap->peakMegablocks > megablocks ? heap->peakMegablocks : megablocks;
@@ -376,7 +376,7 @@ void studyRefusal(Study *study, const Error *refusal)
 
 static bool lostSomething(const Study *study)
 {
-    return study->strings.pool.failed || study->books.pool.failed ||
+    return study->strings.pool.failed || study->blockTotals.pool.failed ||
            study->dominators.pool.failed || study->thunkGraph.pool.failed ||
            study->megablocks.pool.failed;
 }
@@ -478,12 +478,12 @@ static void listNotes(Study *study, const char *onGrowth)
         notes[report->noteCount++] = study->notes.items[i];
 }
 
-static Finding lostBlocks(const BlockTotals *books)
+static Finding lostBlocks(const BlockTotals *totals)
 {
-    Finding finding = {FINDING_LOST_BLOCKS, .bytes = books->lost * BLOCK_BYTES,
-                       .count = books->lost};
-    if (books->lostGroupCount > 0)
-        finding.place.location = books->lostGroups[0].allocatedBy;
+    Finding finding = {FINDING_LOST_BLOCKS, .bytes = totals->lost * BLOCK_BYTES,
+                       .count = totals->lost};
+    if (totals->lostGroupCount > 0)
+        finding.place.location = totals->lostGroups[0].allocatedBy;
     return finding;
 }
 

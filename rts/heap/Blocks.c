@@ -1,20 +1,20 @@
-/* The block books. First the megablocks are cut into groups by their descriptors, and every group
- * is taken to be lost. Then each list claims its groups. A group can be claimed once, which bounds
- * every walk. Only descriptors and the headers of compact regions are read. */
-#include "heap/Survey.h"
+/* Who owns each block. First the megablocks are cut into groups by their descriptors, and every
+ * group is taken to be lost. Then each list claims its groups. A group can be claimed once, which
+ * bounds every walk. Only descriptors and the headers of compact regions are read. */
+#include "heap/HeapReader.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 enum { SLOTS = MEGABLOCK_BYTES / BLOCK_BYTES };
 
-typedef struct Books {
-    Survey *survey;
+typedef struct GroupTable {
+    HeapReader *reader;
     Heap *heap;
     const Descriptor **descriptors; /* by megablock; NULL for the later ones of a group */
     uint32_t *groupNumbers;         /* by block: the number of the group it starts plus one, or 0 */
     size_t lastMegablock;
-} Books;
+} GroupTable;
 
 static Addr groupEnd(const BlockGroup *group)
 {
@@ -41,17 +41,17 @@ static size_t megablocksSpanned(const Heap *heap, size_t megablock, unsigned slo
 }
 
 /* Adds the groups that start in a megablock. Gives the megablocks covered; 0 if memory ran out. */
-static size_t cutMegablock(Books *books, size_t megablock)
+static size_t cutMegablock(GroupTable *table, size_t megablock)
 {
-    Heap *heap = books->heap;
+    Heap *heap = table->heap;
     size_t covered = 1;
     for (uint64_t slot = FIRST_BLOCK; slot < SLOTS;) {
-        const Descriptor *descriptor = &books->descriptors[megablock][slot];
+        const Descriptor *descriptor = &table->descriptors[megablock][slot];
         Addr start = heap->megablocks.items[megablock] + slot * BLOCK_BYTES;
         BlockGroup group = {.start = start, .free = start, .blocks = 1, .owner = OWNER_LOST};
         size_t spanned = megablocksSpanned(heap, megablock, slot, descriptor->blocks);
         if (!spanned || descriptor->start != start) {
-            surveyMisfit(books->survey, "the block descriptor at 0x%" PRIx64 " is damaged",
+            noteMismatch(table->reader, "the block descriptor at 0x%" PRIx64 " is damaged",
                          descriptorOf(start));
         } else {
             covered = spanned;
@@ -60,10 +60,10 @@ static size_t cutMegablock(Books *books, size_t megablock)
                 group.flags = descriptor->flags & ~GROUP_UNCOUNTED;
                 group.generation = descriptor->generationNumber;
                 setFree(&group, descriptor->free);
-            } else if (books->survey->inventory->freeByMark) {
+            } else if (table->reader->inventory->freeByMark) {
                 group.owner = OWNER_FREE;
             }
-            books->groupNumbers[megablock * SLOTS + slot] = heap->groups.count + 1;
+            table->groupNumbers[megablock * SLOTS + slot] = heap->groups.count + 1;
         }
         if (!VECTOR_PUSH(heap->groups, group))
             return 0;
@@ -72,15 +72,15 @@ static size_t cutMegablock(Books *books, size_t megablock)
     return covered;
 }
 
-static bool cutMegablocks(Books *books, Error *error)
+static bool cutMegablocks(GroupTable *table, Error *error)
 {
-    Heap *heap = books->heap;
+    Heap *heap = table->heap;
     for (size_t i = 0; i < heap->megablocks.count;) {
         Addr address = heap->megablocks.items[i];
-        books->descriptors[i] = memoryView(heap->memory, address, SLOTS * sizeof(Descriptor));
-        if (!books->descriptors[i])
+        table->descriptors[i] = memoryView(heap->memory, address, SLOTS * sizeof(Descriptor));
+        if (!table->descriptors[i])
             return failWith(error, "the megablock at 0x%" PRIx64 " cannot be read", address);
-        size_t covered = cutMegablock(books, i);
+        size_t covered = cutMegablock(table, i);
         if (!covered)
             return failNoMemory(error);
         i += covered;
@@ -94,34 +94,34 @@ static int compareAddresses(const void *a, const void *b)
 }
 
 /* The group whose first descriptor is at that address, or NULL. */
-static BlockGroup *groupOf(Books *books, Addr address, const Descriptor **descriptor)
+static BlockGroup *groupOf(GroupTable *table, Addr address, const Descriptor **descriptor)
 {
-    const Heap *heap = books->heap;
+    const Heap *heap = table->heap;
     Addr offset = address % MEGABLOCK_BYTES, base = address - offset;
     if (offset % DESCRIPTOR_BYTES || offset >= SLOTS * DESCRIPTOR_BYTES || !heap->megablocks.count)
         return NULL;
-    if (heap->megablocks.items[books->lastMegablock] != base) {
+    if (heap->megablocks.items[table->lastMegablock] != base) {
         const Addr *found = bsearch(&base, heap->megablocks.items, heap->megablocks.count,
                                     sizeof base, compareAddresses);
         if (!found)
             return NULL;
-        books->lastMegablock = found - heap->megablocks.items;
+        table->lastMegablock = found - heap->megablocks.items;
     }
     size_t slot = offset / DESCRIPTOR_BYTES;
-    uint32_t number = books->groupNumbers[books->lastMegablock * SLOTS + slot];
+    uint32_t number = table->groupNumbers[table->lastMegablock * SLOTS + slot];
     if (!number)
         return NULL;
-    *descriptor = &books->descriptors[books->lastMegablock][slot];
+    *descriptor = &table->descriptors[table->lastMegablock][slot];
     return &heap->groups.items[number - 1];
 }
 
-static BlockGroup *claim(Books *books, const BlockList *list, Addr address, Addr *link)
+static BlockGroup *claim(GroupTable *table, const BlockList *list, Addr address, Addr *link)
 {
     const Descriptor *descriptor;
-    BlockGroup *group = groupOf(books, address, &descriptor);
+    BlockGroup *group = groupOf(table, address, &descriptor);
     if (!group || group->owner != OWNER_LOST) {
         if (!list->guessed || address != list->head)
-            surveyMisfit(books->survey, "the list of %s holds 0x%" PRIx64 ", which %s", list->name,
+            noteMismatch(table->reader, "the list of %s holds 0x%" PRIx64 ", which %s", list->name,
                          address,
                          !group                       ? "is no block descriptor"
                          : group->owner == OWNER_FREE ? "is free"
@@ -129,7 +129,7 @@ static BlockGroup *claim(Books *books, const BlockList *list, Addr address, Addr
         return NULL;
     }
     if (list->owner == OWNER_PINNED && !(group->flags & BLOCK_PINNED))
-        surveyMisfit(books->survey, "the list of %s holds 0x%" PRIx64 ", which is not pinned",
+        noteMismatch(table->reader, "the list of %s holds 0x%" PRIx64 ", which is not pinned",
                      list->name, address);
     bool shared = list->owner == OWNER_LARGE && group->flags & BLOCK_PINNED && group->blocks == 1;
     group->owner = shared ? OWNER_PINNED : list->owner;
@@ -140,9 +140,9 @@ static BlockGroup *claim(Books *books, const BlockList *list, Addr address, Addr
 
 /* Claims the later groups of a compact region, and gives their blocks. The region itself, not the
  * descriptor, knows how full the group is that it adds to. */
-static uint64_t claimRegion(Books *books, const BlockList *list, BlockGroup *first)
+static uint64_t claimRegion(GroupTable *table, const BlockList *list, BlockGroup *first)
 {
-    Memory *memory = books->heap->memory;
+    Memory *memory = table->heap->memory;
     uint64_t blocks = 0, region = 0, free = 0, next, unused;
     if (list->owner == OWNER_COMPACT &&
         memoryWord(memory, first->start + COMPACT_BLOCK_OWNER_OFFSET, &region))
@@ -152,20 +152,20 @@ static uint64_t claimRegion(Books *books, const BlockList *list, BlockGroup *fir
         if (free > group->free)
             setFree(group, free);
         if (!memoryWord(memory, group->start + COMPACT_BLOCK_NEXT_OFFSET, &next))
-            surveyMisfit(books->survey, "the compact region at 0x%" PRIx64 " cannot be read",
+            noteMismatch(table->reader, "the compact region at 0x%" PRIx64 " cannot be read",
                          group->start);
-        group = next ? claim(books, list, descriptorOf(next), &unused) : NULL;
+        group = next ? claim(table, list, descriptorOf(next), &unused) : NULL;
         blocks += group ? group->blocks : 0;
     }
     return blocks;
 }
 
-static void claimList(Books *books, const BlockList *list)
+static void claimList(GroupTable *table, const BlockList *list)
 {
     uint64_t blocks = 0;
     bool empty = list->empty;
     for (Addr address = list->head, link; address; address = link) {
-        BlockGroup *group = claim(books, list, address, &link);
+        BlockGroup *group = claim(table, list, address, &link);
         if (!group)
             return;
         blocks += group->blocks;
@@ -176,33 +176,33 @@ static void claimList(Books *books, const BlockList *list)
             empty = true;
         }
         if (list->shape == LIST_COMPACTS)
-            blocks += claimRegion(books, list, group);
+            blocks += claimRegion(table, list, group);
         if (list->shape == LIST_SINGLE)
             break;
     }
     if (list->counted && blocks != list->blocks)
-        surveyMisfit(books->survey,
+        noteMismatch(table->reader,
                      "the list of %s holds %" PRIu64 " blocks, but the runtime counts %" PRIu64,
                      list->name, blocks, list->blocks);
 }
 
-bool surveyBlocks(Survey *survey, Error *error)
+bool readBlocks(HeapReader *reader, Error *error)
 {
-    size_t count = survey->heap->megablocks.count + 1;
-    Books books = {.survey = survey,
-                   .heap = survey->heap,
-                   .descriptors = calloc(count, sizeof *books.descriptors),
-                   .groupNumbers = calloc(count, SLOTS * sizeof *books.groupNumbers)};
+    size_t count = reader->heap->megablocks.count + 1;
+    GroupTable table = {.reader = reader,
+                        .heap = reader->heap,
+                        .descriptors = calloc(count, sizeof *table.descriptors),
+                        .groupNumbers = calloc(count, SLOTS * sizeof *table.groupNumbers)};
     bool done = false;
-    if (books.descriptors && books.groupNumbers)
-        done = cutMegablocks(&books, error);
+    if (table.descriptors && table.groupNumbers)
+        done = cutMegablocks(&table, error);
     else
         failNoMemory(error);
     for (int guessed = 0; done && guessed <= 1; guessed++)
-        for (size_t i = 0; i < survey->inventory->lists.count; i++)
-            if (survey->inventory->lists.items[i].guessed == guessed)
-                claimList(&books, &survey->inventory->lists.items[i]);
-    free(books.descriptors);
-    free(books.groupNumbers);
+        for (size_t i = 0; i < reader->inventory->lists.count; i++)
+            if (reader->inventory->lists.items[i].guessed == guessed)
+                claimList(&table, &reader->inventory->lists.items[i]);
+    free(table.descriptors);
+    free(table.groupNumbers);
     return done;
 }

@@ -1,6 +1,7 @@
-/* From an inventory to a Heap: find the blocks and roots, then judge whether to believe them. */
+/* From an inventory to a Heap: find the blocks and roots, then checkConsistency whether to believe
+ * them. */
+#include "heap/HeapReader.h"
 #include "heap/Index.h"
-#include "heap/Survey.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,14 +41,15 @@ void inventoryFree(Inventory *inventory)
     *inventory = (Inventory){0};
 }
 
-void surveyMisfit(Survey *survey, const char *format, ...)
+void noteMismatch(HeapReader *reader, const char *format, ...)
 {
-    if (survey->misfit)
+    if (reader->mismatch)
         return;
-    survey->misfit = true;
+    reader->mismatch = true;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(survey->firstMisfit.message, sizeof survey->firstMisfit.message, format, arguments);
+    vsnprintf(reader->firstMismatch.message, sizeof reader->firstMismatch.message, format,
+              arguments);
     va_end(arguments);
 }
 
@@ -75,15 +77,15 @@ void heapAddLoss(Heap *heap, Addr start)
         heap->groups.items[group - heap->groups.items].owner = OWNER_LOST;
 }
 
-static bool judge(Survey *survey, Error *error)
+static bool checkConsistency(HeapReader *reader, Error *error)
 {
-    Heap *heap = survey->heap;
-    const Inventory *inventory = survey->inventory;
+    Heap *heap = reader->heap;
+    const Inventory *inventory = reader->inventory;
     const Layout *layout = heap->target->layout;
     if (memoryExhausted(heap->memory) || heap->target->infos.pool.failed)
         return failNoMemory(error);
     const char *unsettled = heap->collecting ? "the collector was running" : inventory->unsettled;
-    if (!unsettled && survey->misfit && inventory->mayBeCollecting) {
+    if (!unsettled && reader->mismatch && inventory->mayBeCollecting) {
         unsettled = "the runtime's lists did not add up: it was changing them, or they are corrupt";
         heap->collecting = true;
     }
@@ -91,11 +93,11 @@ static bool judge(Survey *survey, Error *error)
         heapWithdrawLosses(heap, unsettled);
         return true;
     }
-    if (!survey->misfit)
+    if (!reader->mismatch)
         return true;
     return failAs(error, layout->tested ? ERROR_CORRUPT_HEAP : ERROR_OTHER,
                   "the heap does not fit the layout of %s %s: %s; %s", layout->runtime,
-                  heap->target->version, survey->firstMisfit.message,
+                  heap->target->version, reader->firstMismatch.message,
                   layout->tested ? "it may be corrupt" : "this version is untested");
 }
 
@@ -112,11 +114,11 @@ Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *invento
     heap->countedBytes = inventory->countedBytes;
     heap->oldestGeneration = inventory->oldestGeneration;
     heap->majorCollections = inventory->majorCollections;
-    Survey survey = {.heap = heap, .inventory = inventory};
-    if (copyMegablocks(heap, inventory, error) && surveyBlocks(&survey, error) &&
+    HeapReader reader = {.heap = heap, .inventory = inventory};
+    if (copyMegablocks(heap, inventory, error) && readBlocks(&reader, error) &&
         heapIndexBuild(heap, error) &&
-        (target->skipsRoots || surveyRoots(&survey) || failNoMemory(error)) &&
-        judge(&survey, error))
+        (target->skipsRoots || readRoots(&reader) || failNoMemory(error)) &&
+        checkConsistency(&reader, error))
         return heap;
     if (memoryExhausted(memory))
         failNoMemory(error);

@@ -95,7 +95,7 @@ static inline Addr descriptorOf(Addr address)
     return address - offset + offset / BLOCK_BYTES * DESCRIPTOR_BYTES;
 }
 
-/* The blocks that a group counts for in the books, where every megablock has 252. */
+/* The blocks that a group counts for in the totals, where every megablock has 252. */
 static inline uint64_t countedBlocks(const BlockGroup *group)
 {
     uint64_t megablocks = ((uint64_t)group->blocks + FIRST_BLOCK + 255) / 256;

@@ -1,7 +1,7 @@
 /* The roots, as the collector sees them. Sparks and stable names are not among them: the collector
  * drops those whose closures nothing else keeps. */
 #include "base/CycleCheck.h"
-#include "heap/Survey.h"
+#include "heap/HeapReader.h"
 #include "heap/Thread.h"
 
 #include <inttypes.h>
@@ -53,20 +53,20 @@ static bool threadFitsLayout(Heap *heap, const Closure *tso)
     return threadOf(heap, tso).state != THREAD_STATE_UNKNOWN && hasStack(heap, tso, &closure);
 }
 
-static bool addThreads(Survey *survey, Addr address)
+static bool addThreads(HeapReader *reader, Addr address)
 {
-    Heap *heap = survey->heap;
+    Heap *heap = reader->heap;
     Closure tso;
     for (CycleCheck lap = {0}; isInHeap(heap, address); address = tso.words[TSO_GLOBAL_LINK_WORD]) {
         if (hasCycled(&lap, address) || !isThread(heap, address, &tso)) {
-            surveyMisfit(survey, "a list of threads breaks at 0x%" PRIx64, address);
+            noteMismatch(reader, "a list of threads breaks at 0x%" PRIx64, address);
             break;
         }
         if (threadOf(heap, &tso).state == THREAD_FINISHED)
             continue;
         /* With a tested layout this is damage, which the analyses can describe. */
         if (!heap->target->layout->tested && !threadFitsLayout(heap, &tso))
-            surveyMisfit(survey, "the thread at 0x%" PRIx64 " does not decode", address);
+            noteMismatch(reader, "the thread at 0x%" PRIx64 " does not decode", address);
         if (!addRoot(heap, tso.address, ROOT_THREAD, 0))
             return false;
     }
@@ -83,16 +83,16 @@ static bool addRunQueue(Heap *heap, Addr address)
 }
 
 /* A weak pointer that was finalized by hand stays on its list, as a constructor, until a GC. */
-static bool addWeaks(Survey *survey, Addr address)
+static bool addWeaks(HeapReader *reader, Addr address)
 {
-    Heap *heap = survey->heap;
+    Heap *heap = reader->heap;
     Closure weak;
     for (CycleCheck lap = {0}; address;) {
         Addr here = address;
         if (hasCycled(&lap, here) || !currentClosure(heap, here, &weak) ||
             (weak.info->type != CT_WEAK && !(weak.info->traits & IS_CONSTRUCTOR)) ||
             !memoryWord(heap->memory, weak.address + WEAK_LINK_OFFSET, &address)) {
-            surveyMisfit(survey, "a list of weak pointers breaks at 0x%" PRIx64, here);
+            noteMismatch(reader, "a list of weak pointers breaks at 0x%" PRIx64, here);
             break;
         }
         if (weak.info->type == CT_WEAK && !addRoot(heap, weak.address, ROOT_WEAK, 0))
@@ -101,14 +101,14 @@ static bool addWeaks(Survey *survey, Addr address)
     return true;
 }
 
-static bool addCafs(Survey *survey, Addr address)
+static bool addCafs(HeapReader *reader, Addr address)
 {
-    Heap *heap = survey->heap;
+    Heap *heap = reader->heap;
     for (CycleCheck lap = {0}; untagged(address);) {
         Addr caf = untagged(address);
         if (hasCycled(&lap, caf) ||
             !memoryWord(heap->memory, caf + STATIC_LINK_WORD * WORD_BYTES, &address)) {
-            surveyMisfit(survey, "a list of CAFs breaks at 0x%" PRIx64, caf);
+            noteMismatch(reader, "a list of CAFs breaks at 0x%" PRIx64, caf);
             break;
         }
         if (!addRoot(heap, caf, ROOT_CAF, 0))
@@ -117,14 +117,14 @@ static bool addCafs(Survey *survey, Addr address)
     return true;
 }
 
-static bool addStablePointers(Survey *survey)
+static bool addStablePointers(HeapReader *reader)
 {
-    Heap *heap = survey->heap;
-    Addr table = survey->inventory->stablePointers;
-    uint64_t count = survey->inventory->stablePointerCount, bytes = count * WORD_BYTES;
+    Heap *heap = reader->heap;
+    Addr table = reader->inventory->stablePointers;
+    uint64_t count = reader->inventory->stablePointerCount, bytes = count * WORD_BYTES;
     const uint64_t *entries = memoryView(heap->memory, table, bytes);
     if (count && !entries)
-        surveyMisfit(survey, "the table of stable pointers cannot be read");
+        noteMismatch(reader, "the table of stable pointers cannot be read");
     for (uint64_t i = 0; entries && i < count; i++)
         if (entries[i] && entries[i] - table >= bytes &&
             !addRoot(heap, entries[i], ROOT_STABLE_POINTER,
@@ -135,11 +135,12 @@ static bool addStablePointers(Survey *survey)
 
 /* Note [Running stacks]
  *
- * While Haskell code runs, its stack pointer is in rbp, and the `sp` in the STACK is stale. In a
- * call to C, rbp may have been saved on the C stack. Nor need it point at a frame: code builds a
- * frame word by word, and reuses the slots of the frame that it was entered by. So we look upward
- * for the first word from which frames parse to the very end, and distrust even that frame unless
- * it is of a kind that no code overwrites. The words below it, and the registers, may be pointers.
+ * While Haskell code runs, its stack pointer is in a register, and the `sp` in the STACK is stale.
+ * In a call to C, that may have been saved on the C stack. Nor need it point at a frame: code
+ * builds a frame word by word, and reuses the slots of the frame that it was entered by. So we look
+ * upward for the first word from which frames parse to the very end, and distrust even that frame
+ * unless it is of a kind that no code overwrites. The words below it, and the registers, may be
+ * pointers.
  */
 typedef struct Running {
     const Registers *registers; /* NULL if no OS thread is at work on the stack */
@@ -158,11 +159,11 @@ static Running findRunning(Heap *heap, const Closure *stack)
     const Registers *threads = memoryThreads(heap->memory, &count);
     Running running = {0};
     for (size_t i = 0; i < count; i++)
-        if (pointsInto(stack, threads[i].rbp, &running))
+        if (pointsInto(stack, threads[i].haskellSp, &running))
             return (Running){&threads[i], running.word};
     for (uint64_t depth = 0, word; depth < C_STACK_WORDS; depth++)
         for (size_t i = 0; i < count; i++)
-            if (memoryWord(heap->memory, threads[i].rsp + depth * WORD_BYTES, &word) &&
+            if (memoryWord(heap->memory, threads[i].sp + depth * WORD_BYTES, &word) &&
                 pointsInto(stack, word, &running))
                 return (Running){&threads[i], running.word};
     if (!pointsInto(stack, stack->words[STACK_SP_WORD], &running))
@@ -218,18 +219,18 @@ static bool addRunningThread(Heap *heap, Addr address)
             addRegisters(heap, running.registers->others, COUNT_OF(running.registers->others)));
 }
 
-bool surveyRoots(Survey *survey)
+bool readRoots(HeapReader *reader)
 {
-    Heap *heap = survey->heap;
-    const Inventory *inventory = survey->inventory;
+    Heap *heap = reader->heap;
+    const Inventory *inventory = reader->inventory;
     bool fine = true;
     for (size_t i = 0; fine && i < inventory->threadLists.count; i++)
-        fine = addThreads(survey, inventory->threadLists.items[i]);
-    fine = fine && addStablePointers(survey);
+        fine = addThreads(reader, inventory->threadLists.items[i]);
+    fine = fine && addStablePointers(reader);
     for (size_t i = 0; fine && i < inventory->cafLists.count; i++)
-        fine = addCafs(survey, inventory->cafLists.items[i]);
+        fine = addCafs(reader, inventory->cafLists.items[i]);
     for (size_t i = 0; fine && i < inventory->weakLists.count; i++)
-        fine = addWeaks(survey, inventory->weakLists.items[i]);
+        fine = addWeaks(reader, inventory->weakLists.items[i]);
     for (size_t i = 0; fine && i < inventory->runQueues.count; i++)
         fine = addRunQueue(heap, inventory->runQueues.items[i]);
     for (size_t i = 0; fine && i < inventory->roots.count; i++)

@@ -1,7 +1,7 @@
 /* The flags of stgrun and of rtscope. An input is GHCRTS, a bar, and words with spaces between. */
 #include "Fuzz.h"
 #include "RtsFlags.h"
-#include "attach/cli/Arguments.h"
+#include "attach/Arguments.h"
 
 #include <math.h>
 #include <string.h>

@@ -76,9 +76,9 @@ void studyAndRender(Heap *heap, uint8_t choices)
     }
     const Report *report = studyConclude(study, &error);
     REQUIRE(report);
-    const BlockTotals *books = &report->blocks;
-    REQUIRE(books->owned + books->free + books->lost + books->unchecked ==
-            books->megablocks * USABLE_BLOCKS);
+    const BlockTotals *totals = &report->blocks;
+    REQUIRE(totals->owned + totals->free + totals->lost + totals->unchecked ==
+            totals->megablocks * USABLE_BLOCKS);
     if (render)
         renderReport(report);
     studyClose(study);

@@ -52,7 +52,7 @@ TEST(aRuntimeThatIsNotRunningIsRefused)
     assertContains(reader.error.message, "has not started yet, or has shut down");
 }
 
-static void assertSameBooks(const Heap *inside, const Heap *outside)
+static void assertSameBlocks(const Heap *inside, const Heap *outside)
 {
     assert_int_equal(inside->megablocks.count, mblocks_allocated);
     assert_int_equal(outside->groups.count, inside->groups.count);
@@ -82,7 +82,7 @@ TEST(exactlyTheForgottenGroupsAreLost)
     Heap *inside = openOwnHeap(reader.target, reader.memory, &reader.error);
     Heap *outside = heapOpen(reader.target, reader.memory, &reader.error);
     assert_true(inside && outside);
-    assertSameBooks(inside, outside);
+    assertSameBlocks(inside, outside);
     int unexplained = 0;
     for (size_t i = 0; i < inside->groups.count; i++)
         unexplained += inside->groups.items[i].owner == OWNER_LOST;

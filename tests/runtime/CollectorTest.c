@@ -102,7 +102,7 @@ static void checkRandomGraph(uint64_t seed, bool stress)
             continue;
         choice == 0 ? performMajorGC() : performMinorGC();
         compareGraph(&g);
-        assertBooksBalance();
+        assertBlocksAddUp();
         if (choice == 0)
             assert_int_equal(liveBytes(), g.found_bytes);
     }
@@ -214,7 +214,7 @@ TEST(memoryIsReturnedWhenDataDies)
     performMajorGC();
     assert_true(peak_mblocks_allocated >= 30);
     assert_true(mblocks_allocated <= 5);
-    assertBooksBalance();
+    assertBlocksAddUp();
 }
 
 TEST(limitsEndTheRun)

@@ -62,7 +62,7 @@ void assertResult(const char *flags, bool stress, const char *source, int64_t ex
     int64_t value = evalInt(global("main"));
     if (value != expected)
         fail_msg("got %ld, not %ld, with '%s' from: %.300s", value, expected, flags, source);
-    assertBooksBalance();
+    assertBlocksAddUp();
     stopRuntime(NULL);
 }
 
@@ -74,7 +74,7 @@ void assertEnding(const char *flags, const char *source, RunEnding ending, const
     assertContains(outcome.error.message, text);
     assert_int_equal(outcome.ending, ending);
     performMajorGC(); /* the heap must have been left sound */
-    assertBooksBalance();
+    assertBlocksAddUp();
     stopRuntime(NULL);
 }
 
@@ -101,7 +101,7 @@ static StgWord wordsOn(const bdescr *list)
     return n;
 }
 
-void assertBooksBalance(void)
+void assertBlocksAddUp(void)
 {
     StgWord owned = 0, unused = blocksOn(free_mblock_list);
     for (int i = 0; i < NUM_FREE_LISTS; i++)

@@ -47,7 +47,7 @@ void assertEnding(const char *flags, const char *source, RunEnding ending, const
 
 void assertContains(const char *text, const char *part);
 /* Every mapped block is on exactly one owner's list or free list, and the counters agree. */
-void assertBooksBalance(void);
+void assertBlocksAddUp(void);
 
 /* before, then n copies of the piece (which may use %1$d for its number), then after. Free it. */
 char *repeatText(const char *before, const char *piece, int n, const char *after);

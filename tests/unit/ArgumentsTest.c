@@ -1,5 +1,5 @@
 /* rtscope's command line, and what is left of the program's. */
-#include "attach/cli/Arguments.h"
+#include "attach/Arguments.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

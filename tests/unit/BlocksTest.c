@@ -50,18 +50,18 @@ static void checkRandomGroups(uint64_t seed)
             lost[lostCount++] =
                 (LostGroup){(start & ~0xfffff) | (start & 0xff000) >> 6, start, size, NULL};
     }
-    BlockTotals books = countBlocks(finish(synth), &synth->pool);
+    BlockTotals totals = countBlocks(finish(synth), &synth->pool);
     for (size_t i = 0; i < COUNT_OF(owners); i++)
         if (owners[i] != OWNER_FREE)
-            assert_int_equal(books.byOwner[owners[i]], blocks[owners[i]]);
-    assert_int_equal(books.lost, blocks[OWNER_LOST]);
-    assert_int_equal(books.owned + books.free + books.lost, books.megablocks * 252);
-    assert_int_equal(books.lostGroupCount, lostCount);
-    assert_true(lostCount == 0 || books.lostGroups);
+            assert_int_equal(totals.byOwner[owners[i]], blocks[owners[i]]);
+    assert_int_equal(totals.lost, blocks[OWNER_LOST]);
+    assert_int_equal(totals.owned + totals.free + totals.lost, totals.megablocks * 252);
+    assert_int_equal(totals.lostGroupCount, lostCount);
+    assert_true(lostCount == 0 || totals.lostGroups);
     for (size_t i = 0; i < lostCount; i++) {
-        assert_int_equal(books.lostGroups[i].descriptor, lost[i].descriptor);
-        assert_int_equal(books.lostGroups[i].start, lost[i].start);
-        assert_int_equal(books.lostGroups[i].blocks, lost[i].blocks);
+        assert_int_equal(totals.lostGroups[i].descriptor, lost[i].descriptor);
+        assert_int_equal(totals.lostGroups[i].start, lost[i].start);
+        assert_int_equal(totals.lostGroups[i].blocks, lost[i].blocks);
     }
     synthClose(synth);
 }
@@ -77,9 +77,9 @@ TEST(manyLostGroupsAreAllCountedThoughNotAllListed)
     Synth *synth = newHeap();
     for (int i = 0; i < 1500; i++)
         synthGroup(synth, OWNER_LOST, 1, 0);
-    BlockTotals books = countBlocks(finish(synth), &synth->pool);
-    assert_int_equal(books.lost, 1500);
-    assert_int_equal(books.lostGroupCount, 1000);
+    BlockTotals totals = countBlocks(finish(synth), &synth->pool);
+    assert_int_equal(totals.lost, 1500);
+    assert_int_equal(totals.lostGroupCount, 1000);
     synthClose(synth);
 }
 

@@ -91,7 +91,7 @@ static void readsAKernelCore(void **state)
     size_t count;
     const Registers *threads = memoryThreads(f->memory, &count);
     assert_int_equal(count, 1);
-    assert_int_equal(threads[0].rbp, HEAP + 64);
+    assert_int_equal(threads[0].haskellSp, HEAP + 64);
     assert_int_equal(threads[0].others[12], 14);
     assert_int_equal(f->facts.pid, PID);
     assert_false(f->facts.saved);

@@ -1,4 +1,4 @@
-/* The block books, on megablocks made by hand. */
+/* The block totals, on megablocks made by hand. */
 #include "heap/Inventory.h"
 #include "heap/Index.h"
 
@@ -83,7 +83,7 @@ static int tearDown(void **state)
     return 0;
 }
 
-static Heap *survey(Fixture *fixture)
+static Heap *readFixture(Fixture *fixture)
 {
     const Mapping mappings[] = {
         {addresses[0], addresses[0] + MEGABLOCK_BYTES, .readable = true},
@@ -97,9 +97,9 @@ static Heap *survey(Fixture *fixture)
     return fixture->heap;
 }
 
-static const BlockGroup *surveyedGroup(Fixture *fixture, size_t number)
+static const BlockGroup *groupAsRead(Fixture *fixture, size_t number)
 {
-    const Heap *heap = fixture->heap ? fixture->heap : survey(fixture);
+    const Heap *heap = fixture->heap ? fixture->heap : readFixture(fixture);
     if (!heap || number >= heap->groups.count)
         abort();
     return &heap->groups.items[number];
@@ -107,7 +107,7 @@ static const BlockGroup *surveyedGroup(Fixture *fixture, size_t number)
 
 static void assertRefused(Fixture *fixture, const char *reason)
 {
-    assert_null(survey(fixture));
+    assert_null(readFixture(fixture));
     assert_non_null(strstr(fixture->error.message, reason));
 }
 
@@ -117,22 +117,22 @@ static void everyGroupGetsItsOwner(void **state)
                                  OWNER_LOST,    OWNER_FREE,    OWNER_LARGE};
     uint64_t blocks = 0;
     for (size_t i = 0; i < COUNT_OF(owners); i++) {
-        assert_int_equal(surveyedGroup(*state, i)->owner, owners[i]);
-        blocks += countedBlocks(surveyedGroup(*state, i));
+        assert_int_equal(groupAsRead(*state, i)->owner, owners[i]);
+        blocks += countedBlocks(groupAsRead(*state, i));
     }
     assert_int_equal(blocks, MEGABLOCKS * USABLE_BLOCKS);
 }
 
 static void nurseryIsEmptyAfterItsCurrentBlock(void **state)
 {
-    assert_int_equal(surveyedGroup(*state, 0)->free, surveyedGroup(*state, 0)->start + 64);
-    assert_int_equal(surveyedGroup(*state, 1)->free, surveyedGroup(*state, 1)->start);
+    assert_int_equal(groupAsRead(*state, 0)->free, groupAsRead(*state, 0)->start + 64);
+    assert_int_equal(groupAsRead(*state, 1)->free, groupAsRead(*state, 1)->start);
 }
 
 static void freeGroupOffTheFreeListsIsLost(void **state)
 {
     ((Fixture *)*state)->inventory.freeByMark = false;
-    assert_int_equal(surveyedGroup(*state, 4)->owner, OWNER_LOST);
+    assert_int_equal(groupAsRead(*state, 4)->owner, OWNER_LOST);
 }
 
 static void guessYieldsToACertainOwner(void **state)
@@ -140,7 +140,7 @@ static void guessYieldsToACertainOwner(void **state)
     Inventory *inventory = &((Fixture *)*state)->inventory;
     INVENTORY_ADD(inventory, lists, inventory->lists.items[0]);
     inventory->lists.items[0] = (BlockList){"stale", at(0, 5), OWNER_RUNTIME, .guessed = true};
-    assert_int_equal(surveyedGroup(*state, 1)->owner, OWNER_NURSERY);
+    assert_int_equal(groupAsRead(*state, 1)->owner, OWNER_NURSERY);
 }
 
 static void circularListIsRefused(void **state)
@@ -178,7 +178,7 @@ static void unsettledRuntimeLosesNothing(void **state)
     Fixture *fixture = *state;
     fixture->inventory.unsettled = "it was running";
     fixture->inventory.lists.items[1].blocks++;
-    assert_int_equal(surveyedGroup(fixture, 3)->owner, OWNER_UNCHECKED);
+    assert_int_equal(groupAsRead(fixture, 3)->owner, OWNER_UNCHECKED);
     assert_string_equal(fixture->heap->unchecked, "it was running");
 }
 

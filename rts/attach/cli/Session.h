@@ -1,7 +1,7 @@
 /* `rtscope run` and `rtscope attach`, from the first ptrace to the report. */
 #pragma once
 
-#include "attach/cli/Arguments.h"
+#include "attach/Arguments.h"
 #include "report/ProcessFacts.h"
 
 typedef struct Outcome {

@@ -43,10 +43,3 @@ bool coreReadStored(const CoreImage *image, Addr address, void *buffer, size_t s
 
 /* Gives each range its file. Fails if the executable or a Haskell library cannot be had. */
 bool coreFindFiles(CoreImage *image, const char *exe, Error *error);
-
-/* clang-format off */
-/* Where each of Registers.others lies in the kernel's record. */
-#define OTHER_REGISTERS(X) \
-    X(0, rax) X(1, rbx) X(2, rcx) X(3, rdx) X(4, rsi) X(5, rdi) X(6, r8) X(7, r9) X(8, r10) \
-    X(9, r11) X(10, r12) X(11, r13) X(12, r14) X(13, r15)
-/* clang-format on */

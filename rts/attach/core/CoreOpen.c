@@ -172,16 +172,12 @@ static void releaseImage(void *source)
 static bool addThread(CoreImage *image, const char *bytes, size_t size, Error *error)
 {
     struct elf_prstatus status;
-    struct user_regs_struct from;
+    KernelRegisters from;
     if (size != sizeof status)
         return failDamaged(error, "a thread's registers do not parse");
     memcpy(&status, bytes, sizeof status);
     memcpy(&from, status.pr_reg, sizeof from);
-    Registers to = {.rip = from.rip, .rsp = from.rsp, .rbp = from.rbp};
-#define COPY(index, name) to.others[index] = from.name;
-    OTHER_REGISTERS(COPY)
-#undef COPY
-    return VECTOR_PUSH(image->threads, to) || failNoMemory(error);
+    return VECTOR_PUSH(image->threads, registersFromKernel(&from)) || failNoMemory(error);
 }
 
 /* A count and a page size; a start, an end and a page offset for each file; then their names. */
@@ -306,10 +302,10 @@ static bool readHeaders(CoreImage *image, Elf *elf, uint64_t size, Error *error)
     if (file.e_type != ET_CORE)
         return failWith(
             error, "not a core file, but a program or library; name the executable with --exe");
-    if (file.e_machine != EM_X86_64 || file.e_ident[EI_CLASS] != ELFCLASS64 ||
+    if (file.e_machine != ARCH_ELF_MACHINE || file.e_ident[EI_CLASS] != ELFCLASS64 ||
         file.e_ident[EI_DATA] != ELFDATA2LSB)
-        return failWith(error,
-                        "the core is not of an x86-64 process, the only kind that rtscope reads");
+        return failWith(error, "the core is not of an " ARCH_NAME
+                               " process, the only kind that rtscope reads");
     size_t count = 0;
     if (!checkWhole(elf, &file, size, &count, error))
         return false;

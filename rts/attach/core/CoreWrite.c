@@ -33,10 +33,7 @@ static void putNote(FILE *out, const char *owner, uint32_t type, const void *byt
 
 static void putThread(FILE *out, int number, const Registers *from)
 {
-    struct user_regs_struct to = {.rip = from->rip, .rsp = from->rsp, .rbp = from->rbp};
-#define COPY(index, name) to.name = from->others[index];
-    OTHER_REGISTERS(COPY)
-#undef COPY
+    KernelRegisters to = registersToKernel(from);
     struct elf_prstatus status;
     memset(&status, 0, sizeof status);
     status.pr_pid = number;
@@ -109,7 +106,7 @@ static off_t writeHeaders(Elf *elf, const Contents *contents)
         return -1;
     file->e_ident[EI_DATA] = ELFDATA2LSB;
     file->e_type = ET_CORE;
-    file->e_machine = EM_X86_64;
+    file->e_machine = ARCH_ELF_MACHINE;
     file->e_version = EV_CURRENT;
     off_t at = elf_update(elf, ELF_C_NULL);
     headers[0] = (Elf64_Phdr){.p_type = PT_NOTE,

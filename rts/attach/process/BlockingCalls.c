@@ -39,8 +39,8 @@
 
 /* Results that only a tracer sees. */
 enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_THROUGH_BLOCK = 516 };
-/* The major number of /dev/zero and /dev/urandom, and the code segment of a 64-bit program. */
-enum { MEMORY_DEVICES = 1, NATIVE_SEGMENT = 0x33 };
+/* The major number of /dev/zero and /dev/urandom. */
+enum { MEMORY_DEVICES = 1 };
 
 /* A thread that has run between two looks this close together began its call a moment ago. */
 static const double RECENT_SECONDS = 0.05;
@@ -66,19 +66,19 @@ typedef struct CallKind {
 } CallKind;
 
 static const CallKind CALLS[] = {
-    {SYS_select, .effect = EFFECT_NONE},
+    {OLD_SYS_SELECT, .effect = EFFECT_NONE},
     {SYS_pselect6, .effect = EFFECT_NONE},
     {SYS_ppoll, .effect = EFFECT_NONE},
-    {SYS_pause, .effect = EFFECT_NONE},
+    {OLD_SYS_PAUSE, .effect = EFFECT_NONE},
     {SYS_rt_sigsuspend, .effect = EFFECT_NONE},
     {SYS_wait4, .effect = EFFECT_NONE},
     {SYS_waitid, .effect = EFFECT_NONE},
     {SYS_restart_syscall, .effect = EFFECT_NONE},
     {SYS_futex, EFFECT_RESTART_CALL, .timeout = 4},
-    {SYS_poll, EFFECT_RESTART_CALL, .timeout = 3},
+    {OLD_SYS_POLL, EFFECT_RESTART_CALL, .timeout = 3},
     {SYS_nanosleep, .effect = EFFECT_RESTART_CALL},
     {SYS_clock_nanosleep, .effect = EFFECT_RESTART_CALL},
-    {SYS_epoll_wait, EFFECT_EINTR, .timeout = 4},
+    {OLD_SYS_EPOLL_WAIT, EFFECT_EINTR, .timeout = 4},
     {SYS_epoll_pwait, EFFECT_EINTR, .timeout = 4},
     {SYS_epoll_pwait2, .effect = EFFECT_EINTR},
     {SYS_rt_sigtimedwait, .effect = EFFECT_EINTR},
@@ -106,18 +106,10 @@ static const CallKind CALLS[] = {
 
 static const CallKind *kindOf(const Tracee *tracee)
 {
-    for (size_t i = 0; tracee->regs.cs == NATIVE_SEGMENT && i < COUNT_OF(CALLS); i++)
-        if (tracee->regs.orig_rax == (uint64_t)CALLS[i].number)
+    for (size_t i = 0; runsNativeCode(&tracee->regs) && i < COUNT_OF(CALLS); i++)
+        if (CALL_NUMBER(tracee->regs) == (uint64_t)CALLS[i].number)
             return &CALLS[i];
     return NULL;
-}
-
-/* Counted from 1. */
-static unsigned long long *argument(struct user_regs_struct *regs, int number)
-{
-    unsigned long long *arguments[] = {&regs->rdi, &regs->rsi, &regs->rdx,
-                                       &regs->r10, &regs->r8,  &regs->r9};
-    return arguments[number - 1];
 }
 
 static bool isFiltered(const Tracee *tracee)
@@ -136,9 +128,10 @@ static Descriptor descriptorOfCall(const Tracee *tracee)
 {
     Descriptor found = {0};
     char path[64], protocol[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/fdinfo/%d", tracee->tid, (int)tracee->regs.rdi);
+    snprintf(path, sizeof path, "/proc/%d/fdinfo/%d", tracee->tid,
+             (int)CALL_ARGUMENT(tracee->regs, 1));
     found.blocks = !(hostNumber(path, "flags:", 8, 0) & O_NONBLOCK);
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", tracee->tid, (int)tracee->regs.rdi);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tracee->tid, (int)CALL_ARGUMENT(tracee->regs, 1));
     found.known = stat(path, &found.status) == 0;
     if (found.known && S_ISSOCK(found.status.st_mode))
         getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
@@ -150,7 +143,7 @@ static bool waitsForever(Tracee *tracee, const CallKind *kind)
 {
     if (!kind->timeout)
         return false;
-    uint64_t timeout = *argument(&tracee->regs, kind->timeout);
+    uint64_t timeout = *callArgument(&tracee->regs, kind->timeout);
     return kind->number == SYS_futex ? timeout == 0 : (int)timeout < 0;
 }
 
@@ -168,7 +161,7 @@ static Effect effectOnRead(const Tracee *tracee)
 static Effect effectOnCall(Tracee *tracee)
 {
     const CallKind *kind = kindOf(tracee);
-    if ((long)tracee->regs.orig_rax < 0) /* it waits for a page, in no call */
+    if ((long)CALL_NUMBER(tracee->regs) < 0) /* it waits for a page, in no call */
         return EFFECT_NONE;
     if (!kind)
         return EFFECT_UNKNOWN;
@@ -178,7 +171,7 @@ static Effect effectOnCall(Tracee *tracee)
         return isFiltered(tracee) ? EFFECT_EINTR : EFFECT_NONE;
     if (kind->receives && !kind->flags)
         return effectOnRead(tracee);
-    if (kind->receives && !(*argument(&tracee->regs, kind->flags) & MSG_WAITALL))
+    if (kind->receives && !(*callArgument(&tracee->regs, kind->flags) & MSG_WAITALL))
         return EFFECT_EINTR;
     return kind->effect;
 }
@@ -194,13 +187,15 @@ static Sighting readCall(Tracee *tracee)
     ssize_t length = fd >= 0 ? read(fd, text, sizeof text - 1) : -1;
     if (fd >= 0)
         close(fd);
-    struct user_regs_struct r = {.cs = NATIVE_SEGMENT};
+    KernelRegisters r = NATIVE_REGISTERS;
     long number = -1;
-    int count = sscanf(text, "%ld %llx %llx %llx %llx %llx %llx %llx %llx", &number, &r.rdi, &r.rsi,
-                       &r.rdx, &r.r10, &r.r8, &r.r9, &r.rsp, &r.rip);
+    int count =
+        sscanf(text, "%ld %llx %llx %llx %llx %llx %llx %llx %llx", &number, &CALL_ARGUMENT(r, 1),
+               &CALL_ARGUMENT(r, 2), &CALL_ARGUMENT(r, 3), &CALL_ARGUMENT(r, 4),
+               &CALL_ARGUMENT(r, 5), &CALL_ARGUMENT(r, 6), &STACK_POINTER(r), &PROGRAM_COUNTER(r));
     if (length > 0 && count < 1)
         return SEEN_RUNNING;
-    r.orig_rax = number;
+    CALL_NUMBER(r) = number;
     tracee->regs = r;
     return length > 0 ? SEEN_IN_CALL : SEEN_NOTHING;
 }
@@ -245,27 +240,28 @@ bool callIsSleep(const Tracee *tracee)
 
 bool callWillRestart(const Tracee *tracee)
 {
-    long result = (long)tracee->regs.rax;
-    return (long)tracee->regs.orig_rax >= 0 && result <= -RESTART_FIRST &&
+    long result = (long)CALL_RESULT(tracee->regs);
+    return (long)CALL_NUMBER(tracee->regs) >= 0 && result <= -RESTART_FIRST &&
            result >= -RESTART_THROUGH_BLOCK;
 }
 
 uint64_t callToRestart(const Tracee *tracee)
 {
-    return (long)tracee->regs.rax == -RESTART_THROUGH_BLOCK ? SYS_restart_syscall
-                                                            : tracee->regs.orig_rax;
+    return (long)CALL_RESULT(tracee->regs) == -RESTART_THROUGH_BLOCK ? SYS_restart_syscall
+                                                                     : CALL_NUMBER(tracee->regs);
 }
 
 bool callRestartsTimeout(const Tracee *tracee)
 {
     const CallKind *kind = kindOf(tracee);
-    return kind && kind->effect != EFFECT_NONE && (long)tracee->regs.rax == -RESTART_UNLESS_HANDLED;
+    return kind && kind->effect != EFFECT_NONE &&
+           (long)CALL_RESULT(tracee->regs) == -RESTART_UNLESS_HANDLED;
 }
 
 bool callNeedsRestart(const Tracee *tracee)
 {
     const CallKind *kind = kindOf(tracee);
-    long result = (long)tracee->regs.rax;
+    long result = (long)CALL_RESULT(tracee->regs);
     if (!kind || kind->effect == EFFECT_NONE)
         return false;
     return kind->effect == EFFECT_RESTART_CALL
@@ -277,7 +273,7 @@ void callRestart(Tracee *tracee)
 {
     if (!callNeedsRestart(tracee))
         return;
-    tracee->regs.rax = -RESTART_UNLESS_HANDLED;
+    CALL_RESULT(tracee->regs) = -RESTART_UNLESS_HANDLED;
     ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->regs);
 }
 
@@ -292,7 +288,7 @@ static bool isIgnored(pid_t tid, int signal)
 /* Whether the call, left alone, returns only once all its bytes are moved. */
 static bool movesAllOrFails(Tracee *tracee, const CallKind *kind)
 {
-    uint64_t flags = kind->flags ? *argument(&tracee->regs, kind->flags) : 0;
+    uint64_t flags = kind->flags ? *callArgument(&tracee->regs, kind->flags) : 0;
     if (kind->number == SYS_getrandom)
         return true;
     Descriptor file = descriptorOfCall(tracee);
@@ -331,17 +327,17 @@ static size_t readRemainingParts(Proc proc, Addr list, size_t count, uint64_t do
 static void finishVector(Tracer *tracer, Tracee *tracee, const CallKind *kind)
 {
     Proc proc = tracerProc(tracer);
-    struct user_regs_struct call = tracee->regs;
-    unsigned long long *data = argument(&call, kind->data),
-                       *count = argument(&call, kind->data + 1);
+    KernelRegisters call = tracee->regs;
+    unsigned long long *data = callArgument(&call, kind->data),
+                       *count = callArgument(&call, kind->data + 1);
     struct msghdr given = {.msg_iov = (void *)*data, .msg_iovlen = *count};
     Remainder rest = {0};
     /* Descriptors that are received end a message early, and those that are sent went first. */
     if (kind->buffer == BUFFER_MESSAGE &&
         (!procRead(proc, *data, &given, sizeof given) || (kind->receives && given.msg_controllen)))
         return;
-    size_t left =
-        readRemainingParts(proc, (Addr)given.msg_iov, given.msg_iovlen, call.rax, rest.parts);
+    size_t left = readRemainingParts(proc, (Addr)given.msg_iov, given.msg_iovlen, CALL_RESULT(call),
+                                     rest.parts);
     size_t size = offsetof(Remainder, parts) + left * sizeof *rest.parts;
     Addr at = injectScratch(tracee, size), parts = at + offsetof(Remainder, parts);
     rest.message = (struct msghdr){.msg_iov = (void *)parts, .msg_iovlen = left};
@@ -353,20 +349,20 @@ static void finishVector(Tracer *tracer, Tracee *tracee, const CallKind *kind)
 
 static void finishFlat(Tracer *tracer, Tracee *tracee, const CallKind *kind)
 {
-    struct user_regs_struct call = tracee->regs;
-    unsigned long long *count = argument(&call, kind->data + 1);
-    if (call.rax >= *count || !movesAllOrFails(tracee, kind))
+    KernelRegisters call = tracee->regs;
+    unsigned long long *count = callArgument(&call, kind->data + 1);
+    if (CALL_RESULT(call) >= *count || !movesAllOrFails(tracee, kind))
         return;
-    *count -= call.rax;
+    *count -= CALL_RESULT(call);
     if (kind->buffer == BUFFER_FLAT) /* sendfile has moved its own offset */
-        *argument(&call, kind->data) += call.rax;
+        *callArgument(&call, kind->data) += CALL_RESULT(call);
     injectRestOfCall(tracer, tracee, &call, NULL, 0);
 }
 
 void callFinishTransfer(Tracer *tracer, Tracee *tracee, int signal)
 {
     const CallKind *kind = kindOf(tracee);
-    if (!kind || !kind->buffer || (long)tracee->regs.rax <= 0 || tracer->tree->passive ||
+    if (!kind || !kind->buffer || (long)CALL_RESULT(tracee->regs) <= 0 || tracer->tree->passive ||
         (signal && !isIgnored(tracee->tid, signal)))
         return;
     if (kind->buffer == BUFFER_VECTOR || kind->buffer == BUFFER_MESSAGE)

@@ -1,4 +1,4 @@
-/* The stubs of Stubs.S go in the padding between the end of a code segment and the end of its
+/* The stubs of Stubs.h go in the padding between the end of a code segment and the end of its
  * page, which nothing uses. They stay there: a thread may be in one when we leave.
  *
  * Note [A clone that cleans up after itself]
@@ -31,8 +31,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { SYSCALL_BYTES = 2 };
-
 Addr injectCallStubs(Tracer *tracer)
 {
     Proc proc = tracerProc(tracer);
@@ -54,26 +52,19 @@ static Addr addressOf(const Tracer *tracer, const char *label)
     return tracer->callStubs + (label - callStubs);
 }
 
-/* What a stub pops as it returns. It lies just below the thread's red zone. */
-typedef struct SavedFrame {
-    uint64_t mask, rax, rdi, rsi, rdx, r10, r9, rcx, r11, flags, rip;
-} SavedFrame;
-
-static SavedFrame frameOf(const Tracee *tracee, uint64_t mask)
+static StubFrame frameOf(const Tracee *tracee, uint64_t mask)
 {
-    const struct user_regs_struct *r = &tracee->regs;
-    SavedFrame frame = {mask,  r->rax, r->rdi, r->rsi,    r->rdx, r->r10,
-                        r->r9, r->rcx, r->r11, r->eflags, r->rip};
+    KernelRegisters regs = tracee->regs;
     if (callWillRestart(tracee)) {
-        frame.rax = callToRestart(tracee);
-        frame.rip -= SYSCALL_BYTES;
+        NEXT_CALL_NUMBER(regs) = callToRestart(tracee);
+        PROGRAM_COUNTER(regs) -= SYSCALL_INSTRUCTION_BYTES;
     }
-    return frame;
+    return stubFrameOf(&regs, mask);
 }
 
 static Addr frameAddress(const Tracee *tracee)
 {
-    return tracee->regs.rsp - RED_ZONE - sizeof(SavedFrame);
+    return STACK_POINTER(tracee->regs) - RED_ZONE - sizeof(StubFrame);
 }
 
 Addr injectScratch(const Tracee *tracee, size_t size)
@@ -81,46 +72,47 @@ Addr injectScratch(const Tracee *tracee, size_t size)
     return frameAddress(tracee) - size;
 }
 
-void injectRestOfCall(Tracer *tracer, Tracee *tracee, const struct user_regs_struct *call,
+void injectRestOfCall(Tracer *tracer, Tracee *tracee, const KernelRegisters *call,
                       const void *scratch, size_t size)
 {
     Proc proc = tracerProc(tracer);
-    SavedFrame frame = frameOf(tracee, 0);
-    struct user_regs_struct regs = *call;
+    StubFrame frame = frameOf(tracee, 0);
+    KernelRegisters regs = *call;
     Addr frameAt = frameAddress(tracee), scratchAt = injectScratch(tracee, size);
-    regs.rsp = scratchAt - sizeof frameAt;
-    if (!injectCallStubs(tracer) || !procWrite(proc, regs.rsp, &frameAt, sizeof frameAt) ||
+    STACK_POINTER(regs) = scratchAt - sizeof frameAt;
+    if (!injectCallStubs(tracer) ||
+        !procWrite(proc, STACK_POINTER(regs), &frameAt, sizeof frameAt) ||
         (size > 0 && !procWrite(proc, scratchAt, scratch, size)) ||
         !procWrite(proc, frameAt, &frame, sizeof frame))
         return;
-    regs.rip = addressOf(tracer, restOfCallStub);
-    regs.rax = call->orig_rax;
-    regs.orig_rax = -1;
+    PROGRAM_COUNTER(regs) = addressOf(tracer, restOfCallStub);
+    NEXT_CALL_NUMBER(regs) = CALL_NUMBER(*call);
+    CALL_NUMBER(regs) = -1;
     if (ptrace(PTRACE_SETREGS, tracee->tid, 0, &regs) == 0)
         tracee->regs = regs;
 }
 
 static bool enterStub(const Tracer *tracer, Tracee *tracee, uint64_t mask, uint64_t cloneFlags)
 {
-    SavedFrame frame = frameOf(tracee, mask);
-    struct user_regs_struct regs = tracee->regs;
+    StubFrame frame = frameOf(tracee, mask);
+    KernelRegisters regs = tracee->regs;
     uint64_t everySignal = UINT64_MAX;
-    regs.rsp = frameAddress(tracee);
-    regs.rip = addressOf(tracer, cloneStubReturn);
-    regs.orig_rax = -1;
-    regs.r9 = cloneFlags;
-    if (!procWrite(tracerProc(tracer), regs.rsp, &frame, sizeof frame) ||
+    STACK_POINTER(regs) = frameAddress(tracee);
+    PROGRAM_COUNTER(regs) = addressOf(tracer, cloneStubReturn);
+    CALL_NUMBER(regs) = -1;
+    CLONE_STUB_FLAGS(regs) = cloneFlags;
+    if (!procWrite(tracerProc(tracer), STACK_POINTER(regs), &frame, sizeof frame) ||
         ptrace(PTRACE_SETREGS, tracee->tid, 0, &regs) != 0 ||
         ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof everySignal, &everySignal) != 0)
         return false;
-    regs.rip = addressOf(tracer, cloneStub);
+    PROGRAM_COUNTER(regs) = addressOf(tracer, cloneStub);
     return ptrace(PTRACE_SETREGS, tracee->tid, 0, &regs) == 0;
 }
 
 /* Returns the helper, or 0. A thread that we cannot put back returns by itself. */
 static pid_t startHelper(Tracer *tracer, Tracee *tracee, uint64_t cloneFlags)
 {
-    struct user_regs_struct saved = tracee->regs;
+    KernelRegisters saved = tracee->regs;
     uint64_t mask;
     pid_t helper = 0;
     if (ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof mask, &mask) != 0 ||
@@ -132,8 +124,8 @@ static pid_t startHelper(Tracer *tracer, Tracee *tracee, uint64_t cloneFlags)
     if (!tracerPark(tracer, tracee))
         return helper;
     /* First to where it starts no helper, since a helper must be born with signals blocked. */
-    tracee->regs.rip = addressOf(tracer, cloneStubReturn);
-    tracee->regs.orig_rax = -1;
+    PROGRAM_COUNTER(tracee->regs) = addressOf(tracer, cloneStubReturn);
+    CALL_NUMBER(tracee->regs) = -1;
     if (ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->regs) == 0 &&
         ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof mask, &mask) == 0 &&
         ptrace(PTRACE_SETREGS, tracee->tid, 0, &saved) == 0)
@@ -179,13 +171,13 @@ static Tracee *chooseThread(const Tracer *tracer)
     Tracee *sleeper = NULL;
     for (size_t i = 0; i < tracer->tracees.count; i++) {
         Tracee *tracee = tracer->tracees.items[i];
-        uint64_t call = tracee->regs.orig_rax;
+        uint64_t call = CALL_NUMBER(tracee->regs);
         if (!tracee->member || tracee->gone || tracee->exiting || tracee->leftInCall)
             continue;
         if (tracee->stop == STOP_TRAP || tracee->stop == STOP_RETURN)
             return tracee;
-        if (!sleeper && (call == SYS_futex || call == SYS_select || call == SYS_pselect6 ||
-                         call == SYS_poll || call == SYS_restart_syscall))
+        if (!sleeper && (call == SYS_futex || call == OLD_SYS_SELECT || call == SYS_pselect6 ||
+                         call == OLD_SYS_POLL || call == SYS_restart_syscall))
             sleeper = tracee;
     }
     return sleeper;

@@ -19,5 +19,5 @@ pid_t injectClone(Tracer *tracer, Tracee *preferred);
 Addr injectScratch(const Tracee *tracee, size_t size);
 /* For a thread that is stopped after a call which returned a count. It makes the same call again,
  * with the arguments in `call`, and then goes on with the sum of the two counts. */
-void injectRestOfCall(Tracer *tracer, Tracee *tracee, const struct user_regs_struct *call,
+void injectRestOfCall(Tracer *tracer, Tracee *tracee, const KernelRegisters *call,
                       const void *scratch, size_t size);

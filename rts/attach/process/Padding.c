@@ -13,7 +13,7 @@ bool moduleRead(Proc proc, const Region *region, Module *module)
     Addr start = region->mapping.start;
     if (!region->ofCodeFile || region->mapping.offset != 0 ||
         !procRead(proc, start, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != EM_X86_64 ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != ARCH_ELF_MACHINE ||
         header.e_phnum > MAX_SEGMENTS ||
         !procRead(proc, start + header.e_phoff, module->segments,
                   header.e_phnum * sizeof(Elf64_Phdr)))

@@ -1,6 +1,7 @@
 #include "attach/process/Proc.h"
 
 #include "base/Host.h"
+#include "base/ProcMaps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -224,28 +225,17 @@ static int openMappedFile(pid_t pid, const Mapping *mapping)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-static bool addRegion(AddressSpace *space, char *line)
+static bool readRegions(AddressSpace *space, FILE *maps)
 {
-    Region region = {.fd = -1};
-    Mapping *mapping = &region.mapping;
-    char modes[5];
-    unsigned major, minor;
-    int nameAt = 0;
-    line[strcspn(line, "\n")] = '\0';
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-               &mapping->start, &mapping->end, modes, &mapping->offset, &major, &minor,
-               &region.inode, &nameAt) != 7)
-        return true;
-    size_t count = space->regions.count;
-    if (count && mapping->start < space->regions.items[count - 1].mapping.end)
-        return true; /* a running process changed its mappings between two reads */
-    mapping->readable = modes[0] == 'r';
-    mapping->writable = modes[1] == 'w';
-    mapping->executable = modes[2] == 'x';
-    mapping->name = poolString(&space->pool, line + nameAt);
-    region.shared = modes[3] == 's';
-    region.device = (uint64_t)major << 32 | minor;
-    return VECTOR_PUSH(space->regions, region);
+    MapsEntries entries = {0};
+    bool ok = procMapsRead(maps, &space->pool, &entries);
+    for (size_t i = 0; ok && i < entries.count; i++) {
+        const MapsEntry *entry = &entries.items[i];
+        ok = VECTOR_PUSH(space->regions, (Region){entry->mapping, entry->device, entry->inode,
+                                                  entry->shared, .fd = -1});
+    }
+    free(entries.items);
+    return ok;
 }
 
 static bool openCodeFiles(AddressSpace *space, pid_t pid, CodeFiles *files)
@@ -277,12 +267,7 @@ bool spaceRead(AddressSpace *space, Proc proc, CodeFiles *files, Error *error)
     FILE *maps = streamOf(openOrReuse(pid, "maps", proc.maps));
     if (!maps)
         return failWith(error, "cannot read /proc/%d/maps: %s", pid, strerror(errno));
-    char *line = NULL;
-    size_t capacity = 0;
-    bool ok = true;
-    while (ok && getline(&line, &capacity, maps) > 0)
-        ok = addRegion(space, line);
-    free(line);
+    bool ok = readRegions(space, maps);
     fclose(maps);
     ok = (ok && openCodeFiles(space, pid, files) && !space->pool.failed) || failNoMemory(error);
     if (ok && space->regions.count == 0)

@@ -1,7 +1,7 @@
 /* Which processes of a run are the user's programs, and which only build or start them. */
 #pragma once
 
-#include "attach/cli/Arguments.h"
+#include "attach/Arguments.h"
 #include "base/Pool.h"
 
 #include <sys/types.h>

@@ -212,8 +212,9 @@ bool traceeMadeThread(const Tracer *tracer, const Tracee *tracee)
 
 bool traceeIsCopyOfParent(const Tracee *tracee)
 {
-    const struct user_regs_struct *call = &tracee->regs;
-    return call->orig_rax == SYS_fork || (call->orig_rax == SYS_clone && !(call->rdi & CLONE_VM));
+    const KernelRegisters *call = &tracee->regs;
+    return CALL_NUMBER(*call) == OLD_SYS_FORK ||
+           (CALL_NUMBER(*call) == SYS_clone && !(CALL_ARGUMENT(*call, 1) & CLONE_VM));
 }
 
 Tracee *treeAdopt(TraceTree *tree, Tracer **adopted)

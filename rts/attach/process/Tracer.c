@@ -89,7 +89,8 @@ static Stop classify(const Tracee *tracee, int code)
         return STOP_EXIT;
     default:
         if (code == (SIGTRAP | 0x80))
-            return !tracee->inCall && (long)tracee->regs.rax == -ENOSYS ? STOP_ENTRY : STOP_RETURN;
+            return !tracee->inCall && (long)CALL_RESULT(tracee->regs) == -ENOSYS ? STOP_ENTRY
+                                                                                 : STOP_RETURN;
         return STOP_NONE;
     }
 }
@@ -187,7 +188,8 @@ static void interrupt(Tracee *tracee)
 static void resume(Tracer *tracer, Tracee *tracee)
 {
     if (tracee->clone) {
-        if (tracee->dismissed || tracee->stop != STOP_ENTRY || tracee->regs.orig_rax != SYS_exit)
+        if (tracee->dismissed || tracee->stop != STOP_ENTRY ||
+            CALL_NUMBER(tracee->regs) != SYS_exit)
             resumeWith(tracee, PTRACE_SYSCALL, 0);
     } else if (!tracee->member) {
         tracerDetach(tracee);

@@ -11,7 +11,6 @@
 #include "attach/process/Proc.h"
 
 #include <signal.h>
-#include <sys/user.h>
 
 typedef enum Stop {
     STOP_NONE,
@@ -27,7 +26,7 @@ typedef enum Stop {
 typedef struct Tracee {
     pid_t tid;
     Stop stop;
-    struct user_regs_struct regs; /* at its last stop; of a left thread, what /proc shows */
+    KernelRegisters regs; /* at its last stop; of a left thread, what /proc shows */
     unsigned long message;
     double queuedSeconds; /* as procQueuedSeconds last said */
     bool fresh;           /* tracerNext has yet to return this stop */

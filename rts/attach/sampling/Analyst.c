@@ -54,7 +54,7 @@ struct Analyst {
     bool hurried;
 
     unsigned samples, refusals;
-    LowMemory shortage;
+    LowMemory lowMemory;
     Error lastFailure, outputFailure; /* empty if there was none */
     const char *notes[MAX_NOTES];     /* the caller's own, until the end */
     size_t noteCount;
@@ -106,7 +106,7 @@ static bool fetch(Analyst *analyst, Job *job, Heap *heap)
 static bool analyse(Analyst *analyst, Job *job, Error *error)
 {
     if (job->lackedBytes > 0)
-        return lowMemoryCheckBlocks(&analyst->shortage, recorderStudy(analyst->recorder), job,
+        return lowMemoryCheckBlocks(&analyst->lowMemory, recorderStudy(analyst->recorder), job,
                                     error);
     Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
     if (!heap && (job->settled || job->facts.moment != MOMENT_RUNNING))
@@ -369,8 +369,8 @@ bool analystFinish(Analyst *analyst, const ProcessFacts *facts, size_t *findings
         return false;
     for (size_t i = 0; i < analyst->noteCount; i++)
         studyNote(recorderStudy(analyst->recorder), analyst->notes[i]);
-    lowMemoryExplain(&analyst->shortage, recorderStudy(analyst->recorder));
-    analyst->thread->lackedMemory |= analyst->shortage.count > 0;
+    lowMemoryExplain(&analyst->lowMemory, recorderStudy(analyst->recorder));
+    analyst->thread->lackedMemory |= analyst->lowMemory.count > 0;
     return recorderFinishProcess(analyst->recorder, facts, findings, error) &&
            (!analyst->outputFailure.message[0] ||
             failWith(error, "%s", analyst->outputFailure.message));

@@ -128,14 +128,8 @@ static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
     *count = 0;
     for (size_t i = 0; threads && i < tracer->tracees.count; i++) {
         const Tracee *tracee = tracer->tracees.items[i];
-        const struct user_regs_struct *r = &tracee->regs;
         if (tracee->member && !tracee->gone)
-            threads[(*count)++] =
-                (Registers){r->rip,
-                            r->rsp,
-                            r->rbp,
-                            {r->rax, r->rbx, r->rcx, r->rdx, r->rsi, r->rdi, r->r8, r->r9, r->r10,
-                             r->r11, r->r12, r->r13, r->r14, r->r15}};
+            threads[(*count)++] = registersFromKernel(&tracee->regs);
     }
     return threads;
 }

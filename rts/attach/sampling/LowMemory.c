@@ -10,7 +10,7 @@ static uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
-bool lowMemoryCheckBlocks(LowMemory *shortage, Study *study, const Job *job, Error *error)
+bool lowMemoryCheckBlocks(LowMemory *lowMemory, Study *study, const Job *job, Error *error)
 {
     Heap *heap = heapOpenBlocks(job->target, job->snapshot.memory, error);
     if (!heap)
@@ -21,28 +21,28 @@ bool lowMemoryCheckBlocks(LowMemory *shortage, Study *study, const Job *job, Err
                        ? failWith(error, "the program ended while its blocks were read")
                        : studyBlocks(study, heap, &job->facts, error);
     if (checked) {
-        if (shortage->count++ == 0)
-            shortage->firstCounted = heap->countedBytes;
-        shortage->mostCounted = larger(shortage->mostCounted, heap->countedBytes);
-        shortage->mostLacked = larger(shortage->mostLacked, job->lackedBytes);
+        if (lowMemory->count++ == 0)
+            lowMemory->firstCounted = heap->countedBytes;
+        lowMemory->mostCounted = larger(lowMemory->mostCounted, heap->countedBytes);
+        lowMemory->mostLacked = larger(lowMemory->mostLacked, job->lackedBytes);
     }
     heapClose(heap);
     return checked;
 }
 
-void lowMemoryExplain(const LowMemory *shortage, Study *study)
+void lowMemoryExplain(const LowMemory *lowMemory, Study *study)
 {
     char note[512], rise[64] = "";
-    if (shortage->count == 0)
+    if (lowMemory->count == 0)
         return;
-    if (shortage->mostCounted > shortage->firstCounted + shortage->firstCounted / 10)
-        snprintf(rise, sizeof rise, ", rising to %s", figureBytes(shortage->mostCounted).text);
+    if (lowMemory->mostCounted > lowMemory->firstCounted + lowMemory->firstCounted / 10)
+        snprintf(rise, sizeof rise, ", rising to %s", figureBytes(lowMemory->mostCounted).text);
     snprintf(note, sizeof note,
              "There was not enough memory for a snapshot of %s, so %s of the heap read only its "
              "blocks. The runtime counted %s in them%s, garbage included. Left out there: the "
              "census, growth and every other analysis of objects. For those, raise the limit, or "
              "take a core with gcore and run `rtscope core`",
-             figureBytes(shortage->mostLacked).text, figureOf(shortage->count, "check").text,
-             figureBytes(shortage->firstCounted).text, rise);
+             figureBytes(lowMemory->mostLacked).text, figureOf(lowMemory->count, "check").text,
+             figureBytes(lowMemory->firstCounted).text, rise);
     studyNote(study, note);
 }

@@ -1,7 +1,7 @@
 /* What can still be told of a program whose heap there is no memory to copy. */
 #pragma once
 
-#include "attach/sampling/Analyst.h"
+#include "attach/sampling/Job.h"
 
 /* Zeroed, there has been none. */
 typedef struct LowMemory {
@@ -11,6 +11,6 @@ typedef struct LowMemory {
 } LowMemory;
 
 /* Does a job that has `lackedBytes`. */
-bool lowMemoryCheckBlocks(LowMemory *shortage, Study *study, const Job *job, Error *error);
+bool lowMemoryCheckBlocks(LowMemory *lowMemory, Study *study, const Job *job, Error *error);
 /* Notes what was left out, and how to get it. */
-void lowMemoryExplain(const LowMemory *shortage, Study *study);
+void lowMemoryExplain(const LowMemory *lowMemory, Study *study);

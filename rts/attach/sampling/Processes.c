@@ -229,7 +229,7 @@ static bool guardPrivilege(Processes *processes, Process *process, Tracee *trace
     Capture look = {.tracer = process->tracer};
     bool isHaskell = process->role == ROLE_STUDIED && captureIsHaskell(&look);
     captureFree(&look);
-    if (!permissionExecAgain(tracerProc(process->tracer), tracee->regs.rip)) {
+    if (!permissionExecAgain(tracerProc(process->tracer), PROGRAM_COUNTER(tracee->regs))) {
         failWith(&error,
                  "%.200s %s, but ran without that privilege, since it was traced and cannot be "
                  "read; run rtscope as root, with CAP_SYS_PTRACE",

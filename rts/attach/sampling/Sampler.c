@@ -356,16 +356,17 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
 /* See Note [Landmarks]. */
 static void onSigprocmask(Sampler *sampler, Tracee *tracee)
 {
-    const struct user_regs_struct *regs = &tracee->regs;
-    bool onStack = llabs((long long)(regs->rsi - regs->rsp)) < 1 << 16;
+    const KernelRegisters *regs = &tracee->regs;
+    bool onStack = llabs((long long)(CALL_ARGUMENT(*regs, 2) - STACK_POINTER(*regs))) < 1 << 16;
     bool awaited = sampler->phase == PHASE_EXITING
                        ? sampler->owesExitSample
                        : sampler->seek.active || samplesEveryMajor(sampler);
     if (onStack && sampler->phase == PHASE_EXITING)
         exitOnSigprocmask(sampler, tracee);
-    else if (!onStack && awaited && regs->rdi == SIG_BLOCK)
+    else if (!onStack && awaited && CALL_ARGUMENT(*regs, 1) == SIG_BLOCK)
         onGcStart(sampler, tracee);
-    else if (!onStack && awaited && regs->rdi == SIG_SETMASK && regs->rdx == 0)
+    else if (!onStack && awaited && CALL_ARGUMENT(*regs, 1) == SIG_SETMASK &&
+             CALL_ARGUMENT(*regs, 3) == 0)
         onGcEnd(sampler, tracee);
 }
 
@@ -373,7 +374,7 @@ void samplerOnStop(Sampler *sampler, Tracee *tracee)
 {
     if (!tracee->member)
         return;
-    uint64_t call = tracee->regs.orig_rax;
+    uint64_t call = CALL_NUMBER(tracee->regs);
     bool sampling = sampler->phase == PHASE_RUNNING || sampler->phase == PHASE_EXITING;
     sampler->lastEvent = elapsed(sampler);
     if (sampler->phase == PHASE_LOADING && tracee->stop != STOP_EXIT)

@@ -33,17 +33,19 @@ static void onFinished(Sampler *sampler, Tracee *tracee)
 
 void exitOnSigprocmask(Sampler *sampler, Tracee *tracee)
 {
-    if (tracee->regs.rdi == SIG_BLOCK && pointsAt(sampler, tracee->regs.rsi, 1ull << (SIGTTOU - 1)))
+    if (CALL_ARGUMENT(tracee->regs, 1) == SIG_BLOCK &&
+        pointsAt(sampler, CALL_ARGUMENT(tracee->regs, 2), 1ull << (SIGTTOU - 1)))
         onFinished(sampler, tracee);
 }
 
 void exitOnSigaction(Sampler *sampler, Tracee *tracee)
 {
-    const struct user_regs_struct *regs = &tracee->regs;
-    bool resets = regs->rdx == 0 && pointsAt(sampler, regs->rsi, (uint64_t)SIG_DFL);
-    if (resets && regs->rdi == SIGPIPE && sampler->resetSigint)
+    const KernelRegisters *regs = &tracee->regs;
+    bool resets = CALL_ARGUMENT(*regs, 3) == 0 &&
+                  pointsAt(sampler, CALL_ARGUMENT(*regs, 2), (uint64_t)SIG_DFL);
+    if (resets && CALL_ARGUMENT(*regs, 1) == SIGPIPE && sampler->resetSigint)
         onFinished(sampler, tracee);
-    sampler->resetSigint = resets && regs->rdi == SIGINT;
+    sampler->resetSigint = resets && CALL_ARGUMENT(*regs, 1) == SIGINT;
 }
 
 static void noteMissedExit(Sampler *sampler)

@@ -92,21 +92,22 @@ double startTickForked(Sampler *sampler)
 }
 
 /* Under a limit on address space the range is smaller, but its address is still asked for. */
-static bool reservesHeap(const struct user_regs_struct *call)
+static bool reservesHeap(const KernelRegisters *call)
 {
-    bool placed = call->rdi != 0 && !(call->r10 & MAP_FIXED);
-    return call->orig_rax == SYS_mmap && call->rdx == PROT_NONE && call->r10 & MAP_ANONYMOUS &&
-           call->rsi >= (placed ? 1ull << 25 : 1ull << 30);
+    bool placed = CALL_ARGUMENT(*call, 1) != 0 && !(CALL_ARGUMENT(*call, 4) & MAP_FIXED);
+    return CALL_NUMBER(*call) == SYS_mmap && CALL_ARGUMENT(*call, 3) == PROT_NONE &&
+           CALL_ARGUMENT(*call, 4) & MAP_ANONYMOUS &&
+           CALL_ARGUMENT(*call, 2) >= (placed ? 1ull << 25 : 1ull << 30);
 }
 
 static void onLoadingCall(Sampler *sampler, const Tracee *tracee)
 {
-    bool failed = tracee->regs.rax > -4096ull;
+    bool failed = CALL_RESULT(tracee->regs) > -4096ull;
     sampler->loadingCalls += failed ? 1 : LOADING_FAILURES_PER_CALL;
     bool reserves = !failed && reservesHeap(&tracee->regs);
     if (reserves && sampler->capture.tracer->kept.mem >= 0)
         sampler->tracedFromStart = startRecognise(sampler);
-    else if (reserves && tracee->regs.rdi == GHC_HEAP_START)
+    else if (reserves && CALL_ARGUMENT(tracee->regs, 1) == GHC_HEAP_START)
         giveUpUnseen(sampler);
     else if (sampler->loadingCalls > MAX_LOADING_CALLS * LOADING_FAILURES_PER_CALL)
         samplerEnter(sampler, PHASE_FOREIGN);

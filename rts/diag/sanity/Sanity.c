@@ -504,7 +504,7 @@ static void reportEdges(Checker *checker)
 
 /* A static closure counts as being in the oldest generation. A CAF that is a root needs no entry.
  */
-static void survey(Checker *checker)
+static void indexGroupsAndRemembered(Checker *checker)
 {
     const Heap *heap = checker->heap;
     uint64_t blocks = blockOf(heapCells(heap));
@@ -542,7 +542,7 @@ bool checkSanity(Heap *heap, Pool *pool, Sanity *sanity, Error *error)
                      !checker.interior || !sanity->faults ||
                      !workStackOpen(&checker.work, WORK_STACK, cells);
     if (!checker.failed) {
-        survey(&checker);
+        indexGroupsAndRemembered(&checker);
         traverse(&checker);
         checkOverlaps(&checker);
         reportEdges(&checker);

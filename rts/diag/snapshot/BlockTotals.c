@@ -14,24 +14,24 @@ static LostGroup describeLost(const Heap *heap, const BlockGroup *group, Pool *p
 
 BlockTotals countBlocks(const Heap *heap, Pool *pool)
 {
-    BlockTotals books = {.megablocks = heap->megablocks.count};
+    BlockTotals totals = {.megablocks = heap->megablocks.count};
     LostGroup *listed = NULL;
     for (size_t i = 0; i < heap->groups.count; i++) {
         const BlockGroup *group = &heap->groups.items[i];
-        books.byOwner[group->owner] += countedBlocks(group);
-        if (group->owner != OWNER_LOST || books.lostGroupCount == MAX_LISTED)
+        totals.byOwner[group->owner] += countedBlocks(group);
+        if (group->owner != OWNER_LOST || totals.lostGroupCount == MAX_LISTED)
             continue;
         listed = listed ? listed : poolAlloc(pool, MAX_LISTED, sizeof *listed);
         if (listed)
-            listed[books.lostGroupCount++] = describeLost(heap, group, pool);
+            listed[totals.lostGroupCount++] = describeLost(heap, group, pool);
     }
-    books.lostGroups = listed;
-    books.lost = books.byOwner[OWNER_LOST];
-    books.unchecked = books.byOwner[OWNER_UNCHECKED];
-    books.free = books.byOwner[OWNER_FREE];
+    totals.lostGroups = listed;
+    totals.lost = totals.byOwner[OWNER_LOST];
+    totals.unchecked = totals.byOwner[OWNER_UNCHECKED];
+    totals.free = totals.byOwner[OWNER_FREE];
     for (int owner = OWNER_FREE + 1; owner < OWNER_COUNT; owner++)
-        books.owned += books.byOwner[owner];
-    if (books.unchecked > 0)
-        books.uncheckedBecause = poolString(pool, heap->unchecked);
-    return books;
+        totals.owned += totals.byOwner[owner];
+    if (totals.unchecked > 0)
+        totals.uncheckedBecause = poolString(pool, heap->unchecked);
+    return totals;
 }

@@ -54,7 +54,7 @@ static bool readImage(Memory *memory, const Mapping *mapping, Image *image)
     *image = (Image){0};
     if (mapping->offset != 0 || !mapping->name[0] || mapping->name[0] == '[' ||
         !memoryRead(memory, mapping->start, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != EM_X86_64)
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != ARCH_ELF_MACHINE)
         return false;
     Addr bias = 0;
     for (unsigned i = 0, loads = 0; i < header.e_phnum; i++) {
@@ -222,6 +222,6 @@ bool ghcRecognise(Memory *memory, GhcBuild *build, Error *error)
     if (memoryExhausted(memory))
         return failNoMemory(error);
     return failAs(error, ERROR_NOT_HASKELL,
-                  "not a Haskell program: it holds no GHC runtime; give an x86-64 "
+                  "not a Haskell program: it holds no GHC runtime; give an " ARCH_NAME " "
                   "executable that GHC built, or a command that runs one");
 }

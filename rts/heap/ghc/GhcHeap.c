@@ -247,7 +247,7 @@ static bool someThreadIsInTheRuntime(const Ghc *ghc)
     size_t count;
     const Registers *threads = memoryThreads(ghc->memory, &count);
     for (size_t i = 0; i < count; i++)
-        if (spanHolds(ghc->target->rtsMap->code, threads[i].rip))
+        if (spanHolds(ghc->target->rtsMap->code, threads[i].pc))
             return true;
     return false;
 }
@@ -285,10 +285,11 @@ static void spareGroupsInTransit(Heap *heap)
     size_t count;
     const Registers *threads = memoryThreads(heap->memory, &count);
     for (size_t i = 0; i < count; i++) {
-        if (!spanHolds(heap->target->rtsMap->code, threads[i].rip))
+        if (!spanHolds(heap->target->rtsMap->code, threads[i].pc))
             continue;
         for (size_t r = 0; r <= COUNT_OF(threads[i].others); r++) {
-            Addr value = r < COUNT_OF(threads[i].others) ? threads[i].others[r] : threads[i].rbp;
+            Addr value =
+                r < COUNT_OF(threads[i].others) ? threads[i].others[r] : threads[i].haskellSp;
             Addr offset = value % MEGABLOCK_BYTES;
             const BlockGroup *group =
                 heapGroupAt(heap, value - offset + offset / DESCRIPTOR_BYTES * BLOCK_BYTES);

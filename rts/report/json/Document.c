@@ -62,21 +62,21 @@ static void putSamples(Builder *b, json_t *document, const Report *report, bool 
         fillSample(b, putObject(b, samples, NULL), &report->samples[i], retainers);
 }
 
-static void putBlocks(Builder *b, json_t *document, const BlockTotals *books)
+static void putBlocks(Builder *b, json_t *document, const BlockTotals *totals)
 {
     json_t *object = putObject(b, document, "blocks");
-    putCount(b, object, "megablocks", books->megablocks);
-    putCount(b, object, "owned", books->owned);
-    putCount(b, object, "free", books->free);
-    putCount(b, object, "lost", books->lost);
-    putCount(b, object, "unchecked", books->unchecked);
-    putString(b, object, "unchecked_because", books->uncheckedBecause);
+    putCount(b, object, "megablocks", totals->megablocks);
+    putCount(b, object, "owned", totals->owned);
+    putCount(b, object, "free", totals->free);
+    putCount(b, object, "lost", totals->lost);
+    putCount(b, object, "unchecked", totals->unchecked);
+    putString(b, object, "unchecked_because", totals->uncheckedBecause);
     json_t *owners = putObject(b, object, "by_owner");
     for (BlockOwner owner = 0; owner < OWNER_COUNT; owner++)
-        putCount(b, owners, ownerKey(owner), books->byOwner[owner]);
+        putCount(b, owners, ownerKey(owner), totals->byOwner[owner]);
     json_t *groups = putArray(b, object, "lost_groups");
-    for (size_t i = 0; i < books->lostGroupCount; i++) {
-        const LostGroup *group = &books->lostGroups[i];
+    for (size_t i = 0; i < totals->lostGroupCount; i++) {
+        const LostGroup *group = &totals->lostGroups[i];
         json_t *row = putObject(b, groups, NULL);
         putAddress(b, row, "descriptor", group->descriptor);
         putCount(b, row, "blocks", group->blocks);

@@ -149,7 +149,7 @@ function megablocks({ megablock_use: use }) {
     [["By owner", view(byOwner, present)], ["Live data", view(byLiveness, [live, rest])]]);
 }
 
-function blockBooks({ blocks }) {
+function blockTotals({ blocks }) {
   if (!blocks.megablocks) return;
   const { body } = section("blocks", "Blocks");
   const unchecked = blocks.unchecked ? ` + ${count(blocks.unchecked)} not checked` : "";
@@ -198,5 +198,5 @@ function blackholeTables({ blackholes }) {
 
 const report = JSON.parse(document.getElementById("data").textContent);
 document.getElementById("nav").append(el("a", { href: "#findings" }, "Findings"));
-for (const draw of [heapOverTime, dominatorTree, structures, fragmentation, megablocks, blockBooks,
+for (const draw of [heapOverTime, dominatorTree, structures, fragmentation, megablocks, blockTotals,
   blackholeTables]) draw(report);

@@ -1,4 +1,4 @@
-#include "attach/cli/Arguments.h"
+#include "attach/Arguments.h"
 
 #include "report/Command.h"
 

@@ -3,16 +3,17 @@
 
 #include "heap/Inventory.h"
 
-typedef struct Survey {
+typedef struct HeapReader {
     Heap *heap;
     const Inventory *inventory;
-    bool misfit; /* something did not add up */
-    Error firstMisfit;
-} Survey;
+    bool mismatch; /* something did not add up */
+    Error firstMismatch;
+} HeapReader;
 
-void surveyMisfit(Survey *survey, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void noteMismatch(HeapReader *reader, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* Fills heap->groups. A group that no list holds is left OWNER_LOST. */
-bool surveyBlocks(Survey *survey, Error *error);
+bool readBlocks(HeapReader *reader, Error *error);
 /* Fills heap->roots and heap->runningStacks. Needs the index. False only if memory ran out. */
-bool surveyRoots(Survey *survey);
+bool readRoots(HeapReader *reader);

@@ -1,0 +1,112 @@
+/* All that is particular to the processor, which is x86-64: its registers, how a system call uses
+ * them, the calls that only it has, and the frame of attach/process/StubsX86_64.S. A port needs
+ * another copy of this file and of that one. */
+#pragma once
+
+#ifndef __x86_64__
+#error "rtscope runs only on x86-64"
+#endif
+
+#define RED_ZONE 128
+#define EXIT_STUB_BYTES 112
+
+#ifndef __ASSEMBLER__
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+#define ARCH_NAME "x86-64"
+#define ARCH_ELF_MACHINE EM_X86_64
+
+/* The general registers of one OS thread. */
+typedef struct Registers {
+    uint64_t pc, sp;
+    uint64_t haskellSp; /* while Haskell code runs */
+    uint64_t others[14];
+} Registers;
+
+/* Their names, in that order. */
+#define FIRST_REGISTER_NAMES "rip rsp rbp"
+/* clang-format off */
+#define OTHER_REGISTERS(X) \
+    X(0, rax) X(1, rbx) X(2, rcx) X(3, rdx) X(4, rsi) X(5, rdi) X(6, r8) X(7, r9) X(8, r10) \
+    X(9, r11) X(10, r12) X(11, r13) X(12, r14) X(13, r15)
+/* clang-format on */
+
+/* The registers as ptrace and core files have them. These macros can be assigned to. */
+typedef struct user_regs_struct KernelRegisters;
+#define PROGRAM_COUNTER(regs) ((regs).rip)
+#define STACK_POINTER(regs) ((regs).rsp)
+#define CALL_NUMBER(regs) ((regs).orig_rax) /* of the system call that it is in, or -1 */
+#define CALL_RESULT(regs) ((regs).rax)
+#define NEXT_CALL_NUMBER(regs) ((regs).rax) /* for a system call that it is about to make */
+/* Counted from 1. */
+#define CALL_ARGUMENT(regs, number) CALL_ARGUMENT_##number(regs)
+#define CALL_ARGUMENT_1(regs) ((regs).rdi)
+#define CALL_ARGUMENT_2(regs) ((regs).rsi)
+#define CALL_ARGUMENT_3(regs) ((regs).rdx)
+#define CALL_ARGUMENT_4(regs) ((regs).r10)
+#define CALL_ARGUMENT_5(regs) ((regs).r8)
+#define CALL_ARGUMENT_6(regs) ((regs).r9)
+
+/* CALL_ARGUMENT, for a number that is no constant. */
+static inline unsigned long long *callArgument(KernelRegisters *regs, int number)
+{
+    unsigned long long *arguments[] = {&regs->rdi, &regs->rsi, &regs->rdx,
+                                       &regs->r10, &regs->r8,  &regs->r9};
+    return arguments[number - 1];
+}
+
+static inline Registers registersFromKernel(const KernelRegisters *from)
+{
+#define AS_VALUE(index, name) from->name,
+    return (Registers){from->rip, from->rsp, from->rbp, {OTHER_REGISTERS(AS_VALUE)}};
+#undef AS_VALUE
+}
+
+static inline KernelRegisters registersToKernel(const Registers *from)
+{
+#define AS_FIELD(index, name) .name = from->others[index],
+    return (KernelRegisters){
+        .rip = from->pc, .rsp = from->sp, .rbp = from->haskellSp, OTHER_REGISTERS(AS_FIELD)};
+#undef AS_FIELD
+}
+
+/* A 32-bit program has another code segment, and other numbers for its calls. */
+#define NATIVE_REGISTERS ((KernelRegisters){.cs = 0x33})
+static inline bool runsNativeCode(const KernelRegisters *regs)
+{
+    return regs->cs == NATIVE_REGISTERS.cs;
+}
+
+/* Old system calls that newer processors lack. A port gives each a number that no call has. */
+enum {
+    OLD_SYS_EPOLL_WAIT = SYS_epoll_wait,
+    OLD_SYS_FORK = SYS_fork,
+    OLD_SYS_PAUSE = SYS_pause,
+    OLD_SYS_POLL = SYS_poll,
+    OLD_SYS_SELECT = SYS_select,
+};
+
+enum { SYSCALL_INSTRUCTION_BYTES = 2 };
+
+/* What a stub pops as it returns. It lies just below the thread's red zone. */
+typedef struct StubFrame {
+    uint64_t signalMask, rax, rdi, rsi, rdx, r10, r9, rcx, r11, flags, rip;
+} StubFrame;
+
+static inline StubFrame stubFrameOf(const KernelRegisters *r, uint64_t signalMask)
+{
+    return (StubFrame){signalMask, r->rax, r->rdi, r->rsi,    r->rdx, r->r10,
+                       r->r9,      r->rcx, r->r11, r->eflags, r->rip};
+}
+
+#define CLONE_STUB_FLAGS(regs) ((regs).r9)
+
+/* The counter by which the exit stub measures its wait. */
+static inline uint64_t stubClock(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+#endif
