@@ -133,7 +133,7 @@ static void putAnatomy(const Question *question, const Closure *closure)
         textPut(out, " ");
         textName(out, info->censusName, BRIEF_BYTES);
     }
-    textFormat(out, ", %s, info " ADDRESS ", tag %d%s", figureOf(closure->size, "word").text,
+    textFormat(out, ", %s, info " ADDRESS ", tag %d%s", figureOf(wholeSize(closure), "word").text,
                info->address, (int)(question->subject & POINTER_TAG_MASK),
                tagFits(info, question->subject) ? "" : " (wrong for this closure)");
     if (group && hasGeneration(group))

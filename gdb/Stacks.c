@@ -68,7 +68,7 @@ static void putLabel(const Question *question, Addr pointer)
     char text[64] = "";
     Closure label;
     if (!pointer || !currentClosure(question->heap, pointer, CT_ARR_WORDS, &label) ||
-        !memoryRead(question->heap->memory, label.address + 2 * WORD_BYTES, text,
+        !memoryRead(question->heap->memory, wordAddress(&label, BYTES_FIRST_WORD), text,
                     label.words[1] < sizeof text ? label.words[1] : sizeof text - 1))
         return;
     textPut(question->out, " \"");

@@ -146,7 +146,8 @@ static uint64_t claimRegion(GroupTable *table, const BlockList *list, BlockGroup
     uint64_t blocks = 0, region = 0, free = 0, next, unused;
     if (list->owner == OWNER_COMPACT &&
         memoryWord(memory, first->start + COMPACT_BLOCK_OWNER_OFFSET, &region))
-        memoryWord(memory, region + COMPACT_FREE_OFFSET, &free);
+        memoryWord(memory, region + wordOffset(table->heap->target->layout, COMPACT_FREE_WORD),
+                   &free);
     for (BlockGroup *group = first; group;) {
         group->generation = first->generation;
         if (free > group->free)

@@ -25,6 +25,13 @@ static const uint64_t *wordsAt(Heap *heap, Addr address, uint64_t count)
     return memoryView(heap->memory, address, count * WORD_BYTES);
 }
 
+/* A Closure's `words`, up to that count. */
+static const uint64_t *shownWords(Heap *heap, Addr address, const Info *info, uint64_t count)
+{
+    const uint64_t *words = wordsAt(heap, address, count + info->profileWords);
+    return words ? words + info->profileWords : NULL;
+}
+
 static uint64_t trecEntryWords(const Heap *heap)
 {
     return heap->target->threaded ? 4 : 3;
@@ -52,10 +59,16 @@ static uint64_t plus(uint64_t header, uint64_t payload)
     return payload < MAX_CLOSURE_WORDS ? header + payload : 0;
 }
 
-/* 0 if this cannot be a closure. */
-static uint64_t varyingSize(const Heap *heap, ClosureType type, const uint64_t *words)
+/* For a closure that records its whole size. */
+static uint64_t lessProfileWords(const Info *info, uint64_t whole, uint64_t least)
 {
-    switch (type) {
+    return whole >= least + info->profileWords ? whole - info->profileWords : 0;
+}
+
+/* 0 if this cannot be a closure. */
+static uint64_t varyingSize(const Heap *heap, const Info *info, const uint64_t *words)
+{
+    switch (info->type) {
     case CT_PAP:
         return PAP_PAYLOAD + (words[1] >> 32);
     case CT_AP:
@@ -65,21 +78,21 @@ static uint64_t varyingSize(const Heap *heap, ClosureType type, const uint64_t *
     case CT_CONTINUATION:
         return plus(CONTINUATION_PAYLOAD, words[3]);
     case CT_BCO:
-        return words[4] >> 32 > BCO_BITMAP ? words[4] >> 32 : 0;
+        return lessProfileWords(info, words[4] >> 32, BCO_BITMAP + 1);
     case CT_ARR_WORDS:
         return plus(2, words[1] / WORD_BYTES + (words[1] % WORD_BYTES != 0));
     case CT_MUT_ARR_PTRS_CLEAN ... CT_MUT_ARR_PTRS_FROZEN_CLEAN:
         return words[1] <= words[2] ? plus(3, words[2]) : 0;
     case CT_SMALL_MUT_ARR_PTRS_CLEAN ... CT_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN:
         return plus(2, words[1]);
-    case CT_TSO:
-        return heap->target->layout->tso.bytes / WORD_BYTES;
+    case CT_TSO: /* with -prof it ends with the thread's current cost-centre stack */
+        return heap->target->layout->tso.bytes / WORD_BYTES + (info->profileWords != 0);
     case CT_STACK:
         return STACK_FIRST_WORD + (uint64_t)(uint32_t)words[1];
     case CT_TREC_CHUNK:
         return TREC_ENTRIES_AT + TREC_ENTRIES * trecEntryWords(heap);
     case CT_COMPACT_NFDATA:
-        return words[1] <= heapCells(heap) ? words[1] : 0;
+        return words[1] <= heapCells(heap) ? lessProfileWords(info, words[1], 1) : 0;
     default:
         return 0;
     }
@@ -103,14 +116,16 @@ bool closureAt(Heap *heap, Addr pointer, Closure *closure)
         return false;
     uint64_t size = info->words;
     if (size == 0) {
-        words = wordsAt(heap, address, headWords(info->type));
-        size = words ? varyingSize(heap, info->type, words) : 0;
+        words = shownWords(heap, address, info, headWords(info->type));
+        size = words ? varyingSize(heap, info, words) : 0;
     }
-    if (size == 0 || (info->type != CT_COMPACT_NFDATA && !fitsItsGroup(heap, address, size)))
+    if (size == 0 || (info->type != CT_COMPACT_NFDATA &&
+                      !fitsItsGroup(heap, address, size + info->profileWords)))
         return false;
     bool headOnly = info->type == CT_COMPACT_NFDATA ||
                     (info->type == CT_ARR_WORDS && size > BLOCK_BYTES / WORD_BYTES);
-    *closure = (Closure){address, info, headOnly ? words : wordsAt(heap, address, size), size};
+    *closure =
+        (Closure){address, info, headOnly ? words : shownWords(heap, address, info, size), size};
     return closure->words != NULL;
 }
 
@@ -184,13 +199,13 @@ bool framesOf(Heap *heap, const Closure *closure, Frames *frames)
         for (size_t i = 0; i < heap->runningStacks.count; i++)
             if (heap->runningStacks.items[i].stack == closure->address)
                 sp = heap->runningStacks.items[i].sp;
-        first = (sp - closure->address) / WORD_BYTES;
+        first = (sp - wordAddress(closure, 0)) / WORD_BYTES;
         if (sp % WORD_BYTES != 0 || first < STACK_FIRST_WORD || first > closure->size)
             return false;
     } else if (closure->info->type != CT_AP_STACK && closure->info->type != CT_CONTINUATION) {
         return false;
     }
-    *frames = (Frames){closure->address + first * WORD_BYTES, closure->words + first,
+    *frames = (Frames){wordAddress(closure, first), closure->words + first,
                        closure->words + closure->size};
     return true;
 }

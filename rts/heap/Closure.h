@@ -1,6 +1,13 @@
 /* The closure decoder: the only code that knows how large a closure is and where its pointers are.
  *
  * It needs only a Heap's target, memory and index; an index with no megablocks will do.
+ *
+ * Note [Profiling headers]
+ * With -prof, two more words follow each closure's info pointer: its cost-centre stack, and a word
+ * for the heap profiler. A Closure leaves them out of `words` and `size`, so that a field has the
+ * same number in every build: a list's tail is always words[2]. The price is that words[0] need not
+ * be the info pointer, and that addresses and sizes in memory need wordAddress and wholeSize.
+ * A frame is always shown as it lies on the stack, where its bitmap covers any longer header.
  */
 #pragma once
 
@@ -9,8 +16,8 @@
 typedef struct Closure {
     Addr address;
     const Info *info;
-    const uint64_t *words; /* all of them, the header first; of a huge ARR_WORDS, only two */
-    uint64_t size;         /* in words */
+    const uint64_t *words; /* the fields are from 1 on; a huge ARR_WORDS has only that one */
+    uint64_t size;         /* the length of `words` */
 } Closure;
 
 /* Word numbers of the fields that are the same in every runtime. */
@@ -38,7 +45,26 @@ enum {
     MESSAGE_BLACKHOLE_WORD = 3,
     PAP_FUNCTION_WORD = 2,
     AP_FUNCTION_WORD = 3,
+    BYTES_FIRST_WORD = 2, /* of an ARR_WORDS */
 };
+
+/* Where words[word] is in the target. */
+static inline Addr wordAddress(const Closure *closure, uint64_t word)
+{
+    return closure->address + (word + closure->info->profileWords) * WORD_BYTES;
+}
+
+/* How many words a closure takes up in the target. */
+static inline uint64_t wholeSize(const Closure *closure)
+{
+    return closure->size + closure->info->profileWords;
+}
+
+/* The cost-centre stack under which a closure was allocated; 0 without -prof. */
+static inline Addr costCentreStackOf(const Closure *closure)
+{
+    return closure->info->profileWords ? closure->words[-1] : 0;
+}
 
 static inline Addr untagged(uint64_t pointer)
 {
@@ -69,9 +95,9 @@ static inline bool closureInCell(Heap *heap, Addr address, Cell cell, Closure *c
     if (!info)
         return false;
     uint64_t room = CELLS_PER_MEGABLOCK - (cell & (CELLS_PER_MEGABLOCK - 1));
-    if (__builtin_expect((uint64_t)info->words - 1 >= room, 0))
+    if (__builtin_expect((uint64_t)info->wholeWords - 1 >= room, 0))
         return closureAt(heap, address, closure);
-    *closure = (Closure){address, info, words, info->words};
+    *closure = (Closure){address, info, words + info->profileWords, info->words};
     return true;
 }
 

@@ -80,6 +80,8 @@ static bool setShape(Info *info, uint64_t firstPointer, uint64_t pointers, uint6
     info->firstPointer = firstPointer;
     info->pointers = pointers;
     info->words = firstPointer + pointers + others;
+    info->wholeWords = info->words + info->profileWords;
+    info->wholeFirstPointer = firstPointer + info->profileWords;
     return firstPointer + pointers + others <= MAX_FIXED_WORDS;
 }
 
@@ -128,15 +130,21 @@ static bool readLargeBitmap(InfoTables *tables, Memory *memory, Info *info, int3
     return copy != NULL;
 }
 
+/* With -prof, two offsets to strings lie between the standard table and the fields before it. */
+static Addr extraField(const Info *info, unsigned at)
+{
+    return info->address - at - (Addr)info->profileWords * WORD_BYTES;
+}
+
 static bool readArguments(InfoTables *tables, Memory *memory, Info *info)
 {
     uint64_t extra, bitmap;
-    if (!memoryWord(memory, info->address - EXTRA_AT, &extra))
+    if (!memoryWord(memory, extraField(info, EXTRA_AT), &extra))
         return false;
     uint32_t kind = (uint32_t)extra;
     info->arity = extra >> 32;
     if (kind == ARGUMENTS_SMALL || kind == ARGUMENTS_LARGE) {
-        if (!memoryWord(memory, info->address - ARGUMENT_BITMAP_AT, &bitmap))
+        if (!memoryWord(memory, extraField(info, ARGUMENT_BITMAP_AT), &bitmap))
             return false;
         info->bitmap = smallBitmap(bitmap);
         return kind == ARGUMENTS_SMALL || readLargeBitmap(tables, memory, info, (int32_t)bitmap);
@@ -170,7 +178,7 @@ static bool readConstructorName(InfoTables *tables, Memory *memory, Info *info)
 {
     int32_t offset;
     char text[MAX_NAME];
-    if (!memoryRead(memory, info->address - EXTRA_AT, &offset, sizeof offset) ||
+    if (!memoryRead(memory, extraField(info, EXTRA_AT), &offset, sizeof offset) ||
         !memoryString(memory, info->address + offset, text, sizeof text) || !text[0])
         return false;
     info->censusName = poolString(&tables->pool, text);
@@ -202,6 +210,7 @@ static bool readInfo(InfoTables *tables, const Layout *layout, Memory *memory, I
         return false;
     info->type = table.type;
     info->traits = traitsOf(table.type);
+    info->profileWords = info->traits & IS_FRAME ? 0 : layout->profileWords;
     if (info->traits & IS_CONSTRUCTOR)
         info->constructorNumber = table.srt;
     if (!readShape(info, table.layout))

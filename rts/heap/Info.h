@@ -53,8 +53,11 @@ typedef struct Info {
     /* A heap closure of fixed size, with its pointers in one run, needs only these three.
      * `words` is 0 for any other. */
     uint32_t words, firstPointer, pointers;
-    uint32_t id; /* dense, from 0 */
+    uint32_t wholeWords; /* `words` with the profiling header; see Note [Profiling headers] */
+    uint32_t id;         /* dense, from 0 */
     uint8_t type, traits;
+    uint8_t profileWords;       /* the layout's; but 0 for a frame */
+    uint8_t wholeFirstPointer;  /* `firstPointer`, counted from the info pointer */
     uint32_t arity;             /* functions */
     uint32_t selectorField;     /* THUNK_SELECTOR */
     uint32_t constructorNumber; /* from 0 */

@@ -14,6 +14,7 @@ enum {
     FIRST_BLOCK = 4, /* the descriptors fill a megablock's first four blocks */
     USABLE_BLOCKS = 252,
     POINTER_TAG_MASK = 7,
+    PROFILE_WORDS = 2, /* what -prof adds to a closure's header, and to an info table */
 };
 
 /* A block descriptor. Only the first of a group's descriptors is kept up to date. */
@@ -76,10 +77,10 @@ enum {
 /* Offsets in closures and compact regions that only the search for roots and blocks needs. */
 enum {
     WEAK_C_FINALIZERS_WORD = 1,
-    WEAK_LINK_OFFSET = 40,
+    WEAK_LINK_WORD = 5,
+    COMPACT_FREE_WORD = 3,
     COMPACT_BLOCK_OWNER_OFFSET = 8,
     COMPACT_BLOCK_NEXT_OFFSET = 16,
-    COMPACT_FREE_OFFSET = 24,
 };
 
 /* A field's place in a structure, in bytes. Width 0: this runtime has no such field. */
@@ -91,6 +92,7 @@ typedef struct Layout {
     const char *runtime; /* "ghc" or "stgrun" */
     const char *series;  /* "9.0" */
     unsigned closureTypes;
+    unsigned profileWords; /* PROFILE_WORDS with -prof, else 0; see Note [Profiling headers] */
     struct {
         unsigned bytes;
         FieldAt whatNext, whyBlocked, blockInfo, id, label, trec, blockedExceptions, blockingQueues;
@@ -107,6 +109,12 @@ typedef struct Layout {
         unsigned inbox; /* only with -threaded */
     } capability;
 } Layout;
+
+/* How many bytes from its start a closure has the word with one of the numbers in Closure.h. */
+static inline uint64_t wordOffset(const Layout *layout, uint64_t word)
+{
+    return (word + layout->profileWords) * WORD_BYTES;
+}
 
 /* The row for a version of GHC, or NULL if that is too old. A version newer than every row gets
  * the newest, which is untested. */

@@ -91,7 +91,7 @@ static bool addWeaks(HeapReader *reader, Addr address)
         Addr here = address;
         if (hasCycled(&lap, here) || !currentClosure(heap, here, &weak) ||
             (weak.info->type != CT_WEAK && !(weak.info->traits & IS_CONSTRUCTOR)) ||
-            !memoryWord(heap->memory, weak.address + WEAK_LINK_OFFSET, &address)) {
+            !memoryWord(heap->memory, wordAddress(&weak, WEAK_LINK_WORD), &address)) {
             noteMismatch(reader, "a list of weak pointers breaks at 0x%" PRIx64, here);
             break;
         }
@@ -107,7 +107,8 @@ static bool addCafs(HeapReader *reader, Addr address)
     for (CycleCheck lap = {0}; untagged(address);) {
         Addr caf = untagged(address);
         if (hasCycled(&lap, caf) ||
-            !memoryWord(heap->memory, caf + STATIC_LINK_WORD * WORD_BYTES, &address)) {
+            !memoryWord(heap->memory, caf + wordOffset(heap->target->layout, STATIC_LINK_WORD),
+                        &address)) {
             noteMismatch(reader, "a list of CAFs breaks at 0x%" PRIx64, caf);
             break;
         }
@@ -149,7 +150,7 @@ typedef struct Running {
 
 static bool pointsInto(const Closure *stack, Addr sp, Running *running)
 {
-    running->word = (sp - stack->address) / WORD_BYTES;
+    running->word = (sp - wordAddress(stack, 0)) / WORD_BYTES;
     return sp % WORD_BYTES == 0 && running->word >= STACK_FIRST_WORD && running->word < stack->size;
 }
 
@@ -173,8 +174,7 @@ static Running findRunning(Heap *heap, const Closure *stack)
 
 static bool parsesFrom(Heap *heap, const Closure *stack, uint64_t word, Closure *first)
 {
-    Frames frames = {stack->address + word * WORD_BYTES, stack->words + word,
-                     stack->words + stack->size};
+    Frames frames = {wordAddress(stack, word), stack->words + word, stack->words + stack->size};
     if (!nextFrame(heap, &frames, first))
         return false;
     Closure frame = *first, last = *first;
@@ -212,7 +212,7 @@ static bool addRunningThread(Heap *heap, Addr address)
         if (!addRegisters(heap, &first.info->srt, 1))
             return false;
     }
-    RunningStack found = {stack.address, stack.address + word * WORD_BYTES};
+    RunningStack found = {stack.address, wordAddress(&stack, word)};
     return VECTOR_PUSH(heap->runningStacks, found) &&
            addRegisters(heap, stack.words + running.word, word - running.word) &&
            (!running.registers ||

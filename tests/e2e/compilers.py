@@ -48,3 +48,13 @@ def compilers() -> list[Compiler]:
         version = subprocess.check_output([command, "--numeric-version"], text=True).strip()
         found.append(Compiler(command, version))
     return found
+
+
+def relabelled(folder: Path, program: Path, compiler: Compiler, version: str) -> Path:
+    """A copy of a program that claims to come from another GHC."""
+    old = compiler.version.encode()
+    copy = folder / "relabelled"
+    copy.write_bytes(program.read_bytes().replace(
+        old + b"\0", version.encode().ljust(len(old) + 1, b"\0")))
+    copy.chmod(0o755)
+    return copy

@@ -14,6 +14,7 @@ import pytest
 
 from subjects import (bins, children, finish, guarded, is_free, read_line, saved_report,
                       shell_on_a_terminal, started, status, subject, supervised, until)
+from compilers import compilers, relabelled
 from support import CASES, ROOT, RTSCOPE, compile_haskell, report_of, run
 
 
@@ -136,10 +137,10 @@ def test_only_picks_by_name(tmp_path):
 
 
 def test_a_program_that_we_refuse_is_no_all_clear(tmp_path):
-    profiled = compile_haskell(CASES / "LostBlocks.hs", ("-prof",))
+    too_old = relabelled(tmp_path, loses_blocks(), compilers()[0], "8.8.4")
     done, _ = report_of(tmp_path, "--leak-exitcode=9",
-                        *script('"$1" fixed; "$2" fixed', loses_blocks(), profiled))
-    assert done.returncode == 125 and "was not seen" in done.stderr and "-prof" in done.stderr
+                        *script('"$1" fixed; "$2" fixed', loses_blocks(), too_old))
+    assert done.returncode == 125 and "was not seen" in done.stderr and "too old" in done.stderr
 
 
 STATUSES = """

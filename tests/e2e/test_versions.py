@@ -3,11 +3,12 @@
 import json
 
 import pytest
-from compilers import compilers
+from compilers import compilers, relabelled
 from support import ROOT, RTSCOPE, report_of, run
 
 FORGETS = ROOT / "tests" / "programs" / "heap" / "Forgets.hs"
-WAYS = {"plain": [], "threaded": ["THREADED_RTS"], "threaded-debug": ["THREADED_RTS", "DEBUG"]}
+WAYS = {"plain": [], "threaded": ["THREADED_RTS"], "threaded-debug": ["THREADED_RTS", "DEBUG"],
+        "profiling": ["PROFILING"]}
 
 
 def layout_checker(folder, compiler, macros):
@@ -39,21 +40,12 @@ def forgets(compiler):
     return compiler.build(FORGETS, "-threaded", strip=True)
 
 
-def relabelled(folder, compiler, version):
-    """A program that claims to come from another GHC."""
-    old = compiler.version.encode()
-    program = folder / "relabelled"
-    program.write_bytes(forgets(compiler).read_bytes().replace(
-        old + b"\0", version.encode().ljust(len(old) + 1, b"\0")))
-    program.chmod(0o755)
-    return program
-
-
 @pytest.mark.parametrize("compiler", compilers(), ids=str)
 @pytest.mark.parametrize("version, lost", [("9.2.8", 7), ("9.8.4", 7), ("9.14", 0), ("10.2", 0)])
 def test_untested_version_finds_the_layout_that_fits(tmp_path, compiler, version, lost):
     _, known = report_of(tmp_path, "-i0", "--", forgets(compiler), 7)
-    done, report = report_of(tmp_path, "-i0", "--", relabelled(tmp_path, compiler, version), 7)
+    program = relabelled(tmp_path, forgets(compiler), compiler, version)
+    done, report = report_of(tmp_path, "-i0", "--", program, 7)
     assert (report["target"]["version"], report["target"]["version_tested"]) == (version, False)
     assert "untested" in done.stderr
     for field in "live_bytes", "marked_bytes":
@@ -71,17 +63,13 @@ def refusal(folder, *command):
 
 
 def test_old_version_is_refused(tmp_path):
-    program = relabelled(tmp_path, compilers()[0], "8.8.4")
+    program = relabelled(tmp_path, forgets(compilers()[0]), compilers()[0], "8.8.4")
     assert "GHC 8.8.4 is too old" in refusal(tmp_path, program)
 
 
 @pytest.mark.parametrize("compiler", compilers(), ids=str)
 def test_nonmoving_collector_is_refused(tmp_path, compiler):
     assert "nonmoving collector" in refusal(tmp_path, forgets(compiler), "+RTS", "-xn")
-
-
-def test_profiling_build_is_refused(tmp_path):
-    assert "-prof" in refusal(tmp_path, compilers()[0].build(FORGETS, "-prof"))
 
 
 def test_other_program_is_refused(tmp_path):

@@ -28,12 +28,14 @@ static void check(const char *what, uint64_t ours, uint64_t theirs)
 
 #define SAME(ours, theirs) check(#ours, ours, theirs)
 #define WIDTH(Type, field) sizeof(((Type *)0)->field)
-#define WORD(Type, field) (offsetof(Type, field) / WORD_BYTES)
+#define EXTRA_HEADER_BYTES (sizeof(StgHeader) - WORD_BYTES)
+#define OFFSET(Type, field) (offsetof(Type, field) - EXTRA_HEADER_BYTES)
+#define WORD(Type, field) (OFFSET(Type, field) / WORD_BYTES)
 #define SAME_FIELD(Ours, ours, Theirs, theirs)                                                     \
     (SAME(offsetof(Ours, ours), offsetof(Theirs, theirs)),                                         \
      SAME(WIDTH(Ours, ours), WIDTH(Theirs, theirs)))
 #define SAME_IN_TSO(ours, theirs)                                                                  \
-    (SAME(layout->tso.ours.offset, offsetof(StgTSO, theirs)),                                      \
+    (SAME(layout->tso.ours.offset, OFFSET(StgTSO, theirs)),                                        \
      SAME(layout->tso.ours.width, WIDTH(StgTSO, theirs)))
 #define SAME_IN_TAIL(ours, theirs)                                                                 \
     SAME(sizeof(GenerationTail) - offsetof(GenerationTail, ours),                                  \
@@ -59,7 +61,7 @@ static void checkBlocks(void)
     SAME_FIELD(Descriptor, blocks, bdescr, blocks);
     SAME(COMPACT_BLOCK_OWNER_OFFSET, offsetof(StgCompactNFDataBlock, owner));
     SAME(COMPACT_BLOCK_NEXT_OFFSET, offsetof(StgCompactNFDataBlock, next));
-    SAME(COMPACT_FREE_OFFSET, offsetof(StgCompactNFData, hp));
+    SAME(COMPACT_FREE_WORD, WORD(StgCompactNFData, hp));
 }
 
 static void checkGenerations(void)
@@ -120,7 +122,12 @@ static void checkCapability(const Layout *layout)
 
 static void checkThreads(const Layout *layout)
 {
+#if defined(PROFILING)
+    SAME(layout->tso.bytes, OFFSET(StgTSO, prof));
+    SAME(layout->tso.bytes + WORD_BYTES, sizeof(StgTSO) - EXTRA_HEADER_BYTES);
+#else
     SAME(layout->tso.bytes, sizeof(StgTSO));
+#endif
     SAME_IN_TSO(whatNext, what_next);
     SAME_IN_TSO(whyBlocked, why_blocked);
     SAME_IN_TSO(blockInfo, block_info);
@@ -153,7 +160,7 @@ static void checkClosures(void)
     SAME(WEAK_KEY_WORD, WORD(StgWeak, key));
     SAME(WEAK_VALUE_WORD, WORD(StgWeak, value));
     SAME(WEAK_FINALIZER_WORD, WORD(StgWeak, finalizer));
-    SAME(WEAK_LINK_OFFSET, offsetof(StgWeak, link));
+    SAME(WEAK_LINK_WORD, WORD(StgWeak, link));
     SAME(QUEUE_BLACKHOLE_WORD, WORD(StgBlockingQueue, bh));
     SAME(QUEUE_OWNER_WORD, WORD(StgBlockingQueue, owner));
     SAME(QUEUE_MESSAGES_WORD, WORD(StgBlockingQueue, queue));
@@ -171,7 +178,10 @@ static void checkDecoder(void)
     SAME(3, WORD(StgPAP, payload));
     SAME(4, WORD(StgAP, payload));
     SAME(4, WORD(StgAP_STACK, payload));
-    SAME(3, WORD(StgRetFun, payload));
+    SAME(3, offsetof(StgRetFun, payload) / WORD_BYTES);
+    SAME(1, offsetof(StgUnderflowFrame, next_chunk) / WORD_BYTES);
+    SAME(1, WORD(StgUpdateFrame, updatee));
+    SAME(BYTES_FIRST_WORD, WORD(StgArrBytes, payload));
     SAME(5, WORD(StgBCO, bitmap));
     SAME(3, WORD(StgMutArrPtrs, payload));
     SAME(2, WORD(StgSmallMutArrPtrs, payload));
@@ -186,7 +196,8 @@ static void checkDecoder(void)
     SAME(3, WORD(StgContinuation, stack_size));
     SAME(4, WORD(StgContinuation, stack));
 #endif
-    SAME(16, sizeof(StgInfoTable));
+    SAME(16 + EXTRA_HEADER_BYTES, sizeof(StgInfoTable));
+    SAME(16, sizeof(StgInfoTable) - offsetof(StgInfoTable, layout));
     SAME(6, BITMAP_BITS_SHIFT);
     SAME(3, ARG_NONE);
     SAME(12, ARG_NN);

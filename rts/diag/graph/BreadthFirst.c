@@ -57,7 +57,7 @@ claimFields(BreadthFirst *search, Forest *forest, uint32_t count, uint32_t paren
 static inline uint32_t describe(Forest *forest, uint32_t at, const Node *node)
 {
     uint8_t kind = kindFor(node->info);
-    if (forest->common[kind] == node->info && node->weight == node->info->words)
+    if (forest->common[kind] == node->info && node->weight == node->info->wholeWords)
         forest->kinds[at] = kind;
     return forest->words[at] = node->weight;
 }

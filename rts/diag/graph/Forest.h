@@ -73,7 +73,7 @@ static inline Node forestGlance(const Forest *forest, uint32_t node)
     if (__builtin_expect(forest->kinds[node + PREFETCH_STEPS] == 0, 0))
         graphPrefetch(forest->graph, forest->cells[node + PREFETCH_STEPS]);
     const Info *info = forest->common[forest->kinds[node]];
-    return info ? (Node){info, .weight = info->words}
+    return info ? (Node){info, .weight = info->wholeWords}
                 : graphRead(forest->graph, forest->cells[node]);
 }
 

@@ -4,7 +4,8 @@
 
 enum { MAX_HOPS = 16 };
 
-const Info vanishedInfo = {.words = 1, .censusName = "INVALID_OBJECT", .name = "INVALID_OBJECT"};
+const Info vanishedInfo = {
+    .words = 1, .wholeWords = 1, .censusName = "INVALID_OBJECT", .name = "INVALID_OBJECT"};
 
 void graphClose(Graph *graph)
 {
@@ -116,7 +117,7 @@ uint64_t graphWeight(const Graph *graph, const Closure *node)
 {
     bool vanishes = node->info->traits & IS_INDIRECTION && !graph->afterMajorGc &&
                     finishedIndirectee(graph, node);
-    return vanishes ? 0 : node->size;
+    return vanishes ? 0 : wholeSize(node);
 }
 
 bool graphFields(const Graph *graph, const Closure *node, VisitFields *visit, VisitSrt *visitSrt,

@@ -186,7 +186,10 @@ static inline const uint64_t *firstField(const uint64_t *words, uint32_t firstPo
     if (firstPointer == 1)
         return words + 1;
     __asm__ volatile("");
-    return words + 2;
+    if (__builtin_expect(firstPointer == 2, 1))
+        return words + 2;
+    __asm__ volatile("");
+    return words + firstPointer;
 }
 
 /* The collector lays a structure out in nearly the order in which we walk it, except that a
@@ -212,7 +215,8 @@ static inline bool graphPeek(const Graph *graph, Cell cell, Node *node)
     const Info *info = graph->plain[plainSlot(words[0])];
     if (__builtin_expect(info->address != words[0], 0))
         return false;
-    *node = (Node){info, firstField(words, info->firstPointer), info->pointers, info->words};
+    *node =
+        (Node){info, firstField(words, info->wholeFirstPointer), info->pointers, info->wholeWords};
     return true;
 }
 

@@ -272,7 +272,7 @@ static void finish(Marker *marker)
     }
     for (size_t i = 0; i < graph->byInfo.count; i++) {
         Tally *tally = &graph->byInfo.items[i];
-        tally->words += tally->plain * graph->heap->target->infos.byId.items[i]->words;
+        tally->words += tally->plain * graph->heap->target->infos.byId.items[i]->wholeWords;
         tally->objects += tally->plain;
         graph->objects += tally->objects;
     }

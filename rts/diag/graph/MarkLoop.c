@@ -83,11 +83,11 @@ void markLoopLearn(MarkLoop *loop, const Info *info)
 {
     size_t slot = plainSlot(info->address);
     PlainCount *kind = &loop->kinds[slot];
-    if (kind->info == info || loop->graph->plain[slot] != info || info->words > BLOCK_WORDS)
+    if (kind->info == info || loop->graph->plain[slot] != info || info->wholeWords > BLOCK_WORDS)
         return;
     flushCount(loop->graph, kind);
-    uint16_t end = info->pointers > 0 ? info->firstPointer + info->pointers : 0;
-    *kind = (PlainCount){info->address, 0, info, info->words, info->firstPointer, end};
+    uint16_t end = info->pointers > 0 ? info->wholeFirstPointer + info->pointers : 0;
+    *kind = (PlainCount){info->address, 0, info, info->wholeWords, info->wholeFirstPointer, end};
 }
 
 /* Opens a megablock's ordinary blocks to the loop. Its last block stays shut, so that no closure

@@ -10,7 +10,8 @@ Subject querySubject(const Graph *graph, Addr pointer)
     for (Addr at = address; group && at >= group->start; at -= WORD_BYTES) {
         if (!heapCellOf(graph->heap, at, &cell) || !bitIsSet(graph->marks, cell))
             continue;
-        if (address < at + graphNode(graph, cell).size * WORD_BYTES)
+        Closure node = graphNode(graph, cell);
+        if (address < wordAddress(&node, node.size))
             return (Subject){at, cell, true};
         break;
     }

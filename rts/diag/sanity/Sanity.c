@@ -122,7 +122,7 @@ static Flaw flawInHeap(Checker *checker, Addr pointer, Cell cell, const BlockGro
         return FLAW_UNUSED;
     if (!closureInCell(checker->heap, address, cell, &closure))
         return FLAW_NO_CLOSURE;
-    if (bounded && closure.size > (group->free - address) / WORD_BYTES)
+    if (bounded && wholeSize(&closure) > (group->free - address) / WORD_BYTES)
         return FLAW_OVERRUNS;
     if (group->owner == OWNER_PINNED && closure.info->type != CT_ARR_WORDS)
         return FLAW_NOT_PINNABLE;
@@ -368,7 +368,7 @@ static bool enclosingClosure(Checker *checker, Addr address, Closure *closure)
         at -= WORD_BYTES;
         if (bitIsSet(checker->marks, --cell))
             return closureAt(checker->heap, at, closure) &&
-                   address < at + closure->size * WORD_BYTES;
+                   address < wordAddress(closure, closure->size);
     }
     return false;
 }
@@ -419,7 +419,7 @@ static void checkOverlaps(Checker *checker)
         if (cell < end)
             checker->secondPass |= bitClaim(checker->interior, cell);
         else if (closureInCell(heap, heapAddressOf(heap, cell), cell, &closure))
-            end = cell + closure.size;
+            end = cell + wholeSize(&closure);
     }
     if (!checker->secondPass)
         return;
@@ -464,7 +464,7 @@ static const char *whyNoClosure(Checker *checker, Addr pointer)
         return why;
     return poolFormat(
         pool, "%s; was the byte array before it overrun (%" PRIu64 " bytes at 0x%" PRIx64 ")?", why,
-        before.words[1], before.address + 2 * WORD_BYTES);
+        before.words[1], wordAddress(&before, BYTES_FIRST_WORD));
 }
 
 static const char *explain(Checker *checker, const Edge *edge)

@@ -71,13 +71,14 @@ Addr blackholeCode(Heap *heap, Addr blackhole)
     if (!closureOfType(heap, owner, CT_TSO, TSO_STACK_WORD, &closure))
         return 0;
     Addr chunk = closure.words[TSO_STACK_WORD];
+    uint64_t header = 1 + heap->target->layout->profileWords; /* of an update frame */
     for (int i = 0; i < CHUNKS_SEARCHED; i++) {
         if (!closureOfType(heap, chunk, CT_STACK, STACK_FIRST_WORD + 1, &stack))
             return 0;
-        for (uint64_t at = stack.size - 1; at > STACK_FIRST_WORD; at--)
+        for (uint64_t at = stack.size - 1; at >= STACK_FIRST_WORD + header; at--)
             if (stack.words[at] == blackhole &&
-                isFrameOfType(heap, stack.words[at - 1], CT_UPDATE_FRAME))
-                return codeUnderUpdate(heap, &stack, at - 1);
+                isFrameOfType(heap, stack.words[at - header], CT_UPDATE_FRAME))
+                return codeUnderUpdate(heap, &stack, at - header);
         if (!isFrameOfType(heap, stack.words[stack.size - 2], CT_UNDERFLOW_FRAME))
             return 0;
         chunk = stack.words[stack.size - 1];

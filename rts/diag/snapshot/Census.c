@@ -43,9 +43,9 @@ static void leaveOutUncounted(const Graph *graph, CensusRow *rows)
                 continue;
             Closure node = graphNode(graph, cell);
             CensusRow *row = node.info->id < graph->byInfo.count ? &rows[node.info->id] : NULL;
-            if (row && row->objects > 0 && row->bytes >= node.size * WORD_BYTES) {
+            if (row && row->objects > 0 && row->bytes >= wholeSize(&node) * WORD_BYTES) {
                 row->objects--;
-                row->bytes -= node.size * WORD_BYTES;
+                row->bytes -= wholeSize(&node) * WORD_BYTES;
             }
         }
     }

@@ -135,7 +135,7 @@ static bool findKeepers(const Graph *graph, uint64_t megablock, Keepers *keepers
         if (!group || !isUnmovable(group->owner))
             continue;
         const char *name = group->owner == OWNER_PINNED ? "pinned ARR_WORDS" : node.info->name;
-        addKeeper(keepers, name, node.size * WORD_BYTES, megablock);
+        addKeeper(keepers, name, wholeSize(&node) * WORD_BYTES, megablock);
         found = true;
     }
     return found;

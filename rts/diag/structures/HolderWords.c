@@ -16,7 +16,7 @@ static void threadName(const Graph *graph, const GraphRoot *root, char *name, si
     char text[MAX_LABEL + 1] = "";
     if (thread.label && closureAt(graph->heap, thread.label, &label) &&
         label.info->type == CT_ARR_WORDS)
-        memoryRead(graph->heap->memory, label.address + 2 * (Addr)WORD_BYTES, text,
+        memoryRead(graph->heap->memory, wordAddress(&label, BYTES_FIRST_WORD), text,
                    label.words[1] < MAX_LABEL ? label.words[1] : MAX_LABEL);
     snprintf(name, size, text[0] ? "thread %" PRIu64 " (%s)" : "thread %" PRIu64, thread.id, text);
 }

@@ -169,7 +169,7 @@ bool sliceOf(Heap *heap, const Closure *closure, Known known, Slice *slice)
         (Slice){bufferOf(heap, closure->words[info->firstPointer]), .isText = known == KNOWN_TEXT,
                 .isUtf16 = known == KNOWN_TEXT && startsWith(info->censusName, "text-1.")};
     uint64_t capacity = slice->buffer.info ? slice->buffer.words[1] : 0;
-    Addr data = slice->buffer.address + 2 * (Addr)WORD_BYTES;
+    Addr data = slice->buffer.info ? wordAddress(&slice->buffer, BYTES_FIRST_WORD) : 0;
     slice->bytes = words[count - 1] << slice->isUtf16;
     slice->start =
         slice->isText ? data + (words[0] << slice->isUtf16) : words[0] + (count > 2 ? words[1] : 0);

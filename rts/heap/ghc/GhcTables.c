@@ -223,9 +223,10 @@ static bool isDeadWeak(Ghc *ghc, Addr address, uint64_t *words)
     if (address % WORD_BYTES != 0 || !ghcDescriptor(ghc, descriptorOf(address), &block) ||
         !(block.flags & BLOCK_EVACUATED) || block.free == FREE_GROUP_MARK ||
         address >= block.free ||
-        !memoryRead(ghc->memory, address, words, WEAK_LINK_OFFSET + WORD_BYTES))
+        !memoryRead(ghc->memory, address + wordOffset(target->layout, 0), words,
+                    (WEAK_LINK_WORD + 1) * sizeof *words))
         return false;
-    const Info *info = infoAt(&target->infos, target->layout, ghc->memory, words[0]);
+    const Info *info = infoAt(&target->infos, target->layout, ghc->memory, ghcWord(ghc, address));
     return info && strcmp(info->censusName, "DEAD_WEAK") == 0;
 }
 
@@ -233,12 +234,11 @@ static bool isDeadWeak(Ghc *ghc, Addr address, uint64_t *words)
  * One that has such a finalizer keeps its value for it. */
 void ghcFindDeadWeaks(Ghc *ghc, Inventory *inventory)
 {
-    uint64_t words[WEAK_LINK_OFFSET / WORD_BYTES + 1];
+    uint64_t words[WEAK_LINK_WORD + 1];
     for (size_t i = 0; i < ghc->pointers.count; i++) {
         CycleCheck lap = {0};
         for (Addr weak = ghc->pointers.items[i];
-             isDeadWeak(ghc, weak, words) && !hasCycled(&lap, weak);
-             weak = words[WEAK_LINK_OFFSET / WORD_BYTES]) {
+             isDeadWeak(ghc, weak, words) && !hasCycled(&lap, weak); weak = words[WEAK_LINK_WORD]) {
             INVENTORY_ADD(inventory, roots, (Root){weak, ROOT_RUNTIME, 0});
             if (!spanHolds(ghc->space, words[WEAK_C_FINALIZERS_WORD]))
                 continue;
@@ -252,23 +252,28 @@ typedef struct Arena {
     Addr current, free, limit;
 } Arena;
 
-/* The heap profiler's census, which a variable points to, points to an arena. */
+static void addIfArena(const Ghc *ghc, Inventory *inventory, Addr address)
+{
+    Arena arena;
+    Descriptor current;
+    if (!spanHolds(ghc->space, address) && memoryRead(ghc->memory, address, &arena, sizeof arena) &&
+        ghcDescriptor(ghc, arena.current, &current) &&
+        arena.limit == current.start + (uint64_t)current.blocks * BLOCK_BYTES &&
+        arena.free >= current.start && arena.free <= arena.limit)
+        INVENTORY_ADD(
+            inventory, lists,
+            (BlockList){"an arena's blocks", arena.current, OWNER_RUNTIME, .guessed = true});
+}
+
+/* A variable points to the arena of the cost-centre stacks, and another to that of the retainer
+ * sets. A third points to the heap profiler's census, which points to an arena. */
 void ghcFindArenas(Ghc *ghc, Inventory *inventory)
 {
     for (size_t i = 0; i < ghc->pointers.count; i++) {
-        Addr census = ghc->pointers.items[i];
-        for (unsigned word = 0; word < CENSUS_WORDS && !spanHolds(ghc->space, census); word++) {
-            Addr address = ghcWord(ghc, census + word * WORD_BYTES);
-            Arena arena;
-            Descriptor current;
-            if (!spanHolds(ghc->space, address) &&
-                memoryRead(ghc->memory, address, &arena, sizeof arena) &&
-                ghcDescriptor(ghc, arena.current, &current) &&
-                arena.limit == current.start + (uint64_t)current.blocks * BLOCK_BYTES &&
-                arena.free >= current.start && arena.free <= arena.limit)
-                INVENTORY_ADD(inventory, lists,
-                              (BlockList){"an arena's blocks", arena.current, OWNER_RUNTIME,
-                                          .guessed = true});
-        }
+        Addr pointer = ghc->pointers.items[i];
+        if (ghc->target->layout->profileWords)
+            addIfArena(ghc, inventory, pointer);
+        for (unsigned word = 0; word < CENSUS_WORDS && !spanHolds(ghc->space, pointer); word++)
+            addIfArena(ghc, inventory, ghcWord(ghc, pointer + word * WORD_BYTES));
     }
 }

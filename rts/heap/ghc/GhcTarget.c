@@ -9,10 +9,7 @@ static const Layout *layoutOfBuild(const GhcBuild *build, Error *error)
     if (!layout)
         failWith(error, "GHC %s is too old; build the program with GHC 8.10 or later",
                  build->version);
-    else if (build->profiled)
-        failWith(error, "a program built with -prof is not supported, because its closures have "
-                        "another layout; build it without -prof");
-    return build->profiled ? NULL : layout;
+    return layout;
 }
 
 static bool probeGhc(Target *target, Memory *memory, RtsProbe *probe, Error *error)
@@ -45,6 +42,7 @@ Target *targetOfGhc(const GhcBuild *build, Memory *memory, Error *error)
     }
     *target->rtsMap = build->map;
     target->rtsMap->layout = *layout;
+    target->rtsMap->layout.profileWords = build->profiled ? PROFILE_WORDS : 0;
     target->layout = &target->rtsMap->layout;
     target->probe = probeGhc;
     return target;

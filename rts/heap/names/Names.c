@@ -237,7 +237,7 @@ static void addFromCode(Target *target, Memory *memory, const CodeFile *file, Ad
  * it has no code of its own. */
 static Addr codeOfClosure(Target *target, Memory *memory, Addr closure)
 {
-    const Addr words[] = {closure, closure + SAVED_INFO_WORD * WORD_BYTES};
+    const Addr words[] = {closure, closure + wordOffset(target->layout, SAVED_INFO_WORD)};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         Addr code;
         if (!memoryWord(memory, words[i], &code))

@@ -315,7 +315,7 @@ static void putByteArray(Printer *printer, const Closure *array)
     uint64_t limit = (uint64_t)printer->style.width * CHARACTERS_PER_ELEMENT;
     uint64_t shown = count < limit ? count : limit;
     const uint8_t *bytes =
-        memoryView(printer->heap->memory, array->address + 2 * WORD_BYTES, shown);
+        memoryView(printer->heap->memory, wordAddress(array, BYTES_FIRST_WORD), shown);
     putNumber(printer, count);
     put(printer, " bytes");
     if (bytes && shown && !printer->style.hideNumbers) {
@@ -364,7 +364,7 @@ static void putContents(Printer *printer, const Closure *closure, unsigned depth
         putByteArray(printer, closure);
     } else if (type == CT_STACK || type == CT_AP_STACK || type == CT_CONTINUATION ||
                type == CT_COMPACT_NFDATA) {
-        putNumber(printer, closure->size);
+        putNumber(printer, wholeSize(closure));
         put(printer, " words");
     } else {
         putFields(printer, closure, depth ? depth - 1 : 0);
