@@ -1,8 +1,11 @@
-/* When to sample, and whether a forced major GC can be afforded. Arithmetic only: times are seconds
- * since the start, and a cost is the time by which we delayed the program.
+/* When to sample. Arithmetic only: times are seconds since the start, and a cost is processor time,
+ * ours and the program's together.
  *
- * The budget is 0.15 s plus 4% of the time elapsed. It gives way, up to 8% and more in the first
- * seconds, where it would leave too few samples to judge growth. */
+ * Note [The budget]
+ * A short run must be judged within its few seconds, and a service must not notice us in a week. So
+ * the share of one core that sampling may take starts at a quarter, is halved after three seconds,
+ * and falls towards a hundredth. While the run is young, time in which the program is idle may be
+ * used too. Within that budget, samples come more often while some structure is rising. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,22 +14,26 @@
 typedef struct Pacer {
     double fixedInterval; /* -i; negative: adapt */
     double due;           /* of the next sample */
-    double last;          /* when the last one fell due */
-    double spent;
-    double stalled; /* the caller may set it, to the wait for a processor: it prolongs youth */
-    double sampleCost, analysisSeconds; /* expected of the next sample */
-    double lastCost;
-    double gcSecondsPerByte;
-    unsigned seed;
-    double taken; /* when the last one was done: a long collection may lie between */
+    double last, taken;   /* when the last one fell due, and when it was done */
+    /* The caller may set these. */
+    double end;     /* when the run will end, if that is known; else 0 */
+    double stalled; /* the time so far in which the program waited for a processor */
+    double idle;    /* the share of its time in which it had nothing to do */
+    bool isRising;  /* some structure was at a new high in the last sample */
+
+    double spent, sampleCost, stretch;
+    double analysisPerByte, lastAnalysisPerByte, gcSecondsPerByte;
+    uint64_t heapBytes;
+    unsigned samples;
 } Pacer;
 
 Pacer pacerStart(double fixedInterval);
 
-/* A sample that was begun at `began` is done at `now`, at this cost apart from its GC. */
+/* A sample that was begun at `began` is done at `now`, at this cost apart from any GC and from an
+ * analysis that is still to come. */
 void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t heapBytes);
-void pacerForcedMajor(Pacer *pacer, double seconds, uint64_t heapBytes);
 void pacerAnalysed(Pacer *pacer, double seconds);
+void pacerForcedMajor(Pacer *pacer, double seconds, uint64_t heapBytes);
 
 bool pacerAffordsMajor(const Pacer *pacer, double now, uint64_t heapBytes);
 /* Whether a major GC of the program's own is near enough to the next sample to serve as that. */

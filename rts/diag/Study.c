@@ -49,7 +49,7 @@ struct Study {
     uint64_t peakMegablocks, peakBlocks;
     uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
     double treeSecondsPerNode;
-    bool hurried, peakIsExact;
+    bool hurried, peakIsExact, seesRise;
     Report report;
     VECTOR(const char *) notes;
 };
@@ -191,6 +191,14 @@ static bool treeMustWait(const Study *study, const Graph *graph)
            study->treeSecondsPerNode * (double)graph->nodes > TREE_SHARE * facts->seconds;
 }
 
+static bool mayHaveFinding(const Study *study, const Structures *structures)
+{
+    for (size_t i = 0; i < structures->all.count; i++)
+        if (structures->all.items[i].measures.of[MEASURE_LINK_BYTES] >= MEGABLOCK_BYTES)
+            return true;
+    return study->seesRise;
+}
+
 /* The tree is worked out again each time the heap has doubled, and in a hurry not at all; but if
  * the user asked to see it, each time the heap has grown by a quarter. Sharing shows truly only in
  * a program at rest, so those samples keep a count of their own. */
@@ -203,7 +211,7 @@ static bool dominate(Study *study, Graph *graph, const Structures *structures, R
     bool due = !study->dominators.present || live > before + (shown ? before / 4 : before) ||
                (atRest && live >= before && live / 4 > study->bytesAtRest);
     bool optional = study->dominators.present && !shown;
-    bool useless = optional && study->options.hidesDominators && !atRest;
+    bool useless = study->options.hidesDominators && !(atRest && mayHaveFinding(study, structures));
     if (!due || useless || (optional && (mustHurry(study, graph) || treeMustWait(study, graph))) ||
         !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
@@ -300,6 +308,8 @@ static bool followStructures(Study *study, Graph *graph, Error *error)
         follows = false;
         done = true;
     }
+    if (done && follows)
+        study->seesRise = historyIsExceeded(&study->history, &table);
     done = done && (!options->dominators ||
                     dominate(study, graph, &breakdown.structures, table.rows, error));
     if (done && follows) {
@@ -433,6 +443,11 @@ void studyAddWait(Study *study, const Heap *heap, const Wait *wait)
 void studyTrustFewSamples(Study *study)
 {
     study->history.deliberate = true;
+}
+
+bool studySeesRise(const Study *study)
+{
+    return study->seesRise;
 }
 
 void studyProgramFinished(Study *study)

@@ -47,6 +47,10 @@ void studyRefusal(Study *study, const Error *refusal);
 /* Says that the user chose each sample, as with core files: as few as three are then judged. */
 void studyTrustFewSamples(Study *study);
 
+/* Whether the last sample had a structure at a new high, so that more samples are worth their cost.
+ */
+bool studySeesRise(const Study *study);
+
 /* Says that the program came to its end by itself, as a batch job does. */
 void studyProgramFinished(Study *study);
 

@@ -1,88 +1,84 @@
 /* The pacer against simulated programs, whose costs grow with their heaps. */
 #include "diag/Pacer.h"
+#include "Cmocka.h"
 
 #include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
 
-#include <cmocka.h>
+typedef struct Program {
+    double seconds, megabytes;
+    double interval; /* 0: adapt */
+    double idle;
+    bool grows, endIsKnown;
+} Program;
 
 typedef struct Run {
-    unsigned samples, forced;
-    double cost, longestGap;
+    unsigned samples;
+    double cost, last;
 } Run;
 
-static Run simulate(double interval, double seconds, uint64_t heapBytes)
+static Run simulate(Program program)
 {
-    double pause = 0.001 + 1e-10 * (double)heapBytes, gc = 2e-9 * (double)heapBytes;
-    Pacer pacer = pacerStart(interval);
+    Pacer pacer = pacerStart(program.interval > 0 ? program.interval : -1);
+    pacer.end = program.endIsKnown ? program.seconds : 0;
+    pacer.idle = program.idle;
+    pacer.isRising = program.grows;
     Run run = {0};
-    while (pacer.due < seconds) {
-        double began = pacer.due, now = began + pause;
-        run.longestGap = fmax(run.longestGap, began - pacer.last);
-        if (pacerAffordsMajor(&pacer, began, heapBytes)) {
-            pacerForcedMajor(&pacer, gc, heapBytes);
-            now += gc;
-            run.forced++;
-        }
-        pacerSampled(&pacer, began, now, pause, heapBytes);
-        pacerAnalysed(&pacer, gc);
-        run.cost += now - began;
-        run.samples++;
+    for (double began; (began = fmax(pacer.due, run.samples ? run.last : 0)) < program.seconds;) {
+        double bytes = program.megabytes * 1e6 * (program.grows ? began / program.seconds : 1);
+        double cost = 0.001 + 3e-10 * bytes, analysis = 0.002 + 1.7e-9 * bytes;
+        pacerSampled(&pacer, began, began + cost / 3, cost, (uint64_t)bytes);
+        pacerAnalysed(&pacer, analysis);
+        run = (Run){run.samples + 1, run.cost + cost + analysis, began};
     }
     return run;
 }
 
-static void aShortRunGetsEnoughSamples(void **state)
+TEST(aShortRunOfAServiceGetsEnoughSamples)
 {
-    (void)state;
-    for (uint64_t megabytes = 1; megabytes <= 64; megabytes *= 2) {
-        Run run = simulate(-1, 1, megabytes << 20);
-        assert_in_range(run.samples, 14, 35);
-        assert_true(run.longestGap < 0.12);
-    }
+    for (int megabytes = 1; megabytes <= 64; megabytes *= 2)
+        assert_in_range(simulate((Program){1.2, megabytes, .idle = 0.6, .grows = true}).samples, 12,
+                        30);
 }
 
-static void costStaysWithinTheBudget(void **state)
+TEST(aBatchJobPaysUnderAThird)
 {
-    (void)state;
-    for (uint64_t megabytes = 1; megabytes <= 4096; megabytes *= 4)
-        for (int seconds = 10; seconds <= 1000000; seconds *= 10) {
-            Run run = simulate(-1, seconds, megabytes << 20);
-            assert_true(run.cost <= 0.15 + (seconds < 1000 ? 0.1 : 0.04) * seconds);
-            assert_true(run.samples > 0);
-            if (seconds >= 10000 && megabytes <= 1024)
-                assert_true(run.forced > 0);
-        }
+    for (int seconds = 4; seconds <= 64; seconds *= 2)
+        assert_true(simulate((Program){seconds, 30 * seconds, .grows = true}).cost < seconds / 3.0);
 }
 
-static void noLargePartOfARunGoesUnseen(void **state)
+TEST(aLargeServicePaysAFiftieth)
 {
-    (void)state;
-    for (uint64_t megabytes = 1; megabytes <= 256; megabytes *= 2)
-        for (int seconds = 3; seconds <= 300; seconds *= 3)
-            assert_true(simulate(-1, seconds, megabytes << 20).longestGap < 0.3 * seconds);
+    Run run = simulate((Program){600, 1000, .idle = 0.9, .endIsKnown = true});
+    assert_true(run.cost <= 600 / 50.0 && run.samples >= 4 && run.last > 570);
+    assert_true(simulate((Program){86400, 1000, .idle = 0.9}).cost <= 86400 / 90.0);
 }
 
-static void aFixedIntervalForcesEveryCollection(void **state)
+TEST(theLastSampleIsLateEnoughToJudgeBy)
 {
-    Run run = simulate(0.1, 10, 20 << 20);
-    (void)state;
-    assert_int_equal(run.forced, run.samples);
-    assert_in_range(run.samples, 65, 72); /* 0.1 s apart, not counting 45 ms of GC and pause */
+    for (int megabytes = 1; megabytes <= 128; megabytes *= 2)
+        for (int seconds = 3; seconds <= 3000; seconds += seconds / 3)
+            assert_true(simulate((Program){seconds, .megabytes = megabytes}).last > 0.6 * seconds);
 }
 
-static void theBacklogIsBounded(void **state)
+TEST(whatRisesIsSampledMoreOften)
+{
+    assert_true(simulate((Program){60, 2, .grows = true}).samples >
+                simulate((Program){60, 2, .grows = false}).samples * 3 / 2);
+}
+
+TEST(aFixedIntervalIsKeptWhateverItCosts)
+{
+    /* 0.1 s apart, not counting a pause of 10 ms. */
+    assert_in_range(simulate((Program){10, 100, .interval = 0.1}).samples, 89, 91);
+}
+
+TEST(theBacklogIsBounded)
 {
     Pacer adaptive = pacerStart(-1), fixed = pacerStart(0.001);
-    (void)state;
     assert_true(pacerAllowsBacklog(&adaptive, 100, 0, 1ull << 40));
     assert_true(pacerAllowsBacklog(&adaptive, 1, 3, 50 << 20));
     adaptive.taken = 0.9;
     assert_false(pacerAllowsBacklog(&adaptive, 1, 1, 1 << 20));
-    adaptive.last = 95;
-    assert_false(pacerAllowsBacklog(&adaptive, 100, 1, 1 << 20));
     assert_false(pacerAllowsBacklog(&fixed, 1, 1, 1 << 30));
     assert_false(pacerAllowsBacklog(&fixed, 1, 8, 1 << 20));
 }
@@ -90,10 +86,12 @@ static void theBacklogIsBounded(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(aShortRunGetsEnoughSamples),
-        cmocka_unit_test(costStaysWithinTheBudget),
-        cmocka_unit_test(noLargePartOfARunGoesUnseen),
-        cmocka_unit_test(aFixedIntervalForcesEveryCollection),
+        cmocka_unit_test(aShortRunOfAServiceGetsEnoughSamples),
+        cmocka_unit_test(aBatchJobPaysUnderAThird),
+        cmocka_unit_test(aLargeServicePaysAFiftieth),
+        cmocka_unit_test(theLastSampleIsLateEnoughToJudgeBy),
+        cmocka_unit_test(whatRisesIsSampledMoreOften),
+        cmocka_unit_test(aFixedIntervalIsKeptWhateverItCosts),
         cmocka_unit_test(theBacklogIsBounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

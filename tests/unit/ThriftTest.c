@@ -48,11 +48,11 @@ static int treesMade(bool hidden, bool inMidStep, uint64_t most, double seconds)
     return trees;
 }
 
-TEST(aTreeThatNoOutputHasIsRenewedOnlyAtRest)
+TEST(aTreeThatNoOutputHasIsMadeOnlyAtRestAndForWhatRises)
 {
     assert_int_equal(treesMade(false, true, SMALL, 1), 2);
-    assert_int_equal(treesMade(true, false, SMALL, 1), 2);
-    assert_int_equal(treesMade(true, true, SMALL, 1), 1);
+    assert_int_equal(treesMade(true, false, SMALL, 1), 1);
+    assert_int_equal(treesMade(true, true, SMALL, 1), 0);
 }
 
 TEST(aLargeTreeWaitsUntilTheRunIsLongBesideIt)
@@ -92,7 +92,7 @@ TEST(onlyASampleThatCanTellNothingNewIsSpared)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(aTreeThatNoOutputHasIsRenewedOnlyAtRest),
+        cmocka_unit_test(aTreeThatNoOutputHasIsMadeOnlyAtRestAndForWhatRises),
         cmocka_unit_test(aLargeTreeWaitsUntilTheRunIsLongBesideIt),
         cmocka_unit_test(onlyASampleThatCanTellNothingNewIsSpared),
     };

@@ -267,7 +267,13 @@ TEST(aRunWhoseEndWasNotSeenIsNeverAllClear)
 {
     assert_false(judge((Run){{{large, LASTING}}, .unseenFrom = 5}).judged);
     assert_non_null(only((Run){{{rises, LASTING}}, .unseenFrom = 5}, FINDING_GROWTH).doubt);
-    assert_false(judge((Run){{{large, LASTING}}, .gap = 2.5}).judged);
+}
+
+TEST(aFewSamplesCanClearAProgramButNotAccuseIt)
+{
+    expectNone((Run){{{large, LASTING}}, .gap = 2.2});
+    Outcome outcome = judge((Run){{{rises, LASTING}}, .gap = 2.2});
+    assert_false(outcome.judged || outcome.count > 0);
 }
 
 static double trickles(double time)
@@ -348,6 +354,7 @@ int main(void)
         cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),
         cmocka_unit_test(aLeakIsFoundThoughItsLoadStoppedFirst),
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
+        cmocka_unit_test(aFewSamplesCanClearAProgramButNotAccuseIt),
         cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
         cmocka_unit_test(daysOfAServiceAreJudgedRightlyAtEveryHour),
         cmocka_unit_test(aMonthStillShowsALeakOfItsLastDay),

@@ -51,7 +51,7 @@ struct Analyst {
     QueuedJob jobs[RING];
     unsigned collected, copied, done, submitted;
     double seconds;
-    bool hurried;
+    bool hurried, seesRise;
 
     unsigned samples, refusals;
     LowMemory lowMemory;
@@ -169,6 +169,7 @@ static void *work(void *context)
 
         pthread_mutex_lock(&thread->lock);
         analyst->samples += ok;
+        analyst->seesRise = studySeesRise(recorderStudy(analyst->recorder));
         analyst->refusals += !ok && job->settled;
         analyst->seconds += threadSeconds() - began;
         analyst->copied = ++analyst->done;
@@ -328,6 +329,14 @@ double analystTakeSeconds(Analyst *analyst)
     analyst->seconds = 0;
     pthread_mutex_unlock(&analyst->thread->lock);
     return seconds;
+}
+
+bool analystSeesRise(Analyst *analyst)
+{
+    pthread_mutex_lock(&analyst->thread->lock);
+    bool seesRise = analyst->seesRise;
+    pthread_mutex_unlock(&analyst->thread->lock);
+    return seesRise;
 }
 
 unsigned analystSamples(Analyst *analyst)

@@ -41,6 +41,8 @@ void analystAwait(Analyst *analyst, unsigned waiting);
 bool analystCollect(Analyst *analyst, pid_t *clone);
 /* The processor time of the analyses that have ended since the last call. */
 double analystTakeSeconds(Analyst *analyst);
+/* As studySeesRise, after the last analysis that has ended. */
+bool analystSeesRise(Analyst *analyst);
 /* The number of samples recorded, those of blocks alone too. */
 unsigned analystSamples(Analyst *analyst);
 /* True once the heap has been refused so often that more samples would be a waste. */

@@ -10,7 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const double GAP_PER_COST = 100;
+/* Glances take at most a hundredth of the time, and a long run needs few. */
+static const double GAP_PER_COST = 100, GAP_PER_RUN = 0.002, LONGEST_GAP = 1;
 enum { STAT_BYTES = 512, FIELDS_BEFORE_CHILD_TIMES = 13 };
 
 /* Reads and closes a "stat" file, and returns its fields from the state on; or "". */
@@ -52,7 +53,8 @@ void idleTimerGlance(IdleTimer *timer, pid_t pid, double now)
     if (isAsleep(pid))
         timer->asleep += now - timer->lastGlance;
     timer->lastGlance = now;
-    timer->nextGlance = now + GAP_PER_COST * (threadSeconds() - began);
+    timer->nextGlance =
+        now + fmax(GAP_PER_COST * (threadSeconds() - began), fmin(GAP_PER_RUN * now, LONGEST_GAP));
 }
 
 double idleTimerSeconds(const IdleTimer *timer, pid_t pid)

@@ -24,6 +24,8 @@ static const double IDLE_PATIENCE = 0.03, BUSY_PATIENCE = 0.25, MAX_BUSY_PATIENC
 /* A GC that has not ended by now may never: the process is stuck, or stopped. */
 static const double GC_PATIENCE = 120;
 static const double POLL_SECONDS = 0.002, SECONDS_PER_STOP = 1e-5;
+/* What a clone costs the program: to copy its page tables, to free them, and the faults after. */
+static const double CLONE_SECONDS_PER_BYTE = 2e-10;
 enum { MAX_ATTACH_ATTEMPTS = 8, MAX_DEFERRALS = 16 };
 
 static bool samplesEveryMajor(const Sampler *sampler)
@@ -58,6 +60,7 @@ void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, A
     *sampler = (Sampler){.capture = {arguments, tracer, analyst, .start = clockNow()},
                          .watchGrant = WATCH_STOPS};
     sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
+    sampler->pacer.end = isfinite(arguments->duration) ? arguments->duration : 0;
     samplerEnter(sampler, PHASE_OVER);
 }
 
@@ -151,7 +154,7 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
 {
     Capture *capture = &sampler->capture;
     Seek *seek = &sampler->seek;
-    double since = clockNow();
+    double since = clockNow(), ownBefore = threadSeconds();
     samplerUnforce(sampler);
     unsigned spoiled = capture->spoiled;
     captureSample(capture, (SampleFacts){.afterMajorGc = afterMajorGc, .inMidStep = at != NULL}, at,
@@ -160,10 +163,13 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
         seek->retry = elapsed(sampler) + IDLE_PATIENCE + 2 * (clockNow() - since);
         return;
     }
-    /* A clone costs the program about as much again in page faults. */
-    double cost = 2 * (clockNow() - since) +
+    double cost = threadSeconds() - ownBefore +
+                  CLONE_SECONDS_PER_BYTE * (double)capture->last.rssBytes +
                   SECONDS_PER_STOP * (double)(capture->tracer->stops - seek->stopsBefore);
     sampler->pacer.stalled = capture->waitedSeconds;
+    sampler->pacer.idle = fmin(fmax(capture->last.idleSeconds, 0) /
+                                   fmax(elapsed(sampler) - capture->waitedSeconds, POLL_SECONDS),
+                               1);
     pacerSampled(&sampler->pacer, seek->began, elapsed(sampler), cost, seek->pulse.heapBytes);
     seek->active = false;
     sampler->wake = 0;
@@ -395,8 +401,11 @@ void samplerSettle(Sampler *sampler)
 {
     captureCollect(&sampler->capture);
     double analysed = analystTakeSeconds(sampler->capture.analyst);
-    if (analysed > 0)
+    if (analysed > 0) {
+        sampler->pacer.isRising = analystSeesRise(sampler->capture.analyst);
         pacerAnalysed(&sampler->pacer, analysed);
+        sampler->wake = fmin(sampler->wake, sampler->phase == PHASE_RUNNING ? 0 : INFINITY);
+    }
     Phase phase = sampler->phase;
     sampler->capture.tracer->traceCalls =
         phase == PHASE_LOADING || phase == PHASE_EXITING ||

@@ -33,6 +33,32 @@ void historyAdd(History *history, const SampleTable *table)
     history->endClock = table->clock;
 }
 
+static uint64_t mostOfKey(const History *history, uint64_t key)
+{
+    uint64_t most = 0;
+    for (const SampleTable *table = history->tables; table < history->tables + history->count;
+         table++)
+        for (const Row *row = table->rows; row < table->rows + table->rowCount; row++)
+            if (row->keys[KEY_RANK] == key && row->measures.of[MEASURE_BYTES] > most)
+                most = row->measures.of[MEASURE_BYTES];
+    return most;
+}
+
+bool historyIsExceeded(const History *history, const SampleTable *table)
+{
+    enum { MARGIN = 8 << 10 };
+    for (const Row *row = table->rows; history->count > 0 && row < table->rows + table->rowCount;
+         row++) {
+        uint64_t bytes = row->measures.of[MEASURE_BYTES], margin = MARGIN + bytes / 4096;
+        /* What is resident outside the heap creeps by pages. */
+        margin = row->kind == STRUCTURE_FOREIGN ? bytes / 16 : margin;
+        if (bytes > 8 * (uint64_t)MARGIN &&
+            bytes > mostOfKey(history, row->keys[KEY_RANK]) + margin)
+            return true;
+    }
+    return false;
+}
+
 void historyFree(History *history)
 {
     while (history->count > 0)

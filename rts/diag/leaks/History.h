@@ -46,6 +46,8 @@ typedef struct History {
 /* Takes over a table, which must be later than the others. When the history is full, an older table
  * gives way, so that recent times stay in the finest detail. */
 void historyAdd(History *history, const SampleTable *table);
+/* Whether a structure of a new table is well above the most that its key has had so far. */
+bool historyIsExceeded(const History *history, const SampleTable *table);
 void historyFree(History *history);
 
 /* The number of tables from before the exit. */

@@ -16,6 +16,7 @@
 #include "diag/structures/Libraries.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     FEWEST_POINTS = 5,
@@ -321,14 +322,16 @@ static bool isLeftOver(const Verdict *verdict, Leak *leak, StructureKind kind)
                             : left >= LONG);
 }
 
-/* Its consumer is at the tail if the stream was still being drawn out late in the run. */
+/* Its consumer is at the tail if the stream was still being drawn out, and was not seen to end
+ * before most of the run had passed. */
 static bool isHeldStream(const Verdict *verdict, const Leak *leak)
 {
     const History *history = verdict->leaks.history;
     size_t peak = leak->peak;
     return peak > 0 && isBulk(verdict, sizeAt(leak, peak)) && sizeAt(leak, peak - 1) > 0 &&
            sizeAt(leak, peak - 1) + LEAST_GAIN < sizeAt(leak, peak) &&
-           history->tables[peak].clock >= MOST * history->tables[historyRunning(history) - 1].clock;
+           (peak + 1 == history->count ||
+            history->tables[peak + 1].clock >= MOST * history->endClock);
 }
 
 static bool isWaste(const Verdict *verdict, Leak *leak)
@@ -417,8 +420,20 @@ static bool sawEnough(const History *history)
     size_t count = historyRunning(history);
     if (history->deliberate)
         return history->count >= FEWEST_CORES;
-    return count > FEWEST_POINTS && history->tables[count - 1].clock >= MOST * history->endClock &&
+    return count >= FEWEST_CORES && history->tables[count - 1].clock >= MOST * history->endClock &&
            history->tables[count - 1].seconds - history->tables[0].seconds >= SHORTEST_RUN;
+}
+
+/* A handful of samples can show that nothing grows, but a rise in them may be chance. */
+static void judgeByFewSamples(Verdict *verdict)
+{
+    Verdict trial = *verdict;
+    for (KeyLevel level = 0; level < KEY_HEAP; level++)
+        tryKeys(&trial, level, false);
+    verdict->judged = trial.leaks.all.count == 0;
+    for (size_t t = 0; t < trial.leaks.history->count; t++)
+        memset(trial.leaks.ofRow[t], 0, trial.leaks.history->tables[t].rowCount * sizeof(Leak *));
+    free(trial.leaks.all.items);
 }
 
 Verdict *judgeHistory(const History *history, Pool *pool)
@@ -430,12 +445,14 @@ Verdict *judgeHistory(const History *history, Pool *pool)
         return NULL;
     verdict->leaks.history = history;
     verdict->pool = pool;
-    verdict->fewest =
-        history->deliberate && history->count < FEWEST_POINTS ? FEWEST_CORES : FEWEST_POINTS;
+    bool hasFew = historyRunning(history) <= FEWEST_POINTS;
+    verdict->fewest = hasFew ? FEWEST_CORES : FEWEST_POINTS;
     verdict->judged = sawEnough(history);
     sumRows(&verdict->leaks, KEY_HEAP, 0, &verdict->heap);
-    bool hasTrends = verdict->judged || (historyRunning(history) > FEWEST_POINTS &&
-                                         history->endClock > 2 * SHORTEST_RUN);
+    bool hasTrends =
+        history->deliberate ? verdict->judged : !hasFew && history->endClock > SHORTEST_RUN / 2;
+    if (verdict->judged && !hasTrends)
+        judgeByFewSamples(verdict);
     for (KeyLevel level = 0; hasTrends && level < KEY_HEAP; level++)
         tryKeys(verdict, level, false);
     tryKeys(verdict, KEY_ROUTE, true);
