@@ -56,6 +56,12 @@ def test_an_ignored_signal_cuts_no_call_short(tmp_path):
     assert report_of(tmp_path, guarded(), "ignored")[0].stdout == "ready\n" + printed(WHOLE)
 
 
+def test_passive_says_that_it_could_not_mend_a_call(tmp_path):
+    done, report = report_of(tmp_path, "--passive", guarded(), "ignored")
+    assert printed(WHOLE) not in done.stdout
+    assert any("fewer bytes" in note for note in report["notes"])
+
+
 def test_a_call_that_we_are_finishing_survives_our_death(tmp_path):
     with started(guarded(), "ignored", ready=True) as process:
         with started(RTSCOPE, "attach", "--duration=600", process.pid) as tool:

@@ -218,6 +218,12 @@ def test_ghc_is_studied_only_when_the_command_asks_for_it(tmp_path, command, stu
     assert done.returncode == 0 and names(report) == [studied] and report["samples"]
 
 
+def test_runghc_is_studied_in_ghc(tmp_path):
+    (tmp_path / "Main.hs").write_text("main = print 1\n")
+    done, report = report_of(tmp_path, "--leak-exitcode=9", "runghc", "Main.hs")
+    assert done.stdout == "1\n" and done.returncode != 125 and "ghc" in names(report)
+
+
 @pytest.fixture(name="shop", scope="module")
 def copy_of_the_shop(tmp_path_factory):
     """Its folder, and an environment in which cabal needs no package index."""

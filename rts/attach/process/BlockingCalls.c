@@ -362,7 +362,7 @@ static void finishFlat(Tracer *tracer, Tracee *tracee, const CallKind *kind)
 void callFinishTransfer(Tracer *tracer, Tracee *tracee, int signal)
 {
     const CallKind *kind = kindOf(tracee);
-    if (!kind || !kind->buffer || (long)CALL_RESULT(tracee->regs) <= 0 || tracer->tree->passive ||
+    if (!kind || !kind->buffer || (long)CALL_RESULT(tracee->regs) <= 0 ||
         (signal && !isIgnored(tracee->tid, signal)))
         return;
     if (kind->buffer == BUFFER_VECTOR || kind->buffer == BUFFER_MESSAGE)

@@ -113,7 +113,7 @@ void exitHookInstall(ExitHook *hook, Proc proc, const AddressSpace *space)
     memcpy(code, exitStub, sizeof code);
     memcpy(code + dataAt, &data, sizeof data);
     if (data.original != stub && procWriteCode(proc, stub, code, sizeof code) &&
-        procWrite(proc, data.slot, &stub, sizeof stub))
+        procWriteCode(proc, data.slot, &stub, sizeof stub))
         *hook = (ExitHook){data.slot, data.original, stub, data.deadline};
 }
 
@@ -142,7 +142,7 @@ HookState exitHookPoll(ExitHook *hook, Proc proc)
 void exitHookRemove(ExitHook *hook, Proc proc)
 {
     if (hook->slot) {
-        procWrite(proc, hook->slot, &hook->original, sizeof hook->original);
+        procWriteCode(proc, hook->slot, &hook->original, sizeof hook->original);
         setDeadline(hook, proc, 0);
     }
     *hook = (ExitHook){0};

@@ -21,6 +21,7 @@
 #include "attach/process/BlockingCalls.h"
 #include "attach/process/Padding.h"
 #include "attach/process/Stubs.h"
+#include "attach/process/TraceTree.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -75,6 +76,10 @@ Addr injectScratch(const Tracee *tracee, size_t size)
 void injectRestOfCall(Tracer *tracer, Tracee *tracee, const KernelRegisters *call,
                       const void *scratch, size_t size)
 {
+    if (tracer->tree->passive) {
+        tracer->cutCallShort = true;
+        return;
+    }
     Proc proc = tracerProc(tracer);
     StubFrame frame = frameOf(tracee, 0);
     KernelRegisters regs = *call;

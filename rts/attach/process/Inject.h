@@ -1,5 +1,5 @@
 /* The system calls that we have the target make: those for a copy-on-write clone of itself, and the
- * rest of a call that we cut short. None needs us to stay alive. Never used with --passive. */
+ * rest of a call that we cut short. None needs us to stay alive. With --passive there are none. */
 #pragma once
 
 #include "attach/process/Tracer.h"

@@ -27,7 +27,7 @@ bool procIsReadable(pid_t pid);
 
 bool procRead(Proc proc, Addr address, void *buffer, size_t size);
 bool procWrite(Proc proc, Addr address, const void *bytes, size_t size);
-/* Writes to read-only memory too. */
+/* Writes to read-only memory too. With `mem` open, it cannot hit the next program after an exec. */
 bool procWriteCode(Proc proc, Addr address, const void *bytes, size_t size);
 
 /* Opens /proc/PID/NAME for reading, or gives -1. */

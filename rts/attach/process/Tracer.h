@@ -54,11 +54,12 @@ typedef struct Tracer {
     VECTOR(Tracee *) tracees;
     bool traceCalls; /* threads that are resumed stop at each system call */
     bool holding;
-    Addr callStubs; /* see Inject.h; 0 until they are written */
-    int stopSignal; /* what last stopped it by job control */
-    bool ended;     /* or was let go */
-    int status;     /* once ended, as from wait */
-    uint64_t stops; /* so far */
+    bool cutCallShort; /* and could not mend it, as we are passive */
+    Addr callStubs;    /* see Inject.h; 0 until they are written */
+    int stopSignal;    /* what last stopped it by job control */
+    bool ended;        /* or was let go */
+    int status;        /* once ended, as from wait */
+    uint64_t stops;    /* so far */
     Delivery deliveries[NSIG];
 } Tracer;
 

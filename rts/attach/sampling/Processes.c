@@ -135,6 +135,12 @@ static size_t report(Processes *processes, Process *process, bool execs)
                           .unseenSeconds = samplerUnseenSeconds(sampler)};
     const char *refusal = analystRefusal(analyst) ?: sampler->refusal.message;
     bool sampled = analystSamples(analyst) > 0;
+    /* A wrapper such as runghc calls exec before, or while, its first sample is taken. */
+    if (execs && !sampled && sampler->capture.target && !analystGaveUp(analyst))
+        return 0;
+    if (process->tracer->cutCallShort)
+        analystNote(analyst, "Tracing made a system call of the program move fewer bytes than it "
+                             "was asked to. rtscope can mend that only without --passive");
     if (facts.unseenSeconds > 0) {
         analystNote(analyst, "The kernel did not let rtscope read the program, which belongs to "
                              "another user or is not dumpable. Run rtscope as root, and in a "
@@ -144,8 +150,6 @@ static size_t report(Processes *processes, Process *process, bool execs)
             failWith(&processes->refusal, "%s", refusal);
         facts.unseenSeconds = facts.seconds;
         analystNote(analyst, refusal);
-    } else if (!sampled && execs) {
-        return 0;
     } else if (!sampled) {
         analystNote(analyst, sampler->capture.target
                                  ? "The run ended before a sample could be taken"

@@ -171,12 +171,30 @@ long readTerminal(void)
 /* From now on, a call that the plain runtime does not make by itself kills the process. */
 void installFilter(void)
 {
-    static const int allowed[] = {
-        SYS_read,         SYS_write,         SYS_mmap,           SYS_munmap,       SYS_madvise,
-        SYS_mprotect,     SYS_brk,           SYS_poll,           SYS_pselect6,     SYS_select,
-        SYS_ioctl,        SYS_close,         SYS_futex,          SYS_exit,         SYS_exit_group,
-        SYS_getrusage,    SYS_clock_gettime, SYS_rt_sigaction,   SYS_rt_sigreturn, SYS_rt_sigprocmask,
-        SYS_timer_settime, SYS_timer_delete, SYS_timerfd_settime, SYS_clock_nanosleep};
+    static const int allowed[] = {SYS_read,
+                                  SYS_write,
+                                  SYS_mmap,
+                                  SYS_munmap,
+                                  SYS_madvise,
+                                  SYS_mprotect,
+                                  SYS_brk,
+                                  SYS_poll,
+                                  SYS_pselect6,
+                                  SYS_select,
+                                  SYS_ioctl,
+                                  SYS_close,
+                                  SYS_futex,
+                                  SYS_exit,
+                                  SYS_exit_group,
+                                  SYS_getrusage,
+                                  SYS_clock_gettime,
+                                  SYS_rt_sigaction,
+                                  SYS_rt_sigreturn,
+                                  SYS_rt_sigprocmask,
+                                  SYS_timer_settime,
+                                  SYS_timer_delete,
+                                  SYS_timerfd_settime,
+                                  SYS_clock_nanosleep};
     enum { COUNT = sizeof allowed / sizeof *allowed };
     struct sock_filter code[COUNT + 3] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
