@@ -88,7 +88,8 @@ static void putFinding(Text *out, const json_t *document, const json_t *finding,
             "</code>");
     putPath(out, field(finding, "path"));
     if (strcmp(stringAt(finding, "kind"), findingKindName(FINDING_LOST_BLOCKS)) == 0)
-        textPut(out, "<dt>Groups<dd>listed under <a href=#blocks>Blocks</a>");
+        textPut(out, "<dt>Groups<dd>in the JSON, and for the page's own process under "
+                     "<a href=#blocks>Blocks</a>");
     proseShared(&words, finding);
     putWords(out, "<dt>Shared<dd>", &words, "");
     proseWhere(&words, document, finding);

@@ -200,3 +200,9 @@ const report = JSON.parse(document.getElementById("data").textContent);
 document.getElementById("nav").append(el("a", { href: "#findings" }, "Findings"));
 for (const draw of [heapOverTime, dominatorTree, structures, fragmentation, megablocks, blockTotals,
   blackholeTables]) draw(report);
+// The charts are of one process, so the others follow them.
+const others = document.getElementById("processes");
+if (others) {
+  document.getElementById("main").append(others);
+  document.getElementById("nav").append(el("a", { href: "#processes" }, "Other processes"));
+}
