@@ -22,7 +22,7 @@ typedef struct Fragmentation {
     uint64_t mapped;
     uint64_t live;           /* reachable objects and compact regions */
     uint64_t garbage;        /* dead objects that the next major GC frees */
-    uint64_t slop;           /* the unused ends of blocks */
+    uint64_t slop;           /* the unused ends of blocks, and the unused parts of segments */
     uint64_t pinnedDead;     /* dead space in pinned blocks that a survivor keeps */
     uint64_t freeBlocks;     /* inside megablocks that are in use */
     uint64_t freeMegablocks; /* wholly free: unused memory, not fragmentation */
@@ -204,6 +204,13 @@ typedef struct KeeperRow {
     uint64_t objects, bytes, megablocks;
 } KeeperRow;
 
+/* The nonmoving collector's segments that have slots of one size, and some slot in use. */
+typedef struct SizeClassRow {
+    uint64_t slotBytes, segments;
+    uint64_t liveSlots, deadSlots, unusedSlots; /* a sweep makes the dead ones unused */
+    uint64_t liveBytes;                         /* less than the live slots have room for */
+} SizeClassRow;
+
 typedef struct MegablockUse {
     const MegablockRow *rows;
     size_t count;
@@ -211,6 +218,9 @@ typedef struct MegablockUse {
     uint64_t sparse;     /* kept by a little data that cannot move */
     const KeeperRow *keepers;
     size_t keeperCount;
+    const SizeClassRow *sizeClasses; /* ascending */
+    size_t sizeClassCount;
+    uint64_t emptySegments;
     uint64_t peakMegablocks, peakUnusedBytes; /* over the whole run; the latter as +RTS -s has it */
     bool peakIsExact;                         /* from the runtime, not just from our samples */
 } MegablockUse;

@@ -461,12 +461,14 @@ void studyHurry(Study *study)
 }
 
 /* Only a major GC takes anything out of the oldest generation. So if none has come, all that is
- * newer than the last table lies beside what was there then. */
+ * newer than the last table lies beside what was there then; but the nonmoving collector fills
+ * gaps. */
 bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts)
 {
     return study->sample.objects >= SLOW_OBJECTS && !study->options.sanity &&
            !study->options.blackholes &&
            hasRecentTable(&study->history, facts, SKIPPED_IN_A_HURRY) && !heap->collecting &&
+           !heap->nonmoving.generation &&
            heap->majorCollections == study->tabulated.majorCollections &&
            occupiedBytes(heap, 0) <= study->tabulated.oldBytes + study->tabulated.liveBytes / 10;
 }

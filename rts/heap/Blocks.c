@@ -57,7 +57,7 @@ static size_t cutMegablock(GroupTable *table, size_t megablock)
             covered = spanned;
             group.blocks = descriptor->blocks;
             if (descriptor->free != FREE_GROUP_MARK) {
-                group.flags = descriptor->flags & ~GROUP_UNCOUNTED;
+                group.flags = descriptor->flags & ~(GROUP_UNCOUNTED | GROUP_SEGMENT);
                 group.generation = descriptor->generationNumber;
                 setFree(&group, descriptor->free);
             } else if (table->reader->inventory->freeByMark) {
@@ -187,6 +187,37 @@ static void claimList(GroupTable *table, const BlockList *list)
                      list->name, blocks, list->blocks);
 }
 
+static void claimLists(GroupTable *table, bool guessed)
+{
+    const Inventory *inventory = table->reader->inventory;
+    for (size_t i = 0; i < inventory->lists.count; i++)
+        if (inventory->lists.items[i].guessed == guessed)
+            claimList(table, &inventory->lists.items[i]);
+}
+
+/* See Note [Beside the nonmoving collector]. Freeing a group clears its generation, but not its
+ * flags, so a group that foreign code has taken since may still bear them. */
+static void claimNonmoving(GroupTable *table, BlockGroup *group)
+{
+    const Descriptor *descriptor;
+    Addr address = descriptorOf(group->start), unused;
+    if (group->owner != OWNER_LOST || !(group->flags & BLOCK_NONMOVING) ||
+        !groupOf(table, address, &descriptor) ||
+        descriptor->generation != table->heap->nonmoving.generation)
+        return;
+    BlockList list = {"the nonmoving collector's groups", address, OWNER_LARGE, .guessed = true};
+    if (group->flags & BLOCK_COMPACT) {
+        list.owner = group->owner = OWNER_COMPACT;
+        claimRegion(table, &list, group);
+    } else if (group->flags & BLOCK_LARGE) {
+        claim(table, &list, address, &unused);
+    } else if (group->start % SEGMENT_BYTES == 0 && group->blocks == SEGMENT_BYTES / BLOCK_BYTES) {
+        group->owner = OWNER_GENERATION;
+        group->flags |= GROUP_SEGMENT;
+        group->free = groupEnd(group);
+    }
+}
+
 bool readBlocks(HeapReader *reader, Error *error)
 {
     size_t count = reader->heap->megablocks.count + 1;
@@ -199,10 +230,12 @@ bool readBlocks(HeapReader *reader, Error *error)
         done = cutMegablocks(&table, error);
     else
         failNoMemory(error);
-    for (int guessed = 0; done && guessed <= 1; guessed++)
-        for (size_t i = 0; i < reader->inventory->lists.count; i++)
-            if (reader->inventory->lists.items[i].guessed == guessed)
-                claimList(&table, &reader->inventory->lists.items[i]);
+    if (done) {
+        claimLists(&table, false);
+        for (size_t i = 0; table.heap->nonmoving.generation && i < table.heap->groups.count; i++)
+            claimNonmoving(&table, &table.heap->groups.items[i]);
+        claimLists(&table, true);
+    }
     free(table.descriptors);
     free(table.groupNumbers);
     return done;

@@ -1,5 +1,4 @@
-/* From an inventory to a Heap: find the blocks and roots, then checkConsistency whether to believe
- * them. */
+/* From an inventory to a Heap: find the blocks and roots, then judge whether to believe them. */
 #include "heap/HeapReader.h"
 #include "heap/Index.h"
 
@@ -35,6 +34,7 @@ void inventoryFree(Inventory *inventory)
     free(inventory->threadLists.items);
     free(inventory->runQueues.items);
     free(inventory->weakLists.items);
+    free(inventory->guessedWeakLists.items);
     free(inventory->cafLists.items);
     free(inventory->roots.items);
     free(inventory->runningThreads.items);
@@ -111,6 +111,7 @@ Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *invento
     heap->target = target;
     heap->memory = memory;
     heap->collecting = inventory->collecting;
+    heap->nonmoving = inventory->nonmoving;
     heap->countedBytes = inventory->countedBytes;
     heap->oldestGeneration = inventory->oldestGeneration;
     heap->majorCollections = inventory->majorCollections;

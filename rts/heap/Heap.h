@@ -21,6 +21,9 @@ typedef enum BlockOwner {
 /* In a group's flags, beside its descriptor's own: a pinned block that a capability still holds.
  * No generation has it yet, so the runtime's live figure leaves it out. */
 enum { GROUP_UNCOUNTED = 1 << 15 };
+/* Likewise: a group of OWNER_GENERATION that is a segment; see Segments.h. Its `free` is its end.
+ */
+enum { GROUP_SEGMENT = 1 << 14 };
 
 typedef struct BlockGroup {
     Addr start;
@@ -51,6 +54,14 @@ typedef struct RunningStack {
     Addr stack, sp;
 } RunningStack;
 
+/* All zero unless GHC's nonmoving collector has the oldest generation. */
+typedef struct Nonmoving {
+    Addr generation;
+    bool marking;     /* a cycle has begun, and has not come to its sweep */
+    bool mayBeAtWork; /* some OS thread was in the runtime's code, and so may be freeing blocks */
+    uint16_t slotBytes[UINT8_MAX + 1]; /* by size class */
+} Nonmoving;
+
 typedef struct Heap {
     Target *target;
     Memory *memory;
@@ -74,6 +85,7 @@ typedef struct Heap {
 
     unsigned oldestGeneration;
     uint64_t majorCollections;
+    Nonmoving nonmoving;
 } Heap;
 
 /* Reads the structures of a runtime that is stopped. The Memory must outlive the Heap. Fails,

@@ -37,8 +37,9 @@ typedef struct Inventory {
     VECTOR(Addr) threadLists; /* by global_link, up to 0 or a closure outside the heap */
     VECTOR(Addr) runQueues;   /* their first TSOs; a thread that was killed may still be on one */
     VECTOR(Addr) weakLists;
-    VECTOR(Addr) cafLists; /* by static_link, whose low bits are ignored */
-    Addr stablePointers;   /* an entry is free if it is 0 or points into the table */
+    VECTOR(Addr) guessedWeakLists; /* each counts as far as it runs through weaks in segments */
+    VECTOR(Addr) cafLists;         /* by static_link, whose low bits are ignored */
+    Addr stablePointers;           /* an entry is free if it is 0 or points into the table */
     uint64_t stablePointerCount;
     VECTOR(Root) roots;          /* any others */
     VECTOR(Addr) runningThreads; /* TSOs whose stack pointer is in one of memoryThreads() */
@@ -53,6 +54,7 @@ typedef struct Inventory {
     bool failed; /* memory ran out; stays set */
     unsigned oldestGeneration;
     uint64_t majorCollections;
+    Nonmoving nonmoving;
 } Inventory;
 
 /* Appends to one of an inventory's vectors. */

@@ -43,12 +43,18 @@ static const Layout ghcRows[] = {
      .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1},
     {"ghc", "9.8", .since = 90700, .closureTypes = 65, .tso = TSO_LABELLED,
      .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1},
+    {"ghc", "9.8", .since = 90803, .closureTypes = 65, .tso = TSO_LABELLED,
+     .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1,
+     .numbersSizeClasses = true},
     {"ghc", "9.10", .since = 91000, .tested = true, .closureTypes = 65, .tso = TSO_WIDE_STATE,
-     .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1},
+     .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1,
+     .numbersSizeClasses = true},
     {"ghc", "9.12", .since = 91100, .closureTypes = 65, .tso = TSO_WIDE_STATE,
-     .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1},
+     .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1,
+     .numbersSizeClasses = true},
     {"ghc", "9.14", .since = 91300, .closureTypes = 66, .tso = TSO_WIDE_STATE,
-     .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1},
+     .capability = CAPABILITY_WITH_SEGMENTS, .censusOfArrays = true, .firstStablePointer = 1,
+     .numbersSizeClasses = true},
 };
 
 static const Layout stgrunRow = {

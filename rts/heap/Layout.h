@@ -27,7 +27,26 @@ _Static_assert(sizeof(Descriptor) == DESCRIPTOR_BYTES, "a descriptor fills a cac
 
 #define FREE_GROUP_MARK UINT64_MAX /* the `free` of a group that the allocator holds */
 
-enum { BLOCK_EVACUATED = 1, BLOCK_LARGE = 2, BLOCK_PINNED = 4, BLOCK_COMPACT = 512 };
+enum {
+    BLOCK_EVACUATED = 1,
+    BLOCK_LARGE = 2,
+    BLOCK_PINNED = 4,
+    BLOCK_COMPACT = 512,
+    BLOCK_NONMOVING = 1024,
+};
+
+/* A segment of the nonmoving collector has a header, a mark byte for each slot, and the slots. */
+enum {
+    SEGMENT_BYTES = 8 * BLOCK_BYTES,
+    SEGMENT_NEXT_FREE = 16, /* a slot's number, in two bytes */
+    SEGMENT_MARKS = 18,
+    SEGMENT_HEADER_BYTES = 24,
+};
+
+static inline uint32_t slotsInSegment(uint32_t slotBytes)
+{
+    return (SEGMENT_BYTES - SEGMENT_HEADER_BYTES) / (slotBytes + 1);
+}
 
 /* A generation begins with this. What follows depends on the runtime and on -threaded. */
 typedef struct GenerationHead {
@@ -104,6 +123,8 @@ typedef struct Layout {
     /* The rest is GHC's alone. */
     unsigned since;              /* the first version: 90405 is 9.4.5 */
     unsigned firstStablePointer; /* the number of the table's first entry */
+    bool numbersSizeClasses; /* a segment's descriptor has an allocator's number, not a logarithm */
+    unsigned segmentMarks;   /* where a segment's marks start, which depends on the build */
     struct {
         unsigned pinnedBlock, pinnedBlocks, pinnedEmpty /* 0 if none */, weaks;
         unsigned inbox; /* only with -threaded */

@@ -1,10 +1,12 @@
 /* The roots, as the collector sees them. Sparks and stable names are not among them: the collector
  * drops those whose closures nothing else keeps. */
 #include "base/CycleCheck.h"
+#include "base/Table.h"
 #include "heap/HeapReader.h"
 #include "heap/Thread.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum {
     C_STACK_WORDS = 4096, /* how deep in C code a Haskell stack pointer is looked for */
@@ -99,6 +101,41 @@ static bool addWeaks(HeapReader *reader, Addr address)
             return false;
     }
     return true;
+}
+
+/* A stale guess does no harm: a WEAK that is taken off its list becomes a DEAD_WEAK. */
+static bool addGuessedWeaks(Heap *heap, Addr address)
+{
+    Closure weak;
+    for (CycleCheck lap = {0}; !hasCycled(&lap, address); address = weak.words[WEAK_LINK_WORD]) {
+        const BlockGroup *group = heapGroupAt(heap, address);
+        if (!group || !(group->flags & GROUP_SEGMENT) || !closureAt(heap, address, &weak) ||
+            weak.size <= WEAK_LINK_WORD ||
+            (weak.info->type != CT_WEAK && strcmp(weak.info->censusName, "DEAD_WEAK") != 0))
+            break;
+        if (weak.info->type == CT_WEAK && !addRoot(heap, weak.address, ROOT_WEAK, 0))
+            return false;
+    }
+    return true;
+}
+
+/* The nonmoving collector may be moving threads and weak pointers from one list to another. */
+static bool dropRepeats(Heap *heap)
+{
+    Table seen = {0};
+    size_t kept = 0;
+    bool fine = true;
+    for (size_t i = 0; i < heap->roots.count; i++) {
+        Root root = heap->roots.items[i];
+        bool listed = root.kind == ROOT_THREAD || root.kind == ROOT_WEAK;
+        if (listed && tableFind(&seen, root.closure))
+            continue;
+        fine &= !listed || tablePut(&seen, root.closure, 0);
+        heap->roots.items[kept++] = root;
+    }
+    heap->roots.count = kept;
+    tableFree(&seen);
+    return fine;
 }
 
 static bool addCafs(HeapReader *reader, Addr address)
@@ -231,6 +268,9 @@ bool readRoots(HeapReader *reader)
         fine = addCafs(reader, inventory->cafLists.items[i]);
     for (size_t i = 0; fine && i < inventory->weakLists.count; i++)
         fine = addWeaks(reader, inventory->weakLists.items[i]);
+    for (size_t i = 0; fine && i < inventory->guessedWeakLists.count; i++)
+        fine = addGuessedWeaks(heap, inventory->guessedWeakLists.items[i]);
+    fine = fine && (!heap->nonmoving.generation || dropRepeats(heap));
     for (size_t i = 0; fine && i < inventory->runQueues.count; i++)
         fine = addRunQueue(heap, inventory->runQueues.items[i]);
     for (size_t i = 0; fine && i < inventory->roots.count; i++)

@@ -67,11 +67,6 @@ def test_old_version_is_refused(tmp_path):
     assert "GHC 8.8.4 is too old" in refusal(tmp_path, program)
 
 
-@pytest.mark.parametrize("compiler", compilers(), ids=str)
-def test_nonmoving_collector_is_refused(tmp_path, compiler):
-    assert "nonmoving collector" in refusal(tmp_path, forgets(compiler), "+RTS", "-xn")
-
-
 def test_other_program_is_refused(tmp_path):
     assert "Haskell" in refusal(tmp_path, "true")
 

@@ -52,6 +52,8 @@ static void checkBlocks(void)
     SAME(BLOCK_LARGE, BF_LARGE);
     SAME(BLOCK_PINNED, BF_PINNED);
     SAME(BLOCK_COMPACT, BF_COMPACT);
+    SAME(BLOCK_NONMOVING, BF_NONMOVING);
+    SAME(offsetof(Descriptor, free), offsetof(bdescr, nonmoving_segment));
     SAME_FIELD(Descriptor, start, bdescr, start);
     SAME_FIELD(Descriptor, free, bdescr, free);
     SAME_FIELD(Descriptor, link, bdescr, link);

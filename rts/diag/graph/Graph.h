@@ -8,7 +8,8 @@
  * A major GC drops the indirections that finished thunks leave, and evaluates selector thunks whose
  * selectee is a value. A sample taken at another time does the same on paper: such an indirection
  * weighs nothing, and such a selector points at its field alone. Samples of both kinds can then be
- * compared, and a tuple that only a selector keeps is not mistaken for a leak.
+ * compared, and a tuple that only a selector keeps is not mistaken for a leak. A major GC of the
+ * nonmoving collector may have only begun when it returns, so every sample of that is of this kind.
  *
  * Note [Plain closures]
  * Nearly every node is plain: its info table alone gives its weight and one run of pointers. Each
@@ -52,8 +53,8 @@ typedef struct Stretch {
 
 typedef struct Graph {
     Heap *heap;
-    HeapIndex index; /* a copy of the heap's, one load nearer */
-    bool afterMajorGc;
+    HeapIndex index;   /* a copy of the heap's, one load nearer */
+    bool afterMajorGc; /* and it was a copying one; see Note [Samples between major collections] */
     uint64_t *marks;
     uint64_t nodes;
     uint64_t objects; /* the nodes that weigh something */

@@ -302,7 +302,7 @@ static bool openCache(Graph *graph)
 bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Error *error)
 {
     uint64_t cells = heapCells(heap);
-    *graph = (Graph){.heap = heap, .afterMajorGc = afterMajorGc};
+    *graph = (Graph){.heap = heap, .afterMajorGc = afterMajorGc && !heap->nonmoving.generation};
     graph->marks = denseArray(cells, sizeof *graph->marks);
     graph->blockWords = calloc(blockOf(cells) + 1, sizeof *graph->blockWords);
     graph->index = *heap->index;

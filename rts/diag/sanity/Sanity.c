@@ -23,6 +23,7 @@
 #include "diag/sanity/SanityBlocks.h"
 #include "heap/Closure.h"
 #include "heap/Poison.h"
+#include "heap/Segments.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -36,6 +37,7 @@ typedef enum Flaw {
     FLAW_NO_OBJECTS, /* in a block that holds none */
     FLAW_UNUSED,     /* past the block's free pointer */
     FLAW_OVERRUNS,
+    FLAW_NOT_IN_SLOT,
     FLAW_NOT_PINNABLE,
     FLAW_TAG,
     FLAW_INTERIOR,
@@ -55,7 +57,8 @@ typedef struct Edge {
 typedef struct Checker {
     Heap *heap;
     FaultList list;
-    bool running; /* Haskell code is */
+    bool running;       /* Haskell code is */
+    bool checksBarrier; /* the remembered sets are not being changed */
     unsigned oldest;
     uint32_t *groupNumbers; /* by block, plus one; 0 for the descriptors */
     uint64_t *marks, *remembered, *interior;
@@ -110,6 +113,14 @@ static bool holdsObjects(const BlockGroup *group)
            group->owner != OWNER_REMEMBERED_SET && group->owner != OWNER_RUNTIME;
 }
 
+static bool liesInASlot(const Heap *heap, const BlockGroup *group, const Closure *closure)
+{
+    Segment segment;
+    return segmentOf(heap, group, &segment) && closure->address >= segment.firstSlot &&
+           (closure->address - segment.firstSlot) % segment.slotBytes == 0 &&
+           wholeSize(closure) <= segment.slotBytes / WORD_BYTES;
+}
+
 static Flaw flawInHeap(Checker *checker, Addr pointer, Cell cell, const BlockGroup *group)
 {
     Addr address = untagged(pointer);
@@ -124,6 +135,8 @@ static Flaw flawInHeap(Checker *checker, Addr pointer, Cell cell, const BlockGro
         return FLAW_NO_CLOSURE;
     if (bounded && wholeSize(&closure) > (group->free - address) / WORD_BYTES)
         return FLAW_OVERRUNS;
+    if (group->flags & GROUP_SEGMENT && !liesInASlot(checker->heap, group, &closure))
+        return FLAW_NOT_IN_SLOT;
     if (group->owner == OWNER_PINNED && closure.info->type != CT_ARR_WORDS)
         return FLAW_NOT_PINNABLE;
     if (checker->secondPass && bitIsSet(checker->interior, cell))
@@ -188,7 +201,7 @@ static void checkEdge(Checker *checker, Edge edge)
         else if (group->owner != OWNER_COMPACT && bitClaim(checker->marks, cell))
             workPush(&checker->work, cell);
     }
-    if (edge.flaw == FLAW_NONE && edge.from && group && !checker->running &&
+    if (edge.flaw == FLAW_NONE && edge.from && group && checker->checksBarrier &&
         group->generation < checker->sourceGeneration && !(group->flags & GROUP_UNCOUNTED))
         edge.flaw = flawInBarrier(checker, edge.word);
     if (edge.flaw == FLAW_NONE || (checker->secondPass && edge.flaw != FLAW_INTERIOR))
@@ -333,7 +346,7 @@ static void visitRemembered(Checker *checker, VisitEntry *visit)
 {
     Heap *heap = checker->heap;
     uint64_t number = 0;
-    for (size_t i = 0; !checker->running && i < heap->groups.count; i++) {
+    for (size_t i = 0; checker->checksBarrier && i < heap->groups.count; i++) {
         const BlockGroup *group = &heap->groups.items[i];
         Addr entry;
         for (Addr at = group->start; group->owner == OWNER_REMEMBERED_SET && at < group->free &&
@@ -473,6 +486,7 @@ static const char *explain(Checker *checker, const Edge *edge)
         [FLAW_NO_OBJECTS] = "is where no object can be",
         [FLAW_UNUSED] = "is past the part of its block that is in use",
         [FLAW_OVERRUNS] = "runs past the part of its block that is in use",
+        [FLAW_NOT_IN_SLOT] = "does not lie in one slot of its segment",
         [FLAW_NOT_PINNABLE] = "is pinned, but not a byte array",
         [FLAW_FORGOTTEN] = "is younger, but the source is in no remembered set",
         [FLAW_CLEAN_ARRAY] = "is younger, but the array is marked clean",
@@ -537,6 +551,7 @@ bool checkSanity(Heap *heap, Pool *pool, Sanity *sanity, Error *error)
                        .marks = bitsNew(cells),
                        .remembered = bitsNew(cells),
                        .interior = bitsNew(cells)};
+    checker.checksBarrier = !checker.running && !heap->nonmoving.marking;
     sanity->faults = poolAlloc(pool, MAX_LISTED_FAULTS, sizeof *sanity->faults);
     checker.failed = !checker.groupNumbers || !checker.marks || !checker.remembered ||
                      !checker.interior || !sanity->faults ||
@@ -546,7 +561,7 @@ bool checkSanity(Heap *heap, Pool *pool, Sanity *sanity, Error *error)
         traverse(&checker);
         checkOverlaps(&checker);
         reportEdges(&checker);
-        if (!checker.running && !heap->unchecked)
+        if (!checker.running && !heap->unchecked && !heap->nonmoving.mayBeAtWork)
             checkBlocks(heap, &checker.list);
     }
     free(checker.groupNumbers);

@@ -1,6 +1,7 @@
 #include "diag/snapshot/Fragmentation.h"
 
 #include "diag/snapshot/Census.h"
+#include "heap/Segments.h"
 
 #include <string.h>
 
@@ -24,10 +25,32 @@ static uint64_t liveBytesIn(const Graph *graph, const BlockGroup *group)
     return smaller(groupLiveBytes(graph, group), capacity);
 }
 
-static void addGroup(Fragmentation *parts, const BlockGroup *group, uint64_t live)
+/* One segment, as a row. It has no slot size if it is empty. */
+static SizeClassRow measureSegment(const Graph *graph, const BlockGroup *group)
 {
+    Segment segment;
+    Cell first;
+    if (!segmentOf(graph->heap, group, &segment) || !heapCellOf(graph->heap, group->start, &first))
+        return (SizeClassRow){0};
+    countUsedSlots(graph->heap, group, &segment);
+    uint64_t live = 0;
+    for (uint64_t i = 0; i < SEGMENT_BYTES / WORD_BYTES / 64; i++)
+        live += __builtin_popcountll(graph->marks[first / 64 + i]);
+    live = smaller(live, segment.slots);
+    uint64_t used = segment.usedSlots > live ? segment.usedSlots : live;
+    return (SizeClassRow){used ? segment.slotBytes : 0, 1, live, used - live, segment.slots - used,
+                          liveBytesIn(graph, group)};
+}
+
+static void addGroup(Fragmentation *parts, const Graph *graph, const BlockGroup *group)
+{
+    uint64_t live = liveBytesIn(graph, group);
     uint64_t capacity = groupEnd(group) - group->start;
     uint64_t used = smaller(group->free - group->start, capacity);
+    if (group->flags & GROUP_SEGMENT) {
+        SizeClassRow row = measureSegment(graph, group);
+        used = smaller(live + row.deadSlots * row.slotBytes, capacity);
+    }
     used = used > live ? used : live;
     parts->live += live;
     switch (group->owner) {
@@ -61,7 +84,7 @@ Fragmentation measureFragmentation(const Graph *graph)
     Fragmentation parts = {.mapped = (uint64_t)heap->megablocks.count * MEGABLOCK_BYTES};
     for (size_t i = 0; i < heap->groups.count; i++) {
         const BlockGroup *group = &heap->groups.items[i];
-        addGroup(&parts, group, liveBytesIn(graph, group));
+        addGroup(&parts, graph, group);
         if (group->start % MEGABLOCK_BYTES == (Addr)FIRST_BLOCK * BLOCK_BYTES) {
             bool unused = group->owner == OWNER_FREE && group->blocks >= USABLE_BLOCKS;
             *(unused ? &parts.freeMegablocks : &parts.overhead) +=
@@ -148,6 +171,36 @@ static int byMegablocks(const void *left, const void *right)
                                           : strcmp(a->name, b->name);
 }
 
+static int bySlotBytes(const void *left, const void *right)
+{
+    return COMPARE(((const SizeClassRow *)left)->slotBytes,
+                   ((const SizeClassRow *)right)->slotBytes);
+}
+
+static void sumSizeClasses(const Graph *graph, Pool *pool, MegablockUse *use)
+{
+    const Heap *heap = graph->heap;
+    SizeClassRow *rows = poolAlloc(pool, COUNT_OF(heap->nonmoving.slotBytes), sizeof *rows);
+    for (size_t i = 0; rows && i < heap->groups.count; i++) {
+        if (!(heap->groups.items[i].flags & GROUP_SEGMENT))
+            continue;
+        SizeClassRow one = measureSegment(graph, &heap->groups.items[i]), *row = rows;
+        use->emptySegments += one.slotBytes == 0;
+        if (one.slotBytes == 0)
+            continue;
+        while (row->segments > 0 && row->slotBytes != one.slotBytes)
+            row++;
+        use->sizeClassCount += row->segments++ == 0;
+        row->slotBytes = one.slotBytes;
+        row->liveSlots += one.liveSlots;
+        row->deadSlots += one.deadSlots;
+        row->unusedSlots += one.unusedSlots;
+        row->liveBytes += one.liveBytes;
+    }
+    sortArray(rows, use->sizeClassCount, sizeof *rows, bySlotBytes);
+    use->sizeClasses = rows;
+}
+
 MegablockUse mapMegablocks(const Graph *graph, Pool *pool)
 {
     const Heap *heap = graph->heap;
@@ -168,5 +221,7 @@ MegablockUse mapMegablocks(const Graph *graph, Pool *pool)
         keepers.rows[i].name = poolString(pool, keepers.rows[i].name);
     use.keepers = poolCopy(pool, keepers.rows, keepers.count, sizeof *keepers.rows);
     use.keeperCount = keepers.count;
+    if (heap->nonmoving.generation)
+        sumSizeClasses(graph, pool, &use);
     return use;
 }

@@ -1,7 +1,7 @@
 /* A stock GHC runtime, found without symbols. For Recognise.c and the Ghc*.c files only.
  *
- * Every variable of the runtime that we need starts as zero, so it lies in .bss, which is a few
- * pages. We take each word there for a candidate, and keep the one that leads to a structure
+ * Nearly every variable of the runtime that we need starts as zero, so it lies in .bss, which is a
+ * few pages. We take each word there for a candidate, and keep the one that leads to a structure
  * consistent with what is known already. The generations never move, and are found once. The rest
  * can move or grow, and is found again for each heap.
  */
@@ -19,13 +19,15 @@ typedef struct RtsMap {
     /* The runtime's .bss; then, if the runtime is a shared library, that of the executable, to
      * which the linker may have copied some of its variables. */
     Span variables[2];
-    RtsProbe probe; /* zero until the runtime has started */
+    Span data;           /* the end of the runtime's .data */
+    Addr markersThreads; /* two variables in that, once found; see GhcNonmoving.c */
+    RtsProbe probe;      /* zero until the runtime has started */
 } RtsMap;
 
 typedef struct GhcBuild {
     char version[24];
     unsigned major, minor, patch;
-    bool threaded, profiled;
+    bool threaded, profiled, debugging;
     RtsMap map;
 } GhcBuild;
 
@@ -63,6 +65,8 @@ void ghcClose(Ghc *ghc);
 uint64_t ghcWord(const Ghc *ghc, Addr address);
 /* False unless the address is that of a block descriptor. */
 bool ghcDescriptor(const Ghc *ghc, Addr address, Descriptor *descriptor);
+/* The info table of what may be a closure, or NULL. */
+const Info *ghcInfoOf(const Ghc *ghc, Addr pointer);
 
 static inline bool spanHolds(Span span, Addr address)
 {
@@ -75,6 +79,9 @@ bool ghcFindStablePointers(Ghc *ghc, Inventory *inventory);
 void ghcFindCafLists(Ghc *ghc, Inventory *inventory);
 void ghcFindDeadWeaks(Ghc *ghc, Inventory *inventory);
 void ghcFindArenas(Ghc *ghc, Inventory *inventory);
+bool ghcFindNonmoving(Ghc *ghc, Inventory *inventory, Error *error);
+/* Makes OWNER_UNCHECKED the lost groups that the nonmoving collector may have in hand. */
+void ghcSpareCollectorsGroups(Heap *heap);
 /* The most blocks ever in use, given how many are now; 0 if it cannot be found. */
 uint64_t ghcFindPeakBlocks(const Ghc *ghc, uint64_t blocks, uint64_t peakMegablocks);
 

@@ -20,6 +20,7 @@ enum {
     CHUNK_BYTES = 256 << 10,
     FUNCTION_BYTES = 256,
     MAX_VARIABLE_BYTES = 16 << 20, /* the end of .bss, where the runtime's part is */
+    MAX_DATA_BYTES = 1 << 20,      /* likewise, of .data */
     MAX_SEGMENTS = 8,
 };
 
@@ -30,7 +31,7 @@ typedef struct Image {
     Span readOnly[MAX_SEGMENTS];
     bool executable[MAX_SEGMENTS];
     size_t count;
-    Span variables;
+    Span data, variables;
 } Image;
 
 static void addSegment(Image *image, const Elf64_Phdr *segment, Addr bias)
@@ -40,8 +41,11 @@ static void addSegment(Image *image, const Elf64_Phdr *segment, Addr bias)
         Span zeroed = {(start + segment->p_filesz) & ~(Addr)(WORD_BYTES - 1),
                        start + segment->p_memsz};
         if (segment->p_memsz > segment->p_filesz &&
-            zeroed.end - zeroed.start > image->variables.end - image->variables.start)
+            zeroed.end - zeroed.start > image->variables.end - image->variables.start) {
             image->variables = zeroed;
+            bool isLong = segment->p_filesz > MAX_DATA_BYTES;
+            image->data = (Span){isLong ? zeroed.start - MAX_DATA_BYTES : start, zeroed.start};
+        }
     } else if (image->count < MAX_SEGMENTS) {
         image->executable[image->count] = segment->p_flags & PF_X;
         image->readOnly[image->count++] = (Span){start, start + segment->p_filesz};
@@ -124,6 +128,7 @@ static bool parseWay(char *text, GhcBuild *build)
         return false;
     for (char *tag; (tag = strsep(&text, "_"));) {
         build->threaded |= strcmp(tag, "thr") == 0;
+        build->debugging |= strcmp(tag, "debug") == 0;
         build->profiled |= strcmp(tag, "p") == 0;
     }
     return true;
@@ -176,6 +181,7 @@ static bool recogniseImage(Memory *memory, const Image *image, GhcBuild *build)
     for (size_t i = image->count; bannerAt && i-- > 0;)
         if (image->executable[i] && readInfoFunction(memory, image->readOnly[i], bannerAt, build)) {
             build->map.code = image->readOnly[i];
+            build->map.data = image->data;
             build->map.variables[0] = image->variables;
             return true;
         }

@@ -1,5 +1,6 @@
 /* The structures from which all else is found: the heap's address space, the generations, and each
  * capability with its collector thread. */
+#include "heap/Closure.h"
 #include "heap/ghc/Ghc.h"
 
 #include <stdlib.h>
@@ -24,6 +25,15 @@ bool ghcDescriptor(const Ghc *ghc, Addr address, Descriptor *descriptor)
     return spanHolds(ghc->space, address) && address % DESCRIPTOR_BYTES == 0 &&
            memoryRead(ghc->memory, address, descriptor, sizeof *descriptor) &&
            descriptorOf(descriptor->start) == address;
+}
+
+const Info *ghcInfoOf(const Ghc *ghc, Addr pointer)
+{
+    Addr info = ghcWord(ghc, untagged(pointer));
+    const Mapping *mapping = memoryMappingAt(ghc->memory, info);
+    if (!mapping || !mapping->executable)
+        return NULL;
+    return infoAt(&ghc->target->infos, ghc->target->layout, ghc->memory, info);
 }
 
 static void readVariables(Ghc *ghc, Span span)
@@ -155,9 +165,6 @@ bool ghcOpen(Ghc *ghc, Target *target, Memory *memory, Error *error)
     if (!started)
         return failWith(error, "the runtime has not started, or has shut down%s",
                         target->layout->tested ? "" : ", or this untested GHC's layout differs");
-    if (ghcWord(ghc, ghc->collectors.items[0].capability + CAPABILITY_NONMOVING_QUEUE))
-        return failWith(error, "the nonmoving collector is not supported; run the program without "
-                               "+RTS -xn or --nonmoving-gc");
     if (!findSpace(ghc))
         return failWith(error, "the heap's address space cannot be found; a GHC configured with "
                                "--disable-large-address-space is not supported");

@@ -53,6 +53,8 @@ static bool addGenerations(const Ghc *ghc, Inventory *inventory)
             !memoryRead(ghc->memory, start + probe->generationBytes - sizeof tail, &tail,
                         sizeof tail))
             return false;
+        if (start == inventory->nonmoving.generation) /* it counts segments, and lists none */
+            head.blockCount = 0;
         if (tail.liveEstimate) /* swept in place, so its blocks hold garbage too */
             head.wordCount = tail.liveEstimate;
         inventoryAddGeneration(inventory, &head);
@@ -254,8 +256,15 @@ static bool someThreadIsInTheRuntime(const Ghc *ghc)
 
 static bool takeInventory(Ghc *ghc, Inventory *inventory, uint64_t *peak, Error *error)
 {
+    const RtsProbe *probe = ghc->probe;
     inventory->freeByMark = true;
     inventory->mayBeCollecting = ghc->target->layout->tested && someThreadIsInTheRuntime(ghc);
+    /* Only the nonmoving collector gives a capability a queue for its write barrier. */
+    bool nonmoving = ghcWord(ghc, ghc->collectors.items[0].capability + CAPABILITY_NONMOVING_QUEUE);
+    if (nonmoving)
+        inventory->nonmoving =
+            (Nonmoving){probe->generations + (probe->generationCount - 1) * probe->generationBytes,
+                        .mayBeAtWork = someThreadIsInTheRuntime(ghc)};
     if (!addGenerations(ghc, inventory))
         return failWith(error, "the runtime has shut down");
     if (!ghcFindMegablocks(ghc, inventory, peak, error))
@@ -267,6 +276,8 @@ static bool takeInventory(Ghc *ghc, Inventory *inventory, uint64_t *peak, Error 
     if (inventory->collecting)
         addOldThreadsAndWeaks(ghc, inventory);
     addNurseries(ghc, inventory);
+    if (nonmoving && !ghcFindNonmoving(ghc, inventory, error))
+        return false;
     ghcFindArenas(ghc, inventory);
     ghcFindCafLists(ghc, inventory);
     ghcFindDeadWeaks(ghc, inventory);
@@ -320,6 +331,8 @@ static Heap *readHeap(Ghc *ghc, Error *error)
     inventoryFree(&inventory);
     if (heap) {
         spareGroupsInTransit(heap);
+        if (heap->nonmoving.generation)
+            ghcSpareCollectorsGroups(heap);
         heap->peakMegablocks = peak;
         heap->peakBlocks = ghcFindPeakBlocks(ghc, blocksInUse(heap), peak);
     }

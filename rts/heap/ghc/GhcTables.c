@@ -146,15 +146,8 @@ uint64_t ghcFindPeakBlocks(const Ghc *ghc, uint64_t blocks, uint64_t peakMegablo
 
 static const Info *staticInfo(Ghc *ghc, Addr pointer)
 {
-    Target *target = ghc->target;
-    const Mapping *mapping = memoryMappingAt(ghc->memory, pointer);
-    if (!mapping || spanHolds(ghc->space, pointer))
-        return NULL;
-    Addr info = ghcWord(ghc, untagged(pointer));
-    mapping = memoryMappingAt(ghc->memory, info);
-    if (!mapping || !mapping->executable)
-        return NULL;
-    return infoAt(&target->infos, target->layout, ghc->memory, info);
+    bool outside = memoryMappingAt(ghc->memory, pointer) && !spanHolds(ghc->space, pointer);
+    return outside ? ghcInfoOf(ghc, pointer) : NULL;
 }
 
 static bool someVariableIs(const Ghc *ghc, uint32_t value)
@@ -226,7 +219,7 @@ static bool isDeadWeak(Ghc *ghc, Addr address, uint64_t *words)
         !memoryRead(ghc->memory, address + wordOffset(target->layout, 0), words,
                     (WEAK_LINK_WORD + 1) * sizeof *words))
         return false;
-    const Info *info = infoAt(&target->infos, target->layout, ghc->memory, ghcWord(ghc, address));
+    const Info *info = ghcInfoOf(ghc, address);
     return info && strcmp(info->censusName, "DEAD_WEAK") == 0;
 }
 

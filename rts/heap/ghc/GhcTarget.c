@@ -12,6 +12,15 @@ static const Layout *layoutOfBuild(const GhcBuild *build, Error *error)
     return layout;
 }
 
+/* From 9.2.4, a debugging runtime keeps a state before each segment's marks. */
+static Layout adaptToWay(Layout row, const GhcBuild *build)
+{
+    bool isRecent = row.since > 90200 || (row.since == 90200 && build->patch >= 4);
+    row.profileWords = build->profiled ? PROFILE_WORDS : 0;
+    row.segmentMarks = build->debugging && isRecent ? SEGMENT_HEADER_BYTES : SEGMENT_MARKS;
+    return row;
+}
+
 static bool probeGhc(Target *target, Memory *memory, RtsProbe *probe, Error *error)
 {
     RtsMap *map = target->rtsMap;
@@ -41,8 +50,7 @@ Target *targetOfGhc(const GhcBuild *build, Memory *memory, Error *error)
         return NULL;
     }
     *target->rtsMap = build->map;
-    target->rtsMap->layout = *layout;
-    target->rtsMap->layout.profileWords = build->profiled ? PROFILE_WORDS : 0;
+    target->rtsMap->layout = adaptToWay(*layout, build);
     target->layout = &target->rtsMap->layout;
     target->probe = probeGhc;
     return target;

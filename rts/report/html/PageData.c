@@ -202,6 +202,11 @@ static void putMegablocks(Cutter *c, json_t *data, const json_t *use)
     for (size_t i = 0; i < atMost(json_array_size(keepers), c->detail / 256); i++)
         PUT_FIELDS(c, list, NULL, json_array_get(keepers, i), "name", "objects", "bytes",
                    "megablocks");
+    const json_t *sizeClasses = field(use, "size_classes");
+    list = put(c, copy, "size_classes", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(sizeClasses), c->detail / 16); i++)
+        PUT_FIELDS(c, list, NULL, json_array_get(sizeClasses, i), "slot_bytes", "segments",
+                   "live_slots", "dead_slots", "unused_slots");
 }
 
 static void putBlackholes(Cutter *c, json_t *data, const json_t *blackholes)

@@ -188,6 +188,22 @@ static void putThunkGraph(Builder *b, json_t *document, const Report *report)
     }
 }
 
+static void putSizeClasses(Builder *b, json_t *object, const MegablockUse *use)
+{
+    putCount(b, object, "empty_segments", use->emptySegments);
+    json_t *rows = putArray(b, object, "size_classes");
+    for (size_t i = 0; i < use->sizeClassCount; i++) {
+        const SizeClassRow *sizeClass = &use->sizeClasses[i];
+        json_t *row = putObject(b, rows, NULL);
+        putCount(b, row, "slot_bytes", sizeClass->slotBytes);
+        putCount(b, row, "segments", sizeClass->segments);
+        putCount(b, row, "live_slots", sizeClass->liveSlots);
+        putCount(b, row, "dead_slots", sizeClass->deadSlots);
+        putCount(b, row, "unused_slots", sizeClass->unusedSlots);
+        putCount(b, row, "live_bytes", sizeClass->liveBytes);
+    }
+}
+
 static void putMegablocks(Builder *b, json_t *document, const MegablockUse *use)
 {
     json_t *object = putObject(b, document, "megablock_use");
@@ -204,6 +220,8 @@ static void putMegablocks(Builder *b, json_t *document, const MegablockUse *use)
         putCount(b, row, "bytes", use->keepers[i].bytes);
         putCount(b, row, "megablocks", use->keepers[i].megablocks);
     }
+    if (use->sizeClasses)
+        putSizeClasses(b, object, use);
     rows = putArray(b, object, "map");
     for (size_t i = 0; i < use->count && !b->failed; i++) {
         json_t *row = putObject(b, rows, NULL);

@@ -150,7 +150,17 @@ static const Field KEEPER[] = {
     MAY("name", STRING), MAY("objects", COUNT), MAY("bytes", COUNT), MAY("megablocks", COUNT), {0}};
 static const Field MEGABLOCK[] = {
     NEEDS("address", STRING), MAY("live_bytes", COUNT), NEEDS("blocks", COUNTS), {0}};
+static const Field SIZE_CLASS[] = {
+    NEEDS("slot_bytes", COUNT),
+    MAY("segments", COUNT),
+    MAY("live_slots", COUNT),
+    MAY("dead_slots", COUNT),
+    MAY("unused_slots", COUNT),
+    MAY("live_bytes", COUNT),
+    {0},
+};
 static const Field MEGABLOCK_USE[] = {
+    MAY("empty_segments", COUNT),       {"size_classes", OBJECTS, false, SIZE_CLASS},
     MAY("returnable", COUNT),           MAY("sparse", COUNT),
     MAY("peak_megablocks", COUNT),      MAY("peak_unused_bytes", COUNT),
     MAY("peak_is_exact", FLAG),         {"keepers", OBJECTS, false, KEEPER},

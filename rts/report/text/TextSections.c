@@ -95,6 +95,28 @@ static void showParts(const Screen *screen, const json_t *sample)
     screenWrapText(screen, &words, 4);
 }
 
+static void showSizeClasses(const Screen *screen, const json_t *use)
+{
+    const json_t *rows = field(use, "size_classes");
+    if (json_array_size(rows) == 0)
+        return;
+    textFormat(screen->out,
+               "  The nonmoving collector's segments; their unused slots count as slop\n"
+               "    slot size  segments   live slots   dead slots  unused slots  unused bytes\n");
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        uint64_t size = countAt(row, "slot_bytes"), unused = countAt(row, "unused_slots");
+        textFormat(screen->out, "    %9s %9s %12s %12s %13s %13s\n", figureCount(size).text,
+                   figureCount(countAt(row, "segments")).text,
+                   figureCount(countAt(row, "live_slots")).text,
+                   figureCount(countAt(row, "dead_slots")).text, figureCount(unused).text,
+                   figureBytes(unused * size).text);
+    }
+    uint64_t empty = countAt(use, "empty_segments");
+    textFormat(screen->out, "    %9s %9s %53s\n", "empty", figureCount(empty).text,
+               figureBytes(empty * SEGMENT_BYTES).text);
+}
+
 static void showMegablockUse(const Screen *screen, const json_t *use)
 {
     const json_t *keepers = field(use, "keepers");
@@ -112,6 +134,7 @@ static void showMegablockUse(const Screen *screen, const json_t *use)
                    figureBytes(countAt(row, "bytes")).text);
         screenName(screen, stringAt(row, "name"));
     }
+    showSizeClasses(screen, use);
     if (countAt(use, "peak_megablocks") > 0)
         textFormat(screen->out, "  whole run: peak %s, %s above the peak in use (%s)\n",
                    figureOf(countAt(use, "peak_megablocks"), "megablock").text,

@@ -143,6 +143,13 @@ function megablocks({ megablock_use: use }) {
       ["Bytes", "number", (row) => bytes(row.bytes)],
       ["Type", "name", (row) => row.name],
     ], use.keepers),
+    use.size_classes.length === 0 ? "" : table([
+      ["Nonmoving slot size", "number", (row) => count(row.slot_bytes)],
+      ["Segments", "number", (row) => count(row.segments)],
+      ["Live slots", "number", (row) => count(row.live_slots)],
+      ["Dead slots", "number", (row) => count(row.dead_slots)],
+      ["Unused slots", "number", (row) => count(row.unused_slots)],
+    ], use.size_classes),
   ];
   const present = OWNERS.filter((owner) => use.map.some((cell) => cell.blocks[owner.key]));
   views(bar, body,
