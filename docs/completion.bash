@@ -3,7 +3,7 @@
 
 _rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation --blackholes
     --sanity --hide-addresses --values --json= --html= --folded= --thunk-graph= --work-stack=
-    -hT -hr -R -L -i -Da --help'
+    --source= -hT -hi -hr -R -L -i -Da --help'
 
 # A flag that wants a value gets no space after it.
 _rtscope_offer() {
@@ -18,6 +18,7 @@ _rtscope_value() {
         _rtscope_offer 'lost-blocks thunk-chain growth stable-pointers threads stack
             pinned-fragmentation blackhole-contention' ;;
     --leak-report | --json | --html | --folded | --thunk-graph | --save | --exe) _filedir ;;
+    --source) _filedir -d ;;
     esac
 }
 

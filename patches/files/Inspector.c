@@ -74,6 +74,7 @@ void startInspector(char *const command[])
         inspector.recorder = recorderOpen(&rts_flags.options, command, &error);
     if (!inspector.recorder)
         fatalError(EXIT_FAILURE, "%s", error.message);
+    namesSetCompiledNow(inspector.target->names);
     /* The program waits for every analysis, so the dominator tree is renewed only seldom, unless it
      * is what the user has asked to see. */
     if (!rts_flags.options.htmlFile && !rts_flags.options.foldedFile)

@@ -110,7 +110,7 @@ bool argumentsAskForProfile(char *const command[])
 static bool mayLift(const Arguments *arguments, const char *word)
 {
     const Options *options = &arguments->options;
-    bool ourProfile = options->profileRetainers || options->profileTypes;
+    bool ourProfile = optionsWantProfile(options);
     if (startsWith(word, "-i"))
         return ourProfile && !arguments->ownProfile;
     if (startsWith(word, "-R") || startsWith(word, "-L"))

@@ -13,6 +13,7 @@
 #ifndef __ASSEMBLER__
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 
@@ -103,6 +104,26 @@ static inline StubFrame stubFrameOf(const KernelRegisters *r, uint64_t signalMas
 }
 
 #define CLONE_STUB_FLAGS(regs) ((regs).r9)
+
+/* If GHC's code begins, perhaps after a heap check, by loading a word from the closure that it was
+ * given: the offset from the tagged pointer. Otherwise -1. */
+static inline long firstLoadFromClosure(const uint8_t *code, size_t size)
+{
+    /* add $N,%r12; cmp HpLim(%r13),%r12; ja */
+    enum { CHECK_BYTES = 13, FROM_RBX = 0x03, NEAR = 0x40, FAR = 0x80 };
+    if (size > CHECK_BYTES && memcmp(code, "\x49\x83\xc4", 3) == 0 &&
+        memcmp(code + 4, "\x4d\x3b\xa5", 3) == 0 && code[11] == 0x77) {
+        code += CHECK_BYTES;
+        size -= CHECK_BYTES;
+    }
+    /* mov OFFSET(%rbx), to any register */
+    int32_t offset;
+    if (size < 3 + sizeof offset || (code[0] != 0x48 && code[0] != 0x4c) || code[1] != 0x8b)
+        return -1;
+    memcpy(&offset, code + 3, sizeof offset);
+    int form = code[2] & 0xc7;
+    return form == (NEAR | FROM_RBX) ? (int8_t)code[3] : form == (FAR | FROM_RBX) ? offset : -1;
+}
 
 /* The counter by which the exit stub measures its wait. */
 static inline uint64_t stubClock(void)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "heap/Heap.h"
+#include "heap/names/BuildFacts.h"
 #include "heap/names/Names.h"
 
 typedef struct CensusRow {
@@ -57,6 +58,8 @@ typedef struct Sample {
     Fragmentation fragmentation;
     const CensusRow *census; /* largest first; in Report.samples, only the largest few */
     size_t censusCount;
+    const CensusRow *sites; /* by info table, with -hi; never in a Report */
+    size_t siteCount;
     const RetainerRow *retainers; /* likewise; empty without -hr */
     size_t retainerCount;
     uint64_t workStackPeak, workStackSpills;
@@ -262,6 +265,7 @@ typedef struct Sanity {
 typedef struct Report {
     const char *runtime, *version; /* "" if no sample was taken */
     bool threaded, versionTested;
+    BuildFacts build;
     bool growthJudged; /* false: too few samples to tell a leak from anything else */
 
     const Sample *samples; /* thinned evenly beyond 4,096 */

@@ -29,6 +29,7 @@ Place stringsPlace(Strings *strings, const Heap *heap, Addr address)
     place.name = stringsKeep(strings, place.name);
     place.location = stringsKeep(strings, place.location);
     place.type = stringsKeep(strings, place.type);
+    place.source = stringsKeep(strings, place.source);
     return place;
 }
 

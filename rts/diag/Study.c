@@ -331,6 +331,10 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     takeCensus(graph, &study->samplePool, sample);
     if (!checkUntestedLayout(graph->heap, sample, error))
         return false;
+    if (options->infoTables && !takeSiteCensus(graph, &study->samplePool, sample))
+        return failNoMemory(error);
+    if (options->findings)
+        study->report.build = buildFactsOf(graph->heap->target, graph->heap->memory);
     noteDisagreement(study, sample);
     keepBlockTotals(study, graph->heap);
     sample->fragmentation = measureFragmentation(graph);

@@ -37,6 +37,8 @@ static bool keep(Sample *copy, Strings *strings, const Sample *sample, size_t ba
     *copy = *sample;
     copy->census = census;
     copy->censusCount = types;
+    copy->sites = NULL;
+    copy->siteCount = 0;
     copy->retainers = retainers;
     copy->retainerCount = sets;
     return true;

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum {
     DEFAULT_LABEL_LENGTH = 25,
@@ -92,6 +93,17 @@ static bool parseIgnore(Options *options, const char *word, const char *rule, Er
     return true;
 }
 
+static bool parseSource(Options *options, const char *folder, Error *error)
+{
+    struct stat status;
+    if (!*folder)
+        return failWith(error, "--source needs a folder, as in --source=DIR");
+    if (stat(folder, &status) != 0)
+        return failWith(error, "--source=%.200s: %s", folder, strerror(errno));
+    options->sourceFolder = folder;
+    return S_ISDIR(status.st_mode) || failWith(error, "--source=%.200s: not a folder", folder);
+}
+
 static FlagResult parseSwitch(Options *options, const char *word, Error *error)
 {
     const struct {
@@ -105,6 +117,7 @@ static FlagResult parseSwitch(Options *options, const char *word, Error *error)
         {"--record", &options->record},
         {"--values", &options->values},
         {"-hT", &options->profileTypes},
+        {"-hi", &options->profileInfoTables},
         {"-hr", &options->profileRetainers},
     };
     for (size_t i = 0; i < COUNT_OF(switches); i++) {
@@ -165,6 +178,9 @@ static FlagResult parseSetting(Options *options, const char *word, Error *error)
         options->workStack = number;
         return FLAG_TAKEN;
     }
+    value = valueOf(word, "--source");
+    if (value)
+        return resultOf(parseSource(options, value, error));
     value = valueOf(word, "--ignore");
     if (value)
         return resultOf(parseIgnore(options, word, value, error));
@@ -193,12 +209,16 @@ bool optionsRecognise(const char *word)
            optionsParse(&scratch, word, &(Error){0}) == FLAG_TAKEN;
 }
 
+bool optionsWantProfile(const Options *options)
+{
+    return options->profileTypes || options->profileInfoTables || options->profileRetainers;
+}
+
 bool optionsWantSamples(const Options *options)
 {
     return options->leakReport || options->leakExitCode >= 0 || options->blackholes ||
-           options->fragmentation || options->sanity || options->profileTypes ||
-           options->profileRetainers || options->jsonFile || options->htmlFile ||
-           options->foldedFile || options->thunkGraphFile;
+           options->fragmentation || options->sanity || optionsWantProfile(options) ||
+           options->jsonFile || options->htmlFile || options->foldedFile || options->thunkGraphFile;
 }
 
 void optionsPrintHelp(FILE *out)
@@ -211,12 +231,14 @@ void optionsPrintHelp(FILE *out)
           "  --sanity               check each sampled heap for corruption\n"
           "  --hide-addresses       print [addr] in place of each address\n"
           "  --values               allow the program's data in the outputs: its arguments\n"
+          "  --source=DIR           where the sources are, if not where they were built\n"
           "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
           "  --record               add to that the tables that the verdict was drawn from\n"
           "  --html=FILE            write the report as one self-contained web page\n"
           "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
           "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"
           "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
+          "  -hi                    heap profile by the code that made each closure, likewise\n"
           "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"
           "  -R<n>                  the largest retainer set; beyond it, MANY (default 8)\n"
           "  -L<n>                  the longest retainer label in PROGRAM.hp (default 25)\n"

@@ -19,8 +19,10 @@ typedef struct Options {
     bool hideAddresses, blackholes, fragmentation, sanity;
     bool values;                         /* the outputs may hold the program's own data */
     bool profileTypes, profileRetainers; /* -hT, -hr */
-    unsigned setLimit, labelLength;      /* -R, -L */
-    double interval;                     /* -i; negative: adapt */
+    bool profileInfoTables;              /* -hi */
+    const char *sourceFolder;
+    unsigned setLimit, labelLength; /* -R, -L */
+    double interval;                /* -i; negative: adapt */
     size_t workStack;
     const char *jsonFile, *htmlFile, *foldedFile, *thunkGraphFile;
 } Options;
@@ -35,5 +37,6 @@ FlagResult optionsParse(Options *options, const char *word, Error *error);
 bool optionsRecognise(const char *word);
 /* True if any flag asks for samples of the heap. */
 bool optionsWantSamples(const Options *options);
+bool optionsWantProfile(const Options *options);
 /* A line or two for each flag, for --help and +RTS -?. */
 void optionsPrintHelp(FILE *out);

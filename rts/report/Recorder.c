@@ -40,6 +40,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .setLimit = options->setLimit,
         .findings = findings,
         .retainers = options->profileRetainers,
+        .infoTables = options->profileInfoTables,
         .dominators = findings || options->foldedFile,
         .showsDominators = options->htmlFile || options->foldedFile,
         .hidesDominators = !options->jsonFile && !options->htmlFile && !options->foldedFile,
@@ -81,7 +82,7 @@ static bool prepare(Recorder *recorder, const char *name, Error *error)
 {
     const Options *options = &recorder->options;
     Outputs *outputs = &recorder->outputs;
-    bool profiling = options->profileTypes || options->profileRetainers;
+    bool profiling = optionsWantProfile(options);
     const char *profile = profiling ? poolFormat(&recorder->pool, "%s.hp", name) : NULL;
     const char *sets =
         options->profileRetainers ? poolFormat(&recorder->pool, "%s.prof", name) : NULL;
@@ -102,6 +103,9 @@ static bool prepare(Recorder *recorder, const char *name, Error *error)
     if (options->profileTypes && sets)
         studyNote(recorder->study, "with both -hT and -hr, the .hp file is by retainer set; "
                                    "--json and --html have the closure types too");
+    if (options->profileInfoTables && (sets || options->profileTypes))
+        studyNote(recorder->study,
+                  "the .hp file has one kind of profile: -hr comes before -hi, and -hi before -hT");
     recorder->profile = (Profile){.samples = outputs->of[OUTPUT_PROFILE],
                                   .sets = outputs->of[OUTPUT_SETS],
                                   .labelLength = options->labelLength};
@@ -134,7 +138,7 @@ Recorder *recorderOpen(const Options *options, char *const command[], Error *err
 Recorder *recorderOpenProcess(Recorder *run, char *const command[], int pid, const char *name,
                               Error *error)
 {
-    bool profiling = run->options.profileTypes || run->options.profileRetainers;
+    bool profiling = optionsWantProfile(&run->options);
     for (size_t i = 0; profiling && i < run->profileNames.count; i++)
         if (strcmp(name, run->profileNames.items[i]) == 0)
             name = poolFormat(&run->pool, "%s.%d", name, pid);
@@ -186,6 +190,7 @@ bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Er
     if (recorder->run)
         record(protecting, outputSetProtectCode(&recorder->run->outputs.set, heap->memory,
                                                 &protecting->latest));
+    namesUseSourceFolder(heap->target->names, recorder->options.sourceFolder);
     const Sample *sample = studySample(recorder->study, heap, facts, error);
     showProgress(recorder, NULL, 0);
     if (!sample)

@@ -124,6 +124,7 @@ static int setUp(void **state)
     Fixture *f = *state = calloc(1, sizeof *f);
     f->layout.closureTypes = CT_COUNT;
     f->target.layout = &f->layout;
+    strcpy(f->target.version, "9.6.6");
     memcpy(f->bytes + (STRINGS - CODE), strings, sizeof strings);
     PUT(f, THUNK - 8, uint32_t, CT_THUNK);
     PUT(f, CAF_CODE - 8, uint32_t, CT_THUNK_STATIC);
@@ -166,10 +167,54 @@ static void plantInlineMap(Fixture *f, Addr info)
 
 static void plantSplitMap(Fixture *f, bool compressed)
 {
+    strcpy(f->target.version, "9.10.3");
     PUT(f, DATA + 8, uint64_t, 0, compressed, 1, DATA + 0x100, DATA + 0x200, 24, STRINGS,
         STRING_BYTES);
     PUT(f, DATA + 0x100, uint64_t, THUNK);
     PUT(f, DATA + 0x200, uint32_t, TABLE, CT_THUNK, TYPE, LABEL, PATH, SPAN);
+}
+
+/* Before 9.6 the file and the span are one string. */
+static void joinPathAndSpan(Fixture *f, const char *version)
+{
+    snprintf(f->target.version, sizeof f->target.version, "%s", version);
+    PUT(f, STRINGS + SPAN - 1, char, ':');
+}
+
+static void readsTheMapOf92(void **state)
+{
+    Fixture *f = *state;
+    joinPathAndSpan(f, "9.2.8");
+    const Addr infos[] = {CAF_CODE, THUNK};
+    for (size_t i = 0; i < COUNT_OF(infos); i++)
+        PUT(f, DATA + 8 + 64 * i, uint64_t, infos[i], STRINGS + TABLE, STRINGS, STRINGS + TYPE,
+            STRINGS + LABEL, STRINGS + MODULE, STRINGS + PATH, i ? DATA + 8 : 0);
+    openFixture(f);
+    assertIsBill(placeAt(f, THUNK));
+    assertIsBill(placeAt(f, CAF));
+}
+
+static void readsTheMapOf94(void **state)
+{
+    Fixture *f = *state;
+    joinPathAndSpan(f, "9.4.8");
+    PUT(f, DATA + 8, uint64_t, 0, STRINGS, 2, CAF_CODE, 0, 0, 0, THUNK);
+    PUT(f, DATA + 40, uint32_t, TABLE, MODULE, MODULE, MODULE, MODULE, PATH);
+    PUT(f, DATA + 72, uint32_t, TABLE, MODULE, TYPE, LABEL, MODULE, PATH);
+    openFixture(f);
+    assertIsBill(placeAt(f, THUNK));
+}
+
+static void readsTheMapOf98(void **state)
+{
+    Fixture *f = *state;
+    strcpy(f->target.version, "9.8.4");
+    PUT(f, DATA + 8, uint64_t, 0, 0, 2, DATA + 0x100, DATA + 0x200, 64, STRINGS, STRING_BYTES);
+    PUT(f, DATA + 0x100, uint64_t, CAF_CODE, THUNK);
+    PUT(f, DATA + 0x200, uint32_t, TABLE, MODULE, MODULE, MODULE, MODULE, PATH, SPAN, 0, TABLE,
+        MODULE, TYPE, LABEL, MODULE, PATH, SPAN, 0);
+    openFixture(f);
+    assertIsBill(placeAt(f, THUNK));
 }
 
 static void readsTheMapOf96(void **state)
@@ -296,7 +341,10 @@ int main(void)
         cmocka_unit_test(decodesEveryKindOfCode),
         cmocka_unit_test(cutsBetweenCharacters),
         cmocka_unit_test(splitsHaskellSymbolsOnly),
+        TEST(readsTheMapOf92),
+        TEST(readsTheMapOf94),
         TEST(readsTheMapOf96),
+        TEST(readsTheMapOf98),
         TEST(readsTheMapOf910),
         TEST(skipsACompressedMap),
         TEST(ignoresDataThatOnlyLooksLikeAMap),

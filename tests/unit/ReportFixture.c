@@ -71,7 +71,7 @@ static const DominatorNode DOMINATORS[] = {{"all", 0, 0, 0, 19224000},
 static const ThunkNode THUNKS[] = {
     {.name = "MVAR", .objects = 1, .bytes = 32},
     {"THUNK_1_0",
-     {"Main.bump", true, "LazyMVar.hs:11", NULL},
+     {"Main.bump", true, "LazyMVar.hs:11", NULL, NULL},
      true,
      800000,
      19200000,
@@ -88,7 +88,7 @@ static const BlackholeRow BLACKHOLES[] = {{INDIRECTEE_VALUE, "I#", 51200},
                                           {INDIRECTEE_THREAD, "TSO", 12},
                                           {INDIRECTEE_QUEUE, "BLOCKING_QUEUE", 3}};
 static const ContentionRow CONTENTION[] = {
-    {{"Main.shared", false, "Shared.hs:9", NULL}, 8, 7, 1.5}};
+    {{"Main.shared", false, "Shared.hs:9", NULL, NULL}, 8, 7, 1.5}};
 
 Report fullReport(void)
 {
@@ -133,7 +133,7 @@ Report fullReport(void)
 #define BAD HOSTILE_NAME
 #define BAD_PLACE                                                                                  \
     {                                                                                              \
-        BAD, true, BAD, BAD                                                                        \
+        BAD, true, BAD, BAD\
     }
 
 Report hostileReport(void)

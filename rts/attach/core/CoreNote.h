@@ -3,6 +3,7 @@
  *
  * It is a NoteHeader, then the NoteMappings, the NotePlaces, and strings that each end in a NUL.
  * A string is given by its offset; offset 0 means none. Numbers are little-endian.
+ * A NotePlace whose address has its top bit set holds another fact: see heap/names/Names.h.
  *
  * In such a core, the part of a segment beyond its file size held nothing that matters (free
  * blocks, or zeros), and reads as zeros. What lies in no segment was not saved.

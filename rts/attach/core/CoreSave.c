@@ -13,6 +13,7 @@
 #include "diag/sanity/Sanity.h"
 #include "heap/Closure.h"
 #include "heap/Recognise.h"
+#include "heap/names/FieldNames.h"
 
 #include <elf.h>
 #include <stdlib.h>
@@ -54,6 +55,12 @@ static void addPlace(Save *save, Addr address)
         save->exhausted |= !VECTOR_PUSH(save->places, saved);
 }
 
+static void addText(Save *save, Addr key, const char *text)
+{
+    if (text)
+        save->exhausted |= !VECTOR_PUSH(save->places, (SavedPlace){key, {.name = text}});
+}
+
 /* A static closure begins with its info pointer. */
 static void addStaticPlaces(Save *save, const Table *staticInfos, const Mapping *data)
 {
@@ -89,8 +96,14 @@ static void keepFiles(Save *save)
         }
     }
     tableFree(&staticInfos);
-    for (size_t i = 0; i < infos->byId.count; i++)
-        addPlace(save, infos->byId.items[i]->address);
+    buildFactsOf(save->heap->target, save->heap->memory);
+    addText(save, BUILD_FACTS_KEY, buildFactsText(save->heap->target));
+    for (size_t i = 0; i < infos->byId.count; i++) {
+        const Info *info = infos->byId.items[i];
+        for (uint32_t p = 0; info->traits & IS_CONSTRUCTOR && p < info->pointers; p++)
+            addText(save, fieldKey(info, p), fieldName(save->heap, info, p));
+        addPlace(save, info->address);
+    }
 }
 
 /* The analyses have met only the info tables of live objects, but --sanity also reads the garbage

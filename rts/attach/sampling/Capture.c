@@ -44,6 +44,8 @@ static Target *openTarget(Capture *capture, Error *error)
     if (!openLive(capture, &live, error))
         return NULL;
     Target *target = targetOpen(live.memory, error);
+    if (target)
+        namesUseRootOf(target->names, tracerLiveThread(capture->tracer));
     memoryClose(live.memory);
     return target;
 }

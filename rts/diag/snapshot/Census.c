@@ -11,6 +11,7 @@
  */
 #include "diag/snapshot/Census.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 uint64_t groupLiveBytes(const Graph *graph, const BlockGroup *group)
@@ -110,36 +111,87 @@ static size_t mergeNamesakes(CensusRow *rows, size_t count)
     return merged;
 }
 
-void takeCensus(const Graph *graph, Pool *pool, Sample *sample)
+/* A row for each Info.id, and room for one more. */
+static CensusRow *rowsByInfo(const Graph *graph, Pool *pool)
 {
-    Unmoved unmoved = measureUnmoved(graph);
     CensusRow *rows = poolAlloc(pool, graph->byInfo.count + 1, sizeof *rows);
     if (!rows)
-        return;
+        return NULL;
     for (size_t id = 0; id < graph->byInfo.count; id++) {
         Tally tally = graph->byInfo.items[id];
         const char *name = graph->heap->target->infos.byId.items[id]->censusName;
         rows[id] = (CensusRow){name, tally.objects, tally.words * WORD_BYTES};
     }
     leaveOutUncounted(graph, rows);
+    return rows;
+}
+
+/* Leaves one row for each name, largest first, and gives their number. */
+static size_t finishRows(const Graph *graph, CensusRow *rows, Unmoved unmoved, Pool *pool)
+{
     size_t count = 0;
-    sample->markedBytes = unmoved.occupiedExtra;
-    sample->objects = 0;
-    for (size_t id = 0; id < graph->byInfo.count; id++) {
-        sample->markedBytes += rows[id].bytes;
-        sample->objects += rows[id].objects;
+    for (size_t id = 0; id < graph->byInfo.count; id++)
         if (rows[id].objects > 0)
             rows[count++] = rows[id];
-    }
-    bool counted = graph->afterMajorGc && !sample->approximate && graph->heap->countedBytes != 0;
-    sample->liveBytes = counted ? graph->heap->countedBytes : sample->markedBytes;
     if (unmoved.pinnedExtra > 0)
         rows[count++] = (CensusRow){closureTypeName(CT_ARR_WORDS), 0, unmoved.pinnedExtra};
     count = mergeNamesakes(rows, count);
     sortArray(rows, count, sizeof *rows, byBytes);
     for (size_t i = 0; i < count; i++)
         rows[i].name = poolString(pool, rows[i].name);
+    return count;
+}
+
+void takeCensus(const Graph *graph, Pool *pool, Sample *sample)
+{
+    Unmoved unmoved = measureUnmoved(graph);
+    CensusRow *rows = rowsByInfo(graph, pool);
+    if (!rows)
+        return;
+    sample->markedBytes = unmoved.occupiedExtra;
+    sample->objects = 0;
+    for (size_t id = 0; id < graph->byInfo.count; id++) {
+        sample->markedBytes += rows[id].bytes;
+        sample->objects += rows[id].objects;
+    }
+    bool counted = graph->afterMajorGc && !sample->approximate && graph->heap->countedBytes != 0;
+    sample->liveBytes = counted ? graph->heap->countedBytes : sample->markedBytes;
     sample->census = rows;
-    sample->censusCount = count;
+    sample->censusCount = finishRows(graph, rows, unmoved, pool);
     sample->invalidClosures = graph->invalidClosures;
+}
+
+/* Only the info-table map says where a constructor was built; DWARF has its declaration. Code with
+ * no line and no certain name keeps its address, so that two tables stay apart. */
+static const char *siteName(const Info *info, const Place *place, Pool *pool)
+{
+    if (info->traits & IS_CONSTRUCTOR)
+        return place->type && place->location
+                   ? poolFormat(pool, "%s@%s", info->name, place->location)
+                   : info->censusName;
+    if (!(info->traits & (IS_THUNK | IS_FUNCTION)))
+        return info->name;
+    const char *name = place->name && !place->nameIsGuess ? place->name : NULL;
+    if (!name && !place->location)
+        return poolFormat(pool, "%s@0x%" PRIx64, info->name, info->address);
+    return poolFormat(pool, "%s@%s%s%s", info->name, name ? name : "",
+                      name && place->location ? "," : "", place->location ? place->location : "");
+}
+
+bool takeSiteCensus(const Graph *graph, Pool *pool, Sample *sample)
+{
+    Target *target = graph->heap->target;
+    CensusRow *rows = rowsByInfo(graph, pool);
+    for (size_t id = 0; rows && id < graph->byInfo.count; id++) {
+        const Info *info = target->infos.byId.items[id];
+        Place place;
+        if (rows[id].objects == 0)
+            continue;
+        if (!placeOf(target, graph->heap->memory, info->address, &place))
+            return false;
+        rows[id].name = siteName(info, &place, pool);
+    }
+    sample->sites = rows;
+    sample->siteCount = rows ? finishRows(graph, rows, measureUnmoved(graph), pool) : 0;
+    return !pool->failed;
 }

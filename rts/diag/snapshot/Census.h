@@ -9,3 +9,7 @@ uint64_t groupLiveBytes(const Graph *graph, const BlockGroup *group);
 
 /* Fills in liveBytes, objects, invalidClosures and the census. */
 void takeCensus(const Graph *graph, Pool *pool, Sample *sample);
+
+/* Fills in `sites`: the same objects by info table, under names such as
+ * "THUNK_1_0@Main.bump,Main.hs:12". False only if memory ran out. */
+bool takeSiteCensus(const Graph *graph, Pool *pool, Sample *sample);

@@ -1,30 +1,45 @@
 /* The info-table map that GHC's -finfo-table-map builds into a program. It needs no symbols, so it
- * survives `strip`. The forms of 9.6 and 9.10 are read; others, and compressed maps, are skipped.
- */
+ * survives `strip`. A compressed map is skipped. */
 #pragma once
 
 #include "base/Memory.h"
 #include "base/Pool.h"
 #include "heap/names/ZDecode.h"
 
+#include <limits.h>
+
 typedef struct InfoMapEntry {
     Addr info;
     Addr strings;
-    uint32_t module, label, type, file, span; /* offsets from `strings` */
+    uint32_t tableName, module, label, type, file, span; /* offsets from `strings` */
 } InfoMapEntry;
 
-/* Ascending. Zeroed, it is empty; free it with free(map.items). */
-typedef VECTOR(InfoMapEntry) InfoMap;
+/* Zeroed, it is empty; free it with free(map.entries.items). */
+typedef struct InfoMap {
+    VECTOR(InfoMapEntry) entries; /* ascending */
+    bool spanEndsPath;
+} InfoMap;
 
 /* An unknown part is "", or line 0. */
 typedef struct Provenance {
     char module[MAX_NAME_BYTES], binding[MAX_NAME_BYTES], type[MAX_NAME_BYTES];
-    char file[MAX_NAME_BYTES]; /* its base name */
+    char path[PATH_MAX]; /* as the compiler was given it */
     unsigned long line;
 } Provenance;
 
+/* Whether that version of GHC, such as "9.0.2", has -finfo-table-map. */
+bool infoMapExistsIn(const char *version);
+
 /* Searches the data of the file that is mapped at [start, end). False only if memory ran out. */
-bool infoMapLoad(InfoMap *map, Memory *memory, Addr start, Addr end);
+bool infoMapLoad(InfoMap *map, const char *version, Memory *memory, Addr start, Addr end);
 
 /* False if the map has no entry for that info pointer. */
 bool infoMapFind(const InfoMap *map, Memory *memory, Addr info, Provenance *provenance);
+
+/* Visits the files that the code of a module comes from, some more than once: its own, and those
+ * that were inlined into it. */
+void infoMapFilesOfModule(const InfoMap *map, Memory *memory, const char *module,
+                          void (*visit)(void *context, Addr code, const char *path), void *context);
+
+/* Whether some module was built with -fdistinct-constructor-tables. */
+bool infoMapHasDistinctConstructors(const InfoMap *map, Memory *memory);

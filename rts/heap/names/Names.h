@@ -9,16 +9,32 @@ typedef struct Place {
     bool nameIsGuess;     /* from a nearby symbol */
     const char *location; /* "LazyMVar.hs:11" */
     const char *type;     /* the Haskell type, from the info-table map */
+    const char *source;   /* the text of that line, if its file is at hand; see SourceFiles.h */
 } Place;
+
+/* A saved core keeps two more things as the `name` of a Place, under keys that are no address. */
+#define FIRST_OTHER_KEY (1ull << 63)
+#define BUILD_FACTS_KEY FIRST_OTHER_KEY
+static inline Addr fieldKey(const Info *constructor, uint32_t pointerIndex)
+{
+    return FIRST_OTHER_KEY | (uint64_t)pointerIndex << 48 | constructor->address;
+}
 
 /* Opens the mapped files that hold code, so that names outlast the process, but reads none of them
  * yet. A file that cannot be opened gives no names. NULL only if memory ran out. */
 struct Names *namesOpen(Target *target, Memory *memory, Error *error);
 void namesClose(struct Names *names);
 
+/* Both count only for what is looked up later, and accept NULL for `names`. The folder is that of
+ * --source, or NULL, and is not copied. The process may be in a container. */
+void namesUseSourceFolder(struct Names *names, const char *folder);
+void namesUseRootOf(struct Names *names, int pid);
+/* For stgrun's own process, whose program has no file but its source, in the current folder. */
+void namesSetCompiledNow(struct Names *names);
+
 /* Fixes what placeOf answers for an address, unless it has answered already: for a saved core,
  * whose files are elsewhere. The strings are copied. False only if memory ran out. */
-bool placeRemember(Target *target, Addr address, const Place *place);
+bool placeRemember(Target *target, Addr key, const Place *place);
 
 /* For an info pointer, a return address, or the address of a static closure. Results are cached.
  * False only if memory ran out. */

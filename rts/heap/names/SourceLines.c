@@ -181,6 +181,20 @@ static void findBinding(const SourceLines *lines, Dwarf_Die *unit, const Procedu
     }
 }
 
+static const char *folderOf(Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+}
+
+/* libdw puts the folder before some relative paths. */
+static const char *relativeTo(const char *folder, const char *path)
+{
+    size_t length = folder ? strlen(folder) : 0;
+    bool inside = length > 1 && strncmp(path, folder, length) == 0 && path[length] == '/';
+    return inside ? path + length + strspn(path + length, "/") : path;
+}
+
 SourceLine sourceLineAt(const SourceLines *lines, Addr address)
 {
     address -= lines->bias;
@@ -198,7 +212,28 @@ SourceLine sourceLineAt(const SourceLines *lines, Addr address)
     }
     if (!row.path)
         row = nearestRow(&unit, procedure, address, false);
-    result.file = row.path ? basename(row.path) : NULL;
+    result.path = row.path ? relativeTo(folderOf(&unit), row.path) : NULL;
     result.line = row.line;
     return result;
+}
+
+const char *sourceFolderAt(const SourceLines *lines, Addr address)
+{
+    const Procedure *procedure = procedureAt(lines, address - lines->bias);
+    Dwarf_Die unit;
+    return procedure && dwarf_offdie(lines->dwarf, procedure->unit, &unit) ? folderOf(&unit) : NULL;
+}
+
+void sourceLinesOfModule(const SourceLines *lines, const char *module, VisitSource *visit,
+                         void *context)
+{
+    for (size_t i = 0; i < lines->procedures.count; i++) {
+        const Procedure *procedure = &lines->procedures.items[i];
+        HaskellName name;
+        Dwarf_Die unit;
+        if ((i == 0 || procedure->unit != procedure[-1].unit) && procedure->moduleSymbol &&
+            haskellNameOf(procedure->moduleSymbol, &name) && strcmp(name.module, module) == 0 &&
+            dwarf_offdie(lines->dwarf, procedure->unit, &unit))
+            visit(context, folderOf(&unit), dwarf_diename(&unit));
+    }
 }

@@ -22,7 +22,7 @@ typedef struct SourceLines {
 
 /* Each string is NULL if unknown, and lives as long as the module. */
 typedef struct SourceLine {
-    const char *file; /* its base name */
+    const char *path; /* as the compiler was given it */
     int line;
     const char *binding;      /* the top-level binding that the code was written in, unqualified */
     const char *moduleSymbol; /* some symbol of the module that the code was compiled in */
@@ -32,3 +32,11 @@ typedef struct SourceLine {
 /* False only if memory ran out. */
 bool sourceLinesLoad(SourceLines *lines, Dwfl_Module *module);
 SourceLine sourceLineAt(const SourceLines *lines, Addr address);
+/* The folder in which the code at an address was compiled, or NULL. */
+const char *sourceFolderAt(const SourceLines *lines, Addr address);
+
+/* Receives the source file of a module, and the folder in which it was compiled, or NULL. */
+typedef void VisitSource(void *context, const char *folder, const char *path);
+/* Visits each module of that name, such as "Shop.Session". */
+void sourceLinesOfModule(const SourceLines *lines, const char *module, VisitSource *visit,
+                         void *context);

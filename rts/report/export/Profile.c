@@ -23,7 +23,7 @@ static bool isKeyword(const char *word)
 static void putWord(Text *text, const char *name, size_t columns)
 {
     size_t start = text->length;
-    textName(text, name, columns);
+    textLegend(text, name, columns);
     textReplace(text, start, " \"", '_');
 }
 
@@ -75,8 +75,9 @@ static bool flush(Profile *profile, Error *error)
 
 static void putCensus(Text *text, const Sample *sample)
 {
-    for (size_t i = 0; i < sample->censusCount; i++) {
-        const CensusRow *row = &sample->census[i];
+    const CensusRow *rows = sample->sites ? sample->sites : sample->census;
+    size_t count = sample->sites ? sample->siteCount : sample->censusCount;
+    for (const CensusRow *row = rows; row < rows + count; row++) {
         if (!*row->name || isdigit((unsigned char)*row->name) || isKeyword(row->name))
             textPut(text, "_");
         putWord(text, row->name, NAME_COLUMNS);

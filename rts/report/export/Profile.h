@@ -9,7 +9,7 @@
 
 typedef struct Profile {
     Output *samples;
-    Output *sets; /* NULL for a profile by closure type */
+    Output *sets; /* NULL for a profile by closure type or info table */
     unsigned labelLength;
     /* The rest starts as zero. */
     Text text, listing;      /* what is yet to be written to each */

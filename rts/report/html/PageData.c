@@ -87,8 +87,12 @@ static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *
                "overhead");
     const json_t *census = field(sample, "census"), *retainers = field(sample, "retainers");
     json_t *list = put(c, copy, "census", json_array());
-    for (size_t i = 0; i < atMost(json_array_size(census), rows); i++)
-        PUT_FIELDS(c, list, NULL, json_array_get(census, i), "name", "objects", "bytes");
+    for (size_t i = 0; i < atMost(json_array_size(census), rows); i++) {
+        const json_t *row = json_array_get(census, i);
+        Text name = {0};
+        textLegend(&name, stringAt(row, "name"), STRING_COLUMNS);
+        putText(c, PUT_FIELDS(c, list, NULL, row, "objects", "bytes"), "name", &name);
+    }
     list = put(c, copy, "retainers", json_array());
     for (size_t i = 0; i < atMost(json_array_size(retainers), rows); i++) {
         const json_t *row = json_array_get(retainers, i);

@@ -271,6 +271,13 @@ static void putRun(Builder *b, json_t *document, const Report *report, const Run
     putString(b, target, "version", report->version ? report->version : "");
     putFlag(b, target, "threaded", report->threaded);
     putFlag(b, target, "version_tested", report->versionTested);
+    json_t *build = put(b, target, "build", report->build.known ? json_object() : json_null());
+    if (report->build.known) {
+        putFlag(b, build, "symbols", report->build.hasSymbols);
+        putFlag(b, build, "lines", report->build.hasLines);
+        putFlag(b, build, "info_table_map", report->build.hasInfoMap);
+        putFlag(b, build, "distinct_constructor_tables", report->build.distinctConstructors);
+    }
     json_t *command = putArray(b, target, "command");
     for (size_t i = 0; run->command[i]; i++)
         putString(b, command, NULL, run->command[i]);

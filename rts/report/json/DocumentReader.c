@@ -27,7 +27,8 @@ typedef struct Field {
         key, type, false, NULL                                                                     \
     }
 #define PLACE                                                                                      \
-    MAY("location", STRING), MAY("name", STRING), MAY("name_is_guess", FLAG), MAY("type", STRING)
+    MAY("location", STRING), MAY("name", STRING), MAY("name_is_guess", FLAG), MAY("type", STRING), \
+        MAY("source", STRING)
 
 static const Field CENSUS_ROW[] = {
     NEEDS("name", STRING), MAY("objects", COUNT), NEEDS("bytes", COUNT), {0}};

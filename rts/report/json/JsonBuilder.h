@@ -78,4 +78,5 @@ static inline void putPlace(Builder *b, json_t *object, const Place *place)
     putString(b, object, "name", place->name);
     putFlag(b, object, "name_is_guess", place->name && place->nameIsGuess);
     putString(b, object, "type", place->type);
+    putString(b, object, "source", place->source);
 }

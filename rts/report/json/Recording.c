@@ -103,7 +103,8 @@ static Place placeIn(const json_t *object)
 {
     return (Place){json_string_value(field(object, "name")), flagAt(object, "name_is_guess"),
                    json_string_value(field(object, "location")),
-                   json_string_value(field(object, "type"))};
+                   json_string_value(field(object, "type")),
+                   json_string_value(field(object, "source"))};
 }
 
 /* The row borrows the document's strings. */

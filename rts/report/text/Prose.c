@@ -3,6 +3,7 @@
 #include "base/Pool.h"
 #include "report/Vocabulary.h"
 #include "report/json/OtherProcesses.h"
+#include "report/text/BuildAdvice.h"
 
 #include <string.h>
 
@@ -192,7 +193,7 @@ void proseWhere(Text *out, const json_t *document, const json_t *finding)
         kindOf(finding) == FINDING_LOST_BLOCKS || kindOf(finding) == FINDING_FOREIGN_MEMORY)
         return;
     textPut(out, *stringAt(finding, "name") ? "; " : "unknown; ");
-    textPut(out, "a line needs -g1 or -finfo-table-map, in libraries too, and no strip");
+    adviseOnMissingLine(out, document);
 }
 
 void proseShared(Text *out, const json_t *finding)

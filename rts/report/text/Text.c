@@ -219,3 +219,19 @@ Figure figureSeconds(double seconds)
         snprintf(figure.text, sizeof figure.text, "%.*g h", 4, seconds / 3600);
     return figure;
 }
+
+/* A package is NAME-VERSION-HASH, and each part of its name has a letter. */
+void textLegend(Text *text, const char *name, size_t columns)
+{
+    const char *colon = name + strcspn(name, ":@"), *cut = colon;
+    for (const char *at = name; *colon == ':' && at < cut; at++) {
+        size_t digits = *at == '-' ? strspn(at + 1, "0123456789.") : 0;
+        if (digits > 0 && at[1 + digits] == '-')
+            cut = at + 1 + digits;
+    }
+    Text whole = {0};
+    textFormat(&whole, "%.*s%s", (int)(cut - name), name, colon);
+    textName(text, textString(&whole), columns);
+    text->failed |= whole.failed;
+    textFree(&whole);
+}

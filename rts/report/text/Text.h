@@ -30,6 +30,8 @@ void textTruncate(Text *text, size_t length);
 void textUtf8(Text *text, const char *name);
 /* At most `columns` wide, ending in "..." if the name was cut. */
 void textName(Text *text, const char *name, size_t columns);
+/* The same for a name in a census, less its package's hash: "aeson-2.0.3.0:Data.Aeson.Key". */
+void textLegend(Text *text, const char *name, size_t columns);
 /* Replaces each of the ASCII `characters` from offset `from` on. */
 void textReplace(Text *text, size_t from, const char *characters, char replacement);
 /* Replaces each long hexadecimal number with [addr]. */

@@ -1,0 +1,52 @@
+#include "heap/names/BuildFacts.h"
+
+#include "heap/names/MappedFiles.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A stripped file may still have the symbols that it exports. */
+static bool hasSymbolTable(Dwfl_Module *module)
+{
+    GElf_Sym symbol;
+    Elf *elf = NULL;
+    GElf_Shdr header;
+    if (!dwfl_module_getsym_info(module, 1, &symbol, &(GElf_Addr){0}, NULL, &elf, NULL))
+        return false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+            return true;
+    return false;
+}
+
+static void findFacts(Target *target, Memory *memory)
+{
+    const MappedFile *file = target->names->files;
+    while (file && file->next)
+        file = file->next;
+    file = file ? mappedFileAt(target, memory, file->start) : NULL;
+    char text[64] = "";
+    if (file && file->module)
+        snprintf(text, sizeof text, "known%s%s%s%s", hasSymbolTable(file->module) ? " symbols" : "",
+                 file->lines.procedures.count ? " lines" : "",
+                 file->infoMap.entries.count ? " map" : "",
+                 infoMapHasDistinctConstructors(&file->infoMap, memory) ? " distinct" : "");
+    placeRemember(target, BUILD_FACTS_KEY, &(Place){.name = text});
+}
+
+const char *buildFactsText(const Target *target)
+{
+    const Place *kept = target->names ? knownPlace(target->names, BUILD_FACTS_KEY) : NULL;
+    return kept ? kept->name : NULL;
+}
+
+BuildFacts buildFactsOf(Target *target, Memory *memory)
+{
+    if (target->names && !buildFactsText(target))
+        findFacts(target, memory);
+    const char *text = buildFactsText(target);
+    if (!text)
+        return (BuildFacts){0};
+    return (BuildFacts){strstr(text, "known"), strstr(text, "symbols"), strstr(text, "lines"),
+                        strstr(text, "map"), strstr(text, "distinct")};
+}

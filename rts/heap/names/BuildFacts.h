@@ -1,0 +1,19 @@
+/* How a program was built, as far as that decides what can be named. */
+#pragma once
+
+#include "heap/Target.h"
+
+/* Of the executable; its libraries may have been built otherwise. */
+typedef struct BuildFacts {
+    bool known;                /* false for stgrun, and if the file cannot be read */
+    bool hasSymbols;           /* it was not stripped, or its debug file was found */
+    bool hasLines;             /* -g1 */
+    bool hasInfoMap;           /* -finfo-table-map */
+    bool distinctConstructors; /* -fdistinct-constructor-tables */
+} BuildFacts;
+
+/* The result is cached. If memory runs out, the next placeOf reports it. */
+BuildFacts buildFactsOf(Target *target, Memory *memory);
+
+/* The text that a saved core keeps under BUILD_FACTS_KEY, once buildFactsOf has run; or NULL. */
+const char *buildFactsText(const Target *target);

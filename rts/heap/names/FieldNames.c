@@ -1,0 +1,161 @@
+#include "heap/names/FieldNames.h"
+
+#include "heap/names/MappedFiles.h"
+#include "heap/names/RecordLayout.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The search for one constructor's declaration. */
+typedef struct Search {
+    Names *names;
+    char module[MAX_NAME_BYTES];
+    const char *constructor;
+    const MappedFile *file;   /* the one being searched */
+    const SourceFile *tried;  /* the last source that was read */
+    const SourceFile *source; /* where `record` is from */
+    const MappedFile *home;   /* the file that has the module's code */
+    bool ambiguous;           /* two packages have such a module, with such a record */
+    Record record, scratch;
+    FieldOwners owners;
+} Search;
+
+static void trySource(void *context, const char *folder, const char *path)
+{
+    Search *search = context;
+    const SourceFile *source = mappedFileSource(search->names, search->file, folder, path);
+    if (!source || source == search->tried || source == search->source)
+        return;
+    search->tried = source;
+    if (!recordFind(source->text, search->module, search->constructor, &search->scratch))
+        return;
+    search->ambiguous |= search->source && strcmp(search->source->text, source->text) != 0;
+    search->source = source;
+    search->home = search->file;
+    search->record = search->scratch;
+}
+
+static void trySourceOfCode(void *context, Addr code, const char *path)
+{
+    const Search *search = context;
+    trySource(context, sourceFolderAt(&search->file->lines, code), path);
+}
+
+/* A distinct constructor table lies with the code that uses it, which may be in another library
+ * than its declaration. So every file that has been parsed is searched. */
+static bool findDeclaration(Search *search, Heap *heap, const Info *constructor)
+{
+    const char *whole = constructor->censusName, *colon = strchr(whole, ':');
+    const char *name = constructor->name;
+    size_t length = strlen(whole), nameLength = strlen(name);
+    if (!colon || length < nameLength + 2 || strcmp(whole + length - nameLength, name) != 0 ||
+        whole + length - nameLength - 1 <= colon)
+        return false;
+    snprintf(search->module, sizeof search->module, "%.*s",
+             (int)(whole + length - nameLength - 1 - (colon + 1)), colon + 1);
+    search->constructor = name;
+    mappedFileAt(heap->target, heap->memory, constructor->address);
+    for (const MappedFile *file = search->names->files; file; file = file->next) {
+        if (!file->loaded)
+            continue;
+        search->file = file;
+        sourceLinesOfModule(&file->lines, search->module, trySource, search);
+        if (search->home != file)
+            infoMapFilesOfModule(&file->infoMap, heap->memory, search->module, trySourceOfCode,
+                                 search);
+    }
+    return search->source && !search->ambiguous;
+}
+
+/* The word that a selector reads, or -1. A selector evaluates its argument and returns to code
+ * that has a small frame, and that code begins by loading the field. */
+static long wordOfSelector(Heap *heap, const Symbol *symbol)
+{
+    enum { MAX_SELECTOR_BYTES = 128, TABLE_BYTES = 16, TAG = 1 };
+    const uint64_t table[] = {0, CT_RET_SMALL};
+    uint8_t code[MAX_SELECTOR_BYTES] = {0};
+    size_t size = symbol->size && symbol->size < sizeof code ? symbol->size : sizeof code;
+    if (!memoryRead(heap->memory, symbol->address, code, size))
+        return -1;
+    for (size_t at = TABLE_BYTES; at + TABLE_BYTES <= size; at += WORD_BYTES) {
+        if (memcmp(code + at, table, TABLE_BYTES) != 0)
+            continue;
+        at += TABLE_BYTES;
+        long offset = firstLoadFromClosure(code + at, size - at) + TAG;
+        return offset > TAG && offset % WORD_BYTES == 0 ? offset / WORD_BYTES : -1;
+    }
+    return -1;
+}
+
+/* A selector's name says which field it is, and its code which pointer. It only decides among the
+ * fields that the layout allows. */
+static void applySelectors(Search *search, Heap *heap, const Info *constructor, int *chosen)
+{
+    const Symbols *symbols = &search->home->symbols;
+    for (size_t i = 0; i < symbols->count; i++) {
+        HaskellName name;
+        if (!haskellNameOf(symbols->items[i].name, &name) ||
+            strcmp(name.module, search->module) != 0)
+            continue;
+        for (size_t field = 0; field < search->record.count; field++) {
+            if (!tokenIs(search->record.fields[field].name, name.name))
+                continue;
+            long pointer = wordOfSelector(heap, &symbols->items[i]) - constructor->firstPointer;
+            if (pointer >= 0 && pointer < constructor->pointers &&
+                search->owners.canHold[pointer][field])
+                chosen[pointer] = (int)field;
+        }
+    }
+}
+
+static void nameFields(Search *search, Heap *heap, const Info *constructor)
+{
+    enum { NONE = -1, SEVERAL = -2 };
+    uint32_t pointers = constructor->pointers;
+    int chosen[MAX_RECORD_POINTERS];
+    bool undecided = false;
+    recordOwners(&search->record, pointers,
+                 constructor->words - constructor->firstPointer - pointers, &search->owners);
+    for (uint32_t p = 0; p < pointers; p++) {
+        chosen[p] = NONE;
+        for (size_t field = 0; field < search->record.count; field++)
+            if (search->owners.canHold[p][field])
+                chosen[p] = chosen[p] == NONE ? (int)field : SEVERAL;
+        undecided |= chosen[p] == SEVERAL;
+    }
+    if (undecided)
+        applySelectors(search, heap, constructor, chosen);
+    for (uint32_t p = 0; p < pointers; p++) {
+        if (chosen[p] < 0)
+            continue;
+        char name[MAX_NAME_BYTES];
+        Token token = search->record.fields[chosen[p]].name;
+        snprintf(name, sizeof name, "%.*s", (int)token.length, token.text);
+        placeRemember(heap->target, fieldKey(constructor, p), &(Place){.name = name});
+    }
+}
+
+const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex)
+{
+    Names *names = heap->target->names;
+    if (!names || !(constructor->traits & IS_CONSTRUCTOR) ||
+        pointerIndex >= constructor->pointers || constructor->pointers > MAX_RECORD_POINTERS)
+        return NULL;
+    /* The key after the last pointer's says that the constructor has been looked for. */
+    Addr key = fieldKey(constructor, pointerIndex);
+    Addr searched = fieldKey(constructor, constructor->pointers);
+    if (!knownPlace(names, key) && !knownPlace(names, searched)) {
+        Search *search = calloc(1, sizeof *search);
+        names->pool.failed |= !search;
+        if (search) {
+            search->names = names;
+            if (findDeclaration(search, heap, constructor))
+                nameFields(search, heap, constructor);
+        }
+        free(search);
+        placeRemember(heap->target, searched, &(Place){0});
+    }
+    const Place *known = knownPlace(names, key);
+    return known ? known->name : NULL;
+}

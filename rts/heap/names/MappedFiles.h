@@ -1,0 +1,51 @@
+/* The executable and the shared libraries of a target. Files are opened early, so that names
+ * outlast the process, and parsed late, each on its first use. Only for the code in this folder. */
+#pragma once
+
+#include "base/Table.h"
+#include "heap/names/InfoMap.h"
+#include "heap/names/Names.h"
+#include "heap/names/SourceFiles.h"
+#include "heap/names/SourceLines.h"
+#include "heap/names/Symbols.h"
+
+/* Mapped at [start, end). */
+typedef struct MappedFile {
+    struct MappedFile *next;
+    const char *name;
+    Addr start, end;
+    struct timespec built;
+    int descriptor; /* -1 if it could not be opened, or once `module` has it */
+    Dwfl *dwfl;
+    Dwfl_Module *module;
+    bool loaded;
+    Symbols symbols;
+    SourceLines lines;
+    InfoMap infoMap;
+} MappedFile;
+
+typedef struct Names {
+    MappedFile *files; /* newest first, so the executable is last */
+    SourceFiles sources;
+    struct timespec compiled; /* see namesSetCompiledNow */
+    Table placeNumbers;       /* by address, or by one of the keys in Names.h */
+    VECTOR(Place) places;
+    Pool pool; /* pool.failed: memory ran out */
+} Names;
+
+/* Opens the files that are not known yet. */
+void mappedFilesUpdate(Names *names, const Memory *memory);
+/* The file that holds an address, parsed; NULL if there is none or memory ran out. */
+MappedFile *mappedFileAt(Target *target, Memory *memory, Addr address);
+void mappedFilesClose(Names *names);
+
+/* A source file that a mapped file names. `folder` is where it was compiled, or NULL. */
+const SourceFile *mappedFileSource(Names *names, const MappedFile *file, const char *folder,
+                                   const char *path);
+
+/* What placeRemember was given for a key, until it is next called; or NULL. */
+static inline const Place *knownPlace(const Names *names, Addr key)
+{
+    const uint32_t *number = tableFind(&names->placeNumbers, key);
+    return number ? &names->places.items[*number] : NULL;
+}

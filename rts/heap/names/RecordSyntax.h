@@ -1,0 +1,35 @@
+/* Finds the declaration of a record in Haskell source. It reads only the plain forms, and gives up
+ * on the rest. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { MAX_RECORD_FIELDS = 128 };
+
+/* A part of the source. */
+typedef struct Token {
+    const char *text;
+    size_t length; /* 0 at the end */
+} Token;
+
+typedef struct RecordField {
+    Token name;
+    /* The type's outermost constructor, unqualified: "Map", "[" for a list, "->" for a function.
+     * It is empty for anything else. */
+    Token type;
+    bool isVariable;       /* the type is a type variable, perhaps applied */
+    bool strict, lazy;     /* ! and ~ */
+    bool unpack, noUnpack; /* the pragmas */
+} RecordField;
+
+typedef struct Record {
+    RecordField fields[MAX_RECORD_FIELDS];
+    size_t count;
+} Record;
+
+bool tokenIs(Token token, const char *text);
+
+/* True if the source is that module, and declares that constructor once, as a record with no class
+ * context and no preprocessor lines among its fields. */
+bool recordFind(const char *source, const char *module, const char *constructor, Record *record);
