@@ -21,7 +21,7 @@ SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 QUIET := $(if $(VERBOSE),,@)
 brief = $(if $(VERBOSE)$(SILENT),,@printf '  %-5s %s\n' $1 '$2';)
 
-BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev zlib1g-dev valgrind
+BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev valgrind
 DEMO_PACKAGES := ghc
 TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
     libghc-auto-update-dev libghc-hashtables-dev libghc-ghc-events-dev \
@@ -69,8 +69,7 @@ endef
 
 have-build-packages:
 	$(call require,$(firstword $(CC)):gcc stdio.h:libc6-dev patch:patch gelf.h:libelf-dev \
-	    elfutils/libdw.h:libdw-dev jansson.h:libjansson-dev zlib.h:zlib1g-dev \
-	    valgrind/memcheck.h:valgrind)
+	    elfutils/libdw.h:libdw-dev jansson.h:libjansson-dev valgrind/memcheck.h:valgrind)
 
 have-test-packages: have-build-packages
 	$(call require,cmocka.h:libcmocka-dev)

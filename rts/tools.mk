@@ -1,7 +1,7 @@
 # librtscope (base, heap, diag and report) and the rtscope command.
 
 LIBRTSCOPE := $(BUILD)/lib/librtscope.a
-LIBRTSCOPE_LIBS := -ldw -lelf -ljansson -lz -lm
+LIBRTSCOPE_LIBS := -ldw -lelf -ljansson -lm
 # Skylake and its heirs decode a jump slowly if it crosses a 32-byte line. That costs the traversals
 # a fifth. Clang takes the option itself, and gcc hands it to the assembler.
 TO_ASSEMBLER := -Wa,

@@ -122,7 +122,7 @@ Report fullReport(void)
         .thunkNodeCount = 2,
         .thunkEdges = EDGES,
         .thunkEdgeCount = 2,
-        .megablocks = {MEGABLOCKS, 2, 9, 11, KEEPERS, 1, 64, 5 * MIB, true},
+        .megablocks = {MEGABLOCKS, 2, 9, 11, KEEPERS, 1, .peakMegablocks = 64, 5 * MIB, true},
         .blackholes = {true, BLACKHOLES, 3, CONTENTION, 1},
         .sanity = {.checked = true},
         .notes = NOTES,
@@ -133,7 +133,7 @@ Report fullReport(void)
 #define BAD HOSTILE_NAME
 #define BAD_PLACE                                                                                  \
     {                                                                                              \
-        BAD, true, BAD, BAD\
+        BAD, true, BAD, BAD, BAD                                                                   \
     }
 
 Report hostileReport(void)

@@ -7,17 +7,22 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
-/* A file from another build would give wrong lines. */
+/* A file from another build would give wrong lines. elfutils does not export its CRC-32. */
 static bool hasChecksum(int descriptor, GElf_Word checksum)
 {
     unsigned char bytes[1 << 14];
-    uLong sum = 0;
+    uint32_t table[256], sum = UINT32_MAX;
+    for (uint32_t i = 0; i < COUNT_OF(table); i++) {
+        table[i] = i;
+        for (int bit = 0; bit < 8; bit++)
+            table[i] = table[i] >> 1 ^ (table[i] & 1 ? 0xedb88320 : 0);
+    }
     ssize_t length;
     for (off_t at = 0; (length = pread(descriptor, bytes, sizeof bytes, at)) > 0; at += length)
-        sum = crc32(sum, bytes, (uInt)length);
-    return length == 0 && sum == checksum;
+        for (ssize_t i = 0; i < length; i++)
+            sum = table[(sum ^ bytes[i]) & 0xff] ^ sum >> 8;
+    return length == 0 && ~sum == checksum;
 }
 
 int debugLinkFind(Dwfl_Module *module, void **userData, const char *moduleName, Dwarf_Addr base,
