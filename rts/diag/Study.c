@@ -418,6 +418,7 @@ bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error
 
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
+    namesUseSourceFolder(heap->target->names, study->options.sourceFolder);
     Graph graph;
     Sample *sample = &study->sample;
     double began = clockNow();

@@ -17,8 +17,9 @@ typedef struct StudyOptions {
     /* Called as each long analysis begins, and with NULL at the end of a sample. May be NULL. */
     void (*progress)(void *context, const char *analysis, uint64_t heapBytes);
     void *progressContext;
-    bool infoTables;      /* fill in Sample.sites */
-    bool hidesDominators; /* no output has the tree: it serves only to measure sharing */
+    bool infoTables;          /* fill in Sample.sites */
+    const char *sourceFolder; /* --source, or NULL */
+    bool hidesDominators;     /* no output has the tree: it serves only to measure sharing */
 } StudyOptions;
 
 typedef struct Study Study;

@@ -40,6 +40,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .setLimit = options->setLimit,
         .findings = findings,
         .retainers = options->profileRetainers,
+        .sourceFolder = options->sourceFolder,
         .infoTables = options->profileInfoTables,
         .dominators = findings || options->foldedFile,
         .showsDominators = options->htmlFile || options->foldedFile,
@@ -190,7 +191,6 @@ bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Er
     if (recorder->run)
         record(protecting, outputSetProtectCode(&recorder->run->outputs.set, heap->memory,
                                                 &protecting->latest));
-    namesUseSourceFolder(heap->target->names, recorder->options.sourceFolder);
     const Sample *sample = studySample(recorder->study, heap, facts, error);
     showProgress(recorder, NULL, 0);
     if (!sample)

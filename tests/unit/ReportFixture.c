@@ -122,6 +122,7 @@ Report fullReport(void)
         .thunkNodeCount = 2,
         .thunkEdges = EDGES,
         .thunkEdgeCount = 2,
+        .build = {.known = true, .hasSymbols = true},
         .megablocks = {MEGABLOCKS, 2, 9, 11, KEEPERS, 1, .peakMegablocks = 64, 5 * MIB, true},
         .blackholes = {true, BLACKHOLES, 3, CONTENTION, 1},
         .sanity = {.checked = true},

@@ -66,7 +66,7 @@ static void textLeadsWithTheVerdictAndGivesTheEvidence(void **state)
                              "descriptor 0x4200b00300: 7 blocks (28.0 KiB) at 0x4200b0c000",
                              "forget (lost-blocks.c:21)",
                              "waiting on an MVar",
-                             "-g1 or -finfo-table-map",
+                             "a line needs -g1, in libraries too",
                              "they may be idle workers",
                              "1.0 MiB  levelled off",
                              "257 owned + 240 free + 7 lost",
