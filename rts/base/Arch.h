@@ -51,6 +51,14 @@ typedef struct user_regs_struct KernelRegisters;
 #define CALL_ARGUMENT_5(regs) ((regs).r8)
 #define CALL_ARGUMENT_6(regs) ((regs).r9)
 
+/* A C function has its first three arguments and its result where a system call does. At its
+ * entry, its return address is in this word. */
+#define RETURN_ADDRESS_AT(regs) ((regs).rsp)
+/* In Haskell code and the runtime's primitives: GHC's R1, R3 and BaseReg. */
+#define HASKELL_ARGUMENT_1(regs) ((regs).rbx)
+#define HASKELL_ARGUMENT_3(regs) ((regs).rsi)
+#define HASKELL_REGISTER_TABLE(regs) ((regs).r13)
+
 /* CALL_ARGUMENT, for a number that is no constant. */
 static inline unsigned long long *callArgument(KernelRegisters *regs, int number)
 {

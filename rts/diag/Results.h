@@ -131,6 +131,19 @@ typedef struct Places {
     size_t count;
 } Places;
 
+/* A line that was seen writing to a structure, or making one of its kind. */
+typedef struct Writer {
+    Place place;    /* it has a location */
+    Places callers; /* innermost first */
+    uint64_t writes;
+} Writer;
+
+/* Commonest first. */
+typedef struct Writers {
+    const Writer *items;
+    size_t count;
+} Writers;
+
 typedef struct Finding {
     FindingKind kind;
     Container container;
@@ -146,7 +159,8 @@ typedef struct Finding {
     double waitedSeconds;  /* blackhole-contention: summed over the threads */
     double sharedFraction; /* of its bytes, what cutting its path would not free; 0 if unknown */
     const char *doubt;     /* why we are not sure, or NULL */
-    Places writtenAt;      /* the code that was seen adding to it, and then its callers */
+    Writers writtenAt;     /* the lines that were seen adding to it */
+    Writers trimmedAt;     /* and those that were seen taking from it */
     bool placeHolds;       /* `place` is of code that holds the data, and need not add to it */
 } Finding;
 

@@ -6,6 +6,7 @@
 #include "diag/dominators/FlameGraph.h"
 #include "diag/graph/SpareArrays.h"
 #include "diag/leaks/Findings.h"
+#include "diag/leaks/Suspects.h"
 #include "diag/leaks/Tabulate.h"
 #include "diag/sanity/Sanity.h"
 #include "diag/snapshot/BlockTotals.h"
@@ -39,6 +40,7 @@ struct Study {
     Timeline timeline;
     RetainerProfiler retainers;
     History history;
+    SuspectLog suspects;
     struct {
         uint64_t liveBytes, oldBytes, majorCollections;
     } tabulated; /* the last sample that got a table */
@@ -78,6 +80,7 @@ void studyClose(Study *study)
     timelineFree(&study->timeline);
     retainerProfilerFree(&study->retainers);
     historyFree(&study->history);
+    suspectLogFree(&study->suspects);
     blackholeLogFree(&study->blackholes);
     Pool *pools[] = {&study->samplePool,      &study->conclusions,     &study->blockTotals.pool,
                      &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
@@ -445,6 +448,19 @@ void studyAddWait(Study *study, const Heap *heap, const Wait *wait)
     logWait(&study->blackholes, heap, &study->strings, wait);
 }
 
+bool studySuspects(Study *study, Heap *heap, const Sightings *sightings, Suspects *suspects)
+{
+    logSightings(&study->suspects, &study->history, heap, &study->strings, sightings->items,
+                 sightings->count);
+    return study->options.findings &&
+           findSuspects(&study->suspects, &study->history, heap, suspects);
+}
+
+void studyCannotWatch(Study *study, const char *note)
+{
+    study->suspects.obstacle = stringsKeep(&study->strings, note);
+}
+
 void studyTrustFewSamples(Study *study)
 {
     study->history.deliberate = true;
@@ -491,11 +507,13 @@ void studyNote(Study *study, const char *text)
 static void listNotes(Study *study, const char *onGrowth)
 {
     Report *report = &study->report;
-    const char **notes = poolAlloc(&study->conclusions, study->notes.count + 1, sizeof *notes);
+    const char **notes = poolAlloc(&study->conclusions, study->notes.count + 2, sizeof *notes);
     report->notes = notes;
     report->noteCount = 0;
     if (notes && onGrowth)
         notes[report->noteCount++] = onGrowth;
+    if (notes && lacksWriters(&study->suspects, report))
+        notes[report->noteCount++] = study->suspects.obstacle;
     for (size_t i = 0; notes && i < study->notes.count; i++)
         notes[report->noteCount++] = study->notes.items[i];
 }

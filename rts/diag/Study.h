@@ -3,6 +3,7 @@
 #pragma once
 
 #include "diag/Results.h"
+#include "diag/leaks/Writes.h"
 #include "diag/snapshot/Blackholes.h"
 
 enum { MIN_WORK_STACK = 16, DEFAULT_WORK_STACK = 65536, DEFAULT_SET_LIMIT = 8 };
@@ -41,6 +42,12 @@ bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error
  * last only until a GC, so some samples should be taken just before one. How long threads wait is
  * for the sampler to measure. Of `heap`, only the target and the memory are used. */
 void studyAddWait(Study *study, const Heap *heap, const Wait *wait);
+
+/* After studySample, with its heap: takes in what was seen of earlier suspects, and gives those
+ * that are worth watching now. False if the sample tells nothing new of them. */
+bool studySuspects(Study *study, Heap *heap, const Sightings *sightings, Suspects *suspects);
+/* Gives a note on why suspects cannot be watched. It is shown if a leak then has no writer. */
+void studyCannotWatch(Study *study, const char *note);
 
 /* Gives the error of a heapOpen that failed on a runtime at rest. If that blames corruption, it is
  * a fault for `sanity`. */

@@ -27,6 +27,7 @@ enum {
     STATIC_LINK_WORD = 2, /* of a CAF */
     SAVED_INFO_WORD = 3,  /* of a CAF */
     MUT_VAR_VALUE_WORD = 1,
+    TVAR_QUEUE_WORD = 2, /* its value is where a MUT_VAR has it */
     MVAR_HEAD_WORD = 1,
     MVAR_VALUE_WORD = 3,
     WEAK_KEY_WORD = 2,

@@ -82,6 +82,7 @@ typedef struct Workspace {
 
 /* Offsets in a Capability that are the same in every GHC. */
 enum {
+    CAPABILITY_REGISTER_TABLE = 24,
     CAPABILITY_THREAD = 896,
     CAPABILITY_NURSERY = 904,
     CAPABILITY_CURRENT_BLOCK = 912,

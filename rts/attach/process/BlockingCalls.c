@@ -202,7 +202,7 @@ static Sighting readCall(Tracee *tracee)
 
 bool callAllowsInterrupt(const Tracer *tracer, Tracee *tracee)
 {
-    ThreadState state = procThreadState(tracee->tid);
+    TaskState state = procThreadState(tracee->tid);
     double now = clockNow();
     bool wasLeft = tracee->leftInCall;
     bool justWoke = state.switches != tracee->switches && now - tracee->lookedAt < RECENT_SECONDS;
@@ -229,7 +229,7 @@ bool callAllowsInterrupt(const Tracer *tracer, Tracee *tracee)
 
 bool callHasWoken(const Tracee *tracee)
 {
-    ThreadState state = procThreadState(tracee->tid);
+    TaskState state = procThreadState(tracee->tid);
     return state.letter == 'R' || state.switches != tracee->switches;
 }
 

@@ -100,7 +100,7 @@ bool procWrite(Proc proc, Addr address, const void *bytes, size_t size)
                                        : moved == (ssize_t)size;
 }
 
-ThreadState procThreadState(pid_t tid)
+TaskState procThreadState(pid_t tid)
 {
     char text[8192];
     int fd = procOpen(tid, "status");
@@ -108,7 +108,7 @@ ThreadState procThreadState(pid_t tid)
     if (fd >= 0)
         close(fd);
     text[length > 0 ? length : 0] = '\0';
-    ThreadState state = {0};
+    TaskState state = {0};
     const char *letter = strstr(text, "\nState:"), *key = "voluntary_ctxt_switches:";
     if (!letter || sscanf(letter, " State: %c", &state.letter) != 1)
         return state;

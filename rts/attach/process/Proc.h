@@ -47,12 +47,12 @@ bool procSignalPending(pid_t pid, int signal);
 /* The process's arguments, NULL-terminated and never empty; NULL if there is no such process. */
 char **procCommand(pid_t pid, Pool *pool);
 
-typedef struct ThreadState {
+typedef struct TaskState {
     char letter;       /* as ps shows it; 0 if the thread has gone */
     uint64_t switches; /* grows each time that it leaves a processor */
-} ThreadState;
+} TaskState;
 
-ThreadState procThreadState(pid_t tid);
+TaskState procThreadState(pid_t tid);
 /* How long a thread has been ready to run and had no processor; 0 if the kernel does not say. */
 double procQueuedSeconds(pid_t pid, pid_t tid);
 

@@ -4,7 +4,7 @@
  * wait has collected that code. So we only peek at a stop that delivers a signal, and the signal
  * outlives us. The code of a system-call stop is no valid signal, thanks to TRACESYSGOOD, and those
  * of the other stops are ignored. Nothing else here leaves state in the process: there is no
- * breakpoint, no single-stepping and no SIGSTOP.
+ * single-stepping, no SIGSTOP, and no breakpoint but those of Note [Harmless breakpoints].
  */
 #include "attach/process/Tracer.h"
 
@@ -63,8 +63,15 @@ static int usualRequest(const Tracer *tracer, const Tracee *tracee)
 static void passSignal(Tracer *tracer, Tracee *tracee, int signal)
 {
     siginfo_t info;
-    if (tracee->member && ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) == 0)
+    bool isKnown = tracee->member && ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) == 0;
+    if (isKnown && tracer->breakpointSignals >> (signal - 1) & 1 &&
+        (info.si_code == POLL_IN || info.si_code == POLL_HUP)) {
+        if (tracer->onBreakpoint)
+            tracer->onBreakpoint(tracer->breakpointContext, tracee, info.si_fd);
+        signal = 0;
+    } else if (isKnown) {
         tracer->deliveries[signal] = (Delivery){clockNow(), info.si_pid};
+    }
     callRestart(tracee);
     callFinishTransfer(tracer, tracee, signal);
     if (tracer->holding) /* it stops again before the handler's first instruction */

@@ -36,7 +36,7 @@ typedef struct Tracee {
     bool inCall, listening, exiting, gone;
     bool interrupted; /* by us, and we have yet to see what that did to its call */
     bool leftInCall;
-    uint64_t switches; /* its ThreadState's at the last look, if it slept then; otherwise 0 */
+    uint64_t switches; /* its TaskState's at the last look, if it slept then; otherwise 0 */
     double lookedAt;
 } Tracee;
 
@@ -61,6 +61,10 @@ typedef struct Tracer {
     int status;        /* once ended, as from wait */
     uint64_t stops;    /* so far */
     Delivery deliveries[NSIG];
+    /* See Breakpoint.h. The thread is stopped during the call, and resumed after it. */
+    void (*onBreakpoint)(void *context, const Tracee *tracee, int descriptor);
+    void *breakpointContext;
+    uint64_t breakpointSignals; /* a bit for each signal that a breakpoint has been given */
 } Tracer;
 
 /* For TraceTree.c, which has seen the thread stop with this code. */

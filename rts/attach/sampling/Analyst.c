@@ -53,6 +53,10 @@ struct Analyst {
     double seconds;
     bool hurried, seesRise;
 
+    Suspects suspects;
+    bool hasSuspects;
+    const char *cannotWatch;
+
     unsigned samples, refusals;
     LowMemory lowMemory;
     Error lastFailure, outputFailure; /* empty if there was none */
@@ -103,6 +107,17 @@ static bool fetch(Analyst *analyst, Job *job, Heap *heap)
     return !spare || !__atomic_load_n(&analyst->hurried, __ATOMIC_RELAXED);
 }
 
+static void renewSuspects(Analyst *analyst, const Job *job, Heap *heap)
+{
+    Suspects suspects;
+    if (!studySuspects(recorderStudy(analyst->recorder), heap, &job->sightings, &suspects))
+        return;
+    pthread_mutex_lock(&analyst->thread->lock);
+    analyst->suspects = suspects;
+    analyst->hasSuspects = true;
+    pthread_mutex_unlock(&analyst->thread->lock);
+}
+
 static bool analyse(Analyst *analyst, Job *job, Error *error)
 {
     if (job->lackedBytes > 0)
@@ -121,6 +136,8 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
               recorderSample(analyst->recorder, heap, &job->facts, error);
     for (size_t i = 0; heap && i < job->waits.count; i++)
         studyAddWait(recorderStudy(analyst->recorder), heap, &job->waits.items[i]);
+    if (heap)
+        renewSuspects(analyst, job, heap);
     if (ok && analyst->thread->arguments->saveFile)
         saveIfLargest(analyst, heap, &job->facts);
     if (heap)
@@ -164,6 +181,7 @@ static void *work(void *context)
         bool ok = analyse(analyst, job, &error);
         memoryClose(job->snapshot.memory);
         free(job->waits.items);
+        free(job->sightings.items);
         if (!ok)
             analyst->lastFailure = error;
 
@@ -339,6 +357,22 @@ bool analystSeesRise(Analyst *analyst)
     return seesRise;
 }
 
+bool analystTakeSuspects(Analyst *analyst, Suspects *suspects)
+{
+    pthread_mutex_lock(&analyst->thread->lock);
+    bool hasSuspects = analyst->hasSuspects;
+    if (hasSuspects)
+        *suspects = analyst->suspects;
+    analyst->hasSuspects = false;
+    pthread_mutex_unlock(&analyst->thread->lock);
+    return hasSuspects;
+}
+
+void analystCannotWatch(Analyst *analyst, const char *note)
+{
+    analyst->cannotWatch = note;
+}
+
 unsigned analystSamples(Analyst *analyst)
 {
     return readLocked(analyst, &analyst->samples);
@@ -378,6 +412,7 @@ bool analystFinish(Analyst *analyst, const ProcessFacts *facts, size_t *findings
         return false;
     for (size_t i = 0; i < analyst->noteCount; i++)
         studyNote(recorderStudy(analyst->recorder), analyst->notes[i]);
+    studyCannotWatch(recorderStudy(analyst->recorder), analyst->cannotWatch);
     lowMemoryExplain(&analyst->lowMemory, recorderStudy(analyst->recorder));
     analyst->thread->lackedMemory |= analyst->lowMemory.count > 0;
     return recorderFinishProcess(analyst->recorder, facts, findings, error) &&

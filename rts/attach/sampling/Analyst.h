@@ -43,6 +43,10 @@ bool analystCollect(Analyst *analyst, pid_t *clone);
 double analystTakeSeconds(Analyst *analyst);
 /* As studySeesRise, after the last analysis that has ended. */
 bool analystSeesRise(Analyst *analyst);
+/* The suspects of the last analysis that has ended. False if they were taken already. */
+bool analystTakeSuspects(Analyst *analyst, Suspects *suspects);
+/* As studyCannotWatch. `note` must last until analystFinish. */
+void analystCannotWatch(Analyst *analyst, const char *note);
 /* The number of samples recorded, those of blocks alone too. */
 unsigned analystSamples(Analyst *analyst);
 /* True once the heap has been refused so often that more samples would be a waste. */

@@ -323,8 +323,10 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
         capture->last.stalledSeconds + stalledSinceLast(capture, job.facts.seconds);
     job.facts.idleSeconds = idleTimerSeconds(&capture->idle, capture->tracer->pid);
     job.facts.pauseMs = (clockNow() - since) * 1000;
-    if (job.lackedBytes == 0)
+    if (job.lackedBytes == 0) {
         job.waits = waitWatchTake(&capture->watch);
+        job.sightings = writeWatchTake(&capture->writes);
+    }
     analystSubmit(capture->analyst, &job);
     if (job.lackedBytes > 0) {
         analystAwait(capture->analyst, 0);
@@ -341,10 +343,26 @@ void captureCollect(Capture *capture)
         tracerDismiss(capture->tracer, clone);
 }
 
+void captureWatchWrites(Capture *capture)
+{
+    Suspects suspects;
+    if (capture->arguments->passive) {
+        analystCannotWatch(capture->analyst, "--passive sets no breakpoint. Without it, the lines "
+                                             "that add to a leak are watched");
+        return;
+    }
+    if (capture->probed && analystTakeSuspects(capture->analyst, &suspects))
+        writeWatchBegin(&capture->writes, capture->tracer, &capture->files, capture->target,
+                        &capture->probe, &suspects);
+    writeWatchAdvance(&capture->writes);
+    analystCannotWatch(capture->analyst, capture->writes.obstacle);
+}
+
 void captureFree(Capture *capture)
 {
     if (capture->target)
         targetClose(capture->target);
     waitWatchFree(&capture->watch);
+    writeWatchFree(&capture->writes);
     codeFilesClose(&capture->files);
 }

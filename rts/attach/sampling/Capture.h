@@ -6,6 +6,7 @@
 #include "attach/sampling/Analyst.h"
 #include "attach/sampling/GcTimer.h"
 #include "attach/sampling/IdleTimer.h"
+#include "attach/sampling/WriteWatch.h"
 
 typedef struct Capture {
     const Arguments *arguments;
@@ -18,6 +19,7 @@ typedef struct Capture {
     bool probed;
     RtsProbe probe;
     WaitWatch watch;
+    WriteWatch writes;
     IdleTimer idle;
     GcTimer majors;       /* its seconds are those since the last sample */
     double waitedSeconds; /* so far, for us or for a processor */
@@ -50,4 +52,6 @@ bool captureHasRoom(const Capture *capture);
 bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since);
 /* Kills the clones that have been read. */
 void captureCollect(Capture *capture);
+/* Watches the suspects that the analyst has named since the last call. */
+void captureWatchWrites(Capture *capture);
 void captureFree(Capture *capture);

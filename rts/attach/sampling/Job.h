@@ -9,9 +9,10 @@ typedef struct Job {
     Snapshot snapshot;
     Target *target; /* the analyst's alone until no job is waiting */
     SampleFacts facts;
-    Waits waits;    /* seen since the last job; taken over with the snapshot */
-    bool settled;   /* the runtime was at rest, so a failure is no accident of timing */
-    bool disturbed; /* a thread may have run Haskell code while the snapshot was taken */
+    Waits waits;         /* seen since the last job; taken over with the snapshot */
+    Sightings sightings; /* likewise */
+    bool settled;        /* the runtime was at rest, so a failure is no accident of timing */
+    bool disturbed;      /* a thread may have run Haskell code while the snapshot was taken */
     bool inInnerNamespace;
     pid_t clone; /* what the snapshot reads from, or 0 */
     pid_t program;

@@ -50,6 +50,7 @@ static bool takesOneSample(const Sampler *sampler)
 void samplerEnter(Sampler *sampler, Phase phase)
 {
     sampler->phase = phase;
+    writeWatchStop(&sampler->capture.writes);
     sampler->seek = (Seek){0};
     sampler->attempts = sampler->loadingCalls = 0;
     sampler->wake = phase == PHASE_OVER || phase == PHASE_EXITING ? INFINITY : 0;
@@ -283,7 +284,8 @@ static bool isHopeless(Sampler *sampler)
 
 double samplerWake(const Sampler *sampler)
 {
-    return hasHook(sampler) ? fmin(sampler->wake, sampler->hookDue) : sampler->wake;
+    double wake = fmin(sampler->wake, writeWatchDue(&sampler->capture.writes));
+    return hasHook(sampler) ? fmin(wake, sampler->hookDue) : wake;
 }
 
 void samplerTick(Sampler *sampler)
@@ -407,6 +409,8 @@ void samplerSettle(Sampler *sampler)
         sampler->wake = fmin(sampler->wake, sampler->phase == PHASE_RUNNING ? 0 : INFINITY);
     }
     Phase phase = sampler->phase;
+    if (phase == PHASE_RUNNING)
+        captureWatchWrites(&sampler->capture);
     sampler->capture.tracer->traceCalls =
         phase == PHASE_LOADING || phase == PHASE_EXITING ||
         (phase == PHASE_RUNNING &&

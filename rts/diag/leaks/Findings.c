@@ -2,6 +2,7 @@
 
 #include "diag/leaks/Causes.h"
 #include "diag/leaks/Verdict.h"
+#include "diag/leaks/Writers.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -70,6 +71,7 @@ static Finding findingOf(const Verdict *verdict, const Leak *leak)
                        .sharedFraction = sharedFraction(verdict, leak),
                        .doubt = leak->doubt,
                        .placeHolds = row->kind == STRUCTURE_DATA && row->placeHolds};
+    findWriters(&verdict->leaks, leak, verdict->pool, &finding);
     for (size_t i = 0; i < verdict->leaks.all.count; i++) {
         const Leak *symptom = verdict->leaks.all.items[i];
         if (symptom != leak && symptom->cause == leak && symptom->kind == FINDING_FOREIGN_MEMORY)

@@ -63,4 +63,6 @@ void historyFree(History *history)
 {
     while (history->count > 0)
         poolFree(&history->tables[--history->count].pool);
+    free(history->writeSites.items);
+    history->writeSites = (WriteSites){0};
 }

@@ -2,6 +2,7 @@
  * heap and no clock, so it can be saved and judged again. */
 #pragma once
 
+#include "diag/leaks/WriteSite.h"
 #include "diag/structures/Structures.h"
 
 enum { MAX_TABLES = 128, MAX_ROWS = 4096 };
@@ -12,6 +13,7 @@ typedef struct Row {
     Lifetime lifetime;
     uint64_t keys[KEY_LEVELS];
     Measures measures;
+    Variables variables; /* not recorded */
     uint64_t threadsHeldKey, thunkCode;
     Path path;
     Place place, thunkPlace;
@@ -38,6 +40,7 @@ typedef struct SampleTable {
 typedef struct History {
     SampleTable tables[MAX_TABLES];
     size_t count;
+    WriteSites writeSites;
     double endClock; /* the last moment that is known of, with or without a table */
     bool deliberate; /* the user chose each sample, as with core files */
     bool finished;   /* the program came to its end by itself */

@@ -53,6 +53,7 @@ static Row rowOf(const Structure *structure, const Description *description, Poo
     Row row = {structure->kind,
                structure->lifetime,
                .measures = structure->measures,
+               .variables = structure->variables,
                .threadsHeldKey = structure->threadsHeldKey,
                .thunkCode = description->thunkCode,
                .path = pathOf(description, pool),

@@ -24,7 +24,7 @@ Trail trailTo(const Forest *forest, uint32_t head)
 
 typedef struct MVarSearch {
     Heap *heap;
-    bool found;
+    Addr found;
 } MVarSearch;
 
 /* An empty MVar has the same end marker for its value as for its empty queue. */
@@ -33,15 +33,16 @@ static void seekEmptyMVar(void *context, const uint64_t *fields, uint64_t count)
     MVarSearch *search = context;
     Closure mvar;
     for (uint64_t i = 0; i < count; i++)
-        search->found |= closureAt(search->heap, fields[i], &mvar) &&
-                         (mvar.info->type == CT_MVAR_CLEAN || mvar.info->type == CT_MVAR_DIRTY) &&
-                         mvar.size > MVAR_VALUE_WORD &&
-                         mvar.words[MVAR_VALUE_WORD] == mvar.words[MVAR_HEAD_WORD];
+        if (closureAt(search->heap, fields[i], &mvar) &&
+            (mvar.info->type == CT_MVAR_CLEAN || mvar.info->type == CT_MVAR_DIRTY) &&
+            mvar.size > MVAR_VALUE_WORD &&
+            mvar.words[MVAR_VALUE_WORD] == mvar.words[MVAR_HEAD_WORD])
+            search->found = mvar.address;
 }
 
-static bool holdsEmptyMVar(Heap *heap, const Closure *holder)
+static Addr emptyMVarIn(Heap *heap, const Closure *holder)
 {
-    MVarSearch search = {heap, false};
+    MVarSearch search = {heap, 0};
     if (holder->info->traits & IS_FRAME)
         framePointers(heap, holder, seekEmptyMVar, &search);
     else if (holder->info->traits & IS_FUNCTION)
@@ -52,22 +53,22 @@ static bool holdsEmptyMVar(Heap *heap, const Closure *holder)
 /* While modifyMVar runs, the MVar is empty, and its value is held beside it by a frame or by the
  * handler that would put it back. The value may also be on top of the stack, saved for a GC, with
  * the MVar in the next frame. */
-static bool isBesideEmptyMVar(const Forest *forest, const Tree *tree, const Trail *trail)
+Addr emptyMVarBeside(const Forest *forest, const Tree *tree, const Trail *trail)
 {
     Heap *heap = forest->graph->heap;
     if (!trail->frame)
-        return false;
+        return 0;
     for (size_t i = 0; i + 1 < trail->count; i++) {
         Closure node = forestNode(forest, trail->nodes[i]);
-        if (holdsEmptyMVar(heap, &node))
-            return true;
+        Addr mvar = emptyMVarIn(heap, &node);
+        if (mvar)
+            return mvar;
     }
     Closure stack = forestNode(forest, tree->stack), top, next;
     Frames frames;
-    return holdsEmptyMVar(heap, trail->frame) ||
-           (framesOf(heap, &stack, &frames) && nextFrame(heap, &frames, &top) &&
-            top.address == trail->frame->address && nextFrame(heap, &frames, &next) &&
-            holdsEmptyMVar(heap, &next));
+    bool isOnTop = framesOf(heap, &stack, &frames) && nextFrame(heap, &frames, &top) &&
+                   top.address == trail->frame->address && nextFrame(heap, &frames, &next);
+    return emptyMVarIn(heap, trail->frame) ?: isOnTop ? emptyMVarIn(heap, &next) : 0;
 }
 
 /* A node's info table, and which of its fields points at a child. Slots of arrays do not last. */
@@ -117,7 +118,7 @@ Lifetime holderKeys(const Forest *forest, const Tree *tree, const Trail *trail, 
             lifetime = LIFETIME_LASTING;
         }
     }
-    if (lifetime == LIFETIME_THREAD && isBesideEmptyMVar(forest, tree, trail)) {
+    if (lifetime == LIFETIME_THREAD && emptyMVarBeside(forest, tree, trail)) {
         route = variableKey("MVAR");
         lifetime = LIFETIME_TAKEN;
     }

@@ -56,5 +56,8 @@ Trail trailTo(const Forest *forest, uint32_t head);
 Lifetime holderKeys(const Forest *forest, const Tree *tree, const Trail *trail, uint64_t family,
                     uint64_t keys[KEY_LEVELS]);
 
+/* The MVar that a thread seems to have taken the data out of, or 0. */
+Addr emptyMVarBeside(const Forest *forest, const Tree *tree, const Trail *trail);
+
 /* Whether a frame of a thread runs on behalf of a thunk. It walks the stack. */
 bool isInComputation(const Forest *forest, const Tree *tree, const Closure *frame);

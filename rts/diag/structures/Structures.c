@@ -338,6 +338,7 @@ static void examine(const Forest *forest, Structure *structure)
     Trail trail = trailTo(forest, structure->head);
     if (trail.frame && isInComputation(forest, structure->tree, trail.frame))
         structure->lifetime = LIFETIME_COMPUTATION;
+    structure->variables = variablesOf(forest, structure->tree, structure->head);
     if (isStream(forest, structure->head))
         structure->measures.of[MEASURE_STREAM_BYTES] = structure->headWords * WORD_BYTES;
 }

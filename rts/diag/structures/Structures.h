@@ -12,6 +12,7 @@
 #include "diag/Results.h"
 #include "diag/structures/Holder.h"
 #include "diag/structures/Measures.h"
+#include "diag/structures/Variables.h"
 
 typedef enum StructureKind {
     STRUCTURE_DATA,
@@ -34,6 +35,7 @@ typedef struct Structure {
     const Tree *tree; /* of a gathering, the newest; valid while the Forest is */
     uint32_t head;    /* a node of the Forest, or NO_NODE */
     Cell headCell;
+    Variables variables;
     uint64_t headWords;
     Frequent types;
     uint64_t typesSeen[TYPE_BITS / 64]; /* a bit for each, by a hash */

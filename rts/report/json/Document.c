@@ -4,6 +4,7 @@
 #include "report/Vocabulary.h"
 #include "report/json/JsonBuilder.h"
 #include "report/json/Recording.h"
+#include "report/json/WriterJson.h"
 
 #include <string.h>
 
@@ -114,6 +115,8 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putFlag(b, row, "place_holds", finding->placeHolds);
         putReal(b, row, "shared_fraction", finding->sharedFraction);
         putString(b, row, "doubt", finding->doubt);
+        putWriters(b, row, "written_at", &finding->writtenAt);
+        putWriters(b, row, "trimmed_at", &finding->trimmedAt);
     }
     putArray(b, document, "ignored_findings");
 }

@@ -3,6 +3,7 @@
 #include "diag/leaks/Findings.h"
 #include "report/Vocabulary.h"
 #include "report/json/JsonBuilder.h"
+#include "report/json/WriterJson.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,6 +72,7 @@ void putRecording(Builder *b, json_t *document, const History *history)
     putReal(b, recording, "end_clock", history->endClock);
     putFlag(b, recording, "deliberate", history->deliberate);
     putFlag(b, recording, "finished", history->finished);
+    putWriteSites(b, recording, &history->writeSites);
     json_t *tables = putArray(b, recording, "tables");
     for (const SampleTable *table = history->tables; table < history->tables + history->count;
          table++) {
@@ -94,12 +96,12 @@ static unsigned numberOf(const char *word, const char *const words[], unsigned c
     return at;
 }
 
-static uint64_t hexAt(const json_t *object, const char *key)
+uint64_t hexAt(const json_t *object, const char *key)
 {
     return strtoull(stringAt(object, key), NULL, 16);
 }
 
-static Place placeIn(const json_t *object)
+Place placeIn(const json_t *object)
 {
     return (Place){json_string_value(field(object, "name")), flagAt(object, "name_is_guess"),
                    json_string_value(field(object, "location")),
@@ -192,7 +194,7 @@ bool replayRecording(json_t *document, Error *error)
     History *history = calloc(1, sizeof *history);
     if (!history)
         return failNoMemory(error);
-    bool done = true;
+    bool done = readWriteSites(recording, &history->writeSites, error);
     for (size_t i = 0; done && i < json_array_size(tables); i++)
         done = readTable(json_array_get(tables, i), history, error);
     if (realAt(recording, "end_clock") > history->endClock)

@@ -10,3 +10,7 @@ void putRecording(struct Builder *b, json_t *document, const History *history);
 /* Replaces the findings and holdings of a document that has passed documentParse. Findings that no
  * table shows, such as lost blocks, stay as they are. */
 bool replayRecording(json_t *document, Error *error);
+
+/* Read what putAddress and putPlace wrote. The place borrows the strings. */
+uint64_t hexAt(const json_t *object, const char *key);
+Place placeIn(const json_t *object);

@@ -1,0 +1,281 @@
+#include "diag/leaks/Suspects.h"
+
+#include "heap/Thread.h"
+#include "heap/names/CodeSearch.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    MAX_RECORDS = 4096,
+    TABLES_COMPARED = 4,
+    LEAST_GAIN_BYTES = 1024,
+    LEAST_GAIN_ROOTS = 4,
+    LEAST_FOREIGN_GAIN = 128 << 10,
+    ENOUGH_ADDS = 16,
+    CROWD = 32, /* weak pointers with one finalizer */
+};
+
+/* A second function is watched beside the first, each in its turn. */
+static const struct NamedMaker {
+    const char *name;
+    unsigned sizeArguments;
+} MAKERS[SUSPECT_KINDS][5] = {
+    [SUSPECT_WEAK_POINTERS] = {{"stg_mkWeakzh", 0}},
+    [SUSPECT_STABLE_POINTERS] = {{"getStablePtr", 0}},
+    [SUSPECT_THREADS] = {{"createThread", 0}},
+    [SUSPECT_MALLOC] = {{"malloc", 1},
+                        {"calloc", 1 | 2},
+                        {"realloc", 2},
+                        {"posix_memalign", 4},
+                        {"aligned_alloc", 2}},
+};
+
+/* SUSPECT_KINDS for a row that has nothing to watch. */
+static SuspectKind kindOfRow(const Row *row)
+{
+    switch (row->kind) {
+    case STRUCTURE_DATA:
+        return row->variables.count > 0 ? SUSPECT_VARIABLES : SUSPECT_KINDS;
+    case STRUCTURE_WEAK_POINTERS:
+        return SUSPECT_WEAK_POINTERS;
+    case STRUCTURE_STABLE_POINTERS:
+        return SUSPECT_STABLE_POINTERS;
+    case STRUCTURE_THREADS:
+        return SUSPECT_THREADS;
+    case STRUCTURE_FOREIGN:
+        return SUSPECT_MALLOC;
+    default:
+        return SUSPECT_KINDS;
+    }
+}
+
+static uint64_t sumOfKey(const SampleTable *table, const Row *like, KeyLevel level, Measure measure)
+{
+    uint64_t sum = 0;
+    for (const Row *row = table->rows; row < table->rows + table->rowCount; row++)
+        sum += row->keys[level] == like->keys[level] ? row->measures.of[measure] : 0;
+    return sum;
+}
+
+/* Whether the last table has a new high, and an earlier one of the last few had one too. */
+static bool keepsRising(const History *history, const Row *row, KeyLevel level)
+{
+    bool isCounted = row->kind != STRUCTURE_DATA && row->kind != STRUCTURE_FOREIGN;
+    uint64_t least = isCounted                     ? LEAST_GAIN_ROOTS
+                     : row->kind == STRUCTURE_DATA ? LEAST_GAIN_BYTES
+                                                   : LEAST_FOREIGN_GAIN;
+    size_t first = history->count > TABLES_COMPARED ? history->count - TABLES_COMPARED - 1 : 0;
+    uint64_t high = 0;
+    unsigned rises = 0;
+    bool rose = false;
+    for (size_t t = first; t < history->count; t++) {
+        uint64_t size =
+            sumOfKey(&history->tables[t], row, level, isCounted ? MEASURE_ROOTS : MEASURE_BYTES);
+        rose = t > first && size >= high + least;
+        rises += rose;
+        high = size > high ? size : high;
+    }
+    return rose && rises >= 2;
+}
+
+static SuspectRecord *recordOf(SuspectLog *log, const Row *row, SuspectKind kind)
+{
+    uint64_t key = hashMix(row->keys[KEY_RANK], row->keys[KEY_OWNER]);
+    const uint32_t *id = tableFind(&log->ids, key);
+    if (id)
+        return &log->records.items[*id];
+    SuspectRecord record = {row->keys[KEY_RANK], row->keys[KEY_OWNER], .kind = kind};
+    if (log->records.count == MAX_RECORDS || !VECTOR_PUSH(log->records, record) ||
+        !tablePut(&log->ids, key, log->records.count - 1))
+        return NULL;
+    return &log->records.items[log->records.count - 1];
+}
+
+static void findMakers(const Heap *heap, const SuspectRecord *record, Suspect *suspect)
+{
+    const struct NamedMaker *makers = MAKERS[record->kind];
+    for (size_t i = 0; i < COUNT_OF(suspect->makers); i++) {
+        const struct NamedMaker *maker =
+            &makers[i == 0 ? 0 : 1 + record->named % (COUNT_OF(MAKERS[0]) - 1)];
+        if (maker->name)
+            suspect->makers[i] = (Maker){addressOfFunction(heap->target, heap->memory, maker->name),
+                                         maker->sizeArguments};
+    }
+}
+
+/* A structure is watched again whenever it has doubled: what fills it may have changed. */
+bool findSuspects(SuspectLog *log, const History *history, const Heap *heap, Suspects *suspects)
+{
+    *suspects = (Suspects){.majorCollections = heap->majorCollections};
+    const SampleTable *table = &history->tables[history->count > 0 ? history->count - 1 : 0];
+    if (history->count == 0 || table->isExit || table->seconds <= log->lastSeconds ||
+        heap->collecting)
+        return false;
+    log->lastSeconds = table->seconds;
+    for (size_t i = 0; i < table->rowCount && suspects->count < MAX_SUSPECTS; i++) {
+        const Row *row = &table->rows[i];
+        SuspectKind kind = kindOfRow(row);
+        if (kind == SUSPECT_KINDS ||
+            !(keepsRising(history, row, KEY_RANK) || keepsRising(history, row, KEY_OWNER)))
+            continue;
+        SuspectRecord *record = recordOf(log, row, kind);
+        uint64_t size = row->measures.of[MEASURE_BYTES];
+        if (!record || (record->adds >= ENOUGH_ADDS && size < 2 * record->sizeWhenSeen))
+            continue;
+        Suspect *suspect = &suspects->items[suspects->count++];
+        *suspect = (Suspect){record - log->records.items, kind, .variables = row->variables};
+        findMakers(heap, record, suspect);
+        record->size = size;
+        record->named++;
+    }
+    return true;
+}
+
+/* What tells a root from the others of its kind, as Sighting.made does. */
+static uint64_t madeOfRoot(Heap *heap, const Root *root)
+{
+    Closure closure;
+    if (root->kind == ROOT_STABLE_POINTER)
+        return root->index;
+    if (!closureAt(heap, root->closure, &closure))
+        return 0;
+    if (closure.info->type == CT_TSO)
+        return threadOf(heap, &closure).id;
+    return closure.info->type == CT_WEAK &&
+                   closureAt(heap, closure.words[WEAK_FINALIZER_WORD], &closure)
+               ? closure.info->address
+               : 0;
+}
+
+static RootKind rootKindOf(SuspectKind kind)
+{
+    return kind == SUSPECT_THREADS           ? ROOT_THREAD
+           : kind == SUSPECT_STABLE_POINTERS ? ROOT_STABLE_POINTER
+                                             : ROOT_WEAK;
+}
+
+/* Counts, for each thing that was seen being made, the roots that are it or are like it. */
+static void countSurvivors(const SuspectLog *log, Heap *heap, const Sighting *sightings,
+                           size_t count, Table *survivors)
+{
+    unsigned kinds = 0;
+    for (const Sighting *sighting = sightings; sighting < sightings + count; sighting++) {
+        SuspectKind kind = log->records.items[sighting->suspect].kind;
+        if (kind != SUSPECT_VARIABLES && kind != SUSPECT_MALLOC &&
+            tablePut(survivors, hashMix(rootKindOf(kind), sighting->made), 0))
+            kinds |= 1u << rootKindOf(kind);
+    }
+    for (size_t i = 0; kinds && i < heap->roots.count; i++) {
+        const Root *root = &heap->roots.items[i];
+        uint32_t *known = kinds >> root->kind & 1
+                              ? tableFind(survivors, hashMix(root->kind, madeOfRoot(heap, root)))
+                              : NULL;
+        if (known)
+            ++*known;
+    }
+}
+
+/* The commonest call that makes a thread need not be the one whose threads stay. An address or a
+ * stable pointer that a later call gives out again has been freed meanwhile. */
+static WriteEffect effectOfCall(SuspectKind kind, const Table *survivors, const Sighting *sighting,
+                                const Sighting *end)
+{
+    for (const Sighting *later = sighting + 1; kind != SUSPECT_WEAK_POINTERS && later < end;
+         later++)
+        if (later->suspect == sighting->suspect && later->made == sighting->made && later->made)
+            return WRITE_UNDONE;
+    const uint32_t *alive = tableFind(survivors, hashMix(rootKindOf(kind), sighting->made));
+    if (kind == SUSPECT_MALLOC || !alive)
+        return WRITE_ADDS;
+    return *alive >= (kind == SUSPECT_WEAK_POINTERS ? CROWD : 1) ? WRITE_ADDS : WRITE_UNDONE;
+}
+
+static bool isProgramsOwn(Place place)
+{
+    return place.location && !(place.name && strncmp(place.name, "stg_", 4) == 0);
+}
+
+static void addPlace(WriteSite *site, Place place)
+{
+    const Place *last =
+        site->callerCount > 0 ? &site->callers[site->callerCount - 1] : &site->place;
+    if (!isProgramsOwn(place) || place.location == last->location)
+        return;
+    if (!site->place.location)
+        site->place = place;
+    else if (site->callerCount < MAX_CALLERS)
+        site->callers[site->callerCount++] = place;
+}
+
+static WriteSite siteOf(const Heap *heap, Strings *strings, const Sighting *sighting)
+{
+    const CallStack *stack = &sighting->stack;
+    WriteSite site = {.isVague = sighting->isVague};
+    Addr code = stack->instruction;
+    Place first = stringsPlace(strings, heap, code);
+    if (sighting->location)
+        first.location = stringsKeep(strings, sighting->location);
+    else if (code && !first.location)
+        first = stringsPlace(strings, heap, mappedCodeBefore(heap->target, heap->memory, code));
+    addPlace(&site, first);
+    for (unsigned i = 0; i < stack->count && site.callerCount < MAX_CALLERS; i++)
+        addPlace(&site, stringsPlace(strings, heap, stack->codes[i]));
+    return site;
+}
+
+static WriteSite *keepSite(WriteSites *sites, const WriteSite *site)
+{
+    for (WriteSite *known = sites->items; known < sites->items + sites->count; known++)
+        if (known->rankKey == site->rankKey && known->ownerKey == site->ownerKey &&
+            known->place.location == site->place.location && known->isVague == site->isVague)
+            return known;
+    return sites->count < MAX_SITES && VECTOR_PUSH(*sites, *site) ? &sites->items[sites->count - 1]
+                                                                  : NULL;
+}
+
+void logSightings(SuspectLog *log, History *history, Heap *heap, Strings *strings,
+                  const Sighting *sightings, size_t count)
+{
+    static const double WEIGHTS[WRITE_EFFECTS] = {
+        [WRITE_UNKNOWN] = 0.25, [WRITE_ADDS] = 1, [WRITE_TRIMS] = -1, [WRITE_UNDONE] = -1};
+    Table survivors = {0};
+    countSurvivors(log, heap, sightings, count, &survivors);
+    for (const Sighting *sighting = sightings; sighting < sightings + count; sighting++) {
+        SuspectRecord *record = &log->records.items[sighting->suspect];
+        WriteEffect effect =
+            record->kind == SUSPECT_VARIABLES
+                ? sighting->effect
+                : effectOfCall(record->kind, &survivors, sighting, sightings + count);
+        WriteSite seen = siteOf(heap, strings, sighting);
+        seen.rankKey = record->rankKey;
+        seen.ownerKey = record->ownerKey;
+        if (effect == WRITE_ADDS || effect == WRITE_UNKNOWN) {
+            record->adds++;
+            record->sizeWhenSeen = record->size;
+        }
+        WriteSite *site = seen.place.location ? keepSite(&history->writeSites, &seen) : NULL;
+        if (!site)
+            continue;
+        site->writes[effect]++;
+        site->weight += WEIGHTS[effect] * (double)record->size * fmax((double)sighting->bytes, 1);
+    }
+    tableFree(&survivors);
+}
+
+bool lacksWriters(const SuspectLog *log, const Report *report)
+{
+    for (size_t i = 0; log->obstacle && i < report->findingCount; i++) {
+        const Finding *finding = &report->findings[i];
+        if (finding->writtenAt.count == 0 && finding->bytesPerSecond > 0 &&
+            finding->kind != FINDING_STACK)
+            return true;
+    }
+    return false;
+}
+
+void suspectLogFree(SuspectLog *log)
+{
+    free(log->records.items);
+    tableFree(&log->ids);
+}

@@ -1,0 +1,71 @@
+/* What passes between a study and whoever can watch the program run: the study names suspects, and
+ * gets back sightings of the code that writes to them. See docs/sampling.md. */
+#pragma once
+
+#include "diag/structures/Variables.h"
+
+enum { MAX_SUSPECTS = 8, MAX_CODES = 24 };
+
+typedef enum SuspectKind {
+    SUSPECT_VARIABLES,
+    /* For the others, the call that makes one is watched. */
+    SUSPECT_WEAK_POINTERS,
+    SUSPECT_STABLE_POINTERS,
+    SUSPECT_THREADS,
+    SUSPECT_MALLOC,
+    SUSPECT_KINDS
+} SuspectKind;
+
+typedef struct Maker {
+    Addr entry;             /* 0 if there is no such symbol */
+    unsigned sizeArguments; /* a bit for each argument that is a factor of the bytes asked for */
+} Maker;
+
+typedef struct Suspect {
+    uint32_t id; /* the same for one structure throughout a run */
+    SuspectKind kind;
+    Variables variables;
+    Maker makers[2];
+} Suspect;
+
+typedef struct Suspects {
+    Suspect items[MAX_SUSPECTS];
+    size_t count;
+    uint64_t majorCollections; /* the variables move when this changes */
+} Suspects;
+
+typedef enum WriteEffect {
+    WRITE_UNKNOWN,
+    WRITE_ADDS,
+    WRITE_TRIMS,
+    WRITE_REPLACES, /* with as much as was there */
+    WRITE_UNDONE,   /* what a call made has gone again */
+    WRITE_EFFECTS
+} WriteEffect;
+
+/* The code that a thread was in, innermost first. */
+typedef struct CallStack {
+    Addr instruction;      /* 0 if it is the runtime's */
+    Addr codes[MAX_CODES]; /* info pointers: of its frames, and of the action of a transaction */
+    unsigned count;
+    Addr transaction; /* that action's, or 0 */
+} CallStack;
+
+typedef struct Sighting {
+    uint32_t suspect;
+    WriteEffect effect;
+    CallStack stack;
+    bool isVague;   /* only the commit of the transaction was seen */
+    uint64_t made;  /* a thread's id, a stable pointer, an address, or a finalizer's info pointer */
+    uint64_t bytes; /* asked of malloc */
+    const char *location; /* from a runtime that knows the line itself; else NULL */
+} Sighting;
+
+typedef VECTOR(Sighting) Sightings;
+
+/* Compares the values of a variable before and after a write, in a bounded number of steps. The
+ * Heap may be one with no megablocks. */
+WriteEffect effectOfWrite(Heap *heap, Addr before, Addr after);
+
+/* Adds the frames that parse from here on. */
+void callStackAdd(CallStack *stack, Heap *heap, Frames frames);

@@ -1,0 +1,64 @@
+#include "report/json/WriterJson.h"
+
+#include "report/json/Recording.h"
+
+static const char *const EFFECTS[WRITE_EFFECTS] = {[WRITE_UNKNOWN] = "unknown",
+                                                   [WRITE_ADDS] = "adds",
+                                                   [WRITE_TRIMS] = "trims",
+                                                   [WRITE_REPLACES] = "replaces",
+                                                   [WRITE_UNDONE] = "undone"};
+
+static json_t *putCalledPlace(Builder *b, json_t *array, const Place *place, Places callers)
+{
+    json_t *object = putObject(b, array, NULL);
+    putPlace(b, object, place);
+    json_t *list = putArray(b, object, "callers");
+    for (size_t i = 0; i < callers.count; i++)
+        putPlace(b, putObject(b, list, NULL), &callers.items[i]);
+    return object;
+}
+
+void putWriters(Builder *b, json_t *finding, const char *key, const Writers *writers)
+{
+    json_t *array = putArray(b, finding, key);
+    for (const Writer *one = writers->items; one < writers->items + writers->count; one++)
+        putCount(b, putCalledPlace(b, array, &one->place, one->callers), "writes", one->writes);
+}
+
+void putWriteSites(Builder *b, json_t *recording, const WriteSites *sites)
+{
+    json_t *array = putArray(b, recording, "write_sites");
+    for (const WriteSite *site = sites->items; site < sites->items + sites->count; site++) {
+        json_t *object =
+            putCalledPlace(b, array, &site->place, (Places){site->callers, site->callerCount});
+        putAddress(b, object, "rank", site->rankKey);
+        putAddress(b, object, "owner", site->ownerKey);
+        for (WriteEffect effect = 0; effect < WRITE_EFFECTS; effect++)
+            putCount(b, object, EFFECTS[effect], site->writes[effect]);
+        put(b, object, "weight", json_real(site->weight));
+        putFlag(b, object, "vague", site->isVague);
+    }
+}
+
+bool readWriteSites(const json_t *recording, WriteSites *sites, Error *error)
+{
+    const json_t *array = field(recording, "write_sites");
+    if (json_array_size(array) > MAX_SITES)
+        return failWith(error, "a recording can have at most %d write sites", MAX_SITES);
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const json_t *object = json_array_get(array, i), *callers = field(object, "callers");
+        WriteSite site = {hexAt(object, "rank"), hexAt(object, "owner"), placeIn(object),
+                          .weight = json_number_value(field(object, "weight")),
+                          .isVague = flagAt(object, "vague")};
+        for (; site.callerCount < json_array_size(callers) && site.callerCount < MAX_CALLERS;
+             site.callerCount++)
+            site.callers[site.callerCount] = placeIn(json_array_get(callers, site.callerCount));
+        for (WriteEffect effect = 0; effect < WRITE_EFFECTS; effect++)
+            site.writes[effect] = countAt(object, EFFECTS[effect]);
+        if (!site.place.location)
+            return failWith(error, "the recording has a write site with no location");
+        if (!VECTOR_PUSH(*sites, site))
+            return failNoMemory(error);
+    }
+    return true;
+}
