@@ -105,7 +105,7 @@ typedef enum FindingKind {
     FINDING_KINDS
 } FindingKind;
 
-/* What data is kept in. With the kind of finding, it chooses the cure. */
+/* What data is kept in. It makes the cure for a cause more exact. */
 typedef enum Container {
     CONTAINER_NONE,
     CONTAINER_RECORD,
@@ -124,6 +124,27 @@ typedef enum Container {
     CONTAINER_REAPER,
     CONTAINER_KINDS
 } Container;
+
+/* Why something leaks. It chooses the cure; docs/reports.md has the list. */
+typedef enum Cause {
+    CAUSE_NONE, /* its kind of finding says it all */
+    CAUSE_UNKNOWN,
+    CAUSE_LAZY_WRITE,
+    CAUSE_LAZY_FIELD,
+    CAUSE_LAZY_SPINE,
+    CAUSE_NEVER_REMOVED,
+    CAUSE_SLOW_CONSUMER,
+    CAUSE_RETAINED_HEAD,
+    CAUSE_SLICE,
+    CAUSE_CLOSURE_CHAIN,
+    CAUSE_NON_TAIL_LOOP,
+    CAUSE_BLOCKED_THREADS,
+    CAUSE_NEVER_FREED,
+    CAUSES
+} Cause;
+
+/* What the code at a finding's place does with the data. */
+typedef enum PlaceRole { PLACE_MAKES, PLACE_ADDS, PLACE_HOLDS } PlaceRole;
 
 /* Commonest first. */
 typedef struct Places {
@@ -146,7 +167,15 @@ typedef struct Writers {
 
 typedef struct Finding {
     FindingKind kind;
+    Cause cause;
     Container container;
+    PlaceRole placeRole;
+    /* Each string may be NULL. */
+    const char *evidence;             /* for the cause, as a clause */
+    const char *holder;               /* the path in a programmer's words */
+    const char *collection, *element; /* a "HashMap" of "Session" values */
+    uint64_t entries;                 /* of that; 0 if it is no known container */
+    Places allocatedAt;               /* the code that builds its objects */
     uint64_t bytes, count;
     uint64_t foreignBytes; /* outside the heap, if they seem to be kept by this */
     Path path;
@@ -161,7 +190,6 @@ typedef struct Finding {
     const char *doubt;     /* why we are not sure, or NULL */
     Writers writtenAt;     /* the lines that were seen adding to it */
     Writers trimmedAt;     /* and those that were seen taking from it */
-    bool placeHolds;       /* `place` is of code that holds the data, and need not add to it */
 } Finding;
 
 typedef enum Trend {
@@ -180,6 +208,7 @@ typedef struct HoldingPoint {
 /* A structure where memory accumulates. Every live object belongs to one. */
 typedef struct Holding {
     Path path;
+    const char *holder; /* may be NULL */
     Place place;
     Trend trend;
     bool reported; /* a finding covers it; otherwise it only shows where the memory goes */

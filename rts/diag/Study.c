@@ -520,7 +520,7 @@ static void listNotes(Study *study, const char *onGrowth)
 
 static Finding lostBlocks(const BlockTotals *totals)
 {
-    Finding finding = {FINDING_LOST_BLOCKS, .bytes = totals->lost * BLOCK_BYTES,
+    Finding finding = {FINDING_LOST_BLOCKS, CAUSE_NEVER_FREED, .bytes = totals->lost * BLOCK_BYTES,
                        .count = totals->lost};
     if (totals->lostGroupCount > 0)
         finding.place.location = totals->lostGroups[0].allocatedBy;

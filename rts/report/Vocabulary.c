@@ -63,44 +63,75 @@ const char *findingCureInStg(FindingKind kind)
     return CURES[kind] ? CURES[kind] : KINDS[kind].cure;
 }
 
-const char *findingCure(FindingKind kind, Container container)
+static const struct {
+    const char *key, *cure;
+} CAUSE_WORDS[CAUSES] = {
+    [CAUSE_UNKNOWN] = {"unknown",
+                       "none of the known causes fits; `rtscope explore` shows what is in it"},
+    [CAUSE_LAZY_WRITE] = {"lazy-write",
+                          "force it as it is stored: $!, a bang pattern, foldl', modify'"},
+    [CAUSE_LAZY_FIELD] = {"lazy-field", "make that field strict (!), or fill it with $!"},
+    [CAUSE_LAZY_SPINE] = {"lazy-spine", "force it deeply, as with Control.DeepSeq.force"},
+    [CAUSE_NEVER_REMOVED] = {"never-removed", "delete old ones, or bound their number"},
+    [CAUSE_SLOW_CONSUMER] =
+        {"slow-consumer",
+         "bound it, as with TBQueue, or drop the unread end, as newBroadcastTChan does"},
+    [CAUSE_RETAINED_HEAD] = {"retained-head",
+                             "consume it in one pass, and do not share it between two uses"},
+    [CAUSE_SLICE] = {"slice", "copy them before they are stored: Text.copy, ByteString.copy"},
+    [CAUSE_CLOSURE_CHAIN] =
+        {"closure-chain", "stop wrapping: run or replace the old one, or loop outside the choice"},
+    [CAUSE_NON_TAIL_LOOP] =
+        {"non-tail-loop",
+         "make the recursion a tail call with a strict accumulator: foldl', foldM, mapM_"},
+    [CAUSE_BLOCKED_THREADS] = {"blocked-threads", NULL},
+    [CAUSE_NEVER_FREED] = {"never-freed", NULL},
+};
+
+const char *causeKey(Cause cause)
 {
-    static const char IN_HANDLER[] =
-        "loop outside catch, try, bracket and with... calls, as in forever (step `catch` handler)";
+    return CAUSE_WORDS[cause].key;
+}
+
+Cause causeNamed(const char *key)
+{
+    Cause cause = CAUSES - 1;
+    while (cause > CAUSE_NONE && strcmp(CAUSE_WORDS[cause].key, key) != 0)
+        cause--;
+    return cause;
+}
+
+const char *findingCure(FindingKind kind, Cause cause, Container container)
+{
     static const struct {
-        FindingKind kind;
+        Cause cause;
         Container container;
         const char *cure;
     } CURES[] = {
-        {FINDING_THUNK_CHAIN, CONTAINER_RECORD,
-         "forcing the outer value misses this lazy field: make it strict (!), or fill it with $!"},
-        {FINDING_THUNK_CHAIN, CONTAINER_MVAR,
-         "an MVar is lazy: store with putMVar v $! x, or return with pure $! x in modifyMVar_"},
-        {FINDING_THUNK_CHAIN, CONTAINER_TVAR,
-         "force the value before storing it: modifyTVar', writeTVar v $! x, strict fields"},
-        {FINDING_THUNK_CHAIN, CONTAINER_IOREF,
-         "force the value before storing it: modifyIORef', writeIORef r $! x, strict fields"},
-        {FINDING_THUNK_CHAIN, CONTAINER_MAP,
-         "force the map's values: Data.Map.Strict or Data.IntMap.Strict, with strict fields"},
-        {FINDING_THUNK_CHAIN, CONTAINER_HASH_MAP,
-         "force the map's values: Data.HashMap.Strict, with strict fields"},
-        {FINDING_THUNK_CHAIN, CONTAINER_ARRAY,
+        {CAUSE_LAZY_WRITE, CONTAINER_MVAR,
+         "store with putMVar v $! x, or return with pure $! x in modifyMVar_"},
+        {CAUSE_LAZY_WRITE, CONTAINER_TVAR, "use modifyTVar', or writeTVar v $! x"},
+        {CAUSE_LAZY_WRITE, CONTAINER_IOREF,
+         "use modifyIORef' or atomicModifyIORef', or writeIORef r $! x"},
+        {CAUSE_LAZY_WRITE, CONTAINER_MAP,
+         "force the map's values: Data.Map.Strict or Data.IntMap.Strict"},
+        {CAUSE_LAZY_WRITE, CONTAINER_HASH_MAP, "force the map's values: Data.HashMap.Strict"},
+        {CAUSE_LAZY_WRITE, CONTAINER_ARRAY,
          "a boxed array is lazy: write each element with $!, or use an unboxed array"},
-        {FINDING_GROWTH, CONTAINER_TIMERS,
+        {CAUSE_NEVER_REMOVED, CONTAINER_TIMERS,
          "timers are kept until they fire: shorten registerDelay, or use timeout, which cancels"},
-        {FINDING_THREADS, CONTAINER_TIMERS,
+        {CAUSE_BLOCKED_THREADS, CONTAINER_TIMERS,
          "they wait for a timer, as in threadDelay: end them sooner, or start fewer"},
-        {FINDING_GROWTH, CONTAINER_CHANNEL,
-         "the channel's reader is gone or too slow: use a bounded queue, such as TBQueue"},
-        {FINDING_GROWTH, CONTAINER_CAF,
-         "a top-level value is kept while any code may use it: make it local, or bound it"},
-        {FINDING_GROWTH, CONTAINER_HANDLERS, IN_HANDLER},
-        {FINDING_STACK, CONTAINER_HANDLERS, IN_HANDLER},
+        {CAUSE_RETAINED_HEAD, CONTAINER_CAF,
+         "a top-level value is kept while any code may use it: make it local to each use"},
+        {CAUSE_NON_TAIL_LOOP, CONTAINER_HANDLERS,
+         "loop outside catch, try, bracket and with... calls, as in forever (step `catch` "
+         "handler)"},
     };
     for (size_t i = 0; i < COUNT_OF(CURES); i++)
-        if (CURES[i].kind == kind && CURES[i].container == container)
+        if (CURES[i].cause == cause && CURES[i].container == container)
             return CURES[i].cure;
-    return KINDS[kind].cure;
+    return CAUSE_WORDS[cause].cure ?: KINDS[kind].cure;
 }
 
 static const char *const CONTAINERS[CONTAINER_KINDS] = {

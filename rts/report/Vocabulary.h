@@ -7,10 +7,12 @@ const char *findingKindName(FindingKind kind);
 /* The kind named by the first `length` bytes, or FINDING_KINDS. */
 FindingKind findingKindNamed(const char *name, size_t length);
 /* One line on what usually helps. */
-const char *findingCure(FindingKind kind, Container container);
+const char *findingCure(FindingKind kind, Cause cause, Container container);
 const char *findingCureInStg(FindingKind kind);
 
-/* NULL for CONTAINER_NONE, which is also what an unknown key names. */
+/* NULL for the NONE of each, which is also what an unknown key names. */
+const char *causeKey(Cause cause);
+Cause causeNamed(const char *key);
 const char *containerKey(Container container);
 Container containerNamed(const char *key);
 const char *ownerKey(BlockOwner owner);

@@ -64,7 +64,7 @@ static Row rowAfter(const char *way)
     SampleTable table = tabulate(&breakdown, synth->heap, &(SampleFacts){0});
     Row row = {.kind = STRUCTURE_KINDS};
     for (size_t i = 0; i < table.rowCount; i++)
-        if (table.rows[i].measures.of[MEASURE_BYTES] == PIECE_BYTES)
+        if (table.rows[i].measures.of[MEASURE_BYTES] >= PIECE_BYTES)
             row = table.rows[i];
     assert_int_equal(row.kind, STRUCTURE_DATA);
     poolFree(&table.pool);
@@ -115,11 +115,13 @@ TEST(aVariableMakesDataLast)
     assert_int_equal(rowAfter("V1").lifetime, LIFETIME_LASTING);
 }
 
-TEST(aChainIsKeptByTheRecordJustAboveItOrElseByItsVariable)
+TEST(whatAThunkHangsFromGivesItsCause)
 {
-    assert_int_equal(rowAfter("V1T").chainKeeper, CONTAINER_RECORD);
-    assert_int_equal(rowAfter("1VT").chainKeeper, CONTAINER_IOREF);
-    assert_int_equal(rowAfter("1FT").chainKeeper, CONTAINER_NONE);
+    assert_int_equal(rowAfter("V1TTTTTT").contents.ofThunks, CAUSE_LAZY_FIELD);
+    assert_int_equal(rowAfter("1VTTTTTT").contents.ofThunks, CAUSE_LAZY_WRITE);
+    assert_int_equal(rowAfter("1VTTTTTT").contents.thunkKeeper, CONTAINER_IOREF);
+    assert_int_equal(rowAfter("1FTTTTTT").contents.ofThunks, CAUSE_CLOSURE_CHAIN);
+    assert_int_equal(rowAfter("V1").contents.ofThunks, CAUSE_UNKNOWN);
 }
 
 TEST(aConstructorOfTheProgramsOwnIsNoLibrarys)
@@ -141,7 +143,7 @@ int main(void)
         cmocka_unit_test(fieldsBelowAVariableTellRoutesApart),
         cmocka_unit_test(aRouteEndsAtAContainer),
         cmocka_unit_test(aVariableMakesDataLast),
-        cmocka_unit_test(aChainIsKeptByTheRecordJustAboveItOrElseByItsVariable),
+        cmocka_unit_test(whatAThunkHangsFromGivesItsCause),
         cmocka_unit_test(aConstructorOfTheProgramsOwnIsNoLibrarys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

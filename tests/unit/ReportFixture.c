@@ -37,6 +37,7 @@ static const Sample SAMPLES[] = {
 
 static const Finding FINDINGS[] = {
     {.kind = FINDING_THUNK_CHAIN,
+     .cause = CAUSE_LAZY_WRITE,
      .container = CONTAINER_MVAR,
      .bytes = 19200000,
      .count = 800000,

@@ -175,19 +175,22 @@ static void theCureFitsTheHolderAndTheLanguage(void **state)
     (void)state;
     struct {
         const char *runtime;
+        Cause cause;
         Container container;
         const char *cure;
-    } cases[] = {{"ghc", CONTAINER_TVAR, "modifyTVar'"},
-                 {"ghc", CONTAINER_MAP, "the map's values"},
-                 {"ghc", CONTAINER_HASH_MAP, "Data.HashMap.Strict"},
-                 {"ghc", CONTAINER_ARRAY, "a boxed array is lazy"},
-                 {"ghc", CONTAINER_NONE, "$!, a strict field"},
-                 {"ghc", CONTAINER_RECORD, "this lazy field"},
-                 {"ghc", CONTAINER_IOREF, "writeIORef r $! x"},
-                 {"stgrun", CONTAINER_MVAR, "with case"}};
+    } cases[] = {{"ghc", CAUSE_LAZY_WRITE, CONTAINER_TVAR, "modifyTVar'"},
+                 {"ghc", CAUSE_LAZY_WRITE, CONTAINER_MAP, "the map's values"},
+                 {"ghc", CAUSE_LAZY_WRITE, CONTAINER_HASH_MAP, "Data.HashMap.Strict"},
+                 {"ghc", CAUSE_LAZY_WRITE, CONTAINER_ARRAY, "a boxed array is lazy"},
+                 {"ghc", CAUSE_NONE, CONTAINER_NONE, "$!, a strict field"},
+                 {"ghc", CAUSE_LAZY_FIELD, CONTAINER_RECORD, "make that field strict"},
+                 {"ghc", CAUSE_LAZY_WRITE, CONTAINER_IOREF, "writeIORef r $! x"},
+                 {"ghc", CAUSE_UNKNOWN, CONTAINER_IOREF, "none of the known causes"},
+                 {"stgrun", CAUSE_LAZY_WRITE, CONTAINER_MVAR, "with case"}};
     const char *steps[] = {"MVAR", "Bin", "THUNK x 9"}; /* words, which choose nothing */
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        Finding finding = {FINDING_THUNK_CHAIN, cases[i].container, .path = {steps, 3}};
+        Finding finding = {FINDING_THUNK_CHAIN, cases[i].cause, cases[i].container,
+                           .path = {steps, 3}};
         Report report = {.runtime = cases[i].runtime, .findings = &finding, .findingCount = 1};
         Text text = textOf(&report, &USUAL);
         ASSERT_HAS(text, cases[i].cure);

@@ -7,7 +7,8 @@ static bool areParts(const Leak *one, const Leak *other)
     if (one->kind != other->kind)
         return false;
     return one->kind == FINDING_STACK || one->kind == FINDING_STABLE_POINTERS ||
-           (one->kind == FINDING_THUNK_CHAIN && one->row->thunkCode == other->row->thunkCode) ||
+           (one->kind == FINDING_THUNK_CHAIN &&
+            one->row->contents.thunkCode == other->row->contents.thunkCode) ||
            one->row->keys[level] == other->row->keys[level];
 }
 

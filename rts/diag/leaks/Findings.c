@@ -1,5 +1,6 @@
 #include "diag/leaks/Findings.h"
 
+#include "diag/leaks/Advice.h"
 #include "diag/leaks/Causes.h"
 #include "diag/leaks/Verdict.h"
 #include "diag/leaks/Writers.h"
@@ -31,6 +32,9 @@ static void pathToThreads(const Verdict *verdict, const Leak *leak, Finding *fin
             steps[row->path.count] = own.steps[0];
             finding->path = (Path){steps, row->path.count + 1};
             finding->container = row->dataKeeper;
+            if (row->contents.holder)
+                finding->holder =
+                    poolFormat(verdict->pool, "%s -> waiting threads", row->contents.holder);
             return;
         }
     }
@@ -61,17 +65,20 @@ static Finding findingOf(const Verdict *verdict, const Leak *leak)
     const Row *row = leak->row;
     const uint64_t *of = leak->sums.at[leak->peak].of;
     Finding finding = {leak->kind,
-                       row->dataKeeper,
+                       .container = row->dataKeeper,
                        .bytes = of[leak->size],
                        .count = of[leak->count],
                        .path = row->path,
-                       .place = row->place,
                        .subject = row->subject,
                        .bytesPerSecond = bytesPerSecond(verdict->leaks.history, leak),
+                       .depth = leak->kind == FINDING_THUNK_CHAIN ? of[MEASURE_DEPTH] : 0,
                        .sharedFraction = sharedFraction(verdict, leak),
-                       .doubt = leak->doubt,
-                       .placeHolds = row->kind == STRUCTURE_DATA && row->placeHolds};
-    findWriters(&verdict->leaks, leak, verdict->pool, &finding);
+                       .doubt = leak->doubt};
+    if (leak->kind == FINDING_GROWTH && row->contents.collection) {
+        finding.collection = row->contents.collection;
+        finding.element = row->contents.element;
+        finding.entries = of[MEASURE_ENTRIES];
+    }
     for (size_t i = 0; i < verdict->leaks.all.count; i++) {
         const Leak *symptom = verdict->leaks.all.items[i];
         if (symptom != leak && symptom->cause == leak && symptom->kind == FINDING_FOREIGN_MEMORY)
@@ -83,13 +90,8 @@ static Finding findingOf(const Verdict *verdict, const Leak *leak)
         finding.subject = closureTypeName(CT_ARR_WORDS);
     else if (row->kind == STRUCTURE_THREADS)
         finding.subject = NULL; /* it says what they wait for, not what they hold */
-    if (leak->kind == FINDING_THUNK_CHAIN) {
-        finding.container = row->chainKeeper;
-        finding.depth = of[MEASURE_DEPTH];
-        finding.placeHolds = !row->thunkPlace.location && row->place.location && row->placeHolds;
-        if (row->thunkPlace.location || !row->place.location)
-            finding.place = row->thunkPlace;
-    }
+    findWriters(&verdict->leaks, leak, verdict->pool, &finding);
+    advise(&verdict->leaks, leak, verdict->pool, &finding);
     return finding;
 }
 
@@ -145,6 +147,7 @@ static Holding holdingOf(const Verdict *verdict, const Row *row, const Sums *sum
                                    then[MEASURE_THUNKS], then[MEASURE_DEPTH]};
     }
     return (Holding){.path = row->path,
+                     .holder = row->contents.holder,
                      .place = row->place,
                      .trend = verdict->judged ? trendOf(&bytes, verdict->fewest) : TREND_UNKNOWN,
                      .bytes = of[MEASURE_BYTES],

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "diag/leaks/WriteSite.h"
-#include "diag/structures/Structures.h"
+#include "diag/structures/Describe.h"
 
 enum { MAX_TABLES = 128, MAX_ROWS = 4096 };
 
@@ -14,11 +14,14 @@ typedef struct Row {
     uint64_t keys[KEY_LEVELS];
     Measures measures;
     Variables variables; /* not recorded */
-    uint64_t threadsHeldKey, thunkCode;
+    uint64_t threadsHeldKey;
     Path path;
-    Place place, thunkPlace;
+    Place place;
+    const Place *makers;
+    size_t makerCount;
+    Contents contents;
     const char *subject;
-    Container dataKeeper, chainKeeper;
+    Container dataKeeper;
     double sharedFraction; /* see Finding; negative if it was not measured */
     bool placeHolds;
 } Row;

@@ -55,15 +55,17 @@ static Row rowOf(const Structure *structure, const Description *description, Poo
                .measures = structure->measures,
                .variables = structure->variables,
                .threadsHeldKey = structure->threadsHeldKey,
-               .thunkCode = description->thunkCode,
                .path = pathOf(description, pool),
                .place = description->place,
-               .thunkPlace = description->thunkPlace,
+               .makers =
+                   poolCopy(pool, description->makers, description->makerCount, sizeof(Place)),
+               .makerCount = description->makerCount,
+               .contents = description->contents,
                .subject = description->subject,
                .dataKeeper = keeperOfData(description),
-               .chainKeeper = keeperOfChain(description),
                .sharedFraction = -1,
-               .placeHolds = !description->isMakersPlace};
+               .placeHolds = structure->kind == STRUCTURE_DATA && !description->isMakersPlace};
+    row.measures.of[MEASURE_ENTRIES] = description->contents.entries;
     memcpy(row.keys, structure->keys, sizeof row.keys);
     return row;
 }

@@ -113,7 +113,7 @@ void foldThunkGraph(Graph *graph, const Structures *structures, const Descriptio
     for (size_t i = 0; i < structures->all.count && shown < STRUCTURES_SHOWN && !pool->failed;
          i++) {
         const Structure *structure = &structures->all.items[i];
-        if (structure->kind != STRUCTURE_DATA || !descriptions[i].thunkCode)
+        if (structure->kind != STRUCTURE_DATA || !descriptions[i].contents.thunkCode)
             continue;
         shown++;
         folding = (Folding){&depths,       structures,        folding.nodes,

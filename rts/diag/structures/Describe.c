@@ -54,24 +54,7 @@ static void describeHolders(const Forest *forest, Strings *strings, const Struct
 typedef struct InnerStep {
     const Info *info;
     uint64_t repeats;
-    uint32_t link; /* one of its nodes that follows its like, or 0 */
 } InnerStep;
-
-/* See Note [Borrowed lines]. describeContents keeps the line if that thunk is the commonest. */
-static void describeLink(const Forest *forest, Strings *strings, const InnerStep *steps,
-                         Description *description)
-{
-    const InnerStep *chain = NULL;
-    for (const InnerStep *step = steps; step < steps + INNER_SEARCHED; step++)
-        if (step->link && step->info->traits & IS_THUNK &&
-            (!chain || step->repeats > chain->repeats))
-            chain = step;
-    if (!chain)
-        return;
-    Closure thunk = forestNode(forest, chain->link);
-    description->thunkCode = thunk.info->address;
-    borrowLine(&description->thunkPlace, forest->graph->heap, strings, &thunk);
-}
 
 /* Follows the heaviest path down, and counts each type on it where it first appears. */
 static void describeInside(const Forest *forest, Strings *strings, uint32_t node,
@@ -84,7 +67,6 @@ static void describeInside(const Forest *forest, Strings *strings, uint32_t node
         const Info *info = graphRead(forest->graph, forest->cells[node]).info;
         if (__builtin_expect(info == last, 1)) {
             steps[at].repeats++;
-            steps[at].link = node;
             continue;
         }
         if (info->traits & IS_INDIRECTION)
@@ -107,7 +89,15 @@ static void describeInside(const Forest *forest, Strings *strings, uint32_t node
     count -= count > 1 && steps[count - 1].info->type == CT_PRIM;
     for (unsigned i = 0; i < count; i++)
         addStep(description, strings, steps[i].info, steps[i].repeats);
-    describeLink(forest, strings, steps, description);
+}
+
+static Place placeOfFrames(const Forest *forest, Strings *strings, const Tree *tree)
+{
+    Place place = {0};
+    Closure stack = forestNode(forest, tree->stack);
+    offerPlace(&place, forest->graph->heap, strings, tree->commonestFrame->address);
+    borrowLineOfRecursion(&place, forest->graph->heap, strings, &stack, tree->commonestFrame);
+    return place;
 }
 
 static void describeStack(const Forest *forest, Strings *strings, const Structure *structure,
@@ -122,8 +112,7 @@ static void describeStack(const Forest *forest, Strings *strings, const Structur
     const Place *place = &description->place;
     description->subject = place->name && !place->nameIsGuess ? place->name : type;
     addStep(description, strings, frame, structure->tree->likeFrames);
-    Closure stack = forestNode(forest, structure->tree->stack);
-    borrowLineOfRecursion(&description->place, forest->graph->heap, strings, &stack, frame);
+    description->place = placeOfFrames(forest, strings, structure->tree);
 }
 
 /* What one thread of a crowd is made of: its own frames, or the data that they hold. */
@@ -131,10 +120,12 @@ static void describeMember(const Forest *forest, Strings *strings, const Tree *m
                            Description *description)
 {
     uint32_t held = forest->heavy[member->stack];
-    if (member->frames >= MANY_FRAMES && member->commonestFrame)
+    if (member->frames >= MANY_FRAMES && member->commonestFrame) {
         addStep(description, strings, member->commonestFrame, member->likeFrames);
-    else if (held && forestNode(forest, held).info->type != CT_STACK)
+        description->place = placeOfFrames(forest, strings, member);
+    } else if (held && forestNode(forest, held).info->type != CT_STACK) {
         describeInside(forest, strings, held, description);
+    }
 }
 
 static void describeThreads(const Forest *forest, Strings *strings, const Structure *structure,
@@ -147,7 +138,7 @@ static void describeThreads(const Forest *forest, Strings *strings, const Struct
     description->holderSteps = description->stepCount;
     if (structure->typical)
         describeMember(forest, strings, structure->typical, description);
-    if (tree->stack == NO_NODE)
+    if (tree->stack == NO_NODE || description->place.location)
         return;
     Closure stack = forestNode(forest, tree->stack);
     description->place = placeOfThread(forest->graph->heap, strings, &stack);
@@ -195,7 +186,7 @@ static void describeData(const Forest *forest, Strings *strings, const Structure
 
 Description describePath(const Forest *forest, Strings *strings, const Structure *structure)
 {
-    Description description = {0};
+    Description description = {.contents = contentsOf(forest, strings, structure)};
     if (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_STACK)
         addWords(&description, describeRoot(forest->graph, strings, structure->tree->root), 1);
     if (structure->kind == STRUCTURE_DATA)
@@ -227,17 +218,34 @@ static void offerMakers(Description *description, const Heap *heap, Strings *str
     description->isMakersPlace = preferPlace(&description->place, maker);
 }
 
+/* DWARF places a constructor at its declaration. Only an info-table map, which gives a type too,
+ * knows where it was built. */
+static void listMakers(Description *description, const Heap *heap, Strings *strings, Frequent types)
+{
+    for (const Info *info;
+         description->makerCount < MAX_MAKERS && (info = frequentBest(&types, 0));) {
+        Place place = stringsPlace(strings, heap, info->address);
+        bool isNew = place.location && (info->traits & (IS_FUNCTION | IS_THUNK) || place.type);
+        for (size_t i = 0; isNew && i < description->makerCount; i++)
+            isNew = description->makers[i].location != place.location;
+        if (isNew)
+            description->makers[description->makerCount++] = place;
+        for (int i = 0; i < FREQUENT_SLOTS; i++)
+            types.infos[i] = types.infos[i] == info ? NULL : types.infos[i];
+    }
+}
+
 void describeContents(const Heap *heap, Strings *strings, const Structure *structure,
                       Description *description)
 {
     const Info *commonest = frequentBest(&structure->types, 0);
     const Info *thunk = frequentBest(&structure->types, IS_THUNK);
-    if (thunk) {
-        if (thunk->address != description->thunkCode)
-            description->thunkPlace = (Place){0};
-        offerPlace(&description->thunkPlace, heap, strings, thunk->address);
-        description->thunkCode = thunk->address;
+    if (thunk && !description->contents.thunkCode) {
+        offerPlace(&description->contents.thunkPlace, heap, strings, thunk->address);
+        description->contents.thunkCode = thunk->address;
     }
+    if (structure->measures.of[MEASURE_BYTES] >= BLOCK_BYTES * 16)
+        listMakers(description, heap, strings, structure->types);
     if (commonest && structure->kind == STRUCTURE_DATA)
         description->subject = stringsKeep(strings, commonest->name);
     if (commonest &&
@@ -280,31 +288,4 @@ Container keeperOfData(const Description *description)
         if (containerAt(description, i) >= CONTAINER_CAF)
             return containerAt(description, i);
     return description->isCaf ? CONTAINER_CAF : CONTAINER_NONE;
-}
-
-/* Where a path enters its thunks: at the first that repeat, or else at the last; or its end. */
-static unsigned firstLink(const Description *description)
-{
-    unsigned found = description->stepCount;
-    for (unsigned i = 0; i < description->stepCount; i++) {
-        const PathStep *step = &description->steps[i];
-        if (step->info && step->info->traits & IS_THUNK) {
-            found = i;
-            if (step->repeats > 1)
-                break;
-        }
-    }
-    return found;
-}
-
-Container keeperOfChain(const Description *description)
-{
-    unsigned link = firstLink(description);
-    for (unsigned i = link; i-- > 0;) {
-        Container container = containerAt(description, i);
-        if (container == CONTAINER_RECORD ? i + 1 == link && link < description->stepCount
-                                          : container > CONTAINER_LIST && container < CONTAINER_CAF)
-            return container;
-    }
-    return CONTAINER_NONE;
 }

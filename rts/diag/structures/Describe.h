@@ -2,10 +2,9 @@
  * decides which series a structure belongs to. */
 #pragma once
 
-#include "diag/Strings.h"
-#include "diag/structures/Structures.h"
+#include "diag/structures/Contents.h"
 
-enum { MAX_PATH_STEPS = 24 };
+enum { MAX_PATH_STEPS = 24, MAX_MAKERS = 3 };
 
 typedef struct PathStep {
     const char *name;
@@ -17,10 +16,11 @@ typedef struct PathStep {
 typedef struct Description {
     PathStep steps[MAX_PATH_STEPS];
     unsigned stepCount;
-    unsigned holderSteps; /* the steps before the structure itself */
-    Place place;          /* of its own code if it has any, else of the code that holds it */
-    Place thunkPlace;     /* of its commonest thunk */
-    Addr thunkCode;
+    unsigned holderSteps;     /* the steps before the structure itself */
+    Place place;              /* of its own code if it has any, else of the code that holds it */
+    Place makers[MAX_MAKERS]; /* the code that builds most of its bytes */
+    size_t makerCount;
+    Contents contents;
     const char *subject;
     bool isMakersPlace; /* `place` is of its own code */
     bool isCaf;
@@ -36,5 +36,3 @@ void describeContents(const Heap *heap, Strings *strings, const Structure *struc
 Path pathOf(const Description *description, Pool *pool);
 /* The container nearest to the data that keeps it for a reason of its own, or CONTAINER_NONE. */
 Container keeperOfData(const Description *description);
-/* The record whose field holds the chain of thunks, or else the nearest container above it. */
-Container keeperOfChain(const Description *description);

@@ -2,6 +2,7 @@
 
 #include "diag/structures/Libraries.h"
 #include "heap/Thread.h"
+#include "heap/names/FieldNames.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -92,11 +93,14 @@ static void addRecord(Words *words, const Graph *graph, const Closure *record, C
     for (Cell cell; slot < info->pointers; slot++)
         if (graphEdge(graph, record->words[info->firstPointer + slot], &cell) && cell == next)
             break;
-    if (slot < info->pointers && info->pointers > 1)
+    const char *field = slot < info->pointers ? fieldName(graph->heap, info, slot) : NULL;
+    if (field)
+        snprintf(text, sizeof text, "%.46s.%.46s", info->name, field);
+    else if (slot < info->pointers && info->pointers > 1)
         snprintf(text, sizeof text, "%.80s#%" PRIu32, info->name, slot + 1);
     else
         snprintf(text, sizeof text, "%s", info->name);
-    addWord(words, PART_RECORD, KNOWN_NONE, text);
+    addWord(words, next == NO_CELL ? PART_CONTAINER : PART_RECORD, KNOWN_NONE, text);
 }
 
 /* The variables and arrays of a container, and the thunks in its spine, are a part of it. */
@@ -111,6 +115,8 @@ static bool isInside(Known container, const Info *info)
 static void addContainer(Words *words, Known known)
 {
     const char *name = knownTypeName(known);
+    if (known == KNOWN_TIMER_MANAGER)
+        words->count = 0;
     size_t before = words->count;
     while (before > 0 && (words->items[before - 1].part == PART_CLOSURE ||
                           (words->items[before - 1].part == PART_VARIABLE &&
@@ -134,7 +140,7 @@ static void addNode(Words *words, const Graph *graph, Cell cell, Cell next)
     bool isBuffer = last == KNOWN_TEXT || last == KNOWN_BYTE_STRING;
     if (info->type == CT_TSO || info->type == CT_STACK || info->traits & IS_INDIRECTION ||
         graphWeight(graph, &node) == 0 || known == KNOWN_BOX || isInside(last, info) ||
-        (isBuffer && known == KNOWN_NONE))
+        (isBuffer && known == KNOWN_NONE) || last == KNOWN_TIMER_MANAGER)
         return;
     if (known != KNOWN_NONE)
         addContainer(words, known);

@@ -34,7 +34,7 @@ typedef struct Borrower {
     Place *place;
     Heap *heap;
     Strings *strings;
-    unsigned fields;
+    unsigned fields, traits;
 } Borrower;
 
 static void borrowFromCode(const Borrower *borrower, Addr code)
@@ -51,7 +51,7 @@ static void borrowFromFields(void *context, const uint64_t *fields, uint64_t cou
     Borrower *borrower = context;
     Closure held;
     for (uint64_t i = 0; i < count && borrower->fields < FIELDS_SEARCHED; i++, borrower->fields++)
-        if (closureAt(borrower->heap, fields[i], &held) && held.info->traits & IS_FUNCTION)
+        if (closureAt(borrower->heap, fields[i], &held) && held.info->traits & borrower->traits)
             borrowFromCode(borrower, held.info->address);
 }
 
@@ -59,7 +59,10 @@ void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holde
 {
     if (place->location)
         return;
-    Borrower borrower = {place, heap, strings, 0};
+    /* A handler is often an application that has not been evaluated yet. */
+    Borrower borrower = {place, heap, strings, 0,
+                         holder->info->type == CT_CATCH_FRAME ? IS_FUNCTION | IS_THUNK
+                                                              : IS_FUNCTION};
     if (holder->info->traits & IS_FRAME)
         framePointers(heap, holder, borrowFromFields, &borrower);
     else if (holder->info->type != CT_AP_STACK)
@@ -99,7 +102,7 @@ static void borrowFromFrames(Place *place, Heap *heap, Strings *strings, const C
                              size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        borrowFromCode(&(Borrower){place, heap, strings, 0}, frames[i].info->address);
+        borrowFromCode(&(Borrower){place, heap, strings, 0, 0}, frames[i].info->address);
     for (size_t i = 0; i < count; i++)
         borrowLine(place, heap, strings, &frames[i]);
 }

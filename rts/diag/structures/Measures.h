@@ -18,6 +18,9 @@ typedef enum Measure {
     MEASURE_LINKS,
     MEASURE_LINK_BYTES,   /* the links and their own arguments: the least that forcing would free */
     MEASURE_STREAM_BYTES, /* all its bytes, if it is a list whose tail is still to be evaluated */
+    MEASURE_ENTRIES,
+    MEASURE_SLICE_BYTES,  /* what its Texts and ByteStrings use */
+    MEASURE_BUFFER_BYTES, /* the arrays that those keep */
     MEASURE_THREADS_HELD,
     MEASURE_PINNED_OBJECTS,
     MEASURE_PINNED_WASTE, /* its share of the dead space in nearly empty pinned blocks */

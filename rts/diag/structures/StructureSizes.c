@@ -8,6 +8,8 @@
  */
 #include "diag/structures/Structures.h"
 
+#include "diag/structures/Libraries.h"
+
 #include <string.h>
 
 enum {
@@ -24,6 +26,7 @@ typedef struct Lot {
     uint32_t depth;   /* the greatest */
     uint64_t words, linkWords, unusedWords;
     uint32_t nodes, weightless, links;
+    bool isSlice;
 } Lot;
 
 static void addLot(Structures *structures, const Lot *lot)
@@ -47,12 +50,39 @@ static void addLot(Structures *structures, const Lot *lot)
         bitClaim(structure->typesSeen, (hashMix(0, lot->info->identity) >> 32) % TYPE_BITS);
 }
 
+static bool isSliceType(Structures *structures, const Info *info)
+{
+    const uint32_t *cached = info->pointers > 0 && info->traits & IS_CONSTRUCTOR
+                                 ? tableFind(&structures->knownInfos, info->id)
+                                 : &(uint32_t){KNOWN_NONE};
+    Known known = cached ? *cached : knownAs(info);
+    if (!cached)
+        tablePut(&structures->knownInfos, info->id, known); /* it is only a cache */
+    return known == KNOWN_TEXT || known == KNOWN_BYTE_STRING;
+}
+
+/* A buffer counts once, for the first slice of it. */
+static void measureSlice(Structures *structures, const Forest *forest, uint32_t node,
+                         Measures *measures)
+{
+    Closure closure = forestNode(forest, node);
+    const uint32_t *known = tableFind(&structures->knownInfos, closure.info->id);
+    Slice slice;
+    if (!known || !sliceOf(forest->graph->heap, &closure, *known, &slice) || !slice.buffer.info)
+        return;
+    measures->of[MEASURE_SLICE_BYTES] += slice.bytes;
+    Cell cell;
+    if (graphEdge(forest->graph, slice.buffer.address, &cell) &&
+        bitClaim(structures->buffersSeen, graphRank(forest->graph, cell)))
+        measures->of[MEASURE_BUFFER_BYTES] += slice.buffer.size * WORD_BYTES;
+}
+
 static inline Lot *lotFor(Structures *structures, Lot *lots, uint32_t owner, const Info *info)
 {
     Lot *lot = &lots[(info->id + 37 * owner + (owner >> 24)) % LOTS];
     if (__builtin_expect(lot->info != info || lot->owner != owner, 0)) {
         addLot(structures, lot);
-        *lot = (Lot){.info = info, owner};
+        *lot = (Lot){.info = info, owner, .isSlice = isSliceType(structures, info)};
     }
     return lot;
 }
@@ -128,6 +158,8 @@ static void measureNodes(Structures *structures, const Forest *forest, const uin
             if ((depths[at] & ~IS_LINK) > lot->depth)
                 lot->depth = depths[at] & ~IS_LINK;
         }
+        if (lot->isSlice)
+            measureSlice(structures, forest, at, &structures->all.items[owner & ~LAZY].measures);
         if (__builtin_expect(node.weight >= PROBED_WORDS, 0))
             lot->unusedWords += unusedWords(graph, forest->cells[at], &node);
         if (node.info->type == CT_ARR_WORDS &&

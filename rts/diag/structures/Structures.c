@@ -345,9 +345,10 @@ static void examine(const Forest *forest, Structure *structure)
 
 bool structuresFind(Structures *structures, const Forest *forest)
 {
-    *structures = (Structures){.isStart = bitsNew(forest->count)};
+    *structures = (Structures){.isStart = bitsNew(forest->count),
+                               .buffersSeen = bitsNew(forest->graph->nodes)};
     Splitter splitter = {forest, structures, .isPassage = bitsNew(forest->count)};
-    splitter.failed = !structures->isStart || !splitter.isPassage;
+    splitter.failed = !structures->isStart || !structures->buffersSeen || !splitter.isPassage;
     if (!splitter.failed)
         findHeads(&splitter);
     selectLargest(&splitter);
@@ -368,6 +369,8 @@ void structuresFree(Structures *structures)
     free(structures->cells);
     free(structures->owners);
     free(structures->isStart);
+    free(structures->buffersSeen);
+    tableFree(&structures->knownInfos);
     tableFree(&structures->starts);
     free(structures->all.items);
     *structures = (Structures){0};

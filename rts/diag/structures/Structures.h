@@ -49,6 +49,9 @@ typedef struct Structures {
     /* Until structuresMeasure: the nodes at which a structure begins or goes on, with its index. */
     uint64_t *isStart;
     Table starts;
+    /* For structuresMeasure itself. */
+    Table knownInfos;
+    uint64_t *buffersSeen;
     /* After it, by node of the Forest. `owners` has an index into `all`, and the LAZY flag. */
     uint32_t *cells, *owners;
     uint32_t nodeCount;

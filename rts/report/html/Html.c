@@ -60,12 +60,12 @@ static void putName(Text *out, const char *open, const char *name, size_t column
     putWords(out, open, &words, close);
 }
 
-static void putPath(Text *out, const json_t *path)
+static void putPath(Text *out, const char *open, const json_t *path, const char *close)
 {
     size_t count = json_array_size(path);
     if (count == 0)
         return;
-    textPut(out, "<dt>Held by<dd><ol class=path>");
+    textFormat(out, "%s<ol class=path>", open);
     for (size_t i = 0; i < count; i++) {
         if (i == PATH_STEPS && i + 1 < count) {
             textPut(out, "<li><code>...</code>");
@@ -73,7 +73,7 @@ static void putPath(Text *out, const json_t *path)
         }
         putName(out, "<li><code>", stringOf(json_array_get(path, i)), NAME_COLUMNS, "</code>");
     }
-    textPut(out, "</ol>");
+    textFormat(out, "</ol>%s", close);
 }
 
 static void putFinding(Text *out, const json_t *document, const json_t *finding, bool ignored)
@@ -86,16 +86,32 @@ static void putFinding(Text *out, const json_t *document, const json_t *finding,
     textPut(out, "</h3><dl>");
     putName(out, "<dt>Ignored<dd><code>--ignore=", stringAt(finding, "ignored_by"), NAME_COLUMNS,
             "</code>");
-    putPath(out, field(finding, "path"));
+    json_t *holder = proseHolder(finding);
+    out->failed |= !holder && *stringAt(finding, "holder");
+    putPath(out, "<dt>Held by<dd>", holder, "");
+    json_decref(holder);
+    if (holderHidesPath(finding))
+        putPath(out, "<details><summary>closure by closure</summary>", field(finding, "path"),
+                "</details>");
     if (strcmp(stringAt(finding, "kind"), findingKindName(FINDING_LOST_BLOCKS)) == 0)
         textPut(out, "<dt>Groups<dd>in the JSON, and for the page's own process under "
                      "<a href=#blocks>Blocks</a>");
     proseShared(&words, finding);
     putWords(out, "<dt>Shared<dd>", &words, "");
     proseWhere(&words, document, finding);
-    putWords(out, "<dt>Where<dd>", &words, "");
+    bool adds = flagAt(finding, "place_adds");
+    putWords(out, adds ? "<dt>Added at<dd>" : "<dt>Where<dd>", &words, "");
+    proseSource(&words, finding);
+    putWords(out, "<pre class=source>", &words, "</pre>");
+    proseCaller(&words, finding);
+    putWords(out, "<dt>Called from<dd>", &words, "");
+    proseWriter(&words, finding);
+    putWords(out, adds ? "<dt>And at<dd>" : "<dt>Added at<dd>", &words, "");
+    proseMaker(&words, finding);
+    putWords(out, "<dt>Built at<dd>", &words, "");
     putName(out, "<dt class=doubt>Unsure<dd>", stringAt(finding, "doubt"), 600, "");
-    putName(out, "<dt>Usual cure<dd>", proseCure(document, finding), NAME_COLUMNS, "");
+    proseCure(&words, document, finding);
+    putWords(out, "<dt>Cure<dd>", &words, "");
     textPut(out, "</dl></article>\n");
 }
 

@@ -125,7 +125,10 @@ static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
         json_t *copy =
             PUT_FIELDS(c, list, NULL, row, "bytes", "objects", "thunks", "depth", "reported");
         putName(c, copy, "trend", proseTrend(row));
-        putNames(c, copy, "path", field(row, "path"));
+        json_t *holder = proseHolder(row);
+        c->failed |= !holder && *stringAt(row, "holder");
+        putNames(c, copy, "path", holder);
+        json_decref(holder);
         putPlace(c, copy, row);
         json_t *points = put(c, copy, "history", json_array());
         for (size_t j = 0; j < atMost(json_array_size(history), HISTORY_POINTS); j++)
@@ -255,6 +258,17 @@ static void putBlocks(Cutter *c, json_t *data, const json_t *blocks)
                    "allocated_by");
 }
 
+static bool blocksMatter(const json_t *document)
+{
+    const json_t *findings = field(document, "findings");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        if (strcmp(stringAt(json_array_get(findings, i), "kind"),
+                   findingKindName(FINDING_PINNED_FRAGMENTATION)) == 0)
+            return true;
+    return countAt(field(document, "blocks"), "lost") > 0 ||
+           flagAt(field(document, "requested"), "fragmentation");
+}
+
 json_t *pageDataOf(const json_t *document, size_t detail)
 {
     Cutter cutter = {.detail = detail}, *c = &cutter;
@@ -266,6 +280,7 @@ json_t *pageDataOf(const json_t *document, size_t detail)
     putMegablocks(c, data, field(document, "megablock_use"));
     putBlackholes(c, data, field(document, "blackholes"));
     putBlocks(c, data, field(document, "blocks"));
+    put(c, data, "blocks_matter", json_boolean(blocksMatter(document)));
     Text leftovers = {0};
     proseLeftovers(&leftovers, document);
     putText(c, data, "leftovers", &leftovers);

@@ -112,7 +112,17 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putReal(b, row, "bytes_per_second", finding->bytesPerSecond);
         putCount(b, row, "depth", finding->depth);
         putReal(b, row, "waited_seconds", finding->waitedSeconds);
-        putFlag(b, row, "place_holds", finding->placeHolds);
+        putFlag(b, row, "place_holds", finding->placeRole == PLACE_HOLDS);
+        putFlag(b, row, "place_adds", finding->placeRole == PLACE_ADDS);
+        putPlaces(b, row, "allocated_at", finding->allocatedAt.items, finding->allocatedAt.count);
+        putString(b, row, "holder", finding->holder);
+        put(b, row, "entries",
+            finding->collection ? json_integer((json_int_t)(finding->entries & INT64_MAX))
+                                : json_null());
+        putString(b, row, "collection", finding->collection);
+        putString(b, row, "element", finding->element);
+        putString(b, row, "cause", causeKey(finding->cause));
+        putString(b, row, "evidence", finding->evidence);
         putReal(b, row, "shared_fraction", finding->sharedFraction);
         putString(b, row, "doubt", finding->doubt);
         putWriters(b, row, "written_at", &finding->writtenAt);
@@ -128,6 +138,7 @@ static void putHoldings(Builder *b, json_t *document, const Report *report)
         const Holding *holding = &report->holdings[i];
         json_t *row = putObject(b, rows, NULL);
         putStrings(b, row, "path", holding->path.steps, holding->path.count);
+        putString(b, row, "holder", holding->holder);
         putPlace(b, row, &holding->place);
         putString(b, row, "trend", trendKey(holding->trend));
         putFlag(b, row, "reported", holding->reported);
@@ -340,7 +351,8 @@ static bool mentions(const json_t *finding, const char *text)
     for (size_t i = 0; i < json_array_size(path); i++)
         if (strstr(stringOf(json_array_get(path, i)), text))
             return true;
-    return strstr(stringAt(finding, "location"), text) || strstr(stringAt(finding, "name"), text) ||
+    return strstr(stringAt(finding, "holder"), text) ||
+           strstr(stringAt(finding, "location"), text) || strstr(stringAt(finding, "name"), text) ||
            strstr(stringAt(finding, "subject"), text);
 }
 

@@ -93,6 +93,7 @@ static const Field BLOCKS[] = {
     {0},
 };
 
+static const Field A_PLACE[] = {PLACE, {0}};
 static const Field FINDING[] = {
     NEEDS("kind", STRING),
     NEEDS("bytes", COUNT),
@@ -102,6 +103,14 @@ static const Field FINDING[] = {
     MAY("place_holds", FLAG),
     MAY("subject", STRING),
     MAY("container", STRING),
+    MAY("place_adds", FLAG),
+    {"allocated_at", OBJECTS, false, A_PLACE},
+    MAY("holder", STRING),
+    MAY("entries", COUNT),
+    MAY("collection", STRING),
+    MAY("element", STRING),
+    MAY("cause", STRING),
+    MAY("evidence", STRING),
     MAY("foreign_bytes", COUNT),
     MAY("bytes_per_second", REAL),
     MAY("depth", COUNT),
@@ -117,6 +126,7 @@ static const Field POINT[] = {
 static const Field HOLDING[] = {
     MAY("path", STRINGS),
     PLACE,
+    MAY("holder", STRING),
     MAY("trend", STRING),
     MAY("reported", FLAG),
     NEEDS("bytes", COUNT),
@@ -182,7 +192,6 @@ static const Field BLACKHOLES[] = {
 static const Field SANITY[] = {
     MAY("checked", FLAG), MAY("fault_count", COUNT), MAY("faults", STRINGS), {0}};
 
-static const Field THUNK_PLACE[] = {PLACE, {0}};
 static const Field ROW[] = {
     NEEDS("kind", STRING),
     NEEDS("lifetime", STRING),
@@ -195,7 +204,7 @@ static const Field ROW[] = {
     NEEDS("measures", COUNTS),
     NEEDS("path", STRINGS),
     PLACE,
-    {"thunk", OBJECT, false, THUNK_PLACE},
+    {"thunk", OBJECT, false, A_PLACE},
     MAY("shared_fraction", REAL),
     {0},
 };

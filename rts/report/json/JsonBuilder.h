@@ -80,3 +80,11 @@ static inline void putPlace(Builder *b, json_t *object, const Place *place)
     putString(b, object, "type", place->type);
     putString(b, object, "source", place->source);
 }
+
+static inline void putPlaces(Builder *b, json_t *parent, const char *key, const Place *places,
+                             size_t count)
+{
+    json_t *array = putArray(b, parent, key);
+    for (size_t i = 0; i < count; i++)
+        putPlace(b, putObject(b, array, NULL), &places[i]);
+}

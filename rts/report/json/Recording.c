@@ -20,6 +20,9 @@ static const char *const MEASURES[MEASURE_COUNT] = {
     [MEASURE_LINKS] = "links",
     [MEASURE_LINK_BYTES] = "link_bytes",
     [MEASURE_STREAM_BYTES] = "stream_bytes",
+    [MEASURE_ENTRIES] = "entries",
+    [MEASURE_SLICE_BYTES] = "slice_bytes",
+    [MEASURE_BUFFER_BYTES] = "buffer_bytes",
     [MEASURE_THREADS_HELD] = "threads_held",
     [MEASURE_PINNED_OBJECTS] = "pinned_objects",
     [MEASURE_PINNED_WASTE] = "pinned_waste",
@@ -43,6 +46,20 @@ static const char *const KEYS[KEY_LEVELS] = {
     [KEY_RANK] = "rank",     [KEY_OWNER] = "owner",    [KEY_ROUTE] = "route",
     [KEY_FAMILY] = "family", [KEY_TYPE] = "commonest", [KEY_HEAP] = "heap"};
 
+static void putContents(Builder *b, json_t *row, const Contents *contents)
+{
+    putString(b, row, "cause", causeKey(contents->ofData));
+    putString(b, row, "holder", contents->holder);
+    putString(b, row, "collection", contents->collection);
+    putString(b, row, "element", contents->element);
+    json_t *thunk = putObject(b, row, "thunk");
+    putString(b, thunk, "cause", causeKey(contents->ofThunks));
+    putString(b, thunk, "container", containerKey(contents->thunkKeeper));
+    putString(b, thunk, "holder", contents->thunkHolder);
+    putPlace(b, thunk, &contents->thunkPlace);
+    putAddress(b, thunk, "code", contents->thunkCode);
+}
+
 static void putRow(Builder *b, json_t *object, const Row *row)
 {
     putString(b, object, "kind", KINDS[row->kind]);
@@ -54,14 +71,13 @@ static void putRow(Builder *b, json_t *object, const Row *row)
         if (row->measures.of[measure] > 0)
             putCount(b, measures, MEASURES[measure], row->measures.of[measure]);
     putAddress(b, object, "threads_held", row->threadsHeldKey);
-    putAddress(b, object, "thunk_code", row->thunkCode);
     putStrings(b, object, "path", row->path.steps, row->path.count);
     putPlace(b, object, &row->place);
-    putPlace(b, putObject(b, object, "thunk"), &row->thunkPlace);
+    putPlaces(b, object, "makers", row->makers, row->makerCount);
+    putContents(b, object, &row->contents);
     putFlag(b, object, "place_holds", row->placeHolds);
     putString(b, object, "subject", row->subject);
     putString(b, object, "container", containerKey(row->dataKeeper));
-    putString(b, object, "chain_container", containerKey(row->chainKeeper));
     if (row->sharedFraction >= 0)
         putReal(b, object, "shared_fraction", row->sharedFraction);
 }
@@ -109,6 +125,28 @@ Place placeIn(const json_t *object)
                    json_string_value(field(object, "source"))};
 }
 
+static Contents contentsIn(const json_t *row)
+{
+    const json_t *thunk = field(row, "thunk");
+    return (Contents){causeNamed(stringAt(row, "cause")),
+                      .holder = json_string_value(field(row, "holder")),
+                      .collection = json_string_value(field(row, "collection")),
+                      .element = json_string_value(field(row, "element")),
+                      .ofThunks = causeNamed(stringAt(thunk, "cause")),
+                      .thunkKeeper = containerNamed(stringAt(thunk, "container")),
+                      .thunkHolder = json_string_value(field(thunk, "holder")),
+                      .thunkPlace = placeIn(thunk),
+                      .thunkCode = hexAt(thunk, "code")};
+}
+
+static const Place *placesIn(const json_t *array, Pool *pool)
+{
+    Place *places = poolAlloc(pool, json_array_size(array), sizeof *places);
+    for (size_t i = 0; places && i < json_array_size(array); i++)
+        places[i] = placeIn(json_array_get(array, i));
+    return places;
+}
+
 /* The row borrows the document's strings. */
 static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
 {
@@ -117,13 +155,13 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
         numberOf(stringAt(object, "kind"), KINDS, COUNT_OF(KINDS)),
         numberOf(stringAt(object, "lifetime"), LIFETIMES, COUNT_OF(LIFETIMES)),
         .threadsHeldKey = hexAt(object, "threads_held"),
-        .thunkCode = hexAt(object, "thunk_code"),
+        .contents = contentsIn(object),
         .path = {poolAlloc(pool, json_array_size(path), sizeof(char *)), json_array_size(path)},
         .place = placeIn(object),
-        .thunkPlace = placeIn(field(object, "thunk")),
+        .makers = placesIn(field(object, "makers"), pool),
+        .makerCount = lengthAt(object, "makers"),
         .subject = json_string_value(field(object, "subject")),
         .dataKeeper = containerNamed(stringAt(object, "container")),
-        .chainKeeper = containerNamed(stringAt(object, "chain_container")),
         .sharedFraction = json_is_number(shared) ? json_number_value(shared) : -1,
         .placeHolds = flagAt(object, "place_holds")};
     if (pool->failed)

@@ -111,6 +111,22 @@ void proseRun(Text *out, const json_t *document)
                figureBytes(countAt(field(document, "peak"), "live_bytes")).text);
 }
 
+static void putData(Text *out, const json_t *finding)
+{
+    Figure size = figureBytes(countAt(finding, "bytes"));
+    const char *collection = stringAt(finding, "collection"),
+               *element = stringAt(finding, "element");
+    if (!*collection) {
+        textFormat(out, "%s in %s", size.text, figureOf(countAt(finding, "count"), "object").text);
+        putBetween(out, ", most often ", stringAt(finding, "subject"), "");
+        return;
+    }
+    putBetween(out, *collection == 'I' ? "an " : "a ", collection, " of ");
+    textPut(out, figureCount(countAt(finding, "entries")).text);
+    putBetween(out, " ", element, "");
+    textFormat(out, " %s holds %s", *element ? "values" : "entries", size.text);
+}
+
 static void putWhat(Text *out, const json_t *finding)
 {
     uint64_t count = countAt(finding, "count"), depth = countAt(finding, "depth");
@@ -155,8 +171,7 @@ static void putWhat(Text *out, const json_t *finding)
         textFormat(out, "about %s is in use outside the Haskell heap", size.text);
         break;
     default:
-        textFormat(out, "%s in %s", size.text, figureOf(count, "object").text);
-        putBetween(out, ", most often ", subject, "");
+        putData(out, finding);
     }
 }
 
@@ -196,6 +211,78 @@ void proseWhere(Text *out, const json_t *document, const json_t *finding)
     adviseOnMissingLine(out, document);
 }
 
+void proseSource(Text *out, const json_t *place)
+{
+    const char *source = stringAt(place, "source"),
+               *colon = strrchr(stringAt(place, "location"), ':');
+    if (!*source || !colon)
+        return;
+    textName(out, colon + 1, NAME_COLUMNS);
+    textPut(out, " | ");
+    textName(out, source, NAME_COLUMNS);
+}
+
+/* The first of some places that has a line, other than the finding's own. */
+static const json_t *otherPlace(const json_t *places, const json_t *finding)
+{
+    for (size_t i = 0; i < json_array_size(places); i++) {
+        const char *location = stringAt(json_array_get(places, i), "location");
+        if (*location && strcmp(location, stringAt(finding, "location")) != 0)
+            return json_array_get(places, i);
+    }
+    return NULL;
+}
+
+void proseWriter(Text *out, const json_t *finding)
+{
+    const json_t *writers = field(finding, "written_at"), *first = json_array_get(writers, 0);
+    if (flagAt(finding, "place_adds"))
+        first = otherPlace(writers, finding);
+    else if (first != otherPlace(writers, finding))
+        return;
+    if (first)
+        prosePlace(out, first);
+}
+
+void proseCaller(Text *out, const json_t *finding)
+{
+    const json_t *callers = field(json_array_get(field(finding, "written_at"), 0), "callers");
+    if (flagAt(finding, "place_adds") && otherPlace(callers, finding))
+        prosePlace(out, otherPlace(callers, finding));
+}
+
+void proseMaker(Text *out, const json_t *finding)
+{
+    const json_t *maker = otherPlace(field(finding, "allocated_at"), finding);
+    if (maker && kindOf(finding) == FINDING_GROWTH)
+        prosePlace(out, maker);
+}
+
+json_t *proseHolder(const json_t *object)
+{
+    const char *rest = stringAt(object, "holder");
+    if (!*rest)
+        return json_incref(field(object, "path"));
+    json_t *steps = json_array();
+    for (const char *arrow; rest; rest = arrow ? arrow + strlen(" -> ") : NULL) {
+        arrow = strstr(rest, " -> ");
+        if (json_array_append_new(steps, json_stringn_nocheck(rest, arrow ? (size_t)(arrow - rest)
+                                                                          : strlen(rest))) != 0) {
+            json_decref(steps);
+            return NULL;
+        }
+    }
+    return steps;
+}
+
+bool holderHidesPath(const json_t *object)
+{
+    json_t *steps = proseHolder(object);
+    bool differs = steps && !json_equal(steps, field(object, "path"));
+    json_decref(steps);
+    return differs;
+}
+
 void proseShared(Text *out, const json_t *finding)
 {
     double fraction = realAt(finding, "shared_fraction");
@@ -219,14 +306,19 @@ void proseLeftovers(Text *out, const json_t *document)
                figureOf(threads, "thread").text, figureBytes(countAt(left, "thread_bytes")).text);
 }
 
-const char *proseCure(const json_t *document, const json_t *finding)
+void proseCure(Text *out, const json_t *document, const json_t *finding)
 {
     FindingKind kind = kindOf(finding);
     if (kind == FINDING_KINDS)
-        return "";
-    if (documentIsStgrun(document))
-        return findingCureInStg(kind);
-    return findingCure(kind, containerNamed(stringAt(finding, "container")));
+        return;
+    if (*stringAt(finding, "evidence")) {
+        textName(out, stringAt(finding, "evidence"), NOTE_COLUMNS);
+        textPut(out, ": ");
+    }
+    textPut(out, documentIsStgrun(document)
+                     ? findingCureInStg(kind)
+                     : findingCure(kind, causeNamed(stringAt(finding, "cause")),
+                                   containerNamed(stringAt(finding, "container"))));
 }
 
 const char *proseTrend(const json_t *holding)

@@ -20,12 +20,20 @@ void proseFinding(Text *out, const json_t *finding);
 void prosePlace(Text *out, const json_t *object);
 /* The place of a finding, or how to get one. Appends nothing if the kind has none. */
 void proseWhere(Text *out, const json_t *document, const json_t *finding);
+/* Each of these appends nothing if it has nothing to add to proseWhere. */
+void proseSource(Text *out, const json_t *place); /* "33 | modifyTVar' ..." */
+void proseWriter(Text *out, const json_t *finding);
+void proseCaller(Text *out, const json_t *finding);
+void proseMaker(Text *out, const json_t *finding);
+/* The steps of a finding's or a holding's holder, or else of its path. A new reference, or NULL. */
+json_t *proseHolder(const json_t *object);
+bool holderHidesPath(const json_t *object);
 /* Appends nothing unless other paths hold a fair part of the finding. */
 void proseShared(Text *out, const json_t *finding);
 /* The stable pointers and threads that were left. Appends nothing if there are none. */
 void proseLeftovers(Text *out, const json_t *document);
-/* "" for a kind that a later release added. */
-const char *proseCure(const json_t *document, const json_t *finding);
+/* The evidence and the cure. Appends nothing for a kind that a later release added. */
+void proseCure(Text *out, const json_t *document, const json_t *finding);
 const char *proseTrend(const json_t *holding);
 
 /* Everything that limits how far the report can be trusted, one line each, newline-terminated. */

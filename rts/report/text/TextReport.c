@@ -102,6 +102,32 @@ static void showHeadline(const Screen *screen, size_t index, const json_t *findi
     screenWrapText(screen, &words, 3);
 }
 
+static void showHolder(const Screen *screen, const json_t *object, size_t lines)
+{
+    json_t *steps = proseHolder(object);
+    screen->out->failed |= !steps && *stringAt(object, "holder");
+    screenPath(screen, steps, lines);
+    json_decref(steps);
+}
+
+static void showMorePlaces(const Screen *screen, const json_t *finding)
+{
+    Text words = {0};
+    proseSource(&words, finding);
+    if (words.length > 0) {
+        showLabel(screen, CYAN, "");
+        screenName(screen, textString(&words));
+    }
+    screen->out->failed |= words.failed;
+    textFree(&words);
+    proseCaller(&words, finding);
+    showDetail(screen, CYAN, "from", &words);
+    proseWriter(&words, finding);
+    showDetail(screen, CYAN, flagAt(finding, "place_adds") ? "and at" : "added at", &words);
+    proseMaker(&words, finding);
+    showDetail(screen, CYAN, "built at", &words);
+}
+
 /* `groupsShown` is set once the lost groups, of which a report has one list, have been shown. */
 static void showFinding(const Screen *screen, size_t index, bool inFull, bool *groupsShown)
 {
@@ -113,7 +139,11 @@ static void showFinding(const Screen *screen, size_t index, bool inFull, bool *g
     }
     if (lengthAt(finding, "path") > 0 && !isLostBlocks(finding)) {
         showLabel(screen, CYAN, "held by");
-        screenPath(screen, field(finding, "path"), screen->style->complete ? 20 : inFull ? 2 : 1);
+        showHolder(screen, finding, screen->style->complete ? 20 : inFull ? 2 : 1);
+    }
+    if (screen->style->complete && holderHidesPath(finding)) {
+        showLabel(screen, CYAN, "path");
+        screenPath(screen, field(finding, "path"), 20);
     }
     Text words = {0};
     if (inFull && !isLostBlocks(finding)) {
@@ -123,10 +153,12 @@ static void showFinding(const Screen *screen, size_t index, bool inFull, bool *g
     } else if (!isLostBlocks(finding)) { /* each group has said where it came from */
         prosePlace(&words, finding);
     }
-    showDetail(screen, CYAN, "where", &words);
+    showDetail(screen, CYAN, flagAt(finding, "place_adds") ? "added at" : "where", &words);
+    if (inFull)
+        showMorePlaces(screen, finding);
     textName(&words, stringAt(finding, "doubt"), 400);
     showDetail(screen, YELLOW, "unsure", &words);
-    textPut(&words, proseCure(screen->document, finding));
+    proseCure(&words, screen->document, finding);
     showDetail(screen, GREEN, "cure", &words);
 }
 
@@ -170,7 +202,7 @@ static void showHoldings(const Screen *screen)
             continue;
         textFormat(screen->out, "  %9s  %-15s  ", figureBytes(countAt(holding, "bytes")).text,
                    proseTrend(holding));
-        screenPath(screen, field(holding, "path"), screen->style->complete ? 4 : 1);
+        showHolder(screen, holding, screen->style->complete ? 4 : 1);
         shown++;
     }
 }

@@ -87,7 +87,7 @@ function dominatorTree({ dominators, dominator_count: all, peak }) {
 function structures({ holdings, holding_count: all, leftovers }) {
   if (holdings.length === 0) return;
   const columns = [
-    ["At most", "number", (row) => bytes(row.bytes)],
+    ["Size", "number", (row) => bytes(row.bytes)],
     ["Objects", "number", (row) => count(row.objects)],
     ["Thunks", "number", (row) =>
       [count(row.thunks), row.depth > 1 && el("div", { class: "aside" }, `${count(row.depth)} deep`)]],
@@ -96,9 +96,9 @@ function structures({ holdings, holding_count: all, leftovers }) {
     ["Trend", "short", (row) => row.trend + (row.reported ? " (a finding)" : "")],
     ["Held by", "", (row) => [pathOf(row.path), el("div", { class: "aside" }, row.place)]],
   ];
-  const { body } = section("structures", "Structures");
+  const { body } = section("structures", "Where the memory goes");
   const cut = holdings.length < all ? ` The largest ${holdings.length} of ${count(all)}.` : "";
-  body.append(hint(`Where live memory accumulates.${cut}`), table(columns, holdings.slice(0, 6)));
+  body.append(hint(`The findings, and the other structures of the largest sample.${cut}`), table(columns, holdings.slice(0, 6)));
   if (holdings.length > 6)
     body.append(folded(`${holdings.length - 6} smaller`, table(columns, holdings.slice(6))));
   if (leftovers) body.append(el("p", {}, `${leftovers}.`));
@@ -115,14 +115,14 @@ function fragmentation({ samples, megablock_use: use }) {
     ? ` The run peaked at ${plural(use.peak_megablocks, "megablock")}, ` +
       `${bytes(use.peak_unused_bytes)} above its peak of allocated blocks ` +
       `(${use.peak_is_exact ? "+RTS -s calls this fragmentation" : "estimated"}).` : "";
-  section("fragmentation", "Fragmentation").body.append(
+  section("fragmentation", "Fragmentation", report.blocks_matter).body.append(
     hint("The parts add up to the mapped heap. Free megablocks are unused, not fragmented; " +
       `RSS above the top is code, the C heap, or megablocks that the kernel has yet to reclaim.${peak}`),
     stackedChart("Mapped memory", measured, bands, trace));
 }
 
 function megablocks({ megablock_use: use }) {
-  const { bar, body } = section("megablocks", "Megablocks");
+  const { bar, body } = section("megablocks", "Megablocks", report.blocks_matter);
   if (use.map.length === 0) return body.append(hint("Not measured: run with --fragmentation."));
   const [live, rest] = [band("", "live", "c0"), band("", "not live", "empty")];
   const byOwner = (cell) =>
@@ -158,7 +158,7 @@ function megablocks({ megablock_use: use }) {
 
 function blockTotals({ blocks }) {
   if (!blocks.megablocks) return;
-  const { body } = section("blocks", "Blocks");
+  const { body } = section("blocks", "Blocks", report.blocks_matter);
   const unchecked = blocks.unchecked ? ` + ${count(blocks.unchecked)} not checked` : "";
   body.append(
     hint(`In the last sample: ${count(blocks.owned)} owned + ${count(blocks.free)} free + ` +
@@ -178,7 +178,7 @@ function blockTotals({ blocks }) {
 }
 
 function blackholeTables({ blackholes }) {
-  const { body } = section("blackholes", "BLACKHOLEs");
+  const { body } = section("blackholes", "BLACKHOLEs", blackholes.measured);
   if (!blackholes.measured) return body.append(hint("Not measured: run with --blackholes."));
   body.append(hint("Counts are summed over the samples."));
   if (blackholes.contention.length > 0) {
@@ -205,7 +205,7 @@ function blackholeTables({ blackholes }) {
 
 const report = JSON.parse(document.getElementById("data").textContent);
 document.getElementById("nav").append(el("a", { href: "#findings" }, "Findings"));
-for (const draw of [heapOverTime, dominatorTree, structures, fragmentation, megablocks, blockTotals,
+for (const draw of [structures, heapOverTime, dominatorTree, fragmentation, megablocks, blockTotals,
   blackholeTables]) draw(report);
 // The charts are of one process, so the others follow them.
 const others = document.getElementById("processes");

@@ -56,11 +56,13 @@ function table(columns, rows) {
   return el("div", { class: "scroll" }, el("table", {}, head, body));
 }
 
-// Adds a section and its link. Returns its title bar and its body.
-function section(id, title) {
+// Adds a section and its link. Returns its title bar and its body. One that is not `open` shows only
+// its title, until that is clicked.
+function section(id, title, open = true) {
   const bar = el("div", { class: "bar" }, el("h2", {}, title));
   const body = el("div");
-  document.getElementById("main").append(el("section", { id, class: "card" }, bar, body));
+  const content = open ? [bar, body] : [el("details", {}, el("summary", {}, title), bar, body)];
+  document.getElementById("main").append(el("section", { id, class: "card" }, content));
   document.getElementById("nav").append(el("a", { href: `#${id}` }, title));
   return { bar, body };
 }

@@ -1,0 +1,23 @@
+/* What a structure is made of, as far as that tells why it might leak and what would cure it. */
+#pragma once
+
+#include "diag/Strings.h"
+#include "diag/structures/Structures.h"
+
+/* Its strings are kept in the study's Strings, and any may be NULL. */
+typedef struct Contents {
+    Cause ofData;           /* if it should grow */
+    const char *holder;     /* see HolderWords.h */
+    const char *collection; /* "HashMap" */
+    const char *element;    /* what its first entries all are: "Session" */
+    uint64_t entries;
+    /* Of the thunk that is commonest on its heaviest path. */
+    Cause ofThunks; /* by what it hangs from; CAUSE_UNKNOWN if there is none */
+    Container thunkKeeper;
+    const char *thunkHolder;
+    Place thunkPlace;
+    uint64_t thunkCode;
+} Contents;
+
+/* It needs the Forest, so it comes before structuresMeasure. */
+Contents contentsOf(const Forest *forest, Strings *strings, const Structure *structure);
