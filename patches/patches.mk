@@ -1,4 +1,4 @@
-# The patched runtime, stgrun and the C examples, and the targets that maintain the series.
+# The patched runtime and stgrun, and the targets that maintain the series.
 
 SERIES_TOOL := BUILD='$(BUILD)' patches/series-tool
 PATCHED_TREE := $(abspath $(BUILD))/patched
@@ -6,9 +6,8 @@ PATCHED_SOURCE := $(PATCHED_TREE)/rts/runtime
 PATCHED_OUT := $(abspath $(BUILD))/runtime/patched
 PATCHED_CPPFLAGS = $(RUNTIME_CPPFLAGS) -I$(abspath rts)
 LIBSTGRT := $(BUILD)/lib/libstgrt.a
-C_EXAMPLES := $(patsubst docs/examples/%.c,$(BUILD)/examples/%,$(wildcard docs/examples/*.c))
 
-all: $(BUILD)/bin/stgrun $(LIBSTGRT) $(C_EXAMPLES)
+all: $(BUILD)/bin/stgrun $(LIBSTGRT)
 
 $(PATCHED_OUT)/libstgrt.a: FORCE
 	$(QUIET)$(SERIES_TOOL) apply $(PATCHED_TREE)
@@ -25,11 +24,6 @@ $(LIBSTGRT): $(PATCHED_OUT)/libstgrt.a
 $(BUILD)/bin/stgrun: $(PATCHED_OUT)/Main.o $(LIBSTGRT) $(LIBRTSCOPE)
 	@mkdir -p $(@D)
 	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
-
-$(BUILD)/examples/%: docs/examples/%.c $(LIBSTGRT) $(LIBRTSCOPE)
-	@mkdir -p $(@D)
-	$(call brief,LD,$@)$(CC) $(ALL_CFLAGS) -I$(PATCHED_SOURCE) -Irts $(LDFLAGS) $^ \
-	    $(LIBRTSCOPE_LIBS) -o $@
 
 .PHONY: patch-edit patch-refresh patch-abandon check-series
 patch-edit:

@@ -10,12 +10,6 @@ INCLUDEDIR = $(PREFIX)/include
 DATADIR = $(PREFIX)/share
 DOCDIR = $(DATADIR)/doc/rtscope
 COMPLETIONDIR = $(DATADIR)/bash-completion/completions
-PRIVATE_HEADERS = rts/base/Host.h $(addprefix rts/diag/,Appeal.h BreadthFirst.h Causes.h DepthFirst.h \
-    Doubling.h GcTimer.h Intake.h Kin.h Outside.h Points.h Semidominators.h Spares.h \
-    MarkLoop.h Whereabouts.h)
-headers-of = $(filter-out $(PRIVATE_HEADERS),$(wildcard rts/$1/*.h))
-RUNTIME_HEADERS = $(addprefix $(PATCHED_SOURCE)/,$(notdir \
-    $(wildcard rts/runtime/*.h patches/files/*.h)))
 
 # gdb loads PROGRAM-gdb.py from beside the program or from its own folder, which it trusts.
 ifeq ($(PREFIX:%/=%),/usr)
@@ -29,18 +23,17 @@ endif
 # All that is installed, given to a set of commands: "put" installs and "take" removes.
 define installed-files
 $(call $1,755,$(BINDIR),$(BUILD)/bin/rtscope $(BUILD)/bin/stgrun)
-$(call $1,644,$(LIBDIR),$(LIBRTSCOPE) $(LIBSTGRT))
-$(call $1-pc,rtscope,Heap analyses and reports for GHC programs,libdw libelf jansson,-lm)
-$(call $1-pc,stgrt,A debug runtime with the heap layout of GHC,rtscope,-pthread)
-$(call $1,644,$(INCLUDEDIR)/rtscope/heap,$(call headers-of,heap))
-$(call $1,644,$(INCLUDEDIR)/rtscope/diag,$(call headers-of,diag))
-$(call $1,644,$(INCLUDEDIR)/rtscope/report,$(call headers-of,report))
-$(call $1,644,$(INCLUDEDIR)/stgrt,$(RUNTIME_HEADERS))
+$(call $1,644,$(LIBDIR),$(PUBLIC_LIBRARIES))
+$(call $1-pc,rtscope,Heap analyses and reports for GHC programs,libdw libelf jansson,-pthread -lm)
+$(call $1-pc,stgrt,A debug runtime with the heap layout of GHC,libdw libelf jansson,-pthread -lm)
+$(call $1,644,$(INCLUDEDIR)/rtscope,rts/api/rtscope.h)
+$(call $1,644,$(INCLUDEDIR)/stgrt,rts/api/Rts.h)
 $(call $1,644,$(LIBDIR)/rtscope,$(GDB_LIBRARY))
 $(call $1,644,$(DATADIR)/rtscope/gdb,$(wildcard gdb/*.py))
 $(call $1-link,$(AUTO_LOAD_DIR)/stgrun-gdb.py,$(AUTO_LOAD_TO_SHARE)/rtscope/gdb/rtscope-gdb.py)
 $(call $1,644,$(DATADIR)/rtscope/examples,$(wildcard docs/examples/*))
 $(call $1,644,$(DATADIR)/man/man1,docs/rtscope.1 docs/stgrun.1)
+$(call $1,644,$(DATADIR)/man/man3,docs/rtscope.3)
 $(call $1,644,$(DOCDIR),$(wildcard README.md) LICENSE)
 $(call $1,644,$(DOCDIR)/docs,$(wildcard docs/*.md docs/*.png))
 $(call $1-link,$(DOCDIR)/docs/examples,../../../rtscope/examples)
@@ -95,7 +88,7 @@ deb: all
 	$(MAKE) -s --no-print-directory install DESTDIR=$(DEB_TREE)/debian/rtscope PREFIX=/usr
 	set -e; umask 022; cd $(DEB_TREE)/debian/rtscope; \
 	strip --strip-unneeded usr/bin/rtscope usr/lib/rtscope/*; \
-	gzip -9n usr/share/man/man1/*; \
+	gzip -9n usr/share/man/man?/*; \
 	mv usr/share/doc/rtscope/LICENSE usr/share/doc/rtscope/copyright; \
 	mkdir DEBIAN; touch ../control; \
 	find usr -type f -exec md5sum {} + >DEBIAN/md5sums; \

@@ -23,7 +23,7 @@ lint-tidy: $(PATCHED_OUT)/libstgrt.a
 	@echo clang-tidy
 	@ls rts/runtime/*.c $(call tracked,$(GHC_C:%='%/*.c')) | $(TIDY)
 	@ls $(PATCHED_SOURCE)/*.c $(call tracked,'*.c' ':!rts/runtime' ':!patches' $(GHC_C:%=':!%')) \
-	    | $(TIDY) -I$(PATCHED_SOURCE) -Itests/runtime -Itests/unit -Itests
+	    | $(TIDY) -I$(PATCHED_SOURCE) -Itests/runtime -Itests/unit -Itests -Irts/api
 
 lint-python:
 	flake8 $(call tracked,'*.py') $(PYTHON_SCRIPTS)

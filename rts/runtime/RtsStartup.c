@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "Primitives.h"
 #include "Stats.h"
@@ -18,6 +20,7 @@ typedef struct LoadedProgram {
 
 static LoadedProgram *loaded_programs; /* by rts_runFile */
 static FILE *stats_out;
+static struct stat stats_at_start;
 static struct sigaction saved_sigint;
 
 static void onInterrupt(int signal)
@@ -36,9 +39,25 @@ static void catchInterrupt(void)
 static void openStatsFile(void)
 {
     const char *file = rts_flags.stats_file;
-    stats_out = !file ? NULL : *file ? fopen(file, "we") : stderr;
-    if (file && !stats_out)
+    stats_out = !file ? NULL : *file ? fopen(file, "ae") : stderr;
+    if (file && (!stats_out || fstat(fileno(stats_out), &stats_at_start) != 0))
         fatalError(EXIT_FAILURE, "cannot write %s: %s", file, strerror(errno));
+}
+
+static bool isStatsFile(const char *file, struct stat *status)
+{
+    return stats_out && stats_out != stderr && stat(file, status) == 0 &&
+           S_ISREG(status->st_mode) && status->st_dev == stats_at_start.st_dev &&
+           status->st_ino == stats_at_start.st_ino;
+}
+
+/* The last run's statistics stay until there are new ones. A file that has grown meanwhile is the
+ * program's own output, as with -s/dev/stdout, and is kept. */
+static bool dropOldStats(void)
+{
+    struct stat now;
+    return !isStatsFile(rts_flags.stats_file, &now) || now.st_size != stats_at_start.st_size ||
+           ftruncate(fileno(stats_out), 0) == 0;
 }
 
 void setProgramArguments(int argc, char **argv)
@@ -80,6 +99,8 @@ int rts_runFile(const char *file)
 {
     RtsError error;
     StgProgram *program = loadProgram(file, &error);
+    if (isStatsFile(file, &(struct stat){0}))
+        fatalError(EXIT_FAILURE, "-s would overwrite the program, %s", file);
     if (!program) {
         errorBelch("%s", error.message);
         return EXIT_FAILURE;
@@ -115,6 +136,8 @@ static int finishStats(int status)
     if (!stats_out)
         return status;
     performMajorGC(); /* so that there is a sample of the residency */
+    if (!dropOldStats())
+        errorBelch("cannot empty %s: %s", rts_flags.stats_file, strerror(errno));
     printStats(stats_out);
     if (stats_out != stderr) {
         status = checkWritten(stats_out, rts_flags.stats_file, status);

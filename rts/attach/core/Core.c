@@ -14,16 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ELF_HEADER_BYTES = 64, FIRST_PAGE = 4096 };
-
-typedef struct Taken {
-    const char *path;
-    size_t position; /* on the command line */
-    CoreFacts facts;
-    uint64_t collections;
-    Addr generations;                               /* with the pid, this tells runs apart */
-    uint8_t program[FIRST_PAGE - ELF_HEADER_BYTES]; /* the executable's headers and build id */
-} Taken;
+enum { ELF_HEADER_BYTES = 64 };
 
 static bool failIn(Error *error, const char *path)
 {
@@ -37,7 +28,7 @@ static bool readMemory(void *memory, Addr address, void *buffer, size_t size)
 }
 
 /* The executable is mapped below every library. */
-static void readProgram(Memory *memory, Taken *core)
+static void readProgram(Memory *memory, CoreIdentity *core)
 {
     size_t count;
     const Mapping *mappings = memoryMappings(memory, &count);
@@ -48,7 +39,7 @@ static void readProgram(Memory *memory, Taken *core)
             return;
 }
 
-static bool identify(Taken *core, const char *exe, Error *error)
+bool coreIdentify(CoreIdentity *core, const char *exe, Error *error)
 {
     Memory *memory = coreOpen(core->path, exe, &core->facts, error);
     if (!memory)
@@ -67,7 +58,7 @@ static bool identify(Taken *core, const char *exe, Error *error)
     return found || failIn(error, core->path);
 }
 
-static bool checkSameRun(const Taken *a, const Taken *b, Error *error)
+bool coreCheckSameRun(const CoreIdentity *a, const CoreIdentity *b, Error *error)
 {
     if (memcmp(a->program, b->program, sizeof a->program) != 0)
         return failWith(error, "%s and %s are cores of different programs; give one at a time",
@@ -81,9 +72,9 @@ static bool checkSameRun(const Taken *a, const Taken *b, Error *error)
     return true;
 }
 
-static int compareTaken(const void *left, const void *right)
+static int compareCores(const void *left, const void *right)
 {
-    const Taken *a = left, *b = right;
+    const CoreIdentity *a = left, *b = right;
     if (a->collections != b->collections)
         return COMPARE(a->collections, b->collections);
     if (a->facts.time != b->facts.time)
@@ -92,7 +83,7 @@ static int compareTaken(const void *left, const void *right)
 }
 
 /* See Note [The times of cores]. */
-static void assignTimes(Study *study, Taken *cores, size_t count)
+static void assignTimes(Study *study, CoreIdentity *cores, size_t count)
 {
     bool ascending = true, fromFiles = false;
     for (size_t i = 0; i < count; i++) {
@@ -111,28 +102,27 @@ static void assignTimes(Study *study, Taken *cores, size_t count)
         studyNote(study, "times are those of the core files, counted from the first");
 }
 
-static bool putInOrder(Study *study, Taken *cores, size_t count, const char *exe, Error *error)
+static bool putInOrder(Study *study, CoreIdentity *cores, size_t count, const char *exe,
+                       Error *error)
 {
     for (size_t i = 0; i < count; i++)
-        if (!identify(&cores[i], exe, error) || !checkSameRun(&cores[0], &cores[i], error))
+        if (!coreIdentify(&cores[i], exe, error) || !coreCheckSameRun(&cores[0], &cores[i], error))
             return false;
-    sortArray(cores, count, sizeof *cores, compareTaken);
+    sortArray(cores, count, sizeof *cores, compareCores);
     assignTimes(study, cores, count);
     return true;
 }
 
-static bool sampleMemory(Recorder *recorder, Target *target, Memory *memory, const CoreFacts *facts,
-                         Error *error)
+Heap *coreOpenHeap(Target **target, Memory *memory, const CoreFacts *facts, Error *error)
 {
+    if (!*target && !(*target = targetOpen(memory, error)))
+        return NULL;
     for (size_t i = 0; i < facts->placeCount; i++)
-        if (!placeRemember(target, facts->places[i].address, &facts->places[i].place))
-            return failNoMemory(error);
-    Heap *heap = heapOpen(target, memory, error);
-    if (!heap)
-        return false;
-    bool sampled = recorderSample(recorder, heap, &facts->sample, error);
-    heapClose(heap);
-    return sampled;
+        if (!placeRemember(*target, facts->places[i].address, &facts->places[i].place)) {
+            failNoMemory(error);
+            return NULL;
+        }
+    return heapOpen(*target, memory, error);
 }
 
 /* `seconds` replaces the core's own time, unless it is NULL. */
@@ -145,9 +135,9 @@ static bool sampleCore(Recorder *recorder, Target **target, const char *path, co
         return false;
     if (seconds)
         facts.sample.seconds = *seconds;
-    if (!*target)
-        *target = targetOpen(memory, error);
-    bool sampled = *target && sampleMemory(recorder, *target, memory, &facts, error);
+    Heap *heap = coreOpenHeap(target, memory, &facts, error);
+    bool sampled = heap && recorderSample(recorder, heap, &facts.sample, error);
+    heapClose(heap);
     memoryClose(memory);
     return sampled || failIn(error, path);
 }
@@ -158,7 +148,7 @@ bool coreCommand(Recorder *recorder, char *const paths[], size_t count, const ch
     if (count == 0)
         return failWith(error, "no core file was given");
     studyTrustFewSamples(recorderStudy(recorder));
-    Taken *cores = calloc(count, sizeof *cores);
+    CoreIdentity *cores = calloc(count, sizeof *cores);
     if (!cores)
         return failNoMemory(error);
     for (size_t i = 0; i < count; i++) {

@@ -35,3 +35,21 @@ typedef struct CoreFacts {
  * Fails, naming the cause, for a file that is not a core, is truncated or is damaged, and for an
  * executable or Haskell library that is missing or is not the one that ran. */
 Memory *coreOpen(const char *path, const char *exe, CoreFacts *facts, Error *error);
+
+/* The heap of an open core, with the names that were saved in it. Opens `*target` if that is NULL;
+ * the caller closes it. */
+Heap *coreOpenHeap(Target **target, Memory *memory, const CoreFacts *facts, Error *error);
+
+/* What tells the cores of different runs apart, and puts those of one run in order. */
+typedef struct CoreIdentity {
+    const char *path;
+    size_t position; /* on the command line */
+    CoreFacts facts; /* its places are gone */
+    uint64_t collections;
+    Addr generations;           /* with the pid, this tells runs apart */
+    uint8_t program[4096 - 64]; /* the executable's headers and build id */
+} CoreIdentity;
+
+/* Fills in the rest from `path`. */
+bool coreIdentify(CoreIdentity *core, const char *exe, Error *error);
+bool coreCheckSameRun(const CoreIdentity *a, const CoreIdentity *b, Error *error);
