@@ -63,13 +63,10 @@ static bool listThreads(Heap *heap, ThreadList *list)
     return true;
 }
 
-static void putLabel(const Question *question, Addr pointer)
+static void putLabel(const Question *question, const Thread *thread)
 {
-    char text[64] = "";
-    Closure label;
-    if (!pointer || !currentClosure(question->heap, pointer, CT_ARR_WORDS, &label) ||
-        !memoryRead(question->heap->memory, wordAddress(&label, BYTES_FIRST_WORD), text,
-                    label.words[1] < sizeof text ? label.words[1] : sizeof text - 1))
+    char text[64];
+    if (!threadReadLabel(question->heap, thread, text, sizeof text))
         return;
     textPut(question->out, " \"");
     textName(question->out, text, sizeof text);
@@ -82,7 +79,7 @@ static void putThread(const Question *question, const Listed *listed)
     const Thread *thread = &listed->thread;
     Waiter waiter;
     textFormat(out, "thread %" PRIu64, thread->id);
-    putLabel(question, thread->label);
+    putLabel(question, thread);
     textFormat(out, " (TSO " ADDRESS "): ", listed->tso.address);
     if (listed->running || thread->state == THREAD_RUNNABLE)
         textPut(out, listed->running ? "running" : "runnable");

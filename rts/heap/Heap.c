@@ -151,6 +151,7 @@ void heapClose(Heap *heap)
     free(heap->megablocks.items);
     free(heap->groups.items);
     free(heap->roots.items);
+    free(heap->labels.items);
     free(heap->runningStacks.items);
     free(heap);
 }

@@ -62,6 +62,11 @@ typedef struct Nonmoving {
     uint16_t slotBytes[UINT8_MAX + 1]; /* by size class */
 } Nonmoving;
 
+typedef struct ThreadLabel {
+    uint64_t thread;
+    Addr text; /* a C string */
+} ThreadLabel;
+
 typedef struct Heap {
     Target *target;
     Memory *memory;
@@ -70,6 +75,7 @@ typedef struct Heap {
     VECTOR(BlockGroup) groups; /* ascending; together they cover every usable block once */
     VECTOR(Root) roots;
     VECTOR(RunningStack) runningStacks;
+    VECTOR(ThreadLabel) labels; /* ascending; see threadReadLabel */
 
     bool collecting;         /* in mid-GC: there may be forwarding pointers */
     uint64_t countedBytes;   /* the runtime's own count of what the generations hold */

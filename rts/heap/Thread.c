@@ -1,5 +1,6 @@
 #include "heap/Thread.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { NEXT_KILLED = 3, NEXT_COMPLETE = 4 };
@@ -34,6 +35,29 @@ Thread threadOf(const Heap *heap, const Closure *tso)
     if (next == NEXT_KILLED || next == NEXT_COMPLETE)
         thread.state = THREAD_FINISHED;
     return thread;
+}
+
+static int compareToLabel(const void *id, const void *label)
+{
+    return COMPARE(*(const uint64_t *)id, ((const ThreadLabel *)label)->thread);
+}
+
+bool threadReadLabel(Heap *heap, const Thread *thread, char *buffer, size_t size)
+{
+    memset(buffer, 0, size);
+    const ThreadLabel *listed = heap->labels.count
+                                    ? bsearch(&thread->id, heap->labels.items, heap->labels.count,
+                                              sizeof *listed, compareToLabel)
+                                    : NULL;
+    Addr copy = thread->label ? forwardingAddress(heap, thread->label) : 0;
+    Closure array;
+    if (listed)
+        memoryString(heap->memory, listed->text, buffer, size);
+    else if (thread->label && closureAt(heap, copy ? copy : thread->label, &array) &&
+             array.info->type == CT_ARR_WORDS)
+        memoryRead(heap->memory, wordAddress(&array, BYTES_FIRST_WORD), buffer,
+                   array.words[1] < size ? array.words[1] : size - 1);
+    return buffer[0] != '\0';
 }
 
 const char *threadWaitName(ThreadState state)

@@ -26,5 +26,7 @@ typedef struct Thread {
 } Thread;
 
 Thread threadOf(const Heap *heap, const Closure *tso);
+/* What labelThread gave it, cut to fit. False, with an empty string, if it has no label. */
+bool threadReadLabel(Heap *heap, const Thread *thread, char *buffer, size_t size);
 /* What a thread in that state waits on: "an MVar". */
 const char *threadWaitName(ThreadState state);

@@ -4,6 +4,7 @@ import json
 import os
 import resource
 import shutil
+import signal
 import stat
 import subprocess
 
@@ -206,3 +207,18 @@ def test_a_flag_after_the_program_draws_a_hint(tmp_path):
         assert "goes to the program" not in run(RTSCOPE, "run", *words, cwd=tmp_path).stderr
     assert hint in stgrun(tmp_path, "main = 1", arguments=["--html=x"]).stderr
     assert stgrun(tmp_path, "main = 1", arguments=["--port=1"]).stderr == ""
+
+
+def test_the_base_runtime_keeps_its_statistics_until_there_are_new_ones(tmp_path):
+    base, old = STGRUN.with_name("stgrun-base"), "old\n" * 1000
+    program, stats = tmp_path / "p.stg", tmp_path / "stats"
+    program.write_text("main = do { print 1; delay 999999999999 }")
+    stats.write_text(old)
+    with subprocess.Popen([base, program, "+RTS", f"-s{stats}"], stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        meanwhile = stats.read_text()
+        child.send_signal(signal.SIGINT)
+    assert meanwhile == old
+    assert "old" not in stats.read_text().split() and "maximum residency" in stats.read_text()
+    done = run(base, program, "+RTS", f"-s{program}")
+    assert done.returncode == 1 and program.read_text().startswith("main =")

@@ -12,13 +12,10 @@ enum { MAX_LABEL = 48, MAX_WORDS = 14, FIRST_WORDS = 4, WORD_BYTES_MAX = 96 };
 
 static void threadName(const Graph *graph, const GraphRoot *root, char *name, size_t size)
 {
-    Closure tso = graphNode(graph, root->cell), label;
+    Closure tso = graphNode(graph, root->cell);
     Thread thread = tso.info->type == CT_TSO ? threadOf(graph->heap, &tso) : (Thread){0};
-    char text[MAX_LABEL + 1] = "";
-    if (thread.label && closureAt(graph->heap, thread.label, &label) &&
-        label.info->type == CT_ARR_WORDS)
-        memoryRead(graph->heap->memory, wordAddress(&label, BYTES_FIRST_WORD), text,
-                   label.words[1] < MAX_LABEL ? label.words[1] : MAX_LABEL);
+    char text[MAX_LABEL + 1];
+    threadReadLabel(graph->heap, &thread, text, sizeof text);
     snprintf(name, size, text[0] ? "thread %" PRIu64 " (%s)" : "thread %" PRIu64, thread.id, text);
 }
 

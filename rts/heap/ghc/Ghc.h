@@ -85,4 +85,7 @@ void ghcSpareCollectorsGroups(Heap *heap);
 /* The most blocks ever in use, given how many are now; 0 if it cannot be found. */
 uint64_t ghcFindPeakBlocks(const Ghc *ghc, uint64_t blocks, uint64_t peakMegablocks);
 
+/* Fills in heap->labels, for a runtime whose threads do not hold their own. */
+void ghcFindThreadLabels(Ghc *ghc, Heap *heap);
+
 Heap *ghcReadHeap(Target *target, Memory *memory, Error *error);

@@ -399,6 +399,13 @@ Heap *ghcReadHeap(Target *target, Memory *memory, Error *error)
     }
     if (heap && isNewerThanAllTested(target->layout))
         heapWithdrawLosses(heap, "this GHC is newer than any tested, and may have other owners");
+    if (heap && !target->skipsRoots && target->layout->tso.label.width == 0)
+        ghcFindThreadLabels(&ghc, heap);
+    if (heap && ghc.failed) {
+        heapClose(heap);
+        heap = NULL;
+        failNoMemory(error);
+    }
     ghcClose(&ghc);
     return heap;
 }

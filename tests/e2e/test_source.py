@@ -1,0 +1,126 @@
+"""What comes from a program's source and build: fields, lines, labels and the build's facts."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from compilers import compilers
+from stepper import Stepper
+from support import EXAMPLES, STGRUN, report_of, run
+
+SOURCE = Path(__file__).resolve().parent / "programs" / "Records.hs"
+LAZY_SUMS = {line for line in SOURCE.read_text().splitlines() if "a lazy sum" in line}
+FIELDS = ["Small.leakSmall", "Wide.leakWide", "Mixed.leakMixed"]
+
+
+def build(folder, *flags, ghc="ghc", text=None):
+    """Builds src/Records.hs in a folder, as a user would."""
+    (folder / "src").mkdir()
+    (folder / "src" / SOURCE.name).write_bytes(text or SOURCE.read_bytes())
+    done = run(ghc, "-v0", "-O", "-rtsopts", *flags, "-outputdir", "o", "-o", "records",
+               "src/Records.hs", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    return folder / "records"
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    text = b"\xef\xbb\xbf" + SOURCE.read_bytes().replace(b"\n", b"\r\n")
+    return build(tmp_path_factory.mktemp("records"), "-g1", "-debug", text=text)
+
+
+def study(program, folder, *flags):
+    with Stepper(program, folder) as stepper:
+        stepper.do("ready")
+        return report_of(folder, *flags, stepper.process.pid, command="attach")
+
+
+def holders(report):
+    assert len(report["findings"]) == 3
+    return " ".join(finding["holder"] for finding in report["findings"])
+
+
+def assert_has_source(report, expected=True):
+    assert [field in holders(report) for field in FIELDS] == [expected] * 3, holders(report)
+    lines = {finding["source"] for finding in report["findings"]}
+    assert lines == (LAZY_SUMS if expected else {None})
+
+
+def test_fields_lines_and_labels_from_dwarf(program, tmp_path):
+    _, report = study(program, tmp_path, "--save=core")
+    assert_has_source(report)
+    assert report["target"]["build"] == {"symbols": True, "lines": True, "info_table_map": False,
+                                         "distinct_constructor_tables": False}
+    for finding in report["findings"]:
+        label = finding["holder"].split("(")[1].split(")")[0]
+        assert f"leak{label.title()}" in finding["holder"]
+    _, saved = report_of(tmp_path, "core", command="core")
+    assert holders(saved) == holders(report)
+    assert saved["target"]["build"] == report["target"]["build"]
+
+
+def test_a_file_lock_is_no_label(tmp_path):
+    _, report = study(build(tmp_path), tmp_path)
+    assert not any("(" in holding["path"][0] for holding in report["holdings"])
+
+
+@pytest.mark.parametrize("compiler", [c for c in compilers() if c.numbers >= (9, 2)], ids=str)
+def test_the_info_table_map_serves_too(compiler, tmp_path):
+    flags = "-finfo-table-map", "-fdistinct-constructor-tables"
+    _, report = study(build(tmp_path, *flags, ghc=compiler.command), tmp_path, "-hi")
+    assert_has_source(report)
+    assert "(small)" in holders(report)
+    assert report["target"]["build"]["distinct_constructor_tables"]
+    assert "\nSmall@Records.hs:" in (tmp_path / "records.hp").read_text()
+
+
+def test_sources_that_moved_or_changed(program, tmp_path):
+    home = program.parent / "src"
+    moved = shutil.move(home, tmp_path / "src")
+    try:
+        assert_has_source(study(program, tmp_path)[1], False)
+        for folder in tmp_path, moved:
+            assert_has_source(study(program, tmp_path, f"--source={folder}")[1])
+    finally:
+        shutil.copytree(moved, home)
+    os.utime(moved / SOURCE.name, (0, program.stat().st_mtime + 1))
+    home.rename(program.parent / "away")
+    try:
+        assert_has_source(study(program, tmp_path, f"--source={tmp_path}")[1], False)
+    finally:
+        (program.parent / "away").rename(home)
+
+
+def test_a_debug_link_is_followed_only_to_its_own_file(program, tmp_path):
+    for words in (["--only-keep-debug", program, "records.debug"],
+                  ["--strip-all", "--add-gnu-debuglink=records.debug", program, "records"]):
+        assert run("objcopy", *words, cwd=tmp_path).returncode == 0
+    assert_has_source(study(tmp_path / "records", tmp_path)[1])
+    with open(tmp_path / "records.debug", "ab") as debug:
+        debug.write(b"another build")
+    done, report = study(tmp_path / "records", tmp_path)
+    assert not any(report["target"]["build"].values())
+    assert "the program is stripped" in done.stderr
+
+
+def test_the_profile_by_info_table_names_the_code(program, tmp_path):
+    _, report = study(program, tmp_path, "-hi")
+    bands = dict(line.split("\t") for line in (tmp_path / "records.hp").read_text().splitlines()
+                 if "\t" in line)
+    largest = max(bands, key=lambda name: int(bands[name]))
+    assert largest.startswith("THUNK") and largest.endswith(
+        tuple(finding["location"] for finding in report["findings"]))
+    assert sum(map(int, bands.values())) == sum(row["bytes"] for row in report["peak"]["census"])
+    assert run("hp2ps", "records.hp", cwd=tmp_path).returncode == 0
+
+
+def test_stgrun_has_both(tmp_path):
+    source = EXAMPLES / "lazy-thunk.stg"
+    done = run(STGRUN, source, "+RTS", "-hi", "--json=-", cwd=tmp_path)
+    finding = json.loads(done.stdout[done.stdout.index("{"):])["findings"][0]
+    line = int(finding["location"].split(":")[1])
+    assert finding["source"] == source.read_text().splitlines()[line - 1]
+    assert f",{finding['location']}\t" in (tmp_path / "lazy-thunk.hp").read_text()
