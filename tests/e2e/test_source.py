@@ -70,11 +70,15 @@ def test_a_file_lock_is_no_label(tmp_path):
 @pytest.mark.parametrize("compiler", [c for c in compilers() if c.numbers >= (9, 2)], ids=str)
 def test_the_info_table_map_serves_too(compiler, tmp_path):
     flags = "-finfo-table-map", "-fdistinct-constructor-tables"
-    _, report = study(build(tmp_path, *flags, ghc=compiler.command), tmp_path, "-hi")
+    built = build(tmp_path, *flags, ghc=compiler.command)
+    _, report = study(built, tmp_path, "-hi")
     assert_has_source(report)
     assert "(small)" in holders(report)
     assert report["target"]["build"]["distinct_constructor_tables"]
     assert "\nSmall@Records.hs:" in (tmp_path / "records.hp").read_text()
+    shutil.rmtree(tmp_path / "src")
+    by_selectors = holders(study(built, tmp_path)[1])
+    assert [field in by_selectors for field in FIELDS] == [compiler.numbers >= (9, 8)] * 3
 
 
 def test_sources_that_moved_or_changed(program, tmp_path):

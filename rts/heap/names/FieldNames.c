@@ -55,7 +55,6 @@ static bool findDeclaration(Search *search, Heap *heap, const Info *constructor)
     snprintf(search->module, sizeof search->module, "%.*s",
              (int)(whole + length - nameLength - 1 - (colon + 1)), colon + 1);
     search->constructor = name;
-    mappedFileAt(heap->target, heap->memory, constructor->address);
     for (const MappedFile *file = search->names->files; file; file = file->next) {
         if (!file->loaded)
             continue;
@@ -68,28 +67,8 @@ static bool findDeclaration(Search *search, Heap *heap, const Info *constructor)
     return search->source && !search->ambiguous;
 }
 
-/* The word that a selector reads, or -1. A selector evaluates its argument and returns to code
- * that has a small frame, and that code begins by loading the field. */
-static long wordOfSelector(Heap *heap, const Symbol *symbol)
-{
-    enum { MAX_SELECTOR_BYTES = 128, TABLE_BYTES = 16, TAG = 1 };
-    const uint64_t table[] = {0, CT_RET_SMALL};
-    uint8_t code[MAX_SELECTOR_BYTES] = {0};
-    size_t size = symbol->size && symbol->size < sizeof code ? symbol->size : sizeof code;
-    if (!memoryRead(heap->memory, symbol->address, code, size))
-        return -1;
-    for (size_t at = TABLE_BYTES; at + TABLE_BYTES <= size; at += WORD_BYTES) {
-        if (memcmp(code + at, table, TABLE_BYTES) != 0)
-            continue;
-        at += TABLE_BYTES;
-        long offset = firstLoadFromClosure(code + at, size - at) + TAG;
-        return offset > TAG && offset % WORD_BYTES == 0 ? offset / WORD_BYTES : -1;
-    }
-    return -1;
-}
-
-/* A selector's name says which field it is, and its code which pointer. It only decides among the
- * fields that the layout allows. */
+/* Before 9.8 only the declaration tells a selector from any other function. Its code then decides
+ * among the fields that the layout allows. */
 static void applySelectors(Search *search, Heap *heap, const Info *constructor, int *chosen)
 {
     const Symbols *symbols = &search->home->symbols;
@@ -101,9 +80,8 @@ static void applySelectors(Search *search, Heap *heap, const Info *constructor, 
         for (size_t field = 0; field < search->record.count; field++) {
             if (!tokenIs(search->record.fields[field].name, name.name))
                 continue;
-            long pointer = wordOfSelector(heap, &symbols->items[i]) - constructor->firstPointer;
-            if (pointer >= 0 && pointer < constructor->pointers &&
-                search->owners.canHold[pointer][field])
+            long pointer = pointerOfSelector(heap->memory, &symbols->items[i], constructor);
+            if (pointer >= 0 && search->owners.canHold[pointer][field])
                 chosen[pointer] = (int)field;
         }
     }
@@ -136,6 +114,23 @@ static void nameFields(Search *search, Heap *heap, const Info *constructor)
     }
 }
 
+static void nameBySelectors(Names *names, Heap *heap, const Info *constructor)
+{
+    for (MappedFile *file = names->files; file; file = file->next) {
+        if (file->loaded)
+            selectorsLoad(&file->selectors, &file->symbols, &names->pool);
+        for (size_t i = 0; i < file->selectors.count; i++) {
+            const Selector *selector = &file->selectors.items[i];
+            long pointer = strcmp(selector->constructor, constructor->censusName) == 0
+                               ? pointerOfSelector(heap->memory, selector->symbol, constructor)
+                               : -1;
+            if (pointer >= 0)
+                placeRemember(heap->target, fieldKey(constructor, pointer),
+                              &(Place){.name = selector->field});
+        }
+    }
+}
+
 const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex)
 {
     Names *names = heap->target->names;
@@ -146,6 +141,8 @@ const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex
     Addr key = fieldKey(constructor, pointerIndex);
     Addr searched = fieldKey(constructor, constructor->pointers);
     if (!knownPlace(names, key) && !knownPlace(names, searched)) {
+        mappedFileAt(heap->target, heap->memory, constructor->address);
+        nameBySelectors(names, heap, constructor);
         Search *search = calloc(1, sizeof *search);
         names->pool.failed |= !search;
         if (search) {

@@ -5,6 +5,7 @@
 #include "base/Table.h"
 #include "heap/names/InfoMap.h"
 #include "heap/names/Names.h"
+#include "heap/names/Selectors.h"
 #include "heap/names/SourceFiles.h"
 #include "heap/names/SourceLines.h"
 #include "heap/names/Symbols.h"
@@ -20,6 +21,7 @@ typedef struct MappedFile {
     Dwfl_Module *module;
     bool loaded;
     Symbols symbols;
+    Selectors selectors;
     SourceLines lines;
     InfoMap infoMap;
 } MappedFile;
