@@ -3,6 +3,7 @@
 
 _rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation --blackholes
     --sanity --hide-addresses --values --json= --html= --folded= --thunk-graph= --work-stack=
+    --max-live= --metrics= --eventlog= --report-every=
     --source= -hT -hi -hr -R -L -i -Da --help'
 
 # A flag that wants a value gets no space after it.
@@ -16,9 +17,10 @@ _rtscope_value() {
     case $prev in
     --ignore)
         _rtscope_offer 'lost-blocks thunk-chain growth stable-pointers threads stack
-            pinned-fragmentation blackhole-contention' ;;
+            pinned-fragmentation blackhole-contention foreign-memory over-budget' ;;
     --leak-report | --json | --html | --folded | --thunk-graph | --save | --exe) _filedir ;;
     --source) _filedir -d ;;
+    --metrics | --eventlog) _filedir ;;
     esac
 }
 

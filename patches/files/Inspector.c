@@ -58,6 +58,8 @@ Heap *openOwnHeap(Target *target, Memory *memory, Error *error)
         INVENTORY_ADD(&inventory, megablocks, (Addr)mblock);
     Heap *heap = stgrunHeapOf(target, memory, &inventory, error);
     inventoryFree(&inventory);
+    if (heap)
+        heap->peakLiveBytes = rts_stats.max_live_bytes;
     return heap;
 }
 
@@ -86,6 +88,11 @@ void startInspector(char *const command[])
 bool isInspecting(void)
 {
     return inspector.recorder != NULL;
+}
+
+Recorder *inspectorRecorder(void)
+{
+    return inspector.recorder;
 }
 
 OutputSet *inspectorOutputs(void)
@@ -163,11 +170,8 @@ static bool inspect(Moment moment, bool after_major_gc, Error *error)
         inspector.before_report(study, heap);
     heapClose(heap);
     memoryClose(memory);
-    if (!sampled) {
-        char note[sizeof error->message + 32];
-        snprintf(note, sizeof note, "A sample was skipped: %s", error->message);
-        studyNote(study, note);
-    }
+    if (!sampled)
+        studyNoteSkipped(study, error);
     chargeInspector(monotonicNanoseconds() - began);
     return sampled;
 }
@@ -226,10 +230,10 @@ int finishInspector(int status)
         errorBelch("the heap could not be checked on exit: %s", unread.message);
     if (!written)
         errorBelch("%s", unwritten.message);
+    RunTotals totals = recorderTotals(inspector.recorder);
     recorderClose(inspector.recorder);
     targetClose(inspector.target);
     memset(&inspector, 0, sizeof inspector);
-    if (findings > 0 && rts_flags.options.leakExitCode >= 0)
-        status = rts_flags.options.leakExitCode;
+    status = optionsExitStatus(&rts_flags.options, &totals, status);
     return status || (sampled && written) ? status : EXIT_FAILURE;
 }

@@ -8,6 +8,8 @@
 /* Opens the outputs, or ends the process. Does nothing unless a flag asks for samples. */
 void startInspector(char *const command[]);
 bool isInspecting(void);
+/* NULL unless inspecting. */
+struct Recorder *inspectorRecorder(void);
 /* The files of the reports and profiles; NULL unless inspecting. */
 struct OutputSet *inspectorOutputs(void);
 

@@ -40,10 +40,13 @@ static FlagResult takeFile(const char **file, const char *value, const char *nam
 static FlagResult takeDuration(Arguments *arguments, const char *value, Error *error)
 {
     char *end;
-    arguments->duration = strtod(value, &end);
+    double seconds = strtod(value, &end);
+    arguments->duration = seconds > 0 ? seconds : INFINITY;
     return takenIf(
-        (!*end && isfinite(arguments->duration) && arguments->duration > 0) ||
-        failWith(error, "--duration needs a positive number of seconds, not \"%s\"", value));
+        (*value && !*end && isfinite(seconds) && seconds >= 0) ||
+        failWith(error,
+                 "--duration needs a positive number of seconds, or 0 for no limit, not \"%s\"",
+                 value));
 }
 
 static FlagResult takeOnly(Arguments *arguments, const char *value, Error *error)
@@ -210,6 +213,11 @@ static bool checkUse(Arguments *arguments, Error *error)
         return failWith(error, "--replay is only for `rtscope report`");
     if (arguments->saveFile && !live)
         return failWith(error, "--save is only for `rtscope run` and `rtscope attach`");
+    if (arguments->options.reportEvery >= 0 && !live)
+        return failWith(error, "--report-every is only for `rtscope run` and `rtscope attach`");
+    if (verb == VERB_REPORT && (arguments->options.maxLive || arguments->options.eventlogFile))
+        return failWith(error, "%s needs the heap itself: give it to `rtscope run`, attach or core",
+                        arguments->options.maxLive ? "--max-live" : "--eventlog");
     if (verb == VERB_ATTACH)
         return takePid(arguments, error);
     if (verb == VERB_REPORT && arguments->operandCount != 1)
@@ -303,7 +311,7 @@ void argumentsPrintHelp(FILE *out)
           "Flags:\n",
           out);
     optionsPrintHelp(out);
-    fputs("  --duration=SECONDS     attach: sample for this long; without it, take one sample\n"
+    fputs("  --duration=SECONDS     attach: how long to sample (0: until Ctrl-C; default: once)\n"
           "  --only=NAME            run: study only the processes whose executable has this name\n"
           "  --passive              never write to the program: no forced GC, no injected call\n"
           "  --save=FILE            keep the largest sample as a core file for `rtscope core`\n"

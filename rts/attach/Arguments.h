@@ -13,7 +13,7 @@ typedef struct Arguments {
     Verb verb;
     Options options;
     bool passive;
-    double duration; /* 0: one sample */
+    double duration; /* 0: one sample; INFINITY: until we are interrupted */
     const char *saveFile, *exeFile;
     const char *only[MAX_ONLY];
     size_t onlyCount;

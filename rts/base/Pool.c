@@ -68,6 +68,16 @@ const char *poolFormat(Pool *pool, const char *format, ...)
     return text;
 }
 
+void poolAdopt(Pool *pool, Pool *other)
+{
+    PoolChunk **end = &pool->chunks;
+    while (*end)
+        end = &(*end)->next;
+    *end = other->chunks;
+    pool->failed |= other->failed;
+    *other = (Pool){0};
+}
+
 void poolFree(Pool *pool)
 {
     while (pool->chunks) {

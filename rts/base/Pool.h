@@ -19,6 +19,8 @@ void *poolCopy(Pool *pool, const void *items, size_t count, size_t size);
 /* On failure these two give "". poolString gives NULL for NULL. */
 const char *poolString(Pool *pool, const char *text);
 const char *poolFormat(Pool *pool, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Moves all that `other` holds, and its failure, into `pool`. */
+void poolAdopt(Pool *pool, Pool *other);
 void poolFree(Pool *pool);
 
 /* A growing array in malloc'd memory; zeroed, it is empty. Free it with free(vector.items). */

@@ -9,6 +9,7 @@
 typedef struct CensusRow {
     const char *name; /* as GHC's -hT spells it */
     uint64_t objects, bytes;
+    const Info *info; /* one of the tables that it sums, or NULL; it lasts as long as the Target */
 } CensusRow;
 
 typedef struct RetainerRow {
@@ -102,6 +103,7 @@ typedef enum FindingKind {
     FINDING_PINNED_FRAGMENTATION,
     FINDING_BLACKHOLE_CONTENTION,
     FINDING_FOREIGN_MEMORY,
+    FINDING_OVER_BUDGET,
     FINDING_KINDS
 } FindingKind;
 
@@ -190,6 +192,7 @@ typedef struct Finding {
     const char *doubt;     /* why we are not sure, or NULL */
     Writers writtenAt;     /* the lines that were seen adding to it */
     Writers trimmedAt;     /* and those that were seen taking from it */
+    uint64_t budgetBytes, heldBytes; /* over-budget: the limit, and the structure at `path` */
 } Finding;
 
 typedef enum Trend {
@@ -323,6 +326,8 @@ typedef struct Report {
     size_t findingCount;
     const Holding *holdings; /* largest first */
     size_t holdingCount;
+    const Holding *latest; /* the largest few of the latest sample, without their history */
+    size_t latestCount;
     const struct History *history; /* what the findings and holdings were drawn from */
 
     /* Of a sample at or near the peak; empty unless asked for. */

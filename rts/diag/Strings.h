@@ -1,5 +1,6 @@
 /* Strings that a study keeps from sample to sample, each stored once. A program has only so many
- * names, so this stays bounded however long it runs. Zeroed, it is empty. */
+ * names, so this stays bounded unless it is given words with numbers in them. Zeroed, it is empty.
+ */
 #pragma once
 
 #include "base/Table.h"

@@ -2,6 +2,7 @@
 
 #include "base/Clock.h"
 #include "base/Host.h"
+#include "diag/Budget.h"
 #include "diag/Timeline.h"
 #include "diag/dominators/FlameGraph.h"
 #include "diag/graph/SpareArrays.h"
@@ -24,7 +25,7 @@
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20 };
 
-enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8 };
+enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8, SKIPS_NOTED = 8 };
 static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28, TREE_SHARE = 0.25;
 
 /* A result that comes from one sample, and is replaced when a larger one comes. */
@@ -45,6 +46,8 @@ struct Study {
         uint64_t liveBytes, oldBytes, majorCollections;
     } tabulated; /* the last sample that got a table */
     BlackholeLog blackholes;
+    Budget budget;
+    size_t skipsNoted;
     Sample sample;
     Pool samplePool, conclusions, faults;
     KeptResult blockTotals, dominators, thunkGraph, megablocks;
@@ -66,6 +69,7 @@ Study *studyOpen(const StudyOptions *options, Error *error)
     study->options = *options;
     if (!options->workStack)
         study->options.workStack = DEFAULT_WORK_STACK;
+    study->budget.limit = options->maxLive;
     study->retainers.strings = &study->strings;
     study->retainers.setLimit = options->setLimit ? options->setLimit : DEFAULT_SET_LIMIT;
     study->report.runtime = study->report.version = "";
@@ -87,6 +91,7 @@ void studyClose(Study *study)
     for (size_t i = 0; i < COUNT_OF(pools); i++)
         poolFree(pools[i]);
     poolFree(&study->faults);
+    poolFree(&study->budget.pool);
     free(study->notes.items);
     free(study);
 }
@@ -240,12 +245,19 @@ static bool dominate(Study *study, Graph *graph, const Structures *structures, R
     return done || (optional && mustHurry(study, graph));
 }
 
+/* Descriptions name threads and stable pointers by number, and a long run has no end of those. So
+ * their strings belong to the table, and go when the history drops it. */
 static bool drawTable(Study *study, Graph *graph, Breakdown *breakdown, SampleTable *table,
                       Error *error)
 {
-    if (!breakDown(breakdown, graph, &study->strings, error))
+    Strings words = {0};
+    bool done = breakDown(breakdown, graph, &words, error);
+    if (done)
+        *table = tabulate(breakdown, graph->heap, &study->sample.facts);
+    poolAdopt(&table->pool, &words.pool);
+    stringsFree(&words);
+    if (!done)
         return false;
-    *table = tabulate(breakdown, graph->heap, &study->sample.facts);
     uint64_t lazyBytes = 0;
     for (size_t i = 0; i < table->rowCount; i++)
         lazyBytes += table->rows[i].measures.of[MEASURE_LAZY_BYTES];
@@ -288,6 +300,7 @@ static uint64_t occupiedBytes(const Heap *heap, unsigned generation)
 
 static void keepTable(Study *study, const Heap *heap, const SampleTable *table)
 {
+    budgetAddTable(&study->budget, table, &study->sample);
     historyAdd(&study->history, table);
     study->tabulated.liveBytes = study->sample.liveBytes;
     study->tabulated.oldBytes = occupiedBytes(heap, heap->oldestGeneration);
@@ -339,6 +352,7 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     if (options->findings)
         study->report.build = buildFactsOf(graph->heap->target, graph->heap->memory);
     noteDisagreement(study, sample);
+    budgetAddHeap(&study->budget, graph->heap, sample);
     keepBlockTotals(study, graph->heap);
     sample->fragmentation = measureFragmentation(graph);
     if (options->fragmentation)
@@ -415,6 +429,7 @@ bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error
 {
     nameRuntime(study, heap->target);
     keepBlockTotals(study, heap);
+    budgetAddHeap(&study->budget, heap, NULL);
     studyPassTime(study, facts);
     return !lostSomething(study) || failNoMemory(error);
 }
@@ -487,7 +502,7 @@ void studyHurry(Study *study)
 bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts)
 {
     return study->sample.objects >= SLOW_OBJECTS && !study->options.sanity &&
-           !study->options.blackholes &&
+           !study->options.blackholes && study->options.maxLive == 0 &&
            hasRecentTable(&study->history, facts, SKIPPED_IN_A_HURRY) && !heap->collecting &&
            !heap->nonmoving.generation &&
            heap->majorCollections == study->tabulated.majorCollections &&
@@ -501,6 +516,16 @@ void studyNote(Study *study, const char *text)
         if (study->notes.items[i] == kept)
             return;
     study->strings.pool.failed |= !VECTOR_PUSH(study->notes, kept);
+}
+
+/* A cause may quote an address, so a long run could give any number of them. */
+void studyNoteSkipped(Study *study, const Error *cause)
+{
+    char note[sizeof cause->message + 32];
+    snprintf(note, sizeof note, "A sample was skipped: %s", cause->message);
+    size_t before = study->notes.count;
+    studyNote(study, study->skipsNoted < SKIPS_NOTED ? note : "Further samples were skipped");
+    study->skipsNoted += study->notes.count - before;
 }
 
 /* The note on growth can change with each sample, so it is not among the study's own. */
@@ -542,11 +567,12 @@ const Report *studyConclude(Study *study, Error *error)
     poolFree(&study->conclusions);
     if (study->options.blackholes)
         report->blackholes = summariseBlackholes(&study->blackholes, &study->conclusions);
-    Finding others[2];
+    Finding others[3];
     size_t count = findContention(&report->blackholes, study->sample.facts.seconds,
                                   &study->conclusions, &others[0]);
     if (report->blocks.lost > 0)
         others[count++] = lostBlocks(&report->blocks);
+    count += findOverBudget(&study->budget, &study->conclusions, &others[count]);
     listNotes(study, drawFindings(&study->history, others, count, &study->conclusions, report));
     if (study->conclusions.failed || lostSomething(study)) {
         failNoMemory(error);

@@ -21,6 +21,7 @@ typedef struct StudyOptions {
     bool infoTables;          /* fill in Sample.sites */
     const char *sourceFolder; /* --source, or NULL */
     bool hidesDominators;     /* no output has the tree: it serves only to measure sharing */
+    uint64_t maxLive;         /* --max-live; 0 for none */
 } StudyOptions;
 
 typedef struct Study Study;
@@ -73,6 +74,9 @@ bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *fact
 
 /* Adds a line to Report.notes, once however often it is given. */
 void studyNote(Study *study, const char *text);
+
+/* Notes why a sample was skipped. Only the first few causes are listed. */
+void studyNoteSkipped(Study *study, const Error *cause);
 
 /* Valid until studyClose or the next studyConclude. Works with no samples too. */
 const Report *studyConclude(Study *study, Error *error);

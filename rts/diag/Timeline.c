@@ -27,6 +27,7 @@ static bool keep(Sample *copy, Strings *strings, const Sample *sample, size_t ba
     for (size_t i = 0; i < types; i++) {
         census[i] = sample->census[i];
         census[i].name = stringsKeep(strings, census[i].name);
+        census[i].info = NULL;
     }
     for (size_t i = 0; i < sets; i++) {
         retainers[i] = sample->retainers[i];

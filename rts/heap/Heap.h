@@ -81,6 +81,7 @@ typedef struct Heap {
     uint64_t countedBytes;   /* the runtime's own count of what the generations hold */
     uint64_t peakMegablocks; /* 0 if unknown */
     uint64_t peakBlocks;     /* most blocks ever allocated at once; 0 if unknown */
+    uint64_t peakLiveBytes;  /* the most that a major GC has found live; 0 if unknown */
     const char *unchecked;   /* why some groups are OWNER_UNCHECKED, or NULL */
 
     /* For a runtime that records who allocated each group: "function (File.c:12)", or NULL. */

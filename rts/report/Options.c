@@ -4,6 +4,7 @@
 #include "diag/Study.h"
 #include "report/Vocabulary.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,7 @@ Options optionsDefault(void)
                      .setLimit = DEFAULT_SET_LIMIT,
                      .labelLength = DEFAULT_LABEL_LENGTH,
                      .interval = -1,
+                     .reportEvery = -1,
                      .workStack = DEFAULT_WORK_STACK};
 }
 
@@ -55,20 +57,48 @@ static bool parseWhole(const char *word, const char *digits, unsigned least, uns
     return true;
 }
 
-/* Not strtod: a program that embeds the runtime may have set a locale with a decimal comma. */
-static bool parseInterval(const char *word, double *result, Error *error)
+/* Gives what follows the number, or NULL if there is none. Not strtod: a program that embeds the
+ * runtime may have set a locale with a decimal comma. */
+static const char *parseDecimal(const char *whole, double *result)
 {
-    const char *whole = word + 2, *point = whole + strspn(whole, DIGITS);
+    const char *point = whole + strspn(whole, DIGITS);
     const char *fraction = point + (*point == '.'), *end = fraction + strspn(fraction, DIGITS);
-    double seconds = 0, part = 0;
+    double units = 0, part = 0;
     for (const char *digit = whole; digit < point; digit++)
-        seconds = seconds * 10 + (*digit - '0');
+        units = units * 10 + (*digit - '0');
     for (const char *digit = end; digit > fraction; digit--)
         part = (part + (digit[-1] - '0')) / 10;
-    if (*end || (point == whole && end == fraction) || seconds + part > MAX_INTERVAL_SECONDS)
-        return failWith(error, "%.100s: expected seconds from 0 to %d, as in -i0.1", word,
-                        MAX_INTERVAL_SECONDS);
-    *result = seconds + part;
+    *result = units + part;
+    return point == whole && end == fraction ? NULL : end;
+}
+
+static bool parseSeconds(const char *word, const char *digits, const char *example, double *result,
+                         Error *error)
+{
+    double seconds;
+    const char *end = parseDecimal(digits, &seconds);
+    if (!end || *end || seconds > MAX_INTERVAL_SECONDS)
+        return failWith(error, "%.100s: expected seconds from 0 to %d, as in %s", word,
+                        MAX_INTERVAL_SECONDS, example);
+    *result = seconds;
+    return true;
+}
+
+/* A size is spelt as in GHC's +RTS -M. */
+static bool parseBudget(const char *word, const char *digits, uint64_t *result, Error *error)
+{
+    static const char UNITS[] = "wkmg";
+    static const double BYTES[] = {8, 0x1p10, 0x1p20, 0x1p30, 1};
+    double bytes;
+    const char *end = parseDecimal(digits, &bytes);
+    const char *unit = end && strlen(end) <= 1 ? strchr(UNITS, tolower((unsigned char)*end)) : NULL;
+    bytes *= unit ? BYTES[unit - UNITS] : 0;
+    if (bytes < 1 || bytes > 0x1p60)
+        return failWith(error,
+                        "%.100s: expected a size above 0, with k, m, g or nothing after it, as in "
+                        "--max-live=200m",
+                        word);
+    *result = (uint64_t)bytes;
     return true;
 }
 
@@ -146,6 +176,8 @@ static FlagResult parseOutput(Options *options, const char *word, Error *error)
         {"--html", &options->htmlFile},
         {"--folded", &options->foldedFile},
         {"--thunk-graph", &options->thunkGraphFile},
+        {"--metrics", &options->metricsFile},
+        {"--eventlog", &options->eventlogFile},
     };
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
         const char *path = valueOf(word, outputs[i].name);
@@ -181,6 +213,13 @@ static FlagResult parseSetting(Options *options, const char *word, Error *error)
     value = valueOf(word, "--source");
     if (value)
         return resultOf(parseSource(options, value, error));
+    value = valueOf(word, "--report-every");
+    if (value)
+        return resultOf(
+            parseSeconds(word, value, "--report-every=60", &options->reportEvery, error));
+    value = valueOf(word, "--max-live");
+    if (value)
+        return resultOf(parseBudget(word, value, &options->maxLive, error));
     value = valueOf(word, "--ignore");
     if (value)
         return resultOf(parseIgnore(options, word, value, error));
@@ -190,7 +229,7 @@ static FlagResult parseSetting(Options *options, const char *word, Error *error)
         return resultOf(
             parseWhole(word, word + 2, 1, MAX_LABEL_LENGTH, &options->labelLength, error));
     if (strncmp(word, "-i", 2) == 0)
-        return resultOf(parseInterval(word, &options->interval, error));
+        return resultOf(parseSeconds(word, word + 2, "-i0.1", &options->interval, error));
     return FLAG_UNKNOWN;
 }
 
@@ -218,13 +257,23 @@ bool optionsWantSamples(const Options *options)
 {
     return options->leakReport || options->leakExitCode >= 0 || options->blackholes ||
            options->fragmentation || options->sanity || optionsWantProfile(options) ||
-           options->jsonFile || options->htmlFile || options->foldedFile || options->thunkGraphFile;
+           options->jsonFile || options->htmlFile || options->foldedFile ||
+           options->thunkGraphFile || options->metricsFile || options->eventlogFile ||
+           options->maxLive > 0;
+}
+
+int optionsExitStatus(const Options *options, const RunTotals *totals, int status)
+{
+    if (totals->findings > 0 && options->leakExitCode >= 0)
+        return options->leakExitCode;
+    return totals->overBudget && options->maxLive > 0 && status == 0 ? EXIT_FAILURE : status;
 }
 
 void optionsPrintHelp(FILE *out)
 {
     fputs("  --leak-report[=FILE]   report leaks on exit, to stderr or in full to FILE\n"
           "  --leak-exitcode=N      exit with N if there is a finding\n"
+          "  --max-live=SIZE        fail if live data ever exceeds SIZE, such as 200m\n"
           "  --ignore=KIND[:TEXT]   accept findings of KIND, or those of them that mention TEXT\n"
           "  --fragmentation        explain the mapped memory that is not live data\n"
           "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
@@ -237,6 +286,9 @@ void optionsPrintHelp(FILE *out)
           "  --html=FILE            write the report as one self-contained web page\n"
           "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
           "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"
+          "  --metrics=FILE         write the latest figures in Prometheus's text format\n"
+          "  --eventlog=FILE        write the samples as a GHC eventlog, for eventlog2html\n"
+          "  --report-every=SECONDS renew the reports' files this often (default 10; 0: never)\n"
           "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
           "  -hi                    heap profile by the code that made each closure, likewise\n"
           "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/Error.h"
+#include "report/ProcessFacts.h"
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 enum { MAX_IGNORES = 64 };
@@ -23,8 +25,10 @@ typedef struct Options {
     const char *sourceFolder;
     unsigned setLimit, labelLength; /* -R, -L */
     double interval;                /* -i; negative: adapt */
+    double reportEvery;             /* 0: only at the end; negative: the default */
+    uint64_t maxLive;               /* 0: no budget */
     size_t workStack;
-    const char *jsonFile, *htmlFile, *foldedFile, *thunkGraphFile;
+    const char *jsonFile, *htmlFile, *foldedFile, *thunkGraphFile, *metricsFile, *eventlogFile;
 } Options;
 
 typedef enum FlagResult { FLAG_TAKEN, FLAG_UNKNOWN, FLAG_BAD } FlagResult;
@@ -38,5 +42,7 @@ bool optionsRecognise(const char *word);
 /* True if any flag asks for samples of the heap. */
 bool optionsWantSamples(const Options *options);
 bool optionsWantProfile(const Options *options);
+/* The status to exit with, for a run that would otherwise end with `status`. */
+int optionsExitStatus(const Options *options, const RunTotals *totals, int status);
 /* A line or two for each flag, for --help and +RTS -?. */
 void optionsPrintHelp(FILE *out);

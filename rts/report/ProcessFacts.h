@@ -4,6 +4,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* The ending of a program that has not ended. */
+#define STILL_RUNNING "is still running"
+
 /* What the tracer knows of the process that ran a program. */
 typedef struct ProcessFacts {
     int pid;
@@ -17,4 +20,5 @@ typedef struct ProcessFacts {
 typedef struct RunTotals {
     size_t findings; /* those that --ignore does not accept, plus one for each corrupt heap */
     bool unseen;     /* a part of some program's run could not be read */
+    bool overBudget; /* one of the findings is of that kind */
 } RunTotals;

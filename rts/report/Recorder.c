@@ -1,7 +1,10 @@
+#include "base/Clock.h"
+#include "base/Host.h"
 #include "report/Command.h"
 #include "report/RecorderState.h"
 #include "report/json/OtherProcesses.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,8 +35,8 @@ static void showProgress(void *context, const char *analysis, uint64_t heapBytes
 static StudyOptions studyOptionsFor(Recorder *recorder)
 {
     const Options *options = &recorder->options;
-    bool findings =
-        options->leakReport || options->jsonFile || options->htmlFile || options->leakExitCode >= 0;
+    bool findings = options->leakReport || options->jsonFile || options->htmlFile ||
+                    options->leakExitCode >= 0 || options->metricsFile || options->maxLive > 0;
     Output terminal = outputStandard(STDERR_FILENO);
     return (StudyOptions){
         .workStack = options->workStack,
@@ -51,6 +54,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .sanity = options->sanity,
         .progress = outputIsTerminal(&terminal) ? showProgress : NULL,
         .progressContext = recorder,
+        .maxLive = options->maxLive,
     };
 }
 
@@ -123,6 +127,8 @@ static Recorder *openRecorder(const Options *options, char *const command[], Rec
     }
     recorder->options = *options;
     recorder->run = run;
+    recorder->options.leakReport |= options->maxLive > 0; /* a run that fails must say why */
+    renewalBegin(recorder);
     recorder->command = commandToShow(&recorder->pool, command, options->values);
     if (recorder->command ? prepare(recorder, name ?: profileName(recorder), error)
                           : failNoMemory(error))
@@ -148,17 +154,37 @@ Recorder *recorderOpenProcess(Recorder *run, char *const command[], int pid, con
         failNoMemory(error);
         return NULL;
     }
-    return openRecorder(&run->options, command, run, name, error);
+    Recorder *recorder = openRecorder(&run->options, command, run, name, error);
+    if (recorder && !VECTOR_PUSH(run->running, recorder)) {
+        recorderClose(recorder);
+        failNoMemory(error);
+        return NULL;
+    }
+    if (recorder)
+        recorder->pid = pid;
+    return recorder;
+}
+
+static void leaveRun(Recorder *recorder)
+{
+    Recorder *run = recorder->run;
+    for (size_t i = 0; run && i < run->running.count; i++)
+        if (run->running.items[i] == recorder)
+            run->running.items[i] = run->running.items[--run->running.count];
 }
 
 void recorderClose(Recorder *recorder)
 {
     if (!recorder)
         return;
+    leaveRun(recorder);
+    renewalEnd(recorder);
     outputSetClose(&recorder->outputs.set);
     if (recorder->study)
         studyClose(recorder->study);
     profileFree(&recorder->profile);
+    heapLogFree(&recorder->log);
+    free(recorder->running.items);
     json_decref(recorder->documents);
     json_decref(recorder->notes);
     free(recorder->profileNames.items);
@@ -183,6 +209,55 @@ static bool isProfiling(const Recorder *recorder)
            !recorder->profiling.failed;
 }
 
+/* The first program with a sample gets the file. A log holds one process, so each later one gets
+ * its own: heap.2.eventlog beside heap.eventlog. A stream has only the first. */
+static bool openLog(Recorder *recorder, Error *error)
+{
+    Recorder *run = recorder->run ?: recorder;
+    Output *file = run->outputs.of[OUTPUT_EVENTLOG];
+    if (recorder->log.command || !isOpen(file))
+        return true;
+    recorder->log = (HeapLog){.command = recorder->command, .options = &recorder->options};
+    if (++run->logsBegun > 1 && !file->isFile) {
+        studyNote(recorder->study,
+                  "The eventlog went to a stream, which holds only the first program");
+        return true;
+    }
+    if (run->logsBegun > 1) {
+        const char *path = file->path, *suffix = strrchr(basename(path), '.') ?: strchr(path, 0);
+        path = poolFormat(&recorder->pool, "%.*s.%u%s", (int)(suffix - path), path, run->logsBegun,
+                          suffix);
+        file = outputSetAdd(&recorder->outputs.set, path, error);
+        if (!file || !outputSetAdmits(&run->outputs.set, file, error))
+            return false;
+    }
+    recorder->log.file = file;
+    return true;
+}
+
+static bool isLogging(Recorder *recorder)
+{
+    record(&recorder->logging, openLog(recorder, &recorder->logging.latest));
+    return isOpen(recorder->log.file) && !recorder->logging.failed;
+}
+
+static void countSample(Recorder *recorder, const SampleFacts *facts)
+{
+    Recorder *run = recorder->run ?: recorder;
+    recorder->sampled = recorder->hasNews = true;
+    recorder->origin = fmin(recorder->origin, clockNow() - facts->seconds);
+    run->pausedSeconds += facts->pauseMs / 1000;
+    run->isInProgram = facts->heldThroughout;
+}
+
+OwnCost recorderCost(const Recorder *run)
+{
+    if (run->isInProgram)
+        return (OwnCost){true, run->pausedSeconds, run->pausedSeconds, 0};
+    return (OwnCost){true, secondsOnClock(CLOCK_PROCESS_CPUTIME_ID), run->pausedSeconds,
+                     1024 * hostNumber("/proc/self/status", "VmRSS:", 10, 0)};
+}
+
 bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Error *error)
 {
     Outcome *protecting = &recorder->protecting;
@@ -191,14 +266,23 @@ bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Er
     if (recorder->run)
         record(protecting, outputSetProtectCode(&recorder->run->outputs.set, heap->memory,
                                                 &protecting->latest));
-    const Sample *sample = studySample(recorder->study, heap, facts, error);
+    const Sample *sample = recorder->last = studySample(recorder->study, heap, facts, error);
     showProgress(recorder, NULL, 0);
     if (!sample)
         return false;
     Outcome *profiling = &recorder->profiling;
     if (isProfiling(recorder))
         record(profiling, profileAppend(&recorder->profile, sample, &profiling->latest));
+    Outcome *logging = &recorder->logging;
+    if (isLogging(recorder))
+        record(logging, heapLogAppend(&recorder->log, heap, sample, &logging->latest));
+    countSample(recorder, &sample->facts);
     return true;
+}
+
+const Sample *recorderLastSample(const Recorder *recorder)
+{
+    return recorder->last;
 }
 
 /* Concludes the study and ends the profile. A failure of the profile is left in `outcome`. */
@@ -215,6 +299,9 @@ static json_t *conclude(Recorder *recorder, const char *ending, Outcome *outcome
         return NULL;
     }
     *outcome = recorder->protecting.failed ? recorder->protecting : recorder->profiling;
+    *outcome = outcome->failed ? *outcome : recorder->logging;
+    if (recorder->log.file && isLogging(recorder))
+        record(outcome, heapLogEnd(&recorder->log, &outcome->latest));
     if (isProfiling(recorder))
         record(outcome, profileEnd(&recorder->profile, report, &outcome->latest));
     return document;
@@ -223,6 +310,11 @@ static json_t *conclude(Recorder *recorder, const char *ending, Outcome *outcome
 /* Takes over the document. */
 static bool publish(Recorder *recorder, json_t *document, Outcome *outcome, Error *error)
 {
+    renewalEnd(recorder);
+    if (recorder->logsBegun == 0 && isLogging(recorder))
+        record(outcome, heapLogEnd(&recorder->log, &outcome->latest));
+    recorder->totals = processesTotals(document);
+    recorder->outputs.cost = recorderCost(recorder);
     writeOutputs(&recorder->outputs, document, &recorder->options, outcome);
     record(outcome, outputSetFinish(&recorder->outputs.set, &outcome->latest));
     json_decref(document);
@@ -237,11 +329,18 @@ bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Er
     return document && publish(recorder, document, &outcome, error);
 }
 
+RunTotals recorderTotals(const Recorder *recorder)
+{
+    return recorder->totals;
+}
+
 bool recorderFinishProcess(Recorder *recorder, const ProcessFacts *facts, size_t *findings,
                            Error *error)
 {
     Recorder *run = recorder->run;
     Outcome outcome;
+    leaveRun(recorder);
+    run->hasNews = true;
     if (facts->finished)
         studyProgramFinished(recorder->study);
     json_t *document = conclude(recorder, facts->ending, &outcome, error);
@@ -265,6 +364,7 @@ void recorderNoteRun(Recorder *run, const char *text)
 
 bool recorderFinishRun(Recorder *run, RunTotals *totals, Error *error)
 {
+    renewalEnd(run);
     if (run->dropped > 0)
         recorderNoteRun(run, poolFormat(&run->pool, "The report leaves out %s with no finding",
                                         figureOf(run->dropped, "smaller program").text));

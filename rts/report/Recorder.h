@@ -25,10 +25,26 @@ OutputSet *recorderOutputs(Recorder *recorder);
  * on, and recorderFinish gives the error. */
 bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Error *error);
 
+/* The last sample, whole; NULL if there is none, or if it failed. */
+const Sample *recorderLastSample(const Recorder *recorder);
+
+/* While the run goes on: renews the files that a finding or --report-every has made due, or all of
+ * them and the text if the user has `asked`. It uses the recorders of the run's processes too. A
+ * failure that goes on is given only once, and does not make the run fail. */
+bool recorderRenew(Recorder *run, bool asked, Error *error);
+/* When that next has work, on clockNow's clock. A sample, or a program's end, may bring it forward.
+ */
+double recorderRenewalDue(const Recorder *run);
+/* Has recorderRenew keep a summary on stderr, if that is a terminal. */
+void recorderShowSummary(Recorder *run);
+
 /* Concludes and writes every output. `ending` says how the run ended, such as "exited with 0" or
  * "killed by SIGSEGV", and may be NULL. `findings` gets the number that --ignore does not accept,
  * plus one if the heap is corrupt. An output that fails does not stop the others. */
 bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error);
+
+/* After that: all that an exit status depends on. */
+RunTotals recorderTotals(const Recorder *recorder);
 
 /* For a run of several processes, the recorder from recorderOpen takes no sample and has the
  * outputs. Each program has one of these, with its own study and its own profile: NAME.hp, or

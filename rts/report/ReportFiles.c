@@ -1,7 +1,5 @@
 #include "report/ReportFiles.h"
 
-#include "report/Render.h"
-
 #include <stdlib.h>
 
 void sendTextTo(Outputs *outputs, int descriptor)
@@ -16,10 +14,12 @@ bool openOutputs(Outputs *outputs, const Options *options, const char *profile, 
     const char *paths[OUTPUT_KINDS] = {
         [OUTPUT_PROFILE] = profile,
         [OUTPUT_SETS] = sets,
+        [OUTPUT_EVENTLOG] = options->eventlogFile,
         [OUTPUT_JSON] = options->jsonFile,
         [OUTPUT_HTML] = options->htmlFile,
         [OUTPUT_FOLDED] = options->foldedFile,
         [OUTPUT_THUNK_GRAPH] = options->thunkGraphFile,
+        [OUTPUT_METRICS] = options->metricsFile,
         [OUTPUT_TEXT] = options->leakReportFile,
     };
     for (OutputKind kind = 0; kind < OUTPUT_KINDS; kind++)
@@ -28,7 +28,7 @@ bool openOutputs(Outputs *outputs, const Options *options, const char *profile, 
     return true;
 }
 
-static TextStyle styleFor(const json_t *document, const Options *options, const Output *output)
+TextStyle styleFor(const json_t *document, const Options *options, const Output *output)
 {
     const json_t *requested = field(document, "requested");
     const char *noColour = getenv("NO_COLOR");
@@ -44,8 +44,8 @@ static TextStyle styleFor(const json_t *document, const Options *options, const 
     };
 }
 
-void writeOutputs(Outputs *outputs, const json_t *document, const Options *options,
-                  Outcome *outcome)
+static bool writeOutput(Outputs *outputs, OutputKind kind, const json_t *document,
+                        const Options *options, Error *error)
 {
     static void (*const RENDERERS[OUTPUT_KINDS])(Text *, const json_t *) = {
         [OUTPUT_JSON] = renderJson,
@@ -53,19 +53,50 @@ void writeOutputs(Outputs *outputs, const json_t *document, const Options *optio
         [OUTPUT_FOLDED] = renderFolded,
         [OUTPUT_THUNK_GRAPH] = renderThunkGraph,
     };
-    for (OutputKind kind = OUTPUT_JSON; kind < OUTPUT_KINDS; kind++) {
-        if (!isOpen(outputs->of[kind]))
-            continue;
-        Text text = {0};
-        if (kind == OUTPUT_TEXT) {
-            TextStyle style = styleFor(document, options, outputs->of[kind]);
-            renderText(&text, document, &style);
-        } else {
-            RENDERERS[kind](&text, document);
-        }
-        if (options->hideAddresses && kind != OUTPUT_JSON)
-            textHideAddresses(&text);
-        record(outcome, outputReplace(outputs->of[kind], &text, &outcome->latest));
-        textFree(&text);
+    Text text = {0};
+    if (kind == OUTPUT_TEXT) {
+        TextStyle style = styleFor(document, options, outputs->of[kind]);
+        renderText(&text, document, &style);
+    } else if (kind == OUTPUT_METRICS) {
+        renderMetrics(&text, document, options->metricsFile, &outputs->cost);
+    } else {
+        RENDERERS[kind](&text, document);
     }
+    if (options->hideAddresses && kind != OUTPUT_JSON && kind != OUTPUT_METRICS)
+        textHideAddresses(&text);
+    bool written = outputReplace(outputs->of[kind], &text, error);
+    textFree(&text);
+    return written;
+}
+
+void writeOutputs(Outputs *outputs, const json_t *document, const Options *options,
+                  Outcome *outcome)
+{
+    for (OutputKind kind = OUTPUT_JSON; kind < OUTPUT_KINDS; kind++)
+        if (isOpen(outputs->of[kind]))
+            record(outcome, writeOutput(outputs, kind, document, options, &outcome->latest));
+}
+
+static bool isRenewable(const Outputs *outputs, OutputKind kind)
+{
+    return isOpen(outputs->of[kind]) && outputs->of[kind]->isFile &&
+           (kind == OUTPUT_JSON || kind == OUTPUT_HTML || kind == OUTPUT_METRICS ||
+            kind == OUTPUT_TEXT);
+}
+
+bool hasRenewableOutput(const Outputs *outputs)
+{
+    bool found = false;
+    for (OutputKind kind = OUTPUT_JSON; kind < OUTPUT_KINDS; kind++)
+        found |= isRenewable(outputs, kind);
+    return found;
+}
+
+void renewOutputs(Outputs *outputs, const json_t *document, const Options *options, bool asked,
+                  Outcome *outcome)
+{
+    for (OutputKind kind = OUTPUT_JSON; kind < OUTPUT_KINDS; kind++)
+        if (isRenewable(outputs, kind) ||
+            (asked && kind == OUTPUT_TEXT && isOpen(outputs->of[kind])))
+            record(outcome, writeOutput(outputs, kind, document, options, &outcome->latest));
 }

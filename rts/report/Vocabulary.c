@@ -34,6 +34,8 @@ static const struct {
     [FINDING_FOREIGN_MEMORY] = {"foreign-memory",
                                 "pair each malloc with a free, or with a ForeignPtr that has a "
                                 "finalizer; look in C libraries too"},
+    [FINDING_OVER_BUDGET] =
+        {"over-budget", "keep less of this at once, or raise --max-live if the program needs it"},
 };
 
 const char *findingKindName(FindingKind kind)

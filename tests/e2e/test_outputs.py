@@ -95,6 +95,7 @@ def test_a_run_that_fails_or_is_killed_leaves_the_old_files(tmp_path):
     failed = run(RTSCOPE, "run", *flags, "--save=old.core", "-hr", "./absent", cwd=tmp_path)
     assert failed.returncode == 125
     assert stgrun(tmp_path, "main = (", *flags, "-sstats", "-l", "-hT").returncode == 1
+    flags += ("--report-every=0",)
     with running(tmp_path, SERVER, *flags, "-sstats", "-l-s", "-i0"):
         pass
     assert {name: text for name, text in contents(tmp_path).items() if name != "t.stg"} == {

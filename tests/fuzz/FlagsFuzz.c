@@ -3,7 +3,6 @@
 #include "RtsFlags.h"
 #include "attach/Arguments.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { MAX_WORDS = 200 };
@@ -38,7 +37,7 @@ static void parseAsRtscope(int count, char **words, const char *ghcrts)
         REQUIRE(arguments.operandCount >= 1 && !arguments.operands[arguments.operandCount]);
         REQUIRE(options->workStack >= 16 && options->setLimit >= 1 && options->labelLength >= 1);
         REQUIRE(options->leakExitCode <= 255 && options->ignoreCount <= MAX_IGNORES);
-        REQUIRE(arguments.duration >= 0 && isfinite(arguments.duration));
+        REQUIRE(arguments.duration >= 0);
     }
 }
 

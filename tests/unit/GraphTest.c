@@ -186,7 +186,7 @@ static uint64_t pinnedDeadBytes(const Trial *trial, uint64_t *ends)
 /* Of the live objects with that name, or of all. */
 static CensusRow countLive(const Trial *trial, const char *name)
 {
-    CensusRow row = {name, 0, 0};
+    CensusRow row = {name, 0, 0, NULL};
     for (int i = 0; i < trial->model->count; i++) {
         if (!trial->naive->live[i] ||
             (name && strcmp(name, trial->model->objects[i].censusName) != 0))

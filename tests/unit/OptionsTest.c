@@ -26,6 +26,10 @@ static void readsValues(void **state)
     assert_int_equal(parsed("--leak-exitcode=0").leakExitCode, 0);
     assert_true(parsed("-i0").interval == 0 && parsed("-i.5").interval == 0.5);
     assert_true(parsed("-i12.25").interval == 12.25 && optionsDefault().interval < 0);
+    assert_true(parsed("--report-every=0.5").reportEvery == 0.5);
+    assert_int_equal(parsed("--max-live=1.5G").maxLive, 3 << 29);
+    assert_int_equal(parsed("--max-live=200k").maxLive, 200 << 10);
+    assert_int_equal(parsed("--max-live=77").maxLive, 77);
     assert_string_equal(parsed("--json=a=b.json").jsonFile, "a=b.json");
     assert_string_equal(parsed("--ignore=growth:Main.hs:4").ignores[0], "growth:Main.hs:4");
     assert_true(parsed("--leak-report=x").leakReport);
@@ -36,17 +40,10 @@ static void readsValues(void **state)
 static void knowsWhichFlagsNeedSamples(void **state)
 {
     (void)state;
-    const char *wanting[] = {"--leak-report",
-                             "--leak-exitcode=0",
-                             "--blackholes",
-                             "--sanity",
-                             "-hT",
-                             "--fragmentation",
-                             "-hr",
-                             "--json=x",
-                             "--html=x",
-                             "--folded=x",
-                             "--thunk-graph=x"};
+    const char *wanting[] = {"--leak-report", "--leak-exitcode=0", "--blackholes", "--sanity",
+                             "-hT",           "--fragmentation",   "-hr",          "--json=x",
+                             "--html=x",      "--folded=x",        "--metrics=x",  "--eventlog=x",
+                             "--max-live=1m", "--thunk-graph=x"};
     const char *settings[] = {"-R2", "-L9", "-i1", "--hide-addresses", "--ignore=stack"};
     for (size_t i = 0; i < COUNT_OF(wanting); i++) {
         Options options = parsed(wanting[i]);
@@ -74,6 +71,13 @@ static void refusesBadValuesAndSaysWhy(void **state)
         {"-inan", "seconds"},
         {"-i1s", "seconds"},
         {"-i9999999999", "seconds"},
+        {"--report-every", "seconds"},
+        {"--max-live", "size"},
+        {"--max-live=0", "size"},
+        {"--max-live=m", "size"},
+        {"--max-live=1t", "size"},
+        {"--max-live=1mm", "size"},
+        {"--max-live=99999999999g", "size"},
         {"--work-stack=15", "from 16"},
         {"--leak-exitcode=256", "to 255"},
         {"--leak-exitcode", "to 255"},

@@ -9,8 +9,8 @@ static const char *TABLE[] = {"CAF Main.table", "Bin x 17"};
 static const char *SET[] = {"MVAR", "Main.bump"};
 static const char *MANY[] = {"MANY"};
 static const char *NOTES[] = {"one sample was skipped"};
-static const CensusRow CENSUS[] = {{"THUNK_1_0", 800000, 19200000},
-                                   {"ghc-prim:GHC.Types.:", 1000, 24000}};
+static const CensusRow CENSUS[] = {{"THUNK_1_0", 800000, 19200000, NULL},
+                                   {"ghc-prim:GHC.Types.:", 1000, 24000, NULL}};
 static const RetainerRow RETAINERS[] = {{7, SET, 2, 19200000}, {1, MANY, 1, 24000}};
 static const LostGroup LOST[] = {{0x4200b00300, 0x4200b0c000, 7, "forget (lost-blocks.c:21)"}};
 static const HoldingPoint HISTORY[] = {{0.5, MIB, 0, 0}, {2, MIB, 0, 0}};
@@ -141,7 +141,7 @@ Report fullReport(void)
 Report hostileReport(void)
 {
     static const char *names[] = {BAD, BAD};
-    static const CensusRow census[] = {{BAD, 1, 16}};
+    static const CensusRow census[] = {{BAD, 1, 16, NULL}};
     static const RetainerRow retainers[] = {{3, names, 2, 16}};
     static const LostGroup lost[] = {{0x4200b00300, 0x4200b0c000, 7, BAD}};
     static const Finding findings[] = {{.kind = FINDING_GROWTH,

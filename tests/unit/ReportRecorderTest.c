@@ -209,7 +209,8 @@ static void theProfileIsWholeAfterEverySample(void **state)
 {
     (void)state;
     Recorder *recorder = OPEN(&(Error){0}, "-hT", "--values");
-    const CensusRow census[] = {{"a b\t\"", 1, 8}, {"MARK", 1, 16}, {"1st", 1, 24}, {"", 1, 32}};
+    const CensusRow census[] = {
+        {"a b\t\"", 1, 8, NULL}, {"MARK", 1, 16, NULL}, {"1st", 1, 24, NULL}, {"", 1, 32, NULL}};
     sampleAt(recorder, 1.5);
     recorderStudy(recorder)->sample.census = census;
     recorderStudy(recorder)->sample.censusCount = COUNT_OF(census);

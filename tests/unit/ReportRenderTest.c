@@ -267,7 +267,7 @@ static void thePageStaysSmallForAHugeReport(void **state)
     MegablockRow *rows = poolAlloc(&pool, ROWS, sizeof *rows);
     assert_false(pool.failed);
     memset(name, '<', 300);
-    const CensusRow census[] = {{name, 1, 1}, {name, 1, 1}};
+    const CensusRow census[] = {{name, 1, 1, NULL}, {name, 1, 1, NULL}};
     for (uint32_t i = 0; i < ROWS; i++)
         nodes[i] = (DominatorNode){name, i / 2, 1, 8, ROWS - i};
     for (size_t i = 0; i < 600; i++)

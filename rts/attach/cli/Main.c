@@ -22,6 +22,7 @@ static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *erro
               coreCommand(recorder, arguments->operands, arguments->operandCount,
                           arguments->exeFile, error) &&
               recorderFinish(recorder, NULL, &outcome->totals.findings, error);
+    outcome->totals = recorderTotals(recorder);
     recorderClose(recorder);
     return ok;
 }
@@ -78,9 +79,10 @@ int main(int argc, char **argv)
     }
     if (outcome.totals.findings > 0 && arguments.options.leakExitCode >= 0)
         return arguments.options.leakExitCode;
-    if (outcome.totals.unseen && arguments.options.leakExitCode >= 0)
+    if (outcome.totals.unseen && !outcome.totals.overBudget &&
+        (arguments.options.leakExitCode >= 0 || arguments.options.maxLive > 0))
         return OUR_FAILURE;
     if (WIFSIGNALED(outcome.status))
         dieOfSignal(WTERMSIG(outcome.status));
-    return WEXITSTATUS(outcome.status);
+    return optionsExitStatus(&arguments.options, &outcome.totals, WEXITSTATUS(outcome.status));
 }

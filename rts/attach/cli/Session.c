@@ -82,7 +82,8 @@ static void releaseDescriptors(const Arguments *arguments)
 {
     const Options *options = &arguments->options;
     const char *outputs[] = {options->leakReportFile, options->jsonFile,       options->htmlFile,
-                             options->foldedFile,     options->thunkGraphFile, arguments->saveFile};
+                             options->foldedFile,     options->thunkGraphFile, options->metricsFile,
+                             options->eventlogFile,   arguments->saveFile};
     childReleaseDescriptors(outputs, COUNT_OF(outputs));
 }
 
@@ -165,7 +166,8 @@ static sigset_t attachSignals(void)
     sigemptyset(&signals);
     /* If Ctrl-Z stopped us, the program would stop at its next signal. */
     for (int signal = 1; signal < NSIG; signal++)
-        if (isInterrupt(signal) || signal == SIGCHLD || signal == SIGTSTP || signal == SIGTTOU)
+        if (isInterrupt(signal) || signal == SIGCHLD || signal == SIGTSTP || signal == SIGTTOU ||
+            signal == SIGUSR1)
             sigaddset(&signals, signal);
     return signals;
 }
@@ -201,8 +203,11 @@ static void *followProcess(void *context)
         if (hasSeenEnough(session, deadline))
             break;
         wake = fmin(wake, clockNow() < deadline ? deadline : INFINITY);
-        if (isInterrupt(awaitSignal(&signals, wake, NULL)))
+        int signal = awaitSignal(&signals, wake, NULL);
+        if (isInterrupt(signal))
             break;
+        if (signal == SIGUSR1)
+            analysisReportNow(session->analysis);
     }
     finishAnalyses(session, &signals);
     return NULL;

@@ -1,15 +1,17 @@
 /* An analyst's jobs live in a ring: `collected` <= `copied` <= `submitted`, and `done` is `copied`
  * or one less. The thread's queue links the jobs of all analysts, and its `lock` guards that and
- * the counters. A Recorder belongs to the thread while a job is waiting, and to the caller
- * otherwise. */
+ * the counters. A Recorder belongs to the thread while a job is waiting, and otherwise to whoever
+ * holds `recorders`, as does that of the run. No thread holds both locks. */
 #include "attach/sampling/Analyst.h"
 
 #include "attach/core/Core.h"
 #include "attach/process/Prefault.h"
 #include "attach/sampling/LowMemory.h"
+#include "base/Clock.h"
 #include "heap/Inventory.h"
 
 #include <malloc.h>
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -21,7 +23,7 @@
 #include <unistd.h>
 
 enum { MAX_WAITING = 12, RING = 2 * MAX_WAITING, MAX_NOTES = 16, MAX_REFUSALS = 5, NICENESS = 3 };
-enum { MAPPED_BYTES = 256 << 10, CLONE_DEATH_MS = 100 };
+enum { MAPPED_BYTES = 256 << 10, CLONE_DEATH_MS = 100, LONGEST_WAIT_SECONDS = 3600 };
 
 typedef struct QueuedJob {
     Job job;
@@ -36,10 +38,12 @@ struct AnalysisThread {
     uint64_t savedBytes;
     bool lackedMemory;
     pthread_t thread;
-    pthread_mutex_t lock;
+    pthread_mutex_t lock, recorders;
     pthread_cond_t changed;
     QueuedJob *first, *last;
     bool closing;
+    double renewalDue; /* 0 if the thread must ask the recorder again */
+    bool reportAsked;
 };
 
 struct Analyst {
@@ -60,7 +64,7 @@ struct Analyst {
     unsigned samples, refusals;
     LowMemory lowMemory;
     Error lastFailure, outputFailure; /* empty if there was none */
-    const char *notes[MAX_NOTES];     /* the caller's own, until the end */
+    const char *notes[MAX_NOTES];     /* only the caller adds to them */
     size_t noteCount;
 };
 
@@ -152,13 +156,49 @@ static bool analyse(Analyst *analyst, Job *job, Error *error)
         if (ok)
             studyNote(study, "A snapshot was killed while it was read: its figures are too low");
     }
-    if (!ok) {
-        char note[sizeof error->message + 32];
-        snprintf(note, sizeof note, "A sample was skipped: %s", error->message);
-        if (strcmp(error->message, analyst->lastFailure.message) != 0)
-            studyNote(study, note);
-    }
+    if (!ok)
+        studyNoteSkipped(study, error);
     return ok;
+}
+
+static void passNotes(Analyst *analyst)
+{
+    for (size_t i = 0; i < __atomic_load_n(&analyst->noteCount, __ATOMIC_ACQUIRE); i++)
+        studyNote(recorderStudy(analyst->recorder), analyst->notes[i]);
+}
+
+/* Called with `lock`, which it gives up meanwhile. Waits if there is neither a job nor a renewal.
+ */
+static void renewOrWait(AnalysisThread *thread)
+{
+    double due = fmin(thread->renewalDue, clockNow() + LONGEST_WAIT_SECONDS);
+    if (clockNow() < due) {
+        struct timespec until = {(time_t)due, (long)((due - floor(due)) * 1e9)};
+        if (!thread->first)
+            pthread_cond_clockwait(&thread->changed, &thread->lock, CLOCK_MONOTONIC, &until);
+        return;
+    }
+    bool asked = thread->reportAsked;
+    thread->reportAsked = false;
+    thread->renewalDue = INFINITY;
+    pthread_mutex_unlock(&thread->lock);
+    pthread_mutex_lock(&thread->recorders);
+    Error error;
+    if (!recorderRenew(thread->recorder, asked, &error))
+        dprintf(STDERR_FILENO, "rtscope: %s; the study goes on\n", error.message);
+    due = recorderRenewalDue(thread->recorder);
+    pthread_mutex_unlock(&thread->recorders);
+    pthread_mutex_lock(&thread->lock);
+    thread->renewalDue = fmin(thread->renewalDue, due);
+}
+
+static void wakeForRenewal(AnalysisThread *thread, bool asked)
+{
+    pthread_mutex_lock(&thread->lock);
+    thread->renewalDue = 0;
+    thread->reportAsked |= asked;
+    pthread_cond_broadcast(&thread->changed);
+    pthread_mutex_unlock(&thread->lock);
 }
 
 static void *work(void *context)
@@ -167,10 +207,9 @@ static void *work(void *context)
     setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, gettid()) + NICENESS);
     pthread_mutex_lock(&thread->lock);
     while (!thread->closing || thread->first) {
-        if (!thread->first) {
-            pthread_cond_wait(&thread->changed, &thread->lock);
+        renewOrWait(thread);
+        if (!thread->first)
             continue;
-        }
         Job *job = &thread->first->job;
         Analyst *analyst = thread->first->analyst;
         thread->first = thread->first->next;
@@ -179,6 +218,7 @@ static void *work(void *context)
         Error error;
         double began = threadSeconds();
         bool ok = analyse(analyst, job, &error);
+        passNotes(analyst);
         memoryClose(job->snapshot.memory);
         free(job->waits.items);
         free(job->sightings.items);
@@ -191,6 +231,7 @@ static void *work(void *context)
         analyst->refusals += !ok && job->settled;
         analyst->seconds += threadSeconds() - began;
         analyst->copied = ++analyst->done;
+        thread->renewalDue = 0;
         pthread_cond_broadcast(&thread->changed);
         kill(getpid(), SIGCHLD);
     }
@@ -220,6 +261,8 @@ static bool start(AnalysisThread *thread, Error *error)
     if ((arguments->saveFile && !addCore(thread, outputs, error)) ||
         !argumentsProtectInputs(arguments, outputs, error))
         return false;
+    if (arguments->duration > 0)
+        recorderShowSummary(thread->recorder);
     int cause = pthread_create(&thread->thread, NULL, work, thread);
     return cause == 0 || failWith(error, "cannot start a thread: %s", strerror(cause));
 }
@@ -234,6 +277,7 @@ AnalysisThread *analysisOpen(const Arguments *arguments, char *const command[], 
     *thread = (AnalysisThread){.arguments = arguments,
                                .recorder = recorderOpen(&arguments->options, command, error),
                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                               .recorders = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER};
     if (thread->recorder && start(thread, error))
         return thread;
@@ -255,13 +299,23 @@ void analysisClose(AnalysisThread *thread)
 
 void analysisNote(AnalysisThread *thread, const char *text)
 {
+    pthread_mutex_lock(&thread->recorders);
     recorderNoteRun(thread->recorder, text);
+    pthread_mutex_unlock(&thread->recorders);
+}
+
+void analysisReportNow(AnalysisThread *thread)
+{
+    wakeForRenewal(thread, true);
 }
 
 bool analysisFinish(AnalysisThread *thread, RunTotals *totals, Error *error)
 {
     const char *path = thread->arguments->saveFile;
-    return recorderFinishRun(thread->recorder, totals, error) &&
+    pthread_mutex_lock(&thread->recorders);
+    bool written = recorderFinishRun(thread->recorder, totals, error);
+    pthread_mutex_unlock(&thread->recorders);
+    return written &&
            (!path || thread->savedBytes > 0 || !thread->lackedMemory ||
             failWith(error, "cannot save %s: there was not enough memory for a snapshot", path));
 }
@@ -285,16 +339,22 @@ bool analystBegin(Analyst *analyst, Error *error)
     snprintf(name, sizeof name, "%.200s%s",
              basename(given ? arguments->operands[0] : analyst->command[0]),
              taken ? ".rtscope" : "");
+    pthread_mutex_lock(&analyst->thread->recorders);
     if (!analyst->recorder)
         analyst->recorder = recorderOpenProcess(analyst->thread->recorder, analyst->command,
                                                 analyst->pid, name, error);
+    pthread_mutex_unlock(&analyst->thread->recorders);
     return analyst->recorder != NULL;
 }
 
 void analystClose(Analyst *analyst)
 {
     analystAwait(analyst, 0);
-    recorderClose(analyst->recorder);
+    if (analyst->recorder) {
+        pthread_mutex_lock(&analyst->thread->recorders);
+        recorderClose(analyst->recorder);
+        pthread_mutex_unlock(&analyst->thread->recorders);
+    }
     free(analyst);
 }
 
@@ -378,6 +438,15 @@ unsigned analystSamples(Analyst *analyst)
     return readLocked(analyst, &analyst->samples);
 }
 
+void analystInform(Analyst *analyst, BudgetWatch *watch, double seconds)
+{
+    if (!watch->awaitsAnalysis || analystWaiting(analyst) > 0)
+        return;
+    const Sample *sample = recorderLastSample(analyst->recorder);
+    if (sample && sample->facts.seconds == seconds)
+        budgetWatchAnalysed(watch, sample->liveBytes, !sample->approximate);
+}
+
 bool analystGaveUp(Analyst *analyst)
 {
     return readLocked(analyst, &analyst->refusals) >= MAX_REFUSALS && !analystSamples(analyst);
@@ -395,8 +464,10 @@ void analystNote(Analyst *analyst, const char *text)
     for (size_t i = 0; i < analyst->noteCount; i++)
         if (analyst->notes[i] == text)
             return;
-    if (analyst->noteCount < MAX_NOTES)
-        analyst->notes[analyst->noteCount++] = text;
+    if (analyst->noteCount == MAX_NOTES)
+        return;
+    analyst->notes[analyst->noteCount] = text;
+    __atomic_store_n(&analyst->noteCount, analyst->noteCount + 1, __ATOMIC_RELEASE);
 }
 
 const char *analystRefusal(Analyst *analyst)
@@ -410,12 +481,14 @@ bool analystFinish(Analyst *analyst, const ProcessFacts *facts, size_t *findings
     analystAwait(analyst, 0);
     if (!analystBegin(analyst, error))
         return false;
-    for (size_t i = 0; i < analyst->noteCount; i++)
-        studyNote(recorderStudy(analyst->recorder), analyst->notes[i]);
+    pthread_mutex_lock(&analyst->thread->recorders);
+    passNotes(analyst);
     studyCannotWatch(recorderStudy(analyst->recorder), analyst->cannotWatch);
     lowMemoryExplain(&analyst->lowMemory, recorderStudy(analyst->recorder));
     analyst->thread->lackedMemory |= analyst->lowMemory.count > 0;
-    return recorderFinishProcess(analyst->recorder, facts, findings, error) &&
-           (!analyst->outputFailure.message[0] ||
-            failWith(error, "%s", analyst->outputFailure.message));
+    bool finished = recorderFinishProcess(analyst->recorder, facts, findings, error);
+    pthread_mutex_unlock(&analyst->thread->recorders);
+    wakeForRenewal(analyst->thread, false);
+    return finished && (!analyst->outputFailure.message[0] ||
+                        failWith(error, "%s", analyst->outputFailure.message));
 }

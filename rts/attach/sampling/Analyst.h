@@ -1,10 +1,11 @@
 /* One thread analyses snapshots while the programs run on, in the order in which they were taken.
- * Each program has an Analyst there, which owns its Recorder. One other thread at a time may call
- * these functions. */
+ * Each program has an Analyst there, which owns its Recorder. Between jobs, the thread renews the
+ * outputs. One other thread at a time may call these functions. */
 #pragma once
 
 #include "attach/Arguments.h"
 #include "attach/sampling/Job.h"
+#include "diag/BudgetWatch.h"
 #include "report/Recorder.h"
 
 typedef struct AnalysisThread AnalysisThread;
@@ -21,6 +22,8 @@ AnalysisThread *analysisOpen(const Arguments *arguments, char *const command[], 
 void analysisClose(AnalysisThread *thread);
 /* A line for the report, about the run as a whole. */
 void analysisNote(AnalysisThread *thread, const char *text);
+/* Has the thread renew the outputs and print the text, once the job in hand is done. */
+void analysisReportNow(AnalysisThread *thread);
 /* Writes the outputs, from the programs that analystFinish has reported. */
 bool analysisFinish(AnalysisThread *thread, RunTotals *totals, Error *error);
 
@@ -49,6 +52,8 @@ bool analystTakeSuspects(Analyst *analyst, Suspects *suspects);
 void analystCannotWatch(Analyst *analyst, const char *note);
 /* The number of samples recorded, those of blocks alone too. */
 unsigned analystSamples(Analyst *analyst);
+/* Tells the watch what the sample from this time showed, once no job is waiting. */
+void analystInform(Analyst *analyst, BudgetWatch *watch, double seconds);
 /* True once the heap has been refused so often that more samples would be a waste. */
 bool analystGaveUp(Analyst *analyst);
 

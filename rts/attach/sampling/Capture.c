@@ -12,7 +12,7 @@
 enum { MIN_CLONE_BYTES = 4 << 20 };
 /* Descriptors are a 64th of a heap, and our lists of them take less than that again. */
 enum { HEAP_PER_BLOCK_CHECK = 32 };
-enum { MAX_THREADS_TIMED = 32, MIN_RESERVATION = 1 << 30, MAX_SPOILED = 2 };
+enum { MAX_THREADS_TIMED = 32, MIN_RESERVATION = 1 << 30, MAX_SPOILED = 2, MAX_BUDGET_BACKLOG = 2 };
 /* Shares of the time between two samples. The program's own clock must never stand still. */
 static const double MOST_QUEUED = 0.9, LEAST_OWN = 0.002;
 
@@ -122,6 +122,16 @@ bool capturePulse(Capture *capture, RtsPulse *pulse)
     double now = clockNow() - capture->start;
     gcTimerGlance(&capture->majors, now, pulse->collectingMajor);
     return true;
+}
+
+/* A heap that had no room for a snapshot would be held in vain, again and again. */
+bool captureMayBeOverBudget(Capture *capture, const RtsPulse *pulse)
+{
+    if (capture->budget.limit == 0 || pulse->collecting)
+        return false;
+    analystInform(capture->analyst, &capture->budget, capture->last.seconds);
+    return budgetWatchLook(&capture->budget, pulse->heapBytes, pulse->majorCollections) &&
+           analystWaiting(capture->analyst) < MAX_BUDGET_BACKLOG && captureHasRoom(capture);
 }
 
 static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
@@ -327,6 +337,9 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
         job.waits = waitWatchTake(&capture->watch);
         job.sightings = writeWatchTake(&capture->writes);
     }
+    RtsPulse pulse;
+    if (capture->budget.limit > 0 && rtsPulse(&capture->probe, readLive, capture, &pulse))
+        budgetWatchSampled(&capture->budget, pulse.heapBytes, pulse.majorCollections);
     analystSubmit(capture->analyst, &job);
     if (job.lackedBytes > 0) {
         analystAwait(capture->analyst, 0);

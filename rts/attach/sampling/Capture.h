@@ -21,6 +21,7 @@ typedef struct Capture {
     WaitWatch watch;
     WriteWatch writes;
     IdleTimer idle;
+    BudgetWatch budget;
     GcTimer majors;       /* its seconds are those since the last sample */
     double waitedSeconds; /* so far, for us or for a processor */
     SampleFacts last;
@@ -43,6 +44,8 @@ bool captureIsHaskell(Capture *capture);
 bool captureProbe(Capture *capture, Error *error);
 /* Pulses also time the major GCs. */
 bool capturePulse(Capture *capture, RtsPulse *pulse);
+/* Whether --max-live calls for a sample now. */
+bool captureMayBeOverBudget(Capture *capture, const RtsPulse *pulse);
 /* Whether a snapshot would fit in the memory at hand. */
 bool captureHasRoom(const Capture *capture);
 

@@ -110,7 +110,7 @@ static void describeEnd(const Tracer *tracer, char *text, size_t size)
 {
     int status = tracer->status;
     if (!tracer->ended)
-        snprintf(text, size, "is still running");
+        snprintf(text, size, STILL_RUNNING);
     else if (WIFEXITED(status))
         snprintf(text, size, "exited with %d", WEXITSTATUS(status));
     else if (sigabbrev_np(WTERMSIG(status)))

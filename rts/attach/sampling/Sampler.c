@@ -62,6 +62,7 @@ void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, A
                          .watchGrant = WATCH_STOPS};
     sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
     sampler->pacer.end = isfinite(arguments->duration) ? arguments->duration : 0;
+    sampler->capture.budget.limit = arguments->options.maxLive;
     samplerEnter(sampler, PHASE_OVER);
 }
 
@@ -223,6 +224,8 @@ static bool wantsSample(Sampler *sampler, double now)
         return false;
     if (!capturePulse(capture, &pulse))
         return false;
+    if (captureMayBeOverBudget(capture, &pulse))
+        return true;
     bool due = now >= sampler->pacer.due ||
                (pulse.collectingMajor && pacerWelcomesMajor(&sampler->pacer, now));
     return due && pacerAllowsBacklog(&sampler->pacer, now, waiting, pulse.heapBytes);
@@ -242,7 +245,7 @@ static double tickRunning(Sampler *sampler)
     Capture *capture = &sampler->capture;
     double now = elapsed(sampler);
     idleTimerGlance(&capture->idle, capture->tracer->pid, now);
-    if (!capture->probed && now < sampler->pacer.due)
+    if (!capture->probed && now < sampler->pacer.due && capture->budget.limit == 0)
         return sampler->pacer.due - now;
     if (samplesEveryMajor(sampler) && sampler->tracedFromStart)
         return LONGEST_POLL;
@@ -260,7 +263,7 @@ static double tickRunning(Sampler *sampler)
     /* Often enough to notice a major GC of the program's own. */
     double poll =
         fmin(fmax((sampler->pacer.due - sampler->pacer.last) / 16, POLL_SECONDS), LONGEST_POLL);
-    if (gcTimerIsAlert(&capture->majors))
+    if (gcTimerIsAlert(&capture->majors) || capture->budget.limit > 0)
         poll = POLL_SECONDS;
     return now < sampler->pacer.due ? fmin(poll, sampler->pacer.due - now) : poll;
 }

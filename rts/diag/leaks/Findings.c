@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HOLDINGS_LISTED = 24, STEPS_OF_CROWD = 2 /* "TSO x 200", "STACK" */ };
+enum { HOLDINGS_LISTED = 24, LATEST_LISTED = 8, STEPS_OF_CROWD = 2 /* "TSO x 200", "STACK" */ };
 
 /* Stuck threads are alive because something holds what they wait on: that is the path to show. */
 static void pathToThreads(const Verdict *verdict, const Leak *leak, Finding *finding)
@@ -204,10 +204,42 @@ static void listHoldings(const Verdict *verdict, Report *report)
     report->holdingCount = count;
 }
 
+/* A table's rows come largest first. */
+static void listLatest(const Verdict *verdict, Report *report)
+{
+    const Leaks *leaks = &verdict->leaks;
+    Holding *holdings = poolAlloc(verdict->pool, LATEST_LISTED, sizeof *holdings);
+    Sums *sums = poolAlloc(verdict->pool, 1, sizeof *sums);
+    if (!holdings || !sums || leaks->history->count == 0)
+        return;
+    size_t last = leaks->history->count - 1;
+    const SampleTable *table = &leaks->history->tables[last];
+    for (size_t i = 0; i < table->rowCount && report->latestCount < LATEST_LISTED; i++) {
+        const Row *row = &table->rows[i];
+        const Leak *leak = leaks->ofRow[last][i];
+        if (row->kind == STRUCTURE_FOREIGN || row->measures.of[MEASURE_BYTES] == 0)
+            continue;
+        if (leak)
+            *sums = leak->sums;
+        else
+            sumRows(leaks, KEY_RANK, row->keys[KEY_RANK], sums);
+        Holding *holding = &holdings[report->latestCount++];
+        *holding = holdingOf(verdict, row, sums, last);
+        holding->trend = leak && leak->rise.gain > 0 ? TREND_GROWING : holding->trend;
+        holding->reported = leak && leak->cause;
+        holding->bytes = row->measures.of[MEASURE_BYTES];
+        holding->objects = row->measures.of[MEASURE_OBJECTS];
+        holding->thunks = row->measures.of[MEASURE_THUNKS];
+        holding->depth = row->measures.of[MEASURE_DEPTH];
+        holding->historyCount = 0;
+    }
+    report->latest = holdings;
+}
+
 const char *drawFindings(const History *history, const Finding *others, size_t otherCount,
                          Pool *pool, Report *report)
 {
-    report->findingCount = report->holdingCount = 0;
+    report->findingCount = report->holdingCount = report->latestCount = 0;
     report->history = history;
     Verdict *verdict = judgeHistory(history, pool);
     if (!verdict)
@@ -216,6 +248,7 @@ const char *drawFindings(const History *history, const Finding *others, size_t o
     joinCauses(&verdict->leaks);
     listFindings(verdict, others, otherCount, report);
     listHoldings(verdict, report);
+    listLatest(verdict, report);
     free(verdict->leaks.all.items);
     return verdict->note;
 }

@@ -104,6 +104,7 @@ static size_t mergeNamesakes(CensusRow *rows, size_t count)
         if (merged > 0 && byName(&rows[merged - 1], &rows[i]) == 0) {
             rows[merged - 1].objects += rows[i].objects;
             rows[merged - 1].bytes += rows[i].bytes;
+            rows[merged - 1].info = rows[merged - 1].info ?: rows[i].info;
         } else {
             rows[merged++] = rows[i];
         }
@@ -119,8 +120,8 @@ static CensusRow *rowsByInfo(const Graph *graph, Pool *pool)
         return NULL;
     for (size_t id = 0; id < graph->byInfo.count; id++) {
         Tally tally = graph->byInfo.items[id];
-        const char *name = graph->heap->target->infos.byId.items[id]->censusName;
-        rows[id] = (CensusRow){name, tally.objects, tally.words * WORD_BYTES};
+        const Info *info = graph->heap->target->infos.byId.items[id];
+        rows[id] = (CensusRow){info->censusName, tally.objects, tally.words * WORD_BYTES, info};
     }
     leaveOutUncounted(graph, rows);
     return rows;
@@ -134,7 +135,7 @@ static size_t finishRows(const Graph *graph, CensusRow *rows, Unmoved unmoved, P
         if (rows[id].objects > 0)
             rows[count++] = rows[id];
     if (unmoved.pinnedExtra > 0)
-        rows[count++] = (CensusRow){closureTypeName(CT_ARR_WORDS), 0, unmoved.pinnedExtra};
+        rows[count++] = (CensusRow){closureTypeName(CT_ARR_WORDS), 0, unmoved.pinnedExtra, NULL};
     count = mergeNamesakes(rows, count);
     sortArray(rows, count, sizeof *rows, byBytes);
     for (size_t i = 0; i < count; i++)

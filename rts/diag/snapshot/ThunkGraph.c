@@ -75,12 +75,13 @@ static void addEdge(Folding *folding, size_t from, size_t to, uint64_t pointers)
 }
 
 static bool foldStructure(Folding *folding, uint32_t owner, const Description *description,
-                          Strings *strings)
+                          Strings *strings, Pool *pool)
 {
     for (unsigned i = 0; i < description->holderSteps; i++) {
         addEdge(folding, folding->nodeCount, folding->nodeCount + 1, 1);
-        folding->nodes[folding->nodeCount++] = (ThunkNode){
-            .name = description->steps[i].name, .objects = description->steps[i].repeats};
+        folding->nodes[folding->nodeCount++] =
+            (ThunkNode){.name = poolString(pool, description->steps[i].name),
+                        .objects = description->steps[i].repeats};
     }
     size_t first = folding->nodeCount;
     foldNodes(folding, owner, folding->nodes + first);
@@ -118,7 +119,7 @@ void foldThunkGraph(Graph *graph, const Structures *structures, const Descriptio
         shown++;
         folding = (Folding){&depths,       structures,        folding.nodes,
                             folding.edges, folding.nodeCount, .edgeCount = folding.edgeCount};
-        pool->failed |= !foldStructure(&folding, i, &descriptions[i], strings);
+        pool->failed |= !foldStructure(&folding, i, &descriptions[i], strings, pool);
     }
     thunkDepthsClose(&depths);
     report->thunkNodes = folding.nodes;

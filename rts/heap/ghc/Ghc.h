@@ -84,6 +84,8 @@ bool ghcFindNonmoving(Ghc *ghc, Inventory *inventory, Error *error);
 void ghcSpareCollectorsGroups(Heap *heap);
 /* The most blocks ever in use, given how many are now; 0 if it cannot be found. */
 uint64_t ghcFindPeakBlocks(const Ghc *ghc, uint64_t blocks, uint64_t peakMegablocks);
+/* The most that a major GC has found live, as +RTS -s prints it; 0 if it cannot be found. */
+uint64_t ghcFindPeakLiveBytes(const Ghc *ghc);
 
 /* Fills in heap->labels, for a runtime whose threads do not hold their own. */
 void ghcFindThreadLabels(Ghc *ghc, Heap *heap);

@@ -334,6 +334,8 @@ static Heap *readHeap(Ghc *ghc, Error *error)
         if (heap->nonmoving.generation)
             ghcSpareCollectorsGroups(heap);
         heap->peakMegablocks = peak;
+        /* The nonmoving collector counts what died while it was marking. */
+        heap->peakLiveBytes = heap->nonmoving.generation ? 0 : ghcFindPeakLiveBytes(ghc);
         heap->peakBlocks = ghcFindPeakBlocks(ghc, blocksInUse(heap), peak);
     }
     return heap;

@@ -144,6 +144,36 @@ uint64_t ghcFindPeakBlocks(const Ghc *ghc, uint64_t blocks, uint64_t peakMegablo
     return 0;
 }
 
+/* The start of the runtime's RTSStats, which it keeps up with or without +RTS -T. */
+typedef struct Statistics {
+    uint32_t collections, majorCollections;
+    uint64_t allocated, mostLive, mostLarge, mostCompact, mostSlop, mostMapped, sumOfLive;
+} Statistics;
+
+/* The statistics begin with the counts of collections, which the generations have too. Those go up
+ * just before the statistics do, so the statistics may be one collection behind. */
+uint64_t ghcFindPeakLiveBytes(const Ghc *ghc)
+{
+    uint32_t all = 0, majors = 0;
+    for (unsigned i = 0; i < ghc->probe->generationCount; i++) {
+        Addr generation = ghc->probe->generations + (Addr)i * ghc->probe->generationBytes;
+        majors = (uint32_t)ghcWord(ghc, generation + offsetof(GenerationHead, collections));
+        all += majors;
+    }
+    for (size_t i = 0; i < ghc->variables.count; i++) {
+        const Variable *counts = &ghc->variables.items[i];
+        Statistics found;
+        if (all - (uint32_t)counts->value <= 1 && majors - (uint32_t)(counts->value >> 32) <= 1 &&
+            memoryRead(ghc->memory, counts->address, &found, sizeof found) &&
+            found.majorCollections > 0 && found.mostLive > 0 && found.mostLive % WORD_BYTES == 0 &&
+            found.mostMapped % MEGABLOCK_BYTES == 0 && found.mostLive <= found.mostMapped &&
+            found.mostLive <= found.sumOfLive &&
+            found.sumOfLive / found.majorCollections <= found.mostLive)
+            return found.mostLive;
+    }
+    return 0;
+}
+
 static const Info *staticInfo(Ghc *ghc, Addr pointer)
 {
     bool outside = memoryMappingAt(ghc->memory, pointer) && !spanHolds(ghc->space, pointer);

@@ -127,15 +127,18 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putString(b, row, "doubt", finding->doubt);
         putWriters(b, row, "written_at", &finding->writtenAt);
         putWriters(b, row, "trimmed_at", &finding->trimmedAt);
+        if (finding->kind == FINDING_OVER_BUDGET) {
+            putCount(b, row, "budget_bytes", finding->budgetBytes);
+            putCount(b, row, "held_bytes", finding->heldBytes);
+        }
     }
     putArray(b, document, "ignored_findings");
 }
 
-static void putHoldings(Builder *b, json_t *document, const Report *report)
+static void putHoldings(Builder *b, json_t *rows, const Holding *holdings, size_t count)
 {
-    json_t *rows = putArray(b, document, "holdings");
-    for (size_t i = 0; i < report->holdingCount; i++) {
-        const Holding *holding = &report->holdings[i];
+    for (size_t i = 0; i < count; i++) {
+        const Holding *holding = &holdings[i];
         json_t *row = putObject(b, rows, NULL);
         putStrings(b, row, "path", holding->path.steps, holding->path.count);
         putString(b, row, "holder", holding->holder);
@@ -161,7 +164,8 @@ void putVerdict(Builder *b, json_t *document, const Report *report)
 {
     putFindings(b, document, report);
     putFlag(b, document, "growth_judged", report->growthJudged);
-    putHoldings(b, document, report);
+    putHoldings(b, putArray(b, document, "holdings"), report->holdings, report->holdingCount);
+    putHoldings(b, putArray(b, document, "latest_holdings"), report->latest, report->latestCount);
 }
 
 static void putDominators(Builder *b, json_t *document, const Report *report)
@@ -310,6 +314,7 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     json_t *document = json_object();
     putCount(b, document, "format", DOCUMENT_FORMAT);
     putString(b, document, "generator", "rtscope " RTSCOPE_VERSION);
+    putFlag(b, document, "unfinished", false);
     putRun(b, document, report, run);
     putVerdict(b, document, report);
     putStrings(b, document, "notes", report->notes, report->noteCount);

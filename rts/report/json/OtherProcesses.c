@@ -1,6 +1,7 @@
 #include "report/json/OtherProcesses.h"
 
 #include "base/Pool.h"
+#include "report/Vocabulary.h"
 #include "report/text/Prose.h"
 
 #include <inttypes.h>
@@ -10,10 +11,19 @@
 
 enum { MAX_DOCUMENTS = 100, NAME_COLUMNS = 80 };
 
-/* Index 0 is the top level. NULL past the last. */
-static const json_t *processAt(const json_t *document, size_t index)
+const json_t *processAt(const json_t *document, size_t index)
 {
     return index == 0 ? document : json_array_get(field(document, "other_processes"), index - 1);
+}
+
+bool processIsRunning(const json_t *document)
+{
+    return strcmp(stringAt(field(document, "target"), "ending"), STILL_RUNNING) == 0;
+}
+
+const json_t *processLatestSample(const json_t *document)
+{
+    return json_array_get(field(document, "samples"), lengthAt(document, "samples") - 1);
 }
 
 static size_t complaintsIn(const json_t *document)
@@ -38,6 +48,10 @@ RunTotals processesTotals(const json_t *document)
     for (size_t i = 0; (process = processAt(document, i)); i++) {
         totals.findings += complaintsIn(process);
         totals.unseen |= unseenSeconds(process) > 0;
+        for (size_t j = 0; j < lengthAt(process, "findings"); j++)
+            totals.overBudget |=
+                strcmp(stringAt(json_array_get(field(process, "findings"), j), "kind"),
+                       findingKindName(FINDING_OVER_BUDGET)) == 0;
     }
     return totals;
 }
@@ -89,18 +103,21 @@ bool processesKeep(json_t *documents, json_t *document, size_t *dropped)
 json_t *processesCombine(json_t *documents, json_t *notes, Error *error)
 {
     size_t count = json_array_size(documents);
+    bool unfinished = false;
     json_t **sorted = calloc(count, sizeof *sorted);
     bool ok = sorted != NULL;
     for (size_t i = 0; ok && i < count; i++) {
         sorted[i] = json_array_get(documents, i);
         ok = json_object_set_new(sorted[i], "other_processes", json_array()) == 0;
         json_object_del(sorted[i], "run_notes");
+        unfinished |= flagAt(sorted[i], "unfinished");
     }
     if (ok)
         sortArray(sorted, count, sizeof *sorted, compareDocuments);
     for (size_t i = 1; ok && i < count; i++)
         ok = json_array_append(field(sorted[0], "other_processes"), sorted[i]) == 0;
     ok = ok && (json_array_size(notes) == 0 || json_object_set(sorted[0], "run_notes", notes) == 0);
+    ok = ok && (!unfinished || json_object_set_new(sorted[0], "unfinished", json_true()) == 0);
     json_t *top = ok ? json_incref(sorted[0]) : NULL;
     free(sorted);
     if (!top)

@@ -4,6 +4,12 @@
 
 #include "report/json/Document.h"
 
+/* Index 0 is the top level. NULL past the last. */
+const json_t *processAt(const json_t *document, size_t index);
+bool processIsRunning(const json_t *document);
+/* NULL if it has no sample. */
+const json_t *processLatestSample(const json_t *document);
+
 RunTotals processesTotals(const json_t *document);
 
 /* Adds a document to an array of them. Once there are very many, the least important one that has

@@ -201,7 +201,8 @@ static void keepUntabled(Builder *b, json_t *findings, const json_t *earlier)
         const char *name = stringAt(finding, "kind");
         FindingKind kind = findingKindNamed(name, strlen(name));
         json_object_del(finding, "ignored_by");
-        if (kind == FINDING_LOST_BLOCKS || kind == FINDING_BLACKHOLE_CONTENTION)
+        if (kind == FINDING_LOST_BLOCKS || kind == FINDING_BLACKHOLE_CONTENTION ||
+            kind == FINDING_OVER_BUDGET)
             put(b, findings, NULL, json_incref(finding));
     }
 }

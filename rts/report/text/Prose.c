@@ -30,7 +30,7 @@ Verdict verdictOf(const json_t *document)
 {
     if (lengthAt(document, "findings") > 0 || countAt(field(document, "sanity"), "fault_count") > 0)
         return VERDICT_BAD;
-    if (processesTotals(document).unseen)
+    if (processesTotals(document).unseen || flagAt(document, "unfinished"))
         return VERDICT_UNSURE;
     bool judged = samplesTaken(document) > 0 && !json_is_false(field(document, "growth_judged"));
     return judged ? VERDICT_GOOD : VERDICT_UNSURE;
@@ -87,6 +87,7 @@ void proseVerdict(Text *out, const json_t *document)
         textFormat(out, ", and %zu in other processes", elsewhere);
     textPut(out, totals.findings > 0 && totals.unseen ? "; " : "");
     proseUnseen(out, document);
+    textPut(out, flagAt(document, "unfinished") ? " (so far: this report is unfinished)" : "");
 }
 
 void proseRun(Text *out, const json_t *document)
@@ -169,6 +170,14 @@ static void putWhat(Text *out, const json_t *finding)
         break;
     case FINDING_FOREIGN_MEMORY:
         textFormat(out, "about %s is in use outside the Haskell heap", size.text);
+        break;
+    case FINDING_OVER_BUDGET:
+        textFormat(out, "live data reached %s, over the budget of %s", size.text,
+                   figureBytes(countAt(finding, "budget_bytes")).text);
+        if (countAt(finding, "held_bytes") > 0)
+            textFormat(out, "; its largest structure had %s",
+                       figureBytes(countAt(finding, "held_bytes")).text);
+        putBetween(out, ", most often ", subject, "");
         break;
     default:
         putData(out, finding);
@@ -370,6 +379,11 @@ void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
 {
     const json_t *target = field(document, "target"), *blocks = field(document, "blocks");
     bool sampled = samplesTaken(document) > 0;
+    if (flagAt(document, "unfinished") && processIsRunning(document))
+        textFormat(out,
+                   "unfinished: written after %s, while the run went on; if it has ended since, it "
+                   "was killed\n",
+                   figureSeconds(realAt(target, "seconds")).text);
     if (aboutGrowth && sampled && json_is_false(field(document, "growth_judged")))
         textPut(out, "too few samples to judge growth: watch for longer, or sample more often "
                      "with -i\n");

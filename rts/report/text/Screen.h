@@ -26,6 +26,9 @@ void screenName(const Screen *screen, const char *name);
 /* Leaves out steps from the middle until the path fits about that many lines. */
 void screenPath(const Screen *screen, const json_t *path, size_t lines);
 
+/* One line: its size, its trend and its path. */
+void showHolding(const Screen *screen, const json_t *holding);
+
 void showRetainers(const Screen *screen);
 void showFragmentation(const Screen *screen);
 void showBlackholes(const Screen *screen);

@@ -184,6 +184,13 @@ static bool isWorthALine(const Screen *screen, const json_t *holding)
            (screen->style->complete || countAt(holding, "bytes") >= SMALL_HOLDING_BYTES);
 }
 
+void showHolding(const Screen *screen, const json_t *holding)
+{
+    textFormat(screen->out, "  %9s  %-15s  ", figureBytes(countAt(holding, "bytes")).text,
+               proseTrend(holding));
+    showHolder(screen, holding, screen->style->complete ? 4 : 1);
+}
+
 static void showHoldings(const Screen *screen)
 {
     const json_t *holdings = field(screen->document, "holdings");
@@ -200,9 +207,7 @@ static void showHoldings(const Screen *screen)
         const json_t *holding = json_array_get(holdings, i);
         if (!isWorthALine(screen, holding))
             continue;
-        textFormat(screen->out, "  %9s  %-15s  ", figureBytes(countAt(holding, "bytes")).text,
-                   proseTrend(holding));
-        showHolder(screen, holding, screen->style->complete ? 4 : 1);
+        showHolding(screen, holding);
         shown++;
     }
 }

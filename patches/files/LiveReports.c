@@ -1,0 +1,45 @@
+#include "LiveReports.h"
+
+#include <math.h>
+
+#include "Inspector.h"
+#include "Timer.h"
+#include "base/Clock.h"
+#include "report/Recorder.h"
+
+static double renewal_due = INFINITY; /* atomic; on clockNow's clock */
+
+static void setDue(double due)
+{
+    __atomic_store(&renewal_due, &due, __ATOMIC_RELAXED);
+}
+
+void startLiveReports(void)
+{
+    setDue(isInspecting() ? recorderRenewalDue(inspectorRecorder()) : INFINITY);
+}
+
+void liveReportsTick(void)
+{
+    double due;
+    __atomic_load(&renewal_due, &due, __ATOMIC_RELAXED);
+    if (clockNow() >= due) {
+        setDue(INFINITY);
+        requestGC(false);
+    }
+}
+
+void liveReportsAfterGC(void)
+{
+    if (!isInspecting())
+        return;
+    Recorder *recorder = inspectorRecorder();
+    if (clockNow() >= recorderRenewalDue(recorder)) {
+        uint64_t began = monotonicNanoseconds();
+        Error error;
+        if (!recorderRenew(recorder, false, &error))
+            errorBelch("%s; the run goes on", error.message);
+        chargeInspector(monotonicNanoseconds() - began);
+    }
+    setDue(recorderRenewalDue(recorder));
+}
