@@ -99,6 +99,7 @@ static void leavesHashesOutOfLegends(void **state)
         {"utf8-string-1.0-1234:A.:|", "utf8-string-1.0:A.:|"},
         {"shop-0.1-inplace-exe:A.B", "shop-0.1:A.B"},
         {"containers-0.6.4.1:D.Bin", "containers-0.6.4.1:D.Bin"},
+        {"(2)a-1-b.hs:3", "(2)a-1-b.hs:3"},
         {"FUN@a-1-b.stg:3", "FUN@a-1-b.stg:3"},
     };
     for (size_t i = 0; i < COUNT_OF(pairs); i++) {

@@ -31,7 +31,7 @@ typedef struct Names {
     SourceFiles sources;
     struct timespec compiled; /* see namesSetCompiledNow */
     Table placeNumbers;       /* by address, or by one of the keys in Names.h */
-    VECTOR(Place) places;
+    VECTOR(const Place *) places;
     Pool pool; /* pool.failed: memory ran out */
 } Names;
 
@@ -45,9 +45,9 @@ void mappedFilesClose(Names *names);
 const SourceFile *mappedFileSource(Names *names, const MappedFile *file, const char *folder,
                                    const char *path);
 
-/* What placeRemember was given for a key, until it is next called; or NULL. */
+/* What placeRemember was given for a key, or NULL. */
 static inline const Place *knownPlace(const Names *names, Addr key)
 {
     const uint32_t *number = tableFind(&names->placeNumbers, key);
-    return number ? &names->places.items[*number] : NULL;
+    return number ? names->places.items[*number] : NULL;
 }

@@ -155,7 +155,8 @@ static void findInline(Target *target, Memory *memory, Addr address, Place *plac
 
 static bool keep(Names *names, Addr key, const Place *place)
 {
-    if (!names->pool.failed && !(VECTOR_PUSH(names->places, *place) &&
+    const Place *copy = poolCopy(&names->pool, place, 1, sizeof *place);
+    if (!names->pool.failed && !(VECTOR_PUSH(names->places, copy) &&
                                  tablePut(&names->placeNumbers, key, names->places.count - 1)))
         names->pool.failed = true;
     return !names->pool.failed;

@@ -224,7 +224,8 @@ Figure figureSeconds(double seconds)
 void textLegend(Text *text, const char *name, size_t columns)
 {
     const char *colon = name + strcspn(name, ":@"), *cut = colon;
-    for (const char *at = name; *colon == ':' && at < cut; at++) {
+    for (const char *at = name; *colon == ':' && isupper((unsigned char)colon[1]) && at < cut;
+         at++) {
         size_t digits = *at == '-' ? strspn(at + 1, "0123456789.") : 0;
         if (digits > 0 && at[1 + digits] == '-')
             cut = at + 1 + digits;
