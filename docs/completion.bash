@@ -4,7 +4,7 @@
 _rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation --blackholes
     --sanity --hide-addresses --values --json= --html= --folded= --thunk-graph= --work-stack=
     --max-live= --metrics= --eventlog= --report-every=
-    --source= -hT -hi -hr -R -L -i -Da --help'
+    --source= -hT -hc -hi -hr -R -L -i -Da --help'
 
 # A flag that wants a value gets no space after it.
 _rtscope_offer() {

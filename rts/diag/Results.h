@@ -167,6 +167,12 @@ typedef struct Writers {
     size_t count;
 } Writers;
 
+/* In a -prof build, the cost-centre stack that allocated the most of some data. */
+typedef struct CostCentres {
+    Places stack; /* innermost first, and cut after 16 */
+    double share; /* of the bytes */
+} CostCentres;
+
 typedef struct Finding {
     FindingKind kind;
     Cause cause;
@@ -193,6 +199,7 @@ typedef struct Finding {
     Writers writtenAt;     /* the lines that were seen adding to it */
     Writers trimmedAt;     /* and those that were seen taking from it */
     uint64_t budgetBytes, heldBytes; /* over-budget: the limit, and the structure at `path` */
+    CostCentres costCentres;
 } Finding;
 
 typedef enum Trend {

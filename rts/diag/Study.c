@@ -12,6 +12,7 @@
 #include "diag/sanity/Sanity.h"
 #include "diag/snapshot/BlockTotals.h"
 #include "diag/snapshot/Census.h"
+#include "diag/snapshot/CostCentreCensus.h"
 #include "diag/snapshot/Fragmentation.h"
 #include "diag/snapshot/Retainers.h"
 #include "diag/snapshot/ThunkGraph.h"
@@ -347,6 +348,11 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     takeCensus(graph, &study->samplePool, sample);
     if (!checkUntestedLayout(graph->heap, sample, error))
         return false;
+    if (options->costCentreLabel && !graph->heap->target->layout->profileWords)
+        studyNote(study, "-hc needs a program built with -prof, so the census is by closure type");
+    else if (options->costCentreLabel &&
+             !takeCostCentreCensus(graph, options->costCentreLabel, &study->samplePool, sample))
+        return failNoMemory(error);
     if (options->infoTables && !takeSiteCensus(graph, &study->samplePool, sample))
         return failNoMemory(error);
     if (options->findings)

@@ -20,6 +20,7 @@ typedef struct StudyOptions {
     void *progressContext;
     bool infoTables;          /* fill in Sample.sites */
     const char *sourceFolder; /* --source, or NULL */
+    unsigned costCentreLabel; /* if not 0, the census is by cost-centre stack, with this -L */
     bool hidesDominators;     /* no output has the tree: it serves only to measure sharing */
     uint64_t maxLive;         /* --max-live; 0 for none */
 } StudyOptions;

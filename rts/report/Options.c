@@ -147,6 +147,7 @@ static FlagResult parseSwitch(Options *options, const char *word, Error *error)
         {"--record", &options->record},
         {"--values", &options->values},
         {"-hT", &options->profileTypes},
+        {"-hc", &options->profileCostCentres},
         {"-hi", &options->profileInfoTables},
         {"-hr", &options->profileRetainers},
     };
@@ -250,7 +251,8 @@ bool optionsRecognise(const char *word)
 
 bool optionsWantProfile(const Options *options)
 {
-    return options->profileTypes || options->profileInfoTables || options->profileRetainers;
+    return options->profileTypes || options->profileCostCentres || options->profileInfoTables ||
+           options->profileRetainers;
 }
 
 bool optionsWantSamples(const Options *options)
@@ -290,10 +292,11 @@ void optionsPrintHelp(FILE *out)
           "  --eventlog=FILE        write the samples as a GHC eventlog, for eventlog2html\n"
           "  --report-every=SECONDS renew the reports' files this often (default 10; 0: never)\n"
           "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
+          "  -hc                    the same by cost centre, for a -prof build\n"
           "  -hi                    heap profile by the code that made each closure, likewise\n"
           "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"
           "  -R<n>                  the largest retainer set; beyond it, MANY (default 8)\n"
-          "  -L<n>                  the longest retainer label in PROGRAM.hp (default 25)\n"
+          "  -L<n>                  the longest label of a band in PROGRAM.hp (default 25)\n"
           "  -i<seconds>            time between samples (default: adapts; -i0: every major GC)\n"
           "  --work-stack=N         entries in the traversal stack, from 16; changes no result\n",
           out);

@@ -21,6 +21,7 @@ typedef struct Options {
     bool hideAddresses, blackholes, fragmentation, sanity;
     bool values;                         /* the outputs may hold the program's own data */
     bool profileTypes, profileRetainers; /* -hT, -hr */
+    bool profileCostCentres;             /* -hc */
     bool profileInfoTables;              /* -hi */
     const char *sourceFolder;
     unsigned setLimit, labelLength; /* -R, -L */

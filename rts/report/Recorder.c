@@ -45,6 +45,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .retainers = options->profileRetainers,
         .sourceFolder = options->sourceFolder,
         .infoTables = options->profileInfoTables,
+        .costCentreLabel = options->profileCostCentres ? options->labelLength : 0,
         .dominators = findings || options->foldedFile,
         .showsDominators = options->htmlFile || options->foldedFile,
         .hidesDominators = !options->jsonFile && !options->htmlFile && !options->foldedFile,
@@ -108,9 +109,11 @@ static bool prepare(Recorder *recorder, const char *name, Error *error)
     if (options->profileTypes && sets)
         studyNote(recorder->study, "with both -hT and -hr, the .hp file is by retainer set; "
                                    "--json and --html have the closure types too");
-    if (options->profileInfoTables && (sets || options->profileTypes))
+    if ((options->profileInfoTables || options->profileCostCentres) &&
+        options->profileTypes + options->profileCostCentres + options->profileInfoTables + !!sets >
+            1)
         studyNote(recorder->study,
-                  "the .hp file has one kind of profile: -hr comes before -hi, and -hi before -hT");
+                  "the .hp file has one kind of profile: the first of -hr, -hi, -hc and -hT");
     recorder->profile = (Profile){.samples = outputs->of[OUTPUT_PROFILE],
                                   .sets = outputs->of[OUTPUT_SETS],
                                   .labelLength = options->labelLength};

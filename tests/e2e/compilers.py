@@ -6,6 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import support
 
 
@@ -30,7 +31,14 @@ class Compiler:
         return ("-dynamic", f"-optl-Wl,--allow-shlib-undefined,--dynamic-linker={loader},"
                             f"--disable-new-dtags,-rpath,{libraries}")
 
+    @functools.cache
+    def has_profiling_libraries(self) -> bool:
+        folder = subprocess.check_output([self.command, "--print-libdir"], text=True).strip()
+        return any(Path(folder).rglob("libHSbase*_p.a"))
+
     def build(self, source: Path, *flags: str, strip: bool = False) -> Path:
+        if "-prof" in flags and not self.has_profiling_libraries():
+            pytest.skip(f"GHC {self.version} has no profiling libraries")
         words = [word for flag in flags
                  for word in (self.dynamic_flags() if flag == "-dynamic" else (flag,))]
         program: Path = support.compile_haskell(source, words, self.command, strip)

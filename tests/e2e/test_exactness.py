@@ -9,7 +9,7 @@ import shutil
 
 import pytest
 from compilers import compilers
-from support import CASES, ROOT, report_of, run
+from support import BUILD, CASES, ROOT, report_of, run
 
 PROGRAMS = ROOT / "tests" / "programs" / "heap"
 CONTENTS = PROGRAMS / "Contents.hs"
@@ -21,6 +21,7 @@ BUILDS = {
     "threaded-stripped": (("-threaded",), True),
     "threaded-debug": (("-threaded", "-debug", "-DASSERTING"), False),
     "dynamic-stripped": (("-dynamic",), True),
+    "threaded-prof": (("-threaded", "-prof", "-fprof-auto"), True),
 }
 MORE_BUILDS = {
     "threaded-eventlog": (("-threaded", "-eventlog"), False),
@@ -88,18 +89,28 @@ def censuses(profile):
         yield bands
 
 
+def differences(ours, theirs):
+    return {name: ours.get(name, 0) - theirs.get(name, 0) for name in ours.keys() | theirs.keys()
+            if ours.get(name) != theirs.get(name)}
+
+
+def nearest_census(profile, ours):
+    return min(censuses(profile),
+               key=lambda bands: sum(map(abs, differences(ours, bands).values())))
+
+
 @pytest.mark.parametrize("compiler", compilers(), ids=str)
-@pytest.mark.parametrize("build", ["plain", "threaded-stripped"])
+@pytest.mark.parametrize("build", ["plain", "threaded-stripped", "threaded-prof"])
 def test_census_is_that_of_hT(tmp_path, compiler, build):
     flags, strip = BUILDS[build]
     program = compiler.build(CONTENTS, "-O", *flags, strip=strip)
     _, report = report_of(tmp_path, "-i0", "--", program, "+RTS", "-hT", "-i0", "-A64m")
     ours = {row["name"]: row["bytes"] for row in report["peak"]["census"]}
     assert {"STACK", "WEAK", "PAP", "AP_STACK", "COMPACT_NFDATA", "TREC_CHUNK", "BLOCKING_QUEUE",
-            "THUNK_SELECTOR", "ARR_WORDS"} - ours.keys() == set()
+            "ARR_WORDS"} - ours.keys() == set()
+    assert "THUNK_SELECTOR" in ours or "-prof" in flags
     assert ("CONTINUATION" in ours) == (compiler.numbers >= (9, 6))
-    nearest = min(censuses(tmp_path / "Contents.hp"), key=lambda bands: sum(
-        abs(bands.get(name, 0) - ours.get(name, 0)) for name in bands.keys() | ours.keys()))
+    nearest = nearest_census(tmp_path / "Contents.hp", ours)
     if compiler.numbers >= (9, 2):
         # This GHC counts only the first array in each pinned block. The program fills about 900 KB.
         assert 700_000 < ours.pop("ARR_WORDS") - nearest.pop("ARR_WORDS") < 1_000_000
@@ -167,11 +178,7 @@ def ghc_job(folder):
     return ["ghc", "--make", "-O", "-fforce-recomp", "-no-link", "MapValues.hs"]
 
 
-@pytest.mark.parametrize("job", [shellcheck_job, hledger_job, pandoc_job, ghc_job])
-def test_debian_program(tmp_path, job):
-    command = job(tmp_path)
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
+def run_exactly(tmp_path, command):
     alone = run(*command, cwd=tmp_path)
     # Without -rtsopts a program still takes -S, but not with a file name.
     done, report = report_of(tmp_path, "-i0", "--", *command, "+RTS", "-S", "-RTS")
@@ -179,3 +186,24 @@ def test_debian_program(tmp_path, job):
     assert alone.stdout
     (tmp_path / "gc.log").write_text(done.stderr)
     assert_exact(report, tmp_path / "gc.log")
+    return report
+
+
+@pytest.mark.parametrize("job", [shellcheck_job, hledger_job, pandoc_job, ghc_job])
+def test_debian_program(tmp_path, job):
+    command = job(tmp_path)
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    run_exactly(tmp_path, command)
+
+
+@pytest.mark.parametrize("package, job, version", [("pandoc-3.1.3", pandoc_job, "9.2.5"),
+                                                   ("shellcheck-0.11.0", shellcheck_job, "9.8.2"),
+                                                   ("pandoc-3.8.3", pandoc_job, "9.8.4")])
+def test_conda_program(tmp_path, package, job, version):
+    """The first has a dynamic C library, and the others are static, with musl."""
+    name, *arguments = job(tmp_path)
+    program = BUILD / "conda" / package / "bin" / name
+    if not program.exists():
+        pytest.skip(f"{package} is not installed; see tests/install-conda")
+    assert run_exactly(tmp_path, [program, *arguments])["target"]["version"] == version

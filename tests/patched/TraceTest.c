@@ -112,7 +112,7 @@ TEST(lostGroupsAreTracedOnExit)
 
 TEST(badLettersAreRefused)
 {
-    const char *const bad[] = {"-D", "-Dx", "-Dg1", "-D-", "-lx", "-R0", "--json", "-hc"};
+    const char *const bad[] = {"-D", "-Dx", "-Dg1", "-D-", "-lx", "-R0", "--json", "-hy"};
     for (size_t i = 0; i < LENGTH(bad); i++) {
         RtsFlags flags = defaultRtsFlags();
         RtsError error;

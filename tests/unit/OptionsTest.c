@@ -100,7 +100,7 @@ static void leavesOtherFlagsAlone(void **state)
 {
     (void)state;
     const char *words[] = {"",    "-",  "--",        "-I0",    "-N2",
-                           "-hc", "-l", "--jsonl=x", "--leak", "--install-signal-handlers=no"};
+                           "-hy", "-l", "--jsonl=x", "--leak", "--install-signal-handlers=no"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
         Options options = optionsDefault();
         assert_int_equal(optionsParse(&options, words[i], &(Error){0}), FLAG_UNKNOWN);

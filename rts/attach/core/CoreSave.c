@@ -11,7 +11,7 @@
 #include "attach/core/CoreWrite.h"
 #include "base/Table.h"
 #include "diag/sanity/Sanity.h"
-#include "heap/Closure.h"
+#include "heap/CostCentres.h"
 #include "heap/Recognise.h"
 #include "heap/names/FieldNames.h"
 
@@ -148,6 +148,13 @@ static Memory *openRecording(Save *save, Error *error)
     return memory;
 }
 
+/* Reading a stack is all that keeps its names. */
+static bool goOn(void *context, Addr stack, const CostCentre *centre)
+{
+    (void)context, (void)stack, (void)centre;
+    return true;
+}
+
 /* See Note [A rehearsal finds the rest]. */
 static bool rehearse(Save *save, Error *error)
 {
@@ -160,7 +167,8 @@ static bool rehearse(Save *save, Error *error)
         const InfoTables *seen = &save->heap->target->infos;
         for (size_t i = 0; i < seen->byId.count; i++)
             infoAt(&target->infos, target->layout, memory, seen->byId.items[i]->address);
-        save->exhausted |= target->infos.pool.failed || memoryExhausted(memory);
+        save->exhausted |= !visitCostCentres(heap, goOn, NULL) || target->infos.pool.failed ||
+                           memoryExhausted(memory);
         heapClose(heap);
     }
     targetClose(target);

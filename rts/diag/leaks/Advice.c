@@ -97,20 +97,23 @@ static bool takePlace(Finding *finding, Place place, PlaceRole role)
 }
 
 /* A lazy value is mended where its thunk is made, and a stream where its head is held. Anything
- * else is mended where it is added to. A line that only holds the data comes last. */
+ * else is mended where it is added to. A line that only holds the data comes last,
+ * but for that of a cost centre, which is the first of a whole binding. */
 static void choosePlace(Finding *finding, const Row *row)
 {
     bool isLazy = finding->kind == FINDING_THUNK_CHAIN || finding->cause == CAUSE_LAZY_FIELD ||
                   finding->cause == CAUSE_LAZY_WRITE;
     PlaceRole own = row->placeHolds ? PLACE_HOLDS : PLACE_MAKES;
     Place none = {0};
+    Places centres = row->costCentres.stack;
     if ((isLazy && takePlace(finding, row->contents.thunkPlace, PLACE_MAKES)) ||
         (finding->cause == CAUSE_RETAINED_HEAD && takePlace(finding, row->place, own)) ||
         takePlace(finding, finding->writtenAt.count > 0 ? finding->writtenAt.items[0].place : none,
                   PLACE_ADDS) ||
         (!row->placeHolds && !isCombinator(row->place) && takePlace(finding, row->place, own)) ||
         takePlace(finding, row->makerCount > 0 ? row->makers[0] : none, PLACE_MAKES) ||
-        takePlace(finding, row->place, own))
+        takePlace(finding, row->place, own) ||
+        takePlace(finding, centres.count > 0 ? centres.items[0] : none, PLACE_MAKES))
         return;
     bool ofThunk = isLazy && row->contents.thunkPlace.name;
     finding->place = ofThunk ? row->contents.thunkPlace : row->place;

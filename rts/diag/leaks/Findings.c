@@ -73,7 +73,8 @@ static Finding findingOf(const Verdict *verdict, const Leak *leak)
                        .bytesPerSecond = bytesPerSecond(verdict->leaks.history, leak),
                        .depth = leak->kind == FINDING_THUNK_CHAIN ? of[MEASURE_DEPTH] : 0,
                        .sharedFraction = sharedFraction(verdict, leak),
-                       .doubt = leak->doubt};
+                       .doubt = leak->doubt,
+                       .costCentres = row->costCentres};
     if (leak->kind == FINDING_GROWTH && row->contents.collection) {
         finding.collection = row->contents.collection;
         finding.element = row->contents.element;

@@ -19,6 +19,7 @@ typedef struct Row {
     Place place;
     const Place *makers;
     size_t makerCount;
+    CostCentres costCentres;
     Contents contents;
     const char *subject;
     Container dataKeeper;

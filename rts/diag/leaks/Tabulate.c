@@ -1,6 +1,7 @@
 #include "diag/leaks/Tabulate.h"
 
 #include "diag/graph/SpareArrays.h"
+#include "diag/structures/CostCentreTally.h"
 #include "diag/structures/ForeignMemory.h"
 
 #include <math.h>
@@ -17,7 +18,7 @@ static bool describeAndMeasure(Breakdown *breakdown, Forest *forest, Strings *st
     for (size_t i = 0; i < structures->all.count; i++)
         describeContents(forest->graph->heap, strings, &structures->all.items[i],
                          &breakdown->descriptions[i]);
-    return true;
+    return tallyCostCentres(structures, forest->graph, strings, breakdown->descriptions);
 }
 
 bool breakDown(Breakdown *breakdown, Graph *graph, Strings *strings, Error *error)
@@ -66,6 +67,9 @@ static Row rowOf(const Structure *structure, const Description *description, Poo
                .sharedFraction = -1,
                .placeHolds = structure->kind == STRUCTURE_DATA && !description->isMakersPlace};
     row.measures.of[MEASURE_ENTRIES] = description->contents.entries;
+    size_t depth = description->costCentreCount;
+    const Place *stack = poolCopy(pool, description->costCentres, depth, sizeof(Place));
+    row.costCentres = (CostCentres){{stack, stack ? depth : 0}, description->costCentreShare};
     memcpy(row.keys, structure->keys, sizeof row.keys);
     return row;
 }

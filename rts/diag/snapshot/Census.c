@@ -1,6 +1,7 @@
 /* The collector does not copy large objects or pinned blocks, and does not look inside them. So
  * its live figure has the whole occupied part of each that holds a live object, and its -hT has
- * pinned data as whole blocks of ARR_WORDS.
+ * pinned data as whole blocks of ARR_WORDS. With -prof, its live figure has each object's profiling
+ * header, and its heap profiles leave that out.
  *
  * Note [The runtime's own figures]
  * A major GC counts what its generations hold. That leaves out the pinned blocks that are still
@@ -25,7 +26,18 @@ uint64_t groupLiveBytes(const Graph *graph, const BlockGroup *group)
     return words * WORD_BYTES;
 }
 
-static bool isUncounted(const Graph *graph, const BlockGroup *group)
+uint64_t groupLiveNodes(const Graph *graph, const BlockGroup *group)
+{
+    Cell cell;
+    if (!heapCellOf(graph->heap, group->start, &cell))
+        return 0;
+    uint64_t nodes = 0, end = cell + (groupEnd(group) - group->start) / WORD_BYTES;
+    for (; cell < end; cell += 64)
+        nodes += __builtin_popcountll(graph->marks[cell / 64]);
+    return nodes;
+}
+
+bool groupIsUncounted(const Graph *graph, const BlockGroup *group)
 {
     return graph->afterMajorGc && (group->owner == OWNER_NURSERY || group->flags & GROUP_UNCOUNTED);
 }
@@ -36,7 +48,7 @@ static void leaveOutUncounted(const Graph *graph, CensusRow *rows)
     for (size_t i = 0; i < graph->heap->groups.count; i++) {
         const BlockGroup *group = &graph->heap->groups.items[i];
         Cell first;
-        if (!isUncounted(graph, group) || groupLiveBytes(graph, group) == 0 ||
+        if (!groupIsUncounted(graph, group) || groupLiveBytes(graph, group) == 0 ||
             !heapCellOf(graph->heap, group->start, &first))
             continue;
         for (Cell cell = first; cell < first + (group->free - group->start) / WORD_BYTES; cell++) {
@@ -50,6 +62,11 @@ static void leaveOutUncounted(const Graph *graph, CensusRow *rows)
             }
         }
     }
+}
+
+static uint64_t profileBytes(const Graph *graph)
+{
+    return (uint64_t)graph->heap->target->layout->profileWords * WORD_BYTES;
 }
 
 typedef struct Unmoved {
@@ -74,13 +91,15 @@ static Unmoved measureUnmoved(const Graph *graph)
         if (group->owner != OWNER_PINNED && group->owner != OWNER_LARGE)
             continue;
         uint64_t live = groupLiveBytes(graph, group);
-        if (live == 0 || isUncounted(graph, group))
+        if (live == 0 || groupIsUncounted(graph, group))
             continue;
         if (group->free - group->start > live)
             unmoved.occupiedExtra += group->free - group->start - live;
         uint64_t inCensus = pinnedBytesInCensus(graph->heap, group);
         if (inCensus > live)
             unmoved.pinnedExtra += inCensus - live;
+        if (inCensus > 0 && profileBytes(graph)) /* the block is one object, with one header */
+            unmoved.pinnedExtra += (groupLiveNodes(graph, group) - 1) * profileBytes(graph);
     }
     return unmoved;
 }
@@ -96,7 +115,7 @@ static int byBytes(const void *left, const void *right)
     return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : byName(a, b);
 }
 
-static size_t mergeNamesakes(CensusRow *rows, size_t count)
+size_t sortCensus(CensusRow *rows, size_t count)
 {
     size_t merged = 0;
     sortArray(rows, count, sizeof *rows, byName);
@@ -109,6 +128,7 @@ static size_t mergeNamesakes(CensusRow *rows, size_t count)
             rows[merged++] = rows[i];
         }
     }
+    sortArray(rows, merged, sizeof *rows, byBytes);
     return merged;
 }
 
@@ -131,13 +151,14 @@ static CensusRow *rowsByInfo(const Graph *graph, Pool *pool)
 static size_t finishRows(const Graph *graph, CensusRow *rows, Unmoved unmoved, Pool *pool)
 {
     size_t count = 0;
-    for (size_t id = 0; id < graph->byInfo.count; id++)
+    for (size_t id = 0; id < graph->byInfo.count; id++) {
+        rows[id].bytes -= rows[id].objects * profileBytes(graph);
         if (rows[id].objects > 0)
             rows[count++] = rows[id];
+    }
     if (unmoved.pinnedExtra > 0)
         rows[count++] = (CensusRow){closureTypeName(CT_ARR_WORDS), 0, unmoved.pinnedExtra, NULL};
-    count = mergeNamesakes(rows, count);
-    sortArray(rows, count, sizeof *rows, byBytes);
+    count = sortCensus(rows, count);
     for (size_t i = 0; i < count; i++)
         rows[i].name = poolString(pool, rows[i].name);
     return count;

@@ -6,6 +6,12 @@
 
 /* The bytes of the live nodes in a group. */
 uint64_t groupLiveBytes(const Graph *graph, const BlockGroup *group);
+uint64_t groupLiveNodes(const Graph *graph, const BlockGroup *group);
+/* Whether the runtime's own figures leave a group out. */
+bool groupIsUncounted(const Graph *graph, const BlockGroup *group);
+
+/* Leaves one row for each name, largest first, and gives their number. */
+size_t sortCensus(CensusRow *rows, size_t count);
 
 /* Fills in liveBytes, objects, invalidClosures and the census. */
 void takeCensus(const Graph *graph, Pool *pool, Sample *sample);

@@ -29,14 +29,10 @@ static uint64_t liveBytesIn(const Graph *graph, const BlockGroup *group)
 static SizeClassRow measureSegment(const Graph *graph, const BlockGroup *group)
 {
     Segment segment;
-    Cell first;
-    if (!segmentOf(graph->heap, group, &segment) || !heapCellOf(graph->heap, group->start, &first))
+    if (!segmentOf(graph->heap, group, &segment))
         return (SizeClassRow){0};
     countUsedSlots(graph->heap, group, &segment);
-    uint64_t live = 0;
-    for (uint64_t i = 0; i < SEGMENT_BYTES / WORD_BYTES / 64; i++)
-        live += __builtin_popcountll(graph->marks[first / 64 + i]);
-    live = smaller(live, segment.slots);
+    uint64_t live = smaller(groupLiveNodes(graph, group), segment.slots);
     uint64_t used = segment.usedSlots > live ? segment.usedSlots : live;
     return (SizeClassRow){used ? segment.slotBytes : 0, 1, live, used - live, segment.slots - used,
                           liveBytesIn(graph, group)};

@@ -4,7 +4,7 @@
 
 #include "diag/structures/Contents.h"
 
-enum { MAX_PATH_STEPS = 24, MAX_MAKERS = 3 };
+enum { MAX_PATH_STEPS = 24, MAX_MAKERS = 3, MAX_COST_CENTRES = 16 };
 
 typedef struct PathStep {
     const char *name;
@@ -20,6 +20,9 @@ typedef struct Description {
     Place place;              /* of its own code if it has any, else of the code that holds it */
     Place makers[MAX_MAKERS]; /* the code that builds most of its bytes */
     size_t makerCount;
+    Place costCentres[MAX_COST_CENTRES]; /* see CostCentres */
+    size_t costCentreCount;
+    double costCentreShare;
     Contents contents;
     const char *subject;
     bool isMakersPlace; /* `place` is of its own code */

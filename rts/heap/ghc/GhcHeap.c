@@ -312,6 +312,18 @@ static void spareGroupsInTransit(Heap *heap)
     }
 }
 
+/* GHC's retainer and biographical profilers leave many arenas, which nothing that we can find
+ * leads to. Both write to the second word of each profiling header, which is otherwise zero. */
+static bool mayHaveHiddenArenas(Heap *heap)
+{
+    Closure root;
+    for (size_t i = 0; i < heap->roots.count; i++)
+        if (closureAt(heap, heap->roots.items[i].closure, &root) && root.info->profileWords &&
+            root.words[0] != 0)
+            return true;
+    return heap->roots.count == 0;
+}
+
 static uint64_t blocksInUse(const Heap *heap)
 {
     uint64_t blocks = 0;
@@ -333,6 +345,8 @@ static Heap *readHeap(Ghc *ghc, Error *error)
         spareGroupsInTransit(heap);
         if (heap->nonmoving.generation)
             ghcSpareCollectorsGroups(heap);
+        if (heap->target->layout->profileWords && mayHaveHiddenArenas(heap))
+            heapWithdrawLosses(heap, "GHC's own heap profiler may have them");
         heap->peakMegablocks = peak;
         /* The nonmoving collector counts what died while it was marking. */
         heap->peakLiveBytes = heap->nonmoving.generation ? 0 : ghcFindPeakLiveBytes(ghc);

@@ -115,6 +115,7 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putFlag(b, row, "place_holds", finding->placeRole == PLACE_HOLDS);
         putFlag(b, row, "place_adds", finding->placeRole == PLACE_ADDS);
         putPlaces(b, row, "allocated_at", finding->allocatedAt.items, finding->allocatedAt.count);
+        putCostCentres(b, row, &finding->costCentres);
         putString(b, row, "holder", finding->holder);
         put(b, row, "entries",
             finding->collection ? json_integer((json_int_t)(finding->entries & INT64_MAX))

@@ -105,6 +105,8 @@ static const Field FINDING[] = {
     MAY("container", STRING),
     MAY("place_adds", FLAG),
     {"allocated_at", OBJECTS, false, A_PLACE},
+    {"cost_centre_stack", OBJECTS, false, A_PLACE},
+    MAY("cost_centre_share", REAL),
     MAY("holder", STRING),
     MAY("entries", COUNT),
     MAY("collection", STRING),

@@ -88,3 +88,11 @@ static inline void putPlaces(Builder *b, json_t *parent, const char *key, const 
     for (size_t i = 0; i < count; i++)
         putPlace(b, putObject(b, array, NULL), &places[i]);
 }
+
+static inline void putCostCentres(Builder *b, json_t *parent, const CostCentres *centres)
+{
+    if (centres->stack.count == 0)
+        return;
+    putPlaces(b, parent, "cost_centre_stack", centres->stack.items, centres->stack.count);
+    putReal(b, parent, "cost_centre_share", centres->share);
+}

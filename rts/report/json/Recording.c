@@ -74,6 +74,7 @@ static void putRow(Builder *b, json_t *object, const Row *row)
     putStrings(b, object, "path", row->path.steps, row->path.count);
     putPlace(b, object, &row->place);
     putPlaces(b, object, "makers", row->makers, row->makerCount);
+    putCostCentres(b, object, &row->costCentres);
     putContents(b, object, &row->contents);
     putFlag(b, object, "place_holds", row->placeHolds);
     putString(b, object, "subject", row->subject);
@@ -160,6 +161,9 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
         .place = placeIn(object),
         .makers = placesIn(field(object, "makers"), pool),
         .makerCount = lengthAt(object, "makers"),
+        .costCentres = {{placesIn(field(object, "cost_centre_stack"), pool),
+                         lengthAt(object, "cost_centre_stack")},
+                        realAt(object, "cost_centre_share")},
         .subject = json_string_value(field(object, "subject")),
         .dataKeeper = containerNamed(stringAt(object, "container")),
         .sharedFraction = json_is_number(shared) ? json_number_value(shared) : -1,

@@ -267,6 +267,21 @@ void proseMaker(Text *out, const json_t *finding)
         prosePlace(out, maker);
 }
 
+void proseCostCentres(Text *out, const json_t *finding)
+{
+    enum { SHOWN = 6 };
+    const json_t *stack = field(finding, "cost_centre_stack");
+    for (size_t i = 0; i < json_array_size(stack) && i < SHOWN; i++) {
+        const json_t *centre = json_array_get(stack, i);
+        if (i == 0)
+            textFormat(out, "%.0f%% under ", 100 * realAt(finding, "cost_centre_share"));
+        putBetween(out, i ? " < " : "", stringAt(centre, "name"), "");
+        putBetween(out, " (", i ? "" : stringAt(centre, "location"), ")");
+    }
+    if (json_array_size(stack) > SHOWN)
+        textPut(out, " < ...");
+}
+
 json_t *proseHolder(const json_t *object)
 {
     const char *rest = stringAt(object, "holder");

@@ -25,6 +25,8 @@ void proseSource(Text *out, const json_t *place); /* "33 | modifyTVar' ..." */
 void proseWriter(Text *out, const json_t *finding);
 void proseCaller(Text *out, const json_t *finding);
 void proseMaker(Text *out, const json_t *finding);
+/* "92% under Main.add (Main.hs:12) < Main.loop < Main.main" */
+void proseCostCentres(Text *out, const json_t *finding);
 /* The steps of a finding's or a holding's holder, or else of its path. A new reference, or NULL. */
 json_t *proseHolder(const json_t *object);
 bool holderHidesPath(const json_t *object);

@@ -126,6 +126,8 @@ static void showMorePlaces(const Screen *screen, const json_t *finding)
     showDetail(screen, CYAN, flagAt(finding, "place_adds") ? "and at" : "added at", &words);
     proseMaker(&words, finding);
     showDetail(screen, CYAN, "built at", &words);
+    proseCostCentres(&words, finding);
+    showDetail(screen, CYAN, "built", &words);
 }
 
 /* `groupsShown` is set once the lost groups, of which a report has one list, have been shown. */
