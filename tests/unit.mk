@@ -44,6 +44,6 @@ test-sanitized:
 # End-to-end tests drive the built commands. PYTEST_FLAGS='-k attach' picks some.
 test: test-e2e
 test-e2e: all
-	RTSCOPE_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest -q tests/e2e $(PYTEST_FLAGS)
+	RTSCOPE_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest -q -rsfE tests/e2e $(PYTEST_FLAGS)
 
 -include $(wildcard $(BUILD)/obj/tests/unit/*.d) $(COUNTED_OBJECTS:.o=.d)

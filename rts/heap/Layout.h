@@ -117,7 +117,7 @@ typedef struct Layout {
         unsigned bytes;
         FieldAt whatNext, whyBlocked, blockInfo, id, label, trec, blockedExceptions, blockingQueues;
     } tso;
-    bool tested;             /* checked against the compiler's own headers and heaps */
+    bool tested;             /* checked against real heaps; see docs/compatibility.md */
     bool censusOfArrays;     /* its -hT has pinned arrays at their own size, not as whole blocks */
     bool namesAtInfoPointer; /* stgrun keeps a name and a position where GHC has code */
 

@@ -109,9 +109,8 @@ static bool prepare(Recorder *recorder, const char *name, Error *error)
     if (options->profileTypes && sets)
         studyNote(recorder->study, "with both -hT and -hr, the .hp file is by retainer set; "
                                    "--json and --html have the closure types too");
-    if ((options->profileInfoTables || options->profileCostCentres) &&
-        options->profileTypes + options->profileCostCentres + options->profileInfoTables + !!sets >
-            1)
+    int others = options->profileCostCentres + options->profileInfoTables;
+    if (others > 1 || (others > 0 && (sets || options->profileTypes)))
         studyNote(recorder->study,
                   "the .hp file has one kind of profile: the first of -hr, -hi, -hc and -hT");
     recorder->profile = (Profile){.samples = outputs->of[OUTPUT_PROFILE],

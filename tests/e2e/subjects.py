@@ -22,8 +22,8 @@ PATIENCE = 60
 NOBODY = 65534
 
 
-def subject(threaded=True):
-    return compile_haskell(SOURCE, ("-O", "-threaded") if threaded else ("-O",))
+def subject(threaded=True, *flags):
+    return compile_haskell(SOURCE, ("-O", *["-threaded"] * threaded, *flags))
 
 
 @functools.cache

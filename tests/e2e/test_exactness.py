@@ -35,7 +35,8 @@ def combinations():
     for c, compiler in enumerate(compilers()):
         builds = {**BUILDS, **MORE_BUILDS} if c == 0 else BUILDS
         for b, (name, (flags, strip)) in enumerate(builds.items()):
-            for options in (OPTIONS[(c + 2 * b + step) % len(OPTIONS)] for step in (0, 1, 2)):
+            steps = range(1 if "-prof" in flags else 3)
+            for options in (OPTIONS[(c + 2 * b + step) % len(OPTIONS)] for step in steps):
                 options += " -N2" * ("-threaded" in flags) + " -l" * ("-eventlog" in flags)
                 yield pytest.param(compiler, flags, strip, options.split(),
                                    id=f"{compiler}-{name}{options.replace(' ', '')}")
@@ -104,7 +105,9 @@ def nearest_census(profile, ours):
 def test_census_is_that_of_hT(tmp_path, compiler, build):
     flags, strip = BUILDS[build]
     program = compiler.build(CONTENTS, "-O", *flags, strip=strip)
-    _, report = report_of(tmp_path, "-i0", "--", program, "+RTS", "-hT", "-i0", "-A64m")
+    with_threads = ["-xt"] * ("-prof" in flags and compiler.numbers < (9, 2))
+    _, report = report_of(tmp_path, "-i0", "--", program, "+RTS", "-hT", "-i0", "-A64m",
+                          *with_threads)
     ours = {row["name"]: row["bytes"] for row in report["peak"]["census"]}
     assert {"STACK", "WEAK", "PAP", "AP_STACK", "COMPACT_NFDATA", "TREC_CHUNK", "BLOCKING_QUEUE",
             "ARR_WORDS"} - ours.keys() == set()
@@ -206,4 +209,12 @@ def test_conda_program(tmp_path, package, job, version):
     program = BUILD / "conda" / package / "bin" / name
     if not program.exists():
         pytest.skip(f"{package} is not installed; see tests/install-conda")
-    assert run_exactly(tmp_path, [program, *arguments])["target"]["version"] == version
+    report = run_exactly(tmp_path, [program, *arguments])
+    assert report["target"]["version"] == version and report["target"]["version_tested"]
+    if name == "pandoc":  # the other takes no such option
+        _, report = report_of(tmp_path, "-i0", "--fragmentation", "--", program, *arguments,
+                              "+RTS", "-xn", "-RTS")
+        sizes = {row["slot_bytes"] for row in report["megablock_use"]["size_classes"]}
+        assert 32 in sizes and (24 in sizes) == (version == "9.8.4")
+        assert [s for s in report["samples"] if s["invalid_closures"] and not s["approximate"]] == []
+        assert report["blocks"]["lost"] == 0

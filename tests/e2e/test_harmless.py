@@ -16,6 +16,11 @@ from subjects import (PATIENCE, children, finish, is_free, members, read_line, s
 from support import RTSCOPE, report_of, run
 
 BOTH_RUNTIMES = pytest.mark.parametrize("threaded", [True, False], ids=["threaded", "plain"])
+# Whether it is threaded, further flags for GHC, the runtime's options, and a share of the kills.
+EVERY_WAY = pytest.mark.parametrize("threaded, flags, options, share", [
+    (True, (), ("+RTS", "-N2"), 1), (False, (), (), 1),
+    (True, (), ("+RTS", "-N2", "-xn"), 0.4), (True, ("-prof", "-fprof-auto"), (), 0.4),
+], ids=["threaded", "plain", "nonmoving", "prof"])
 DEATHS = (signal.SIGKILL, signal.SIGKILL, signal.SIGSEGV, signal.SIGINT)
 # Flags that keep rtscope in its most delicate states for most of the time.
 HABITS = (("-i0.001",), ("-i0.001",), ("-i0.001", "--passive"), ("-i0",), ())
@@ -51,12 +56,11 @@ def undisturbed(threaded):
     return run(subject(threaded), "checked", input="").stdout.removeprefix("ready\n")
 
 
-@BOTH_RUNTIMES
-def test_kills_of_attach(tmp_path, threaded):
+@EVERY_WAY
+def test_kills_of_attach(tmp_path, threaded, flags, options, share):
     chance = random.Random(threaded)
-    cores = ("+RTS", "-N2") if threaded else ()
-    with started(subject(threaded), "checked", *cores, ready=True) as process:
-        for _ in range(60):
+    with started(subject(threaded, *flags), "checked", *options, ready=True) as process:
+        for _ in range(int(60 * share)):
             with started(RTSCOPE, "attach", "--duration=600", *chance.choice(HABITS), process.pid,
                          cwd=tmp_path, preexec_fn=no_cores) as tool:
                 until(lambda: status(process.pid)["TracerPid"] != "0", "it is traced")
@@ -69,16 +73,15 @@ def test_kills_of_attach(tmp_path, threaded):
         assert finish(process) == (undisturbed(threaded), "") and process.returncode == 0
 
 
-@BOTH_RUNTIMES
+@EVERY_WAY
 @pytest.mark.usefixtures("orphans")
-def test_kills_of_run(tmp_path, threaded):
+def test_kills_of_run(tmp_path, threaded, flags, options, share):
     """SIGINT is not among the deaths: `run` passes it on to the program."""
     chance = random.Random(threaded)
     expected = "ready\n" + undisturbed(threaded)
-    cores = ("+RTS", "-N2") if threaded else ()
-    for _ in range(40):
-        with supervised(tmp_path, subject(threaded), "checked", *cores, flags=chance.choice(HABITS),
-                        preexec_fn=no_cores) as tool:
+    for _ in range(int(40 * share)):
+        with supervised(tmp_path, subject(threaded, *flags), "checked", *options,
+                        flags=chance.choice(HABITS), preexec_fn=no_cores) as tool:
             program = until(lambda: children(tool.pid), "the program is started")[0]
             if chance.random() < 0.8:
                 time.sleep(chance.uniform(0, 0.2))

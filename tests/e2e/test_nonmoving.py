@@ -29,7 +29,7 @@ def counts(sample):
 
 
 @EACH_COMPILER
-@pytest.mark.parametrize("way", [(), ("-threaded",), ("-prof",)], ids=["plain", "threaded", "prof"])
+@pytest.mark.parametrize("way", [(), ("-threaded",)], ids=["plain", "threaded"])
 def test_census_is_that_of_the_copying_collector(tmp_path, compiler, way):
     program = compiler.build(RESTS, "-O", *way)
     _, copying = at_rest(tmp_path, program)

@@ -41,7 +41,7 @@ def forgets(compiler):
 
 
 @pytest.mark.parametrize("compiler", compilers(), ids=str)
-@pytest.mark.parametrize("version, lost", [("9.2.8", 7), ("9.8.4", 7), ("9.14", 0), ("10.2", 0)])
+@pytest.mark.parametrize("version, lost", [("9.2.8", 7), ("9.4.8", 7), ("9.14", 0), ("10.2", 0)])
 def test_untested_version_finds_the_layout_that_fits(tmp_path, compiler, version, lost):
     _, known = report_of(tmp_path, "-i0", "--", forgets(compiler), 7)
     program = relabelled(tmp_path, forgets(compiler), compiler, version)

@@ -18,6 +18,7 @@ static void eachPatchReleaseHasItsOwnLayout(void **state)
             const Layout *layout = layoutOfGhc(9, releases[i].minor, patch);
             assert_int_equal(layout->tso.bytes, releases[i].tsoBytes);
             assert_int_equal(layout->capability.pinnedBlock, releases[i].pinnedBlock);
+            assert_int_equal(layout->numbersSizeClasses, releases[i].minor * 100 + patch >= 803);
             assert_int_equal(layout->capability.weaks, releases[i].pinnedBlock + 24);
         }
     assert_false(layoutOfGhc(9, 6, 1)->tested);

@@ -40,7 +40,8 @@ static bool findPinned(void *context, Addr stack, const CostCentre *centre)
     return !tallies->pinned;
 }
 
-/* Before 9.2, GHC does not look inside a pinned block, and takes all of it for one object. */
+/* Before 9.2, GHC does not look inside a pinned block, and takes all of it for one object. It
+ * also leaves out threads and their stacks. */
 static void addGroup(Tallies *tallies, const Graph *graph, const BlockGroup *group)
 {
     Cell first;
@@ -48,7 +49,8 @@ static void addGroup(Tallies *tallies, const Graph *graph, const BlockGroup *gro
         !heapCellOf(graph->heap, group->start, &first))
         return;
     uint64_t cells = (groupEnd(group) - group->start) / WORD_BYTES;
-    if (tallies->pinned && group->flags & BLOCK_PINNED &&
+    bool isOld = !graph->heap->target->layout->censusOfArrays;
+    if (isOld && group->flags & BLOCK_PINNED &&
         (group->owner == OWNER_PINNED || group->owner == OWNER_LARGE)) {
         add(tallies, tallies->pinned, groupLiveNodes(graph, group),
             (cells - PROFILE_WORDS) * WORD_BYTES);
@@ -57,7 +59,8 @@ static void addGroup(Tallies *tallies, const Graph *graph, const BlockGroup *gro
     BitCursor cursor = bitCursor(graph->marks + first / 64, cells - 1);
     for (uint64_t offset; bitNext(&cursor, &offset);) {
         Closure node = graphNode(graph, first + offset);
-        if (graphWeight(graph, &node) > 0)
+        bool ofThread = node.info->type == CT_TSO || node.info->type == CT_STACK;
+        if (graphWeight(graph, &node) > 0 && !(ofThread && isOld))
             add(tallies, costCentreStackOf(&node), 1, node.size * WORD_BYTES);
     }
 }
@@ -97,7 +100,7 @@ bool takeCostCentreCensus(const Graph *graph, unsigned labelLength, Pool *pool, 
     for (size_t i = 0; rows && i < tallies.all.count; i++) {
         const StackTally *tally = &tallies.all.items[i];
         rows[i] = (CensusRow){bandName(heap->memory, tally->stack, labelLength, pool),
-                              tally->objects, tally->bytes};
+                              tally->objects, tally->bytes, NULL};
     }
     if (rows) {
         sample->census = rows;

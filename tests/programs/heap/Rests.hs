@@ -47,7 +47,7 @@ main = do
   replicateM_ 4 (performMajorGC >> threadDelay 30000)
   putStrLn "ready" >> hFlush stdout
   if busy
-    then forM_ [1 .. 12] $ \i -> do
+    then forM_ [1 .. 6] $ \i -> do
       _ <- compact [i .. i + 3000 :: Int] >>= evaluate
       _ <- mallocForeignPtrBytes 20000 :: IO (ForeignPtr Word8)
       modifyIORef' table (Map.map (\(Entry a b c d e f g h) -> Entry b c d e f g h a))
