@@ -21,16 +21,27 @@ const char *stringsKeep(Strings *strings, const char *text)
     return text ? stringsText(strings, stringsNumber(strings, text)) : NULL;
 }
 
-Place stringsPlace(Strings *strings, const Heap *heap, Addr address)
+static Place keepPlace(Strings *strings, Place place)
 {
-    Place place = {0};
-    if (!placeOf(heap->target, heap->memory, address, &place))
-        strings->pool.failed = true;
     place.name = stringsKeep(strings, place.name);
     place.location = stringsKeep(strings, place.location);
     place.type = stringsKeep(strings, place.type);
     place.source = stringsKeep(strings, place.source);
     return place;
+}
+
+Place stringsPlace(Strings *strings, const Heap *heap, Addr address)
+{
+    Place place = {0};
+    strings->pool.failed |= !placeOf(heap->target, heap->memory, address, &place);
+    return keepPlace(strings, place);
+}
+
+Place stringsCostCentre(Strings *strings, const Heap *heap, const struct CostCentre *centre)
+{
+    Place place = {0};
+    strings->pool.failed |= !placeOfCostCentre(heap->target, heap->memory, centre, &place);
+    return keepPlace(strings, place);
 }
 
 void stringsFree(Strings *strings)

@@ -85,7 +85,7 @@ def test_findings_name_the_stack_that_allocated_them(tmp_path, compiler):
     assert stacks["growth"][:3] == ["Main.entry", "Main.often", "Main.step"]
     assert stacks["growth"][-1] == "Main.main"
     line = source.read_text().splitlines().index("entry !n = [n .. n + 99]") + 1
-    assert found["growth"]["location"].endswith(f"Charged.hs:{line}")
+    assert found["growth"]["location"] == f"Charged.hs:{line}"
     assert 0.7 < found["growth"]["cost_centre_share"] < 0.8
     assert "% under Main.entry" in done.stderr + done.stdout
     assert "% under Main.entry" in (tmp_path / "page.html").read_text()

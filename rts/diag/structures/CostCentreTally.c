@@ -2,9 +2,6 @@
 
 #include "heap/CostCentres.h"
 
-#include <stdio.h>
-#include <string.h>
-
 /* What one cost-centre stack allocated of one structure. */
 typedef struct Share {
     Addr stack;
@@ -77,30 +74,15 @@ static bool tallyNodes(Tallier *tallier, const Structures *structures)
     return true;
 }
 
-/* A span is "Main.hs:11:50-56" or "Main.hs:(11,50)-(12,3)", or words such as "<entire-module>". */
-static Place placeOfCentre(const CostCentre *centre, Strings *strings)
-{
-    char text[2 * COST_CENTRE_TEXT];
-    snprintf(text, sizeof text, "%s.%s", centre->module, centre->label);
-    Place place = {.name = stringsKeep(strings, centre->stack.parent ? text : "MAIN")};
-    const char *colon = strchr(basename(centre->span), ':');
-    unsigned long line = colon ? strtoul(colon + 1 + (colon[1] == '('), NULL, 10) : 0;
-    if (line > 0) {
-        snprintf(text, sizeof text, "%.*s:%lu", (int)(colon - centre->span), centre->span, line);
-        place.location = stringsKeep(strings, text);
-    }
-    return place;
-}
-
 /* Every stack ends in MAIN, which is left out unless it is all there is. */
-static void describeStack(Memory *memory, Addr stack, Strings *strings, Description *description)
+static void describeStack(const Heap *heap, Addr stack, Strings *strings, Description *description)
 {
     CostCentre centre;
     size_t *count = &description->costCentreCount;
-    for (; *count < MAX_COST_CENTRES && costCentreOf(memory, stack, &centre) &&
+    for (; *count < MAX_COST_CENTRES && costCentreOf(heap->memory, stack, &centre) &&
            (centre.stack.parent || *count == 0);
          stack = centre.stack.parent)
-        description->costCentres[(*count)++] = placeOfCentre(&centre, strings);
+        description->costCentres[(*count)++] = stringsCostCentre(strings, heap, &centre);
 }
 
 static int byOwnerThenWords(const void *left, const void *right)
@@ -124,7 +106,7 @@ bool tallyCostCentres(const Structures *structures, const Graph *graph, Strings 
         uint32_t owner = shares[i].owner;
         if ((i > 0 && shares[i - 1].owner == owner) || shares[i].words == 0)
             continue;
-        describeStack(graph->heap->memory, shares[i].stack, strings, &descriptions[owner]);
+        describeStack(graph->heap, shares[i].stack, strings, &descriptions[owner]);
         descriptions[owner].costCentreShare =
             (double)shares[i].words * WORD_BYTES /
             (double)structures->all.items[owner].measures.of[MEASURE_BYTES];

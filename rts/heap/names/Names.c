@@ -4,7 +4,7 @@
  */
 #include "heap/names/Names.h"
 
-#include "heap/Closure.h"
+#include "heap/CostCentres.h"
 #include "heap/names/MappedFiles.h"
 
 #include <limits.h>
@@ -29,7 +29,9 @@ static void addPosition(Names *names, const MappedFile *file, const char *folder
                         unsigned long line, Place *place)
 {
     place->location = poolFormat(&names->pool, "%s:%lu", basename(path), line);
-    place->source = sourceFileLine(mappedFileSource(names, file, folder, path), line, &names->pool);
+    if (file)
+        place->source =
+            sourceFileLine(mappedFileSource(names, file, folder, path), line, &names->pool);
 }
 
 static void addFromMap(Names *names, const MappedFile *file, Memory *memory, Addr code,
@@ -178,6 +180,27 @@ bool placeOf(Target *target, Memory *memory, Addr address, Place *place)
     else
         findInFiles(target, memory, address, place);
     return !memoryExhausted(memory) && !target->infos.pool.failed && keep(names, address, place);
+}
+
+/* A span is "Main.hs:11:50-56" or "Main.hs:(11,50)-(12,3)", or words such as "<entire-module>". */
+bool placeOfCostCentre(Target *target, Memory *memory, const CostCentre *centre, Place *place)
+{
+    Names *names = target->names;
+    Addr record = centre->stack.centre;
+    const Place *known = names ? knownPlace(names, record) : NULL;
+    *place = known ? *known : (Place){0};
+    if (known || !names)
+        return true;
+    place->name = centre->stack.parent
+                      ? poolFormat(&names->pool, "%s.%s", centre->module, centre->label)
+                      : "MAIN";
+    const char *colon = strchr(basename(centre->span), ':');
+    unsigned long line = colon ? strtoul(colon + 1 + (colon[1] == '('), NULL, 10) : 0;
+    if (line > 0)
+        addPosition(names, mappedFileAt(target, memory, record), NULL,
+                    poolFormat(&names->pool, "%.*s", (int)(colon - centre->span), centre->span),
+                    line, place);
+    return !memoryExhausted(memory) && keep(names, record, place);
 }
 
 bool placeRemember(Target *target, Addr key, const Place *place)

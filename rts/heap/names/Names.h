@@ -39,3 +39,7 @@ bool placeRemember(Target *target, Addr key, const Place *place);
 /* For an info pointer, a return address, or the address of a static closure. Results are cached.
  * False only if memory ran out. */
 bool placeOf(Target *target, Memory *memory, Addr address, Place *place);
+/* The same for a cost centre: "Main.insert", and the first line of its span. */
+struct CostCentre;
+bool placeOfCostCentre(Target *target, Memory *memory, const struct CostCentre *centre,
+                       Place *place);
