@@ -225,6 +225,22 @@ TEST(theStackThatForcesAChainIsNoSecondFinding)
          FINDING_THUNK_CHAIN);
 }
 
+static double spikes(double time)
+{
+    return time > 5 && time < 5.3 ? 40 : 0;
+}
+
+static double spikesHigh(double time)
+{
+    return 4 * spikes(time);
+}
+
+TEST(aSpikeThatOneSampleCaughtCountsOnlyIfItIsHuge)
+{
+    expectNone((Run){{{spikes, .stuff = CHAIN}}, .busy = 1, .finished = true});
+    only((Run){{{spikesHigh, .stuff = CHAIN}}, .busy = 1, .finished = true}, FINDING_THUNK_CHAIN);
+}
+
 static double creeps(double time)
 {
     return time / 100;
@@ -349,6 +365,7 @@ int main(void)
         cmocka_unit_test(aBatchJobIsNotAccusedOfWhatItComputes),
         cmocka_unit_test(wasteCountsInABatchJobButNotTheDataUnderIt),
         cmocka_unit_test(theStackThatForcesAChainIsNoSecondFinding),
+        cmocka_unit_test(aSpikeThatOneSampleCaughtCountsOnlyIfItIsHuge),
         cmocka_unit_test(aSmallChainIsAChainOnceItIsDeep),
         cmocka_unit_test(threadsCountOnlyIfTheyAreLeft),
         cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),

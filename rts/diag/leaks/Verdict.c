@@ -138,7 +138,7 @@ static FindingKind kindOfGrowth(const Verdict *verdict, const Leak *leak)
         gains[measure] = gainOf(verdict, &leak->sums, measure, leak->rise.window);
     double bytes = gains[MEASURE_BYTES];
     StructureKind kind = leak->row->kind;
-    if (kind == STRUCTURE_OTHER && leak->level < KEY_HEAP)
+    if (leak->level == KEY_HEAP ? bytes < NOTICEABLE : kind == STRUCTURE_OTHER)
         return NO_FINDING;
     if (kind == STRUCTURE_FOREIGN)
         return bytes >= LARGE ? FINDING_FOREIGN_MEMORY : NO_FINDING;
@@ -311,6 +311,16 @@ static bool stays(const Verdict *verdict, const Leak *leak)
            (tables == 0 || largestFall(&sizes, (Window){0, tables - 1}) < SOME * peak);
 }
 
+/* One sample of a moderate spike is luck, and would give another verdict in the next run. */
+static bool wasGlimpsed(const Verdict *verdict, const Leak *leak)
+{
+    size_t count = verdict->leaks.history->count, seen = 0;
+    for (size_t t = 0; t < count; t++)
+        seen += (double)sizeAt(leak, t) >= LITTLE * (double)sizeAt(leak, leak->peak);
+    return seen == 1 && count > FEWEST_POINTS && leak->peak + 1 < count &&
+           (double)sizeAt(leak, leak->peak) * SOME < LARGE;
+}
+
 static bool isLeftOver(const Verdict *verdict, Leak *leak, StructureKind kind)
 {
     const History *history = verdict->leaks.history;
@@ -354,7 +364,7 @@ static bool isWaste(const Verdict *verdict, Leak *leak)
                                       : "too few samples to see whether it grows";
     uint64_t length = leak->kind == FINDING_STACK ? of[MEASURE_FRAMES] / (of[MEASURE_ROOTS] + 1)
                                                   : of[MEASURE_DEPTH];
-    return length >= LONG && (size >= LARGE || (size >= NOTICEABLE && share >= LITTLE && lasts));
+    return length >= LONG && ((size >= LARGE && !wasGlimpsed(verdict, leak)) || (size >= NOTICEABLE && share >= LITTLE && lasts));
 }
 
 static bool judgeWaste(const Verdict *verdict, Leak *leak)

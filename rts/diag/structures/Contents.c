@@ -182,10 +182,14 @@ static Cause causeOfData(const Forest *forest, const Structure *structure, const
                                                                             : CAUSE_NEVER_REMOVED;
 }
 
-/* The node at which a known container begins, if only wrappers come before it; else the head. */
+/* The node at which a known container begins, if only wrappers come before it or it has the head
+ * for its array; else the head. */
 static uint32_t containerAt(const Forest *forest, uint32_t head)
 {
-    uint32_t node = head;
+    uint32_t node = head, parent = forest->parents[head];
+    if (parent != NO_NODE && infoOfNode(forest, head)->traits & IS_ARRAY &&
+        knownAs(infoOfNode(forest, parent)) != KNOWN_NONE)
+        return parent;
     for (int i = 0; i < HEAD_NODES && node != 0; i++, node = forest->heavy[node]) {
         const Info *info = infoOfNode(forest, node);
         Known known = knownAs(info);
@@ -211,7 +215,7 @@ Contents contentsOf(const Forest *forest, Strings *strings, const Structure *str
     if (spine.thunk)
         describeThunks(forest, strings, structure, &way, spine.thunk, &contents);
     uint32_t container = containerAt(forest, structure->head);
-    for (uint32_t node = structure->head; node != container;)
+    for (uint32_t node = structure->head; node < container;)
         way.cells[way.count++] = forest->cells[node = forest->heavy[node]];
     contents.holder =
         holderWords(forest->graph, strings, structure->tree->root, way.cells, way.count);

@@ -1,0 +1,94 @@
+"""Verdicts on recorded runs of real programs, judged again with no process and no clock.
+tests/record-runs makes the recordings."""
+
+import csv
+import json
+import lzma
+import runpy
+
+import pytest
+
+from support import CASES, ROOT, RTSCOPE, compile_haskell, report_of, run
+
+SCORING = runpy.run_path(str(ROOT / "tests" / "score-cases"))
+with open(CASES / "expected.tsv", newline="") as table:
+    ROWS = {row["case"]: row for row in csv.DictReader(table, delimiter="\t")}
+# GHC gives the closures that pile up in these the line of the function they were inlined into.
+LINE_IS_OFF = {"Backtrack", "CatchLoop"}
+
+
+def recordings(name):
+    with lzma.open(ROOT / "tests" / "recordings" / f"{name}.jsonl.xz") as lines:
+        reports = [json.loads(line) for line in lines]
+    return [pytest.param(report, id="-".join([name, *report["target"]["command"]]))
+            for report in reports]
+
+
+def replay(report, folder):
+    (folder / "saved.json").write_text(json.dumps(report))
+    return report_of(folder, "--replay", "saved.json", command="report")[1]
+
+
+@pytest.mark.parametrize("saved", recordings("cases") + recordings("loaded"))
+def test_case(saved, tmp_path):
+    case, mode = saved["target"]["command"]
+    report = replay(saved, tmp_path)
+    if mode == "fixed":
+        assert SCORING["false_alarm"](report) is None
+    else:
+        assert SCORING["wrong_verdict"](ROWS[case], report["findings"], False) is None
+
+
+@pytest.mark.parametrize("saved", [saved for saved in recordings("cases") if "faulty" in saved.id])
+def test_advice(saved, tmp_path):
+    case = saved["target"]["command"][0]
+    [finding] = replay(saved, tmp_path)["findings"]
+    if case in LINE_IS_OFF:
+        assert finding["cause"] in ROWS[case]["cause"].split("|")
+    else:
+        assert SCORING["wrong_advice"](ROWS[case], CASES / f"{case}.hs", finding) is None
+
+
+@pytest.mark.parametrize("saved", recordings("applications"))
+def test_a_batch_job_is_told_where_its_memory_goes_and_not_accused(saved, tmp_path):
+    report = replay(saved, tmp_path)
+    assert report["growth_judged"] and report["findings"] == []
+    assert report["holdings"][0]["bytes"] > 1 << 20
+
+
+@pytest.mark.parametrize("saved", recordings("shop"))
+def test_the_shop_has_its_three_leaks(saved, tmp_path):
+    report = replay(saved, tmp_path)
+    found = {(finding["kind"], finding["cause"], finding["holder"].partition(" -> ")[2])
+             for finding in report["findings"]}
+    leaks = {
+        ("growth", "never-removed", "Env.envSessions -> Store.stByUser -> TVar -> HashMap"),
+        ("growth", "slow-consumer", "Env.envBus -> TChan"),
+        ("thunk-chain", "lazy-field",
+         "Env.envMetrics -> TVar -> Map -> RouteStats.rsSlowest -> thunk")}
+    assert report["growth_judged"]
+    assert found == (leaks if "faulty" in saved["target"]["command"] else set())
+
+
+def test_a_replay_gives_what_the_run_gave(tmp_path):
+    _, live = report_of(tmp_path, "--record", compile_haskell(CASES / "SessionMap.hs"))
+    saved = dict(live, findings=[], holdings=[], growth_judged=False)
+    again = replay(saved, tmp_path)
+    for finding in live["findings"]:
+        finding["bytes_per_second"] = pytest.approx(finding["bytes_per_second"], rel=1e-3)
+    assert live["findings"] and again["findings"] == live["findings"]
+    assert (again["holdings"], again["growth_judged"]) == (live["holdings"], live["growth_judged"])
+
+
+@pytest.mark.parametrize("damage, cause", [
+    (lambda saved: saved.pop("recording"), "give --record"),
+    (lambda saved: saved["recording"]["tables"].reverse(), "order of time"),
+    (lambda saved: saved["recording"]["tables"][3]["rows"][0].pop("rank"), "rank is missing"),
+    (lambda saved: saved["recording"]["tables"][3]["rows"][0].update(kind="x"), "unknown kind"),
+])
+def test_a_damaged_recording_is_refused(damage, cause, tmp_path):
+    [saved] = recordings("shop")[0].values
+    damage(saved)
+    (tmp_path / "saved.json").write_text(json.dumps(saved))
+    done = run(RTSCOPE, "report", "--replay", tmp_path / "saved.json")
+    assert done.returncode == 125 and cause in done.stderr
