@@ -3,7 +3,7 @@
 
 _rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation --blackholes
     --sanity --hide-addresses --values --json= --html= --folded= --thunk-graph= --work-stack=
-    --max-live= --metrics= --eventlog= --report-every=
+    --record --max-live= --metrics= --eventlog= --report-every=
     --source= -hT -hc -hi -hr -R -L -i -Da --help'
 
 # A flag that wants a value gets no space after it.
@@ -31,7 +31,8 @@ _rtscope() {
         _rtscope_offer 'run attach core report --help --version'
         return
     fi
-    local -A own=([run]='--passive --save= --only=' [attach]='--passive --save= --duration=' [core]=--exe=)
+    local -A own=([run]='--passive --save= --only=' [attach]='--passive --save= --duration=' [core]=--exe=
+        [report]=--replay)
     if [[ ${words[1]} == run ]]; then
         for ((i = 2; i < cword; i++)); do
             [[ ${words[i]} == -* ]] || { _filedir; return; } # the program's own arguments

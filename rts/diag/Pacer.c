@@ -5,7 +5,7 @@
 /* See Note [The budget]. */
 static const double GRANT_SECONDS = 0.2, YOUNG_SHARE = 0.25, YOUNG_SECONDS = 3,
                     LASTING_SHARE = 0.01;
-static const double IDLE_BONUS = 3;
+static const double IDLE_BONUS = 3, PROFILE_FACTOR = 4;
 static const double FIRST_SAMPLE = 0.015, SHORTEST_GAP = 0.045, LONGEST_GAP = 30;
 /* Gaps as parts of the run so far: if nothing rises, if something does, and the longest that still
  * lets growth be judged. For that last one, the budget may be overdrawn by OVERDRAFT times, or
@@ -27,7 +27,7 @@ Pacer pacerStart(double fixedInterval)
 
 static double youngShare(const Pacer *pacer)
 {
-    return YOUNG_SHARE * (1 + IDLE_BONUS * pacer->idle / (1 + pacer->taken / YOUNG_SECONDS / 2));
+    return YOUNG_SHARE * (pacer->profiles ? PROFILE_FACTOR : 1) * (1 + IDLE_BONUS * pacer->idle / (1 + pacer->taken / YOUNG_SECONDS / 2));
 }
 
 static double shareAt(const Pacer *pacer, double now)

@@ -61,6 +61,7 @@ void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, A
     *sampler = (Sampler){.capture = {arguments, tracer, analyst, .start = clockNow()},
                          .watchGrant = WATCH_STOPS};
     sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
+    sampler->pacer.profiles = optionsWantProfile(&arguments->options);
     sampler->pacer.end = isfinite(arguments->duration) ? arguments->duration : 0;
     sampler->capture.budget.limit = arguments->options.maxLive;
     samplerEnter(sampler, PHASE_OVER);
