@@ -21,12 +21,12 @@ SILENT := $(findstring s,$(firstword -$(MAKEFLAGS)))
 QUIET := $(if $(VERBOSE),,@)
 brief = $(if $(VERBOSE)$(SILENT),,@printf '  %-5s %s\n' $1 '$2';)
 
-BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev valgrind
+BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev libncurses-dev valgrind
 DEMO_PACKAGES := ghc
 TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
     libghc-auto-update-dev libghc-hashtables-dev libghc-ghc-events-dev \
     graphviz chromium shellcheck hledger pandoc pkg-config man-db \
-    bash-completion time prometheus prometheus-node-exporter \
+    bash-completion time tmux prometheus prometheus-node-exporter \
     cabal-install libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
 OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev
 
@@ -69,12 +69,13 @@ endef
 
 have-build-packages:
 	$(call require,$(firstword $(CC)):gcc stdio.h:libc6-dev patch:patch gelf.h:libelf-dev \
-	    elfutils/libdw.h:libdw-dev jansson.h:libjansson-dev valgrind/memcheck.h:valgrind)
+	    elfutils/libdw.h:libdw-dev jansson.h:libjansson-dev curses.h:libncurses-dev \
+	    valgrind/memcheck.h:valgrind)
 
 have-test-packages: have-build-packages
 	$(call require,cmocka.h:libcmocka-dev)
 
-$(LIBRARY_OBJECTS) $(ATTACH_OBJECTS) $(BASE_LIBRARY): | have-build-packages
+$(LIBRARY_OBJECTS) $(ATTACH_OBJECTS) $(EXPLORE_OBJECTS) $(BASE_LIBRARY): | have-build-packages
 
 clean:
 	rm -rf $(BUILD)

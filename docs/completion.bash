@@ -28,25 +28,34 @@ _rtscope() {
     local cur prev words cword split i
     _init_completion -s -n : || return
     if ((cword == 1)); then
-        _rtscope_offer 'run attach core report --help --version'
+        _rtscope_offer 'run attach core report query explore diff --help --version'
         return
     fi
     local -A own=([run]='--passive --save= --only=' [attach]='--passive --save= --duration=' [core]=--exe=
         [report]=--replay)
+    local -A only=([query]='--json= --limit= --hide-addresses --passive --exe= --source= --help'
+        [explore]='--passive --exe= --source= --help'
+        [diff]='--json= --limit= --tolerance= --leak-exitcode= --exe= --source= --help')
+    local operands=0
+    for ((i = 2; i < cword; i++)); do
+        [[ ${words[i]} == -* ]] || ((++operands))
+    done
     if [[ ${words[1]} == run ]]; then
-        for ((i = 2; i < cword; i++)); do
-            [[ ${words[i]} == -* ]] || { _filedir; return; } # the program's own arguments
-        done
+        ((operands == 0)) || { _filedir; return; } # the program's own arguments
     fi
     if [[ $split == true ]]; then
         _rtscope_value
     elif [[ $cur == -* ]]; then
-        _rtscope_offer "$_rtscope_shared_flags ${own[${words[1]}]-}"
+        _rtscope_offer "${only[${words[1]}]-$_rtscope_shared_flags ${own[${words[1]}]-}}"
     else
         case ${words[1]} in
         run) compopt -o filenames; mapfile -t COMPREPLY < <(compgen -c -- "$cur") ;;
         attach) _pids ;;
-        core) _filedir ;;
+        core | explore | diff) _filedir ;;
+        query)
+            ((operands != 0)) || _filedir
+            ((operands != 1)) || _rtscope_offer 'census sites largest instances show retained
+                referrers path find threads waste' ;;
         report) _filedir json ;;
         esac
     fi

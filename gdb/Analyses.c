@@ -1,14 +1,15 @@
 /* Prints the answers that take a walk over the whole heap. The library's queries do the walking. */
 #include "Answers.h"
 #include "diag/Study.h"
-#include "diag/query/Referrers.h"
-#include "diag/query/RootPath.h"
 #include "diag/sanity/Sanity.h"
 #include "diag/snapshot/Census.h"
 #include "diag/structures/HolderWords.h"
 #include "report/Render.h"
+#include "report/json/Moment.h"
+#include "report/query/Listing.h"
+#include "report/text/ValueText.h"
 
-enum { PATH_ENDS = 12, NAME_COLUMNS = 120 };
+enum { PATH_ENDS = 12, NAME_COLUMNS = 120, HOLDERS_AFTER_LEAKS = 5 };
 
 static void putRoot(const Question *question, const Graph *graph, const GraphRoot *root)
 {
@@ -21,11 +22,13 @@ static void putRoot(const Question *question, const Graph *graph, const GraphRoo
     stringsFree(&strings);
 }
 
-static bool putReferrers(const Question *question, const Graph *graph, Subject subject)
+static bool putReferrers(const Question *question, const HeapQueries *queries, Subject subject)
 {
+    const Graph *graph = &queries->graph;
     Text *out = question->out;
     Referrers referrers;
-    bool done = queryReferrers(graph, subject, question->amount, &referrers, question->error);
+    bool done = queryReferrers(graph, &queries->referrers, subject, question->amount, UINT64_MAX,
+                               &referrers, question->error);
     textPut(out, "Pointed to by:\n");
     for (size_t i = 0; i < referrers.first.count; i++) {
         const Referrer *referrer = &referrers.first.items[i];
@@ -44,52 +47,42 @@ static bool putReferrers(const Question *question, const Graph *graph, Subject s
     return done;
 }
 
-static void putRuns(const Question *question, const PathRun *runs, size_t count)
+static void putPath(const Question *question, const HeapQueries *queries, Cell cell)
 {
     Text *out = question->out;
-    for (size_t i = 0; i < count; i++) {
-        if (i == PATH_ENDS && i + PATH_ENDS < count) {
-            textFormat(out, "  ... %s\n", figureOf(count - i - PATH_ENDS, "more step").text);
-            i = count - PATH_ENDS;
+    RootPath path = pathToCell(queries, cell);
+    textPut(out, path.root ? "Path from a root:\n" : "No path from a root was found.\n");
+    if (path.root)
+        putRoot(question, &queries->graph, path.root);
+    for (size_t i = 0; i < path.count; i++) {
+        uint64_t omitted = path.omitted;
+        while (i >= PATH_ENDS && i + PATH_ENDS < path.count) {
+            omitted += path.runs[i++].count;
+            if (i + PATH_ENDS == path.count)
+                textFormat(out, "  ... %s\n", figureOf(omitted, "more step").text);
         }
         textPut(out, "  -> ");
-        putAddressed(question, runs[i].first.address, 0);
-        if (runs[i].count > 1)
-            textFormat(out, " x %s", figureCount(runs[i].count).text);
+        putAddressed(question, heapAddressOf(question->heap, path.runs[i].first), 0);
+        if (path.runs[i].count > 1)
+            textFormat(out, " x %s", figureCount(path.runs[i].count).text);
         textPut(out, "\n");
     }
 }
 
-static bool putPath(const Question *question, Graph *graph, Cell cell)
+static bool putRetainers(const Question *question, const HeapQueries *queries)
 {
-    Forest forest;
-    RootPath path = {0};
-    bool done = forestOpen(&forest, graph, question->error) &&
-                queryRootPath(&forest, cell, &path, question->error);
-    textPut(question->out, path.root ? "Path from a root:\n" : "No path from a root was found.\n");
-    if (path.root) {
-        putRoot(question, graph, path.root);
-        putRuns(question, path.runs.items, path.runs.count);
-    }
-    free(path.runs.items);
-    forestClose(&forest);
-    return done;
-}
-
-static bool putRetainers(const Question *question, Graph *graph)
-{
-    Subject subject = querySubject(graph, question->subject);
+    Subject subject = querySubject(&queries->graph, question->subject);
     if (subject.isInside)
         textFormat(question->out, ADDRESS " is inside ", question->subject);
     putAddressed(question, subject.address, 0);
     textPut(question->out, "\n");
-    if (!putReferrers(question, graph, subject))
+    if (!putReferrers(question, queries, subject))
         return false;
-    if (subject.cell != NO_CELL)
-        return putPath(question, graph, subject.cell);
     Closure closure;
     Cell cell;
-    if (closureAt(question->heap, subject.address, &closure))
+    if (subject.cell != NO_CELL)
+        putPath(question, queries, subject.cell);
+    else if (closureAt(question->heap, subject.address, &closure))
         textPut(question->out, heapCellOf(question->heap, subject.address, &cell)
                                    ? "No root reaches it: it is garbage.\n"
                                    : "It is static, so code may refer to it too.\n");
@@ -98,12 +91,49 @@ static bool putRetainers(const Question *question, Graph *graph)
 
 bool answerRetainers(const Question *question)
 {
-    Graph graph;
+    HeapQueries queries;
     /* As if after a major GC, so that every pointer counts as it stands. */
-    bool done = graphOpen(&graph, question->heap, true, DEFAULT_WORK_STACK, question->error) &&
-                putRetainers(question, &graph);
-    graphClose(&graph);
+    bool done = queriesOpen(&queries, question->heap, true, question->error) &&
+                queriesNeed(&queries, TABLE_PATHS | TABLE_REFERRERS, question->error) &&
+                putRetainers(question, &queries);
+    queriesClose(&queries);
     return done;
+}
+
+static bool putListed(const Question *question, QueryVerb verb, uint64_t limit)
+{
+    HeapQueries queries;
+    Query query = {verb, .limit = limit};
+    json_t *answer = queriesOpen(&queries, question->heap, false, question->error)
+                         ? queryAnswer(&queries, &query, question->error)
+                         : NULL;
+    Listing listing = {0};
+    if (answer)
+        listAnswer(&listing, &query, answer);
+    textListing(question->out, &listing);
+    listingFree(&listing);
+    json_decref(answer);
+    queriesClose(&queries);
+    return answer != NULL;
+}
+
+bool answerLargest(const Question *question)
+{
+    return putListed(question, QUERY_LARGEST, question->amount);
+}
+
+bool answerWaste(const Question *question)
+{
+    return putListed(question, QUERY_WASTE, question->amount);
+}
+
+bool answerShow(const Question *question)
+{
+    ValueStyle style = WHOLE_VALUE;
+    style.depth = question->amount < MAX_CLOSURE_DEPTH ? question->amount : MAX_CLOSURE_DEPTH;
+    textValue(question->out, question->heap, question->subject, style);
+    textPut(question->out, "\n");
+    return true;
 }
 
 static void putCensus(const Question *question, const Sample *sample)
@@ -141,21 +171,26 @@ bool answerCensus(const Question *question)
     return done;
 }
 
+static void putAddresses(Text *out, const json_t *findings)
+{
+    textPut(out, "\nTo go on with `rts show`, `rts closure` or `rts retainers`:\n");
+    for (size_t i = 0; i < json_array_size(findings); i++)
+        if (*stringAt(json_array_get(findings, i), "address"))
+            textFormat(out, "finding %zu begins at %s\n", i + 1,
+                       stringAt(json_array_get(findings, i), "address"));
+}
+
 bool answerLeaks(const Question *question)
 {
-    Error *error = question->error;
-    Study *study = studyOpen(&(StudyOptions){.findings = true, .dominators = true}, error);
-    bool sampled = study && studySample(study, question->heap, &(SampleFacts){0}, error);
-    const Report *report = sampled ? studyConclude(study, error) : NULL;
-    Options options = optionsDefault();
-    char *command[] = {(char *)question->program, NULL};
-    json_t *document =
-        report ? documentOf(report, &(RunFacts){command, NULL, &options}, error) : NULL;
-    if (document)
-        renderText(question->out, document, &(TextStyle){.leaks = true});
+    StudyOptions wanted = {.findings = true, .dominators = true, .waste = true};
+    json_t *document = documentOfHeap(question->heap, &(SampleFacts){0}, question->program, &wanted,
+                                      question->error);
+    if (!document)
+        return false;
+    renderText(question->out, document, &(TextStyle){.leaks = true});
+    putAddresses(question->out, field(document, "findings"));
     json_decref(document);
-    studyClose(study);
-    return document != NULL;
+    return putListed(question, QUERY_LARGEST, HOLDERS_AFTER_LEAKS);
 }
 
 bool answerSanity(const Question *question)

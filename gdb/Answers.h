@@ -24,6 +24,7 @@ typedef bool Answer(const Question *question);
 Answer printClosure, printDescriptor, printStack;
 /* For the commands. */
 Answer answerClosure, answerBlock, answerMegablocks, answerThreads, answerBacktrace;
+Answer answerShow, answerLargest, answerWaste;
 Answer answerRetainers, answerCensus, answerLeaks, answerSanity;
 
 /* At most about a line of closureText. */

@@ -113,6 +113,30 @@ def census(line: str) -> Tuple[int, int]:
     return 0, amount_of(line, 20)
 
 
+def show(line: str) -> Tuple[int, int]:
+    """Show a value as Haskell would, as far as it is evaluated.
+    Usage: rts show EXPR [DEPTH]
+
+    EXPR is as for `rts closure`. DEPTH is 8 by default, and at most 64."""
+    return subject_and_amount(line, 8)
+
+
+def largest(line: str) -> Tuple[int, int]:
+    """List the structures that retain the most, with their holders and addresses.
+    Usage: rts largest [ROWS]
+
+    ROWS is 20 by default."""
+    return 0, amount_of(line, 20)
+
+
+def waste(line: str) -> Tuple[int, int]:
+    """List duplicates, buffers that only slices keep, and Strings, by holder.
+    Usage: rts waste [ROWS]
+
+    ROWS is 20 by default."""
+    return 0, amount_of(line, 20)
+
+
 def no_arguments(line: str) -> Tuple[int, int]:
     if line:
         raise gdb.GdbError("this command takes no arguments")
@@ -202,7 +226,8 @@ class Printers(gdb.printing.PrettyPrinter):  # type: ignore[misc]
 def register() -> None:
     """Once, however often the script is loaded."""
     Rts()
-    for parse in closure, block, mblocks, threads, backtrace, retainers, census, leaks, sanity:
+    for parse in (closure, show, block, mblocks, threads, backtrace, retainers, census, largest,
+                  waste, leaks, sanity):
         Subcommand(parse)
     gdb.printing.register_pretty_printer(None, Printers("rtscope"))
     for event in gdb.events.exited, gdb.events.new_objfile, gdb.events.connection_removed:

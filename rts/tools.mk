@@ -18,6 +18,9 @@ LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
 ATTACH_SOURCES := $(wildcard rts/attach/*.c rts/attach/*/*.c rts/attach/*/*.S)
 ATTACH_OBJECTS := $(addprefix $(BUILD)/obj/,$(addsuffix .o,$(basename $(ATTACH_SOURCES))))
 
+# The browser, and so ncurses, goes into the command alone.
+EXPLORE_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard rts/explore/*.c))
+
 all: $(LIBRTSCOPE) $(BUILD)/bin/rtscope
 
 # Position independent, because gdb loads the same objects as a shared library.
@@ -33,8 +36,8 @@ $(LIBRTSCOPE): $(LIBRARY_OBJECTS)
 	@mkdir -p $(@D)
 	$(call brief,AR,$@)rm -f $@ && $(AR) rcs $@ $^
 
-$(BUILD)/bin/rtscope: $(ATTACH_OBJECTS) $(LIBRTSCOPE)
+$(BUILD)/bin/rtscope: $(ATTACH_OBJECTS) $(EXPLORE_OBJECTS) $(LIBRTSCOPE)
 	@mkdir -p $(@D)
-	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -o $@
+	$(call brief,LD,$@)$(CC) $(ALL_LDFLAGS) $^ $(LIBRTSCOPE_LIBS) -lncursesw -ltinfo -o $@
 
--include $(LIBRARY_OBJECTS:.o=.d) $(ATTACH_OBJECTS:.o=.d)
+-include $(LIBRARY_OBJECTS:.o=.d) $(ATTACH_OBJECTS:.o=.d) $(EXPLORE_OBJECTS:.o=.d)

@@ -1,5 +1,6 @@
 #include "attach/Arguments.h"
 
+#include "attach/InspectArguments.h"
 #include "report/Command.h"
 
 #include <limits.h>
@@ -176,7 +177,8 @@ static bool takeFlags(Arguments *arguments, char **words, Error *error)
             arguments->verb = VERB_HELP;
             return true;
         } else {
-            FlagResult result = takeFlag(arguments, *word, error);
+            FlagResult result = takeInspectFlag(arguments, *word, error);
+            result = result == FLAG_UNKNOWN ? takeFlag(arguments, *word, error) : result;
             if (result == FLAG_UNKNOWN)
                 failWith(error, "unknown flag %s; `rtscope --help` lists the flags", *word);
             if (result != FLAG_TAKEN)
@@ -203,6 +205,8 @@ static bool checkUse(Arguments *arguments, Error *error)
 {
     Verb verb = arguments->verb;
     bool live = verb == VERB_RUN || verb == VERB_ATTACH;
+    if (verbInspects(verb))
+        return takeInspectOperands(arguments, error);
     if (arguments->duration > 0 && verb != VERB_ATTACH)
         return failWith(error, "--duration is only for `rtscope attach`");
     if (arguments->onlyCount > 0 && verb != VERB_RUN)
@@ -234,7 +238,8 @@ static bool takeVerb(Arguments *arguments, const char *word, Error *error)
         const char *word;
         Verb verb;
     } verbs[] = {{"run", VERB_RUN},       {"attach", VERB_ATTACH},    {"core", VERB_CORE},
-                 {"report", VERB_REPORT}, {"help", VERB_HELP},        {"--help", VERB_HELP},
+                 {"report", VERB_REPORT}, {"query", VERB_QUERY},      {"explore", VERB_EXPLORE},
+                 {"diff", VERB_DIFF},     {"help", VERB_HELP},        {"--help", VERB_HELP},
                  {"-h", VERB_HELP},       {"--version", VERB_VERSION}};
     if (!word)
         return failWith(error, "no command; try `rtscope run PROGRAM` or `rtscope --help`");
@@ -243,8 +248,10 @@ static bool takeVerb(Arguments *arguments, const char *word, Error *error)
             arguments->verb = verbs[i].verb;
             return true;
         }
-    return failWith(error, "unknown command %s; the commands are run, attach, core and report",
-                    word);
+    return failWith(
+        error,
+        "unknown command %s; the commands are run, attach, core, report, query, explore and diff",
+        word);
 }
 
 bool argumentsParse(Arguments *arguments, char **words, const char *ghcrts, Error *error)
@@ -288,34 +295,45 @@ bool argumentsProtectInputs(const Arguments *arguments, OutputSet *outputs, Erro
     if (arguments->verb == VERB_RUN)
         return outputSetProtectCommand(outputs, operands, error) &&
                protectOnPath(operands[0], outputs, error);
-    if (arguments->verb == VERB_ATTACH) {
+    if (arguments->pid) {
         char executable[32];
         snprintf(executable, sizeof executable, "/proc/%d/exe", arguments->pid);
         return outputSetProtect(outputs, executable, "the program", error);
     }
-    for (; *operands; operands++)
-        if (!outputSetProtect(outputs, *operands, "a core being read", error))
+    for (size_t i = 0; i < (arguments->verb == VERB_QUERY ? 1 : arguments->operandCount); i++)
+        if (!outputSetProtect(outputs, operands[i],
+                              arguments->verb == VERB_DIFF ? "being compared" : "a core being read",
+                              error))
             return false;
     return outputSetProtect(outputs, arguments->exeFile, "the program", error);
 }
 
 void argumentsPrintHelp(FILE *out)
 {
-    fputs("Usage: rtscope run    [FLAGS] [--] PROGRAM [ARGS]\n"
-          "       rtscope attach [FLAGS] PID\n"
-          "       rtscope core   [FLAGS] CORE... [--exe=FILE]\n"
-          "       rtscope report [FLAGS] FILE.json\n"
-          "\n"
-          "Finds memory leaks in an ordinary GHC executable, a running process or a core file.\n"
-          "\n"
-          "Flags:\n",
-          out);
+    fputs(
+        "Usage: rtscope run    [FLAGS] [--] PROGRAM [ARGS]\n"
+        "       rtscope attach [FLAGS] PID\n"
+        "       rtscope core   [FLAGS] CORE... [--exe=FILE]\n"
+        "       rtscope report [FLAGS] FILE.json\n"
+        "       rtscope query  [FLAGS] CORE|PID VERB [ARGUMENT]\n"
+        "       rtscope explore [FLAGS] CORE|PID\n"
+        "       rtscope diff   [FLAGS] BEFORE AFTER\n"
+        "\n"
+        "Finds memory leaks in an ordinary GHC executable, a running process or a core file.\n"
+        "`explore` browses one heap, and `diff` compares two cores or two JSON reports. The\n"
+        "verbs of `query` are census, sites, largest, threads, waste, instances NAME, find TEXT,\n"
+        "and show, retained, referrers and path, each with an ADDRESS.\n"
+        "\n"
+        "Flags:\n",
+        out);
     optionsPrintHelp(out);
     fputs("  --duration=SECONDS     attach: how long to sample (0: until Ctrl-C; default: once)\n"
           "  --only=NAME            run: study only the processes whose executable has this name\n"
           "  --passive              never write to the program: no forced GC, no injected call\n"
           "  --save=FILE            keep the largest sample as a core file for `rtscope core`\n"
-          "  --exe=FILE             core: the executable, if it has moved\n"
+          "  --exe=FILE             the executable of a core, if it has moved\n"
+          "  --limit=N              query, diff: the most rows\n"
+          "  --tolerance=N%|SIZE    diff: exit with 1 if live data grew by more than this\n"
           "  --replay               report: judge a run that had --record again\n"
           "  -Da                    the same as --blackholes\n"
           "  --help, --version\n"

@@ -3,8 +3,19 @@
 
 #include "report/Options.h"
 #include "report/OutputSet.h"
+#include "report/query/Query.h"
 
-typedef enum Verb { VERB_RUN, VERB_ATTACH, VERB_CORE, VERB_REPORT, VERB_HELP, VERB_VERSION } Verb;
+typedef enum Verb {
+    VERB_RUN,
+    VERB_ATTACH,
+    VERB_CORE,
+    VERB_REPORT,
+    VERB_QUERY,
+    VERB_EXPLORE,
+    VERB_DIFF,
+    VERB_HELP,
+    VERB_VERSION
+} Verb;
 
 enum { MAX_ONLY = 16 };
 
@@ -23,6 +34,12 @@ typedef struct Arguments {
     const char *misplacedFlag; /* the first argument of the program that looks like our flag */
     bool sawDa;                /* -Da, which stands for --blackholes */
     bool ownProfile;           /* the program's runtime writes a heap profile itself */
+    /* For query, explore and diff; see InspectArguments.h. */
+    Query query;
+    uint64_t limit; /* 0 if none was given */
+    bool hasTolerance;
+    double toleranceBytes, toleranceShare;
+    struct WholeHeap *keeps; /* if not NULL, `attach` leaves its sample here, and studies nothing */
 } Arguments;
 
 /* `words` is NULL-terminated, without our own name; its entries are rearranged. `ghcrts` is the

@@ -185,6 +185,7 @@ typedef struct Finding {
     uint64_t entries;                 /* of that; 0 if it is no known container */
     Places allocatedAt;               /* the code that builds its objects */
     uint64_t bytes, count;
+    Addr head;             /* where its structure began in its largest sample, or 0 */
     uint64_t foreignBytes; /* outside the heap, if they seem to be kept by this */
     Path path;
     Place place;           /* any part may be NULL; `location` is never a guess */
@@ -315,6 +316,24 @@ typedef struct Sanity {
     size_t listedCount;
 } Sanity;
 
+/* Savings.h says what each is. */
+typedef enum WasteKind { WASTE_DUPLICATE, WASTE_SLICE, WASTE_STRING } WasteKind;
+
+typedef struct WasteRow {
+    WasteKind kind;
+    uint64_t bytes, objects; /* to be saved, and from how many buffers or strings */
+    uint64_t usedBytes;      /* of slices and Strings: the size of their contents */
+    const char *holder;
+    Addr example; /* the value that saves the most */
+} WasteRow;
+
+typedef struct Waste {
+    const WasteRow *rows; /* largest first */
+    size_t count;
+    uint64_t bytes;     /* of all, listed or not */
+    uint64_t liveBytes; /* in a Report: of the sample in which it was measured */
+} Waste;
+
 typedef struct Report {
     const char *runtime, *version; /* "" if no sample was taken */
     bool threaded, versionTested;
@@ -345,6 +364,8 @@ typedef struct Report {
     const ThunkEdge *thunkEdges;
     size_t thunkEdgeCount;
     MegablockUse megablocks; /* of the sample with the most mapped memory that is not live */
+
+    Waste waste; /* of a sample near the peak; no rows unless it is a large part of the heap */
 
     Blackholes blackholes;
     Sanity sanity;

@@ -16,6 +16,7 @@
 #include "diag/snapshot/Fragmentation.h"
 #include "diag/snapshot/Retainers.h"
 #include "diag/snapshot/ThunkGraph.h"
+#include "diag/waste/Waste.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -24,7 +25,7 @@
 #include <unistd.h>
 
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
-enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20 };
+enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20, WASTE_BYTES = 20 };
 
 enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8, SKIPS_NOTED = 8 };
 static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28, TREE_SHARE = 0.25;
@@ -51,7 +52,7 @@ struct Study {
     size_t skipsNoted;
     Sample sample;
     Pool samplePool, conclusions, faults;
-    KeptResult blockTotals, dominators, thunkGraph, megablocks;
+    KeptResult blockTotals, dominators, thunkGraph, megablocks, waste;
     uint64_t peakMegablocks, peakBlocks;
     uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
     double treeSecondsPerNode;
@@ -91,6 +92,7 @@ void studyClose(Study *study)
                      &study->dominators.pool, &study->thunkGraph.pool, &study->megablocks.pool};
     for (size_t i = 0; i < COUNT_OF(pools); i++)
         poolFree(pools[i]);
+    poolFree(&study->waste.pool);
     poolFree(&study->faults);
     poolFree(&study->budget.pool);
     free(study->notes.items);
@@ -341,6 +343,16 @@ static bool followStructures(Study *study, Graph *graph, Error *error)
     return done;
 }
 
+static bool lookForWaste(Study *study, Graph *graph, Error *error)
+{
+    uint64_t live = study->sample.liveBytes, before = study->waste.size;
+    if (!study->options.waste || live <= before + before / 2 || mustHurry(study, graph) ||
+        !wasteMayBeLarge(graph, live) || !begin(study, graph, "waste", WASTE_BYTES))
+        return true;
+    return findLargeWaste(graph, live, &study->strings, replace(&study->waste, live),
+                          &study->report.waste, error);
+}
+
 static bool analyse(Study *study, Graph *graph, Error *error)
 {
     const StudyOptions *options = &study->options;
@@ -368,7 +380,7 @@ static bool analyse(Study *study, Graph *graph, Error *error)
     if (options->retainers && begin(study, graph, "retainer sets", RETAINER_BYTES) &&
         !profileRetainers(&study->retainers, graph, &study->samplePool, sample, error))
         return false;
-    bool done = followStructures(study, graph, error);
+    bool done = followStructures(study, graph, error) && lookForWaste(study, graph, error);
     sample->workStackPeak = graph->work.peak;
     sample->workStackSpills = graph->work.spills;
     return done;
@@ -513,6 +525,11 @@ bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *fact
            !heap->nonmoving.generation &&
            heap->majorCollections == study->tabulated.majorCollections &&
            occupiedBytes(heap, 0) <= study->tabulated.oldBytes + study->tabulated.liveBytes / 10;
+}
+
+const char *studySourceFolder(const Study *study)
+{
+    return study->options.sourceFolder;
 }
 
 void studyNote(Study *study, const char *text)

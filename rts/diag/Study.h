@@ -13,6 +13,7 @@ typedef struct StudyOptions {
     unsigned setLimit; /* -R; 0 for the default */
     bool findings;     /* follow holdings across samples, and judge them */
     bool retainers, dominators, thunkGraph, fragmentation, blackholes, sanity;
+    bool waste;           /* look for it whenever the heap has grown by half */
     bool showsDominators; /* the tree is an output of its own, so studyHurry does not skimp on it */
     uint64_t memoryBudget; /* bytes that an analysis may use beside the heap; 0: what is free */
     /* Called as each long analysis begins, and with NULL at the end of a sample. May be NULL. */
@@ -72,6 +73,8 @@ void studyHurry(Study *study);
 /* True if, in that hurry, this heap need not be read at all: it is large, and can have changed only
  * little since a recent sample. Only its blocks are looked at. */
 bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts);
+
+const char *studySourceFolder(const Study *study);
 
 /* Adds a line to Report.notes, once however often it is given. */
 void studyNote(Study *study, const char *text);

@@ -57,9 +57,8 @@ static bool parseWhole(const char *word, const char *digits, unsigned least, uns
     return true;
 }
 
-/* Gives what follows the number, or NULL if there is none. Not strtod: a program that embeds the
- * runtime may have set a locale with a decimal comma. */
-static const char *parseDecimal(const char *whole, double *result)
+/* Not strtod: a program that embeds the runtime may have set a locale with a decimal comma. */
+const char *optionsReadDecimal(const char *whole, double *result)
 {
     const char *point = whole + strspn(whole, DIGITS);
     const char *fraction = point + (*point == '.'), *end = fraction + strspn(fraction, DIGITS);
@@ -76,7 +75,7 @@ static bool parseSeconds(const char *word, const char *digits, const char *examp
                          Error *error)
 {
     double seconds;
-    const char *end = parseDecimal(digits, &seconds);
+    const char *end = optionsReadDecimal(digits, &seconds);
     if (!end || *end || seconds > MAX_INTERVAL_SECONDS)
         return failWith(error, "%.100s: expected seconds from 0 to %d, as in %s", word,
                         MAX_INTERVAL_SECONDS, example);
@@ -84,16 +83,21 @@ static bool parseSeconds(const char *word, const char *digits, const char *examp
     return true;
 }
 
-/* A size is spelt as in GHC's +RTS -M. */
-static bool parseBudget(const char *word, const char *digits, uint64_t *result, Error *error)
+bool optionsReadSize(const char *digits, double *result)
 {
     static const char UNITS[] = "wkmg";
     static const double BYTES[] = {8, 0x1p10, 0x1p20, 0x1p30, 1};
     double bytes;
-    const char *end = parseDecimal(digits, &bytes);
+    const char *end = optionsReadDecimal(digits, &bytes);
     const char *unit = end && strlen(end) <= 1 ? strchr(UNITS, tolower((unsigned char)*end)) : NULL;
-    bytes *= unit ? BYTES[unit - UNITS] : 0;
-    if (bytes < 1 || bytes > 0x1p60)
+    *result = unit ? bytes * BYTES[unit - UNITS] : 0;
+    return unit != NULL;
+}
+
+static bool parseBudget(const char *word, const char *digits, uint64_t *result, Error *error)
+{
+    double bytes;
+    if (!optionsReadSize(digits, &bytes) || bytes < 1 || bytes > 0x1p60)
         return failWith(error,
                         "%.100s: expected a size above 0, with k, m, g or nothing after it, as in "
                         "--max-live=200m",

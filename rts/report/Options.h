@@ -38,6 +38,10 @@ Options optionsDefault(void);
 /* One word, such as "-R4" or "--json=x.json". FLAG_BAD: it is ours, and `error` says what is wrong.
  */
 FlagResult optionsParse(Options *options, const char *word, Error *error);
+/* Gives what follows a number without a sign, or NULL if there is none. */
+const char *optionsReadDecimal(const char *text, double *result);
+/* Bytes, spelt as in GHC's +RTS -M. */
+bool optionsReadSize(const char *text, double *result);
 /* For a hint: would this argument of a program be a flag of ours, and hardly anyone else's? */
 bool optionsRecognise(const char *word);
 /* True if any flag asks for samples of the heap. */

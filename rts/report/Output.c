@@ -376,6 +376,12 @@ bool outputIsTerminal(const Output *output)
     return isatty(output->descriptor) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
+bool outputWantsColour(const Output *output)
+{
+    const char *noColour = getenv("NO_COLOR");
+    return outputIsTerminal(output) && !(noColour && *noColour);
+}
+
 unsigned outputColumns(const Output *output)
 {
     struct winsize size;

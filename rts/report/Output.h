@@ -54,5 +54,7 @@ void outputClose(Output *output);
 
 /* A terminal that understands escape sequences. */
 bool outputIsTerminal(const Output *output);
+/* The same, unless NO_COLOR is set. */
+bool outputWantsColour(const Output *output);
 /* 0 unless it is a terminal that knows its width. */
 unsigned outputColumns(const Output *output);

@@ -42,6 +42,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .workStack = options->workStack,
         .setLimit = options->setLimit,
         .findings = findings,
+        .waste = findings,
         .retainers = options->profileRetainers,
         .sourceFolder = options->sourceFolder,
         .infoTables = options->profileInfoTables,
@@ -187,11 +188,17 @@ void recorderClose(Recorder *recorder)
     profileFree(&recorder->profile);
     heapLogFree(&recorder->log);
     free(recorder->running.items);
+    json_decref(recorder->diff);
     json_decref(recorder->documents);
     json_decref(recorder->notes);
     free(recorder->profileNames.items);
     poolFree(&recorder->pool);
     free(recorder);
+}
+
+void recorderSetDiff(Recorder *recorder, json_t *diff)
+{
+    recorder->diff = diff;
 }
 
 Study *recorderStudy(Recorder *recorder)
@@ -327,6 +334,9 @@ bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Er
 {
     Outcome outcome;
     json_t *document = conclude(recorder, ending, &outcome, error);
+    if (document && recorder->diff)
+        record(&outcome, json_object_set(document, "diff", recorder->diff) == 0 ||
+                             failNoMemory(&outcome.latest));
     *findings = processesTotals(document).findings;
     return document && publish(recorder, document, &outcome, error);
 }

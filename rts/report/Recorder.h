@@ -38,6 +38,10 @@ double recorderRenewalDue(const Recorder *run);
 /* Has recorderRenew keep a summary on stderr, if that is a terminal. */
 void recorderShowSummary(Recorder *run);
 
+/* Takes over a diff from diffOf, of the first heap and the last, for the report. */
+struct json_t;
+void recorderSetDiff(Recorder *recorder, struct json_t *diff);
+
 /* Concludes and writes every output. `ending` says how the run ended, such as "exited with 0" or
  * "killed by SIGSEGV", and may be NULL. `findings` gets the number that --ignore does not accept,
  * plus one if the heap is corrupt. An output that fails does not stop the others. */

@@ -30,6 +30,7 @@ struct Recorder {
     const Sample *last;
     bool sampled, hasNews;
     bool progressShown;
+    json_t *diff;  /* or NULL */
     Recorder *run; /* the recorder of the whole run, if this is of one of its processes */
     /* Of a whole run: */
     json_t *documents, *notes;

@@ -31,9 +31,8 @@ bool openOutputs(Outputs *outputs, const Options *options, const char *profile, 
 TextStyle styleFor(const json_t *document, const Options *options, const Output *output)
 {
     const json_t *requested = field(document, "requested");
-    const char *noColour = getenv("NO_COLOR");
     return (TextStyle){
-        .colour = outputIsTerminal(output) && !(noColour && *noColour),
+        .colour = outputWantsColour(output),
         .leaks = options->leakReport,
         .complete = options->leakReportFile != NULL,
         .fragmentation = options->fragmentation || flagAt(requested, "fragmentation"),

@@ -185,6 +185,13 @@ const char *trendKey(Trend trend)
     return KEYS[trend];
 }
 
+const char *wasteKindKey(WasteKind kind)
+{
+    static const char *const KEYS[] = {
+        [WASTE_DUPLICATE] = "duplicate", [WASTE_SLICE] = "slice", [WASTE_STRING] = "string"};
+    return KEYS[kind];
+}
+
 const char *momentKey(Moment moment)
 {
     static const char *const KEYS[] = {

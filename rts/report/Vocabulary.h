@@ -19,3 +19,4 @@ const char *ownerKey(BlockOwner owner);
 const char *trendKey(Trend trend);
 const char *momentKey(Moment moment);
 const char *indirecteeKey(IndirecteeKind kind);
+const char *wasteKindKey(WasteKind kind);

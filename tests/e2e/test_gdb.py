@@ -11,13 +11,14 @@ from support import EXAMPLES, ROOT, report_of
 EXHIBITS = ROOT / "tests" / "programs" / "gdb" / "Exhibits.hs"
 NAMES = ["shape", "numbers", "circle", "partial", "shared", "cells", "counter"]
 COMMANDS = ["closure", "block", "mblocks", "threads", "backtrace", "retainers", "census", "leaks",
-            "sanity"]
+            "sanity", "largest", "waste"]
 QUESTIONS = [
     *(f"rts closure ${name}" for name in NAMES), "rts closure $cells 1", "rts closure $cells 999",
     "rts closure $cells + 8", "rts closure -1", "rts closure $rsp", "rts block $cells",
     "rts block 5", "rts mblocks", "rts threads", "rts backtrace", "rts backtrace 999",
     "rts retainers $shared", "rts retainers $third", "rts retainers $third + 16",
-    "rts retainers 8", "rts census 100", "rts leaks", "rts sanity"]
+    "rts retainers 8", "rts census 100", "rts leaks", "rts sanity",
+    "rts show $cells 2", "rts largest", "rts waste"]
 
 
 def reach_the_exhibits(compiler):
@@ -121,6 +122,12 @@ def test_the_census_and_the_report_find_what_was_built(session):
     assert int(census.splitlines()[-1].split()[0]) == report["peak"]["live_bytes"]
     assert "thunk-chain: 400,000 unevaluated thunks" in said["rts leaks"]
     assert said["rts sanity"] == "no faults"
+
+
+def test_values_and_addresses_to_go_on_from(said):
+    assert said["rts show $cells 2"] == "Cell (Cell (Cell ...) 4999) 5000"
+    chain = re.search(r"finding 1 begins at (0x\w+)", said["rts leaks"])[1]
+    assert re.search(rf"MiB  {chain}  stable pointer", said["rts largest"])
 
 
 def test_a_core_gives_the_same_answers(session):

@@ -60,7 +60,8 @@ def test_the_man_page_lists_each_flag(command):
 
 
 def test_completion_offers_each_flag():
-    lines = ["rtscope -"] + [f"rtscope {verb} -" for verb in ("run", "attach", "core", "report")]
+    lines = ["rtscope -"] + [f"rtscope {verb} -" for verb in (
+        "run", "attach", "core", "report", "query", "explore", "diff")]
     assert set().union(*map(completed, lines)) == in_help(RTSCOPE)
     offered = completed("stgrun -") | completed("stgrun a.stg +RTS -")
     assert offered - {"-RTS"} == in_help(STGRUN)

@@ -1,5 +1,6 @@
 /* The heap reader and every analysis, on a made-up heap with every kind of closure. An input picks
  * the heap and lists the damage to do to it. */
+#include "../unit/Asking.h"
 #include "../unit/Model.h"
 #include "Rendering.h"
 
@@ -77,6 +78,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     model->layout.tested = !(choice.doubt & 8);
     synth->inventory.collecting = choice.doubt & 2;
     synth->inventory.unsettled = choice.doubt & 4 ? "it was running" : NULL;
+    if (choice.doubt >> 4)
+        addLibraryValues(synth, choice.heap << 4 | choice.doubt >> 4);
     synthFinish(synth);
     for (size_t at = sizeof choice; at + sizeof damage <= size; at += sizeof damage) {
         memcpy(&damage, data + at, sizeof damage);

@@ -1,5 +1,6 @@
 #include "Rendering.h"
 
+#include "../unit/Asking.h"
 #include "../unit/Shapes.h"
 #include "report/Render.h"
 
@@ -82,4 +83,6 @@ void studyAndRender(Heap *heap, uint8_t choices)
     if (render)
         renderReport(report);
     studyClose(study);
+    if ((choices & 12) == 12)
+        REQUIRE(askEverything(heap, choices) > 0);
 }

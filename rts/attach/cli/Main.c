@@ -1,8 +1,10 @@
 /* The rtscope command. */
 #include "attach/cli/Child.h"
+#include "attach/cli/Inspect.h"
 #include "attach/cli/Session.h"
 #include "attach/core/Core.h"
 #include "attach/sampling/Analyst.h"
+#include "explore/Explore.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,6 +29,15 @@ static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *erro
     return ok;
 }
 
+/* Growth beyond the tolerance counts as a finding, and fails even without --leak-exitcode. */
+static bool compare(const Arguments *arguments, Outcome *outcome, Error *error)
+{
+    bool exceeded = false, done = diffCommand(arguments, &exceeded, error);
+    outcome->totals.findings = exceeded;
+    outcome->status = W_EXITCODE(exceeded, 0);
+    return done;
+}
+
 static bool perform(const Arguments *arguments, Outcome *outcome, Error *error)
 {
     if (arguments->sawDa)
@@ -47,6 +58,12 @@ static bool perform(const Arguments *arguments, Outcome *outcome, Error *error)
     case VERB_REPORT:
         return renderSavedReport(arguments->operands[0], &arguments->options, &outcome->totals,
                                  error);
+    case VERB_QUERY:
+        return queryCommand(arguments, error);
+    case VERB_EXPLORE:
+        return exploreCommand(arguments, error);
+    case VERB_DIFF:
+        return compare(arguments, outcome, error);
     case VERB_HELP:
         argumentsPrintHelp(stdout);
         break;

@@ -48,8 +48,14 @@ static void finishAnalyses(Session *session, const sigset_t *signals)
 static bool conclude(Session *session, Outcome *outcome, Error *error)
 {
     const Error *failure = &session->processes.failure;
+    const WholeHeap *kept = session->arguments->keeps;
+    if (kept && !kept->heap)
+        return processesConclude(&session->processes, error) &&
+               failWith(error,
+                        "no snapshot of process %d could be taken; `rtscope attach` says why",
+                        session->arguments->pid);
     return processesConclude(&session->processes, error) &&
-           analysisFinish(session->analysis, &outcome->totals, error) &&
+           (kept || analysisFinish(session->analysis, &outcome->totals, error)) &&
            (!failure->message[0] || failWith(error, "%s", failure->message));
 }
 
@@ -248,4 +254,15 @@ bool sessionAttach(const Arguments *arguments, Outcome *outcome, Error *error)
     }
     poolFree(&pool);
     return ok;
+}
+
+bool sessionSnapshot(const Arguments *arguments, WholeHeap *whole, Error *error)
+{
+    Arguments attach = {VERB_ATTACH, optionsDefault(), arguments->passive, .pid = arguments->pid,
+                        .keeps = whole};
+    sigset_t before;
+    sigprocmask(SIG_SETMASK, NULL, &before);
+    bool taken = sessionAttach(&attach, &(Outcome){0}, error);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return taken;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attach/Arguments.h"
+#include "attach/core/WholeHeap.h"
 #include "report/ProcessFacts.h"
 
 typedef struct Outcome {
@@ -12,3 +13,5 @@ typedef struct Outcome {
 /* If a program was started, these return only once it has ended, also on failure. */
 bool sessionRun(const Arguments *arguments, Outcome *outcome, Error *error);
 bool sessionAttach(const Arguments *arguments, Outcome *outcome, Error *error);
+/* Takes one snapshot of `arguments->pid` into an empty WholeHeap, and lets the process go. */
+bool sessionSnapshot(const Arguments *arguments, WholeHeap *whole, Error *error);

@@ -10,6 +10,8 @@
 #include "attach/core/Core.h"
 
 #include "heap/Recognise.h"
+#include "report/json/Diff.h"
+#include "report/json/Moment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -125,9 +127,10 @@ Heap *coreOpenHeap(Target **target, Memory *memory, const CoreFacts *facts, Erro
     return heapOpen(*target, memory, error);
 }
 
-/* `seconds` replaces the core's own time, unless it is NULL. */
+/* `seconds` replaces the core's own time, and `alone` gets a report of this core by itself; either
+ * may be NULL. */
 static bool sampleCore(Recorder *recorder, Target **target, const char *path, const char *exe,
-                       const double *seconds, Error *error)
+                       const double *seconds, json_t **alone, Error *error)
 {
     CoreFacts facts;
     Memory *memory = coreOpen(path, exe, &facts, error);
@@ -136,7 +139,10 @@ static bool sampleCore(Recorder *recorder, Target **target, const char *path, co
     if (seconds)
         facts.sample.seconds = *seconds;
     Heap *heap = coreOpenHeap(target, memory, &facts, error);
-    bool sampled = heap && recorderSample(recorder, heap, &facts.sample, error);
+    StudyOptions wanted = {.findings = true,
+                           .sourceFolder = studySourceFolder(recorderStudy(recorder))};
+    bool sampled = heap && recorderSample(recorder, heap, &facts.sample, error) &&
+                   (!alone || (*alone = documentOfHeap(heap, &facts.sample, path, &wanted, error)));
     heapClose(heap);
     memoryClose(memory);
     return sampled || failIn(error, path);
@@ -157,9 +163,22 @@ bool coreCommand(Recorder *recorder, char *const paths[], size_t count, const ch
     }
     Target *target = NULL;
     bool ok = count == 1 || putInOrder(recorderStudy(recorder), cores, count, exe, error);
+    json_t *first = NULL, *last = NULL;
     for (size_t i = 0; ok && i < count; i++)
         ok = sampleCore(recorder, &target, cores[i].path, exe,
-                        count > 1 ? &cores[i].facts.sample.seconds : NULL, error);
+                        count > 1 ? &cores[i].facts.sample.seconds : NULL,
+                        count == 1       ? NULL
+                        : i == 0         ? &first
+                        : i + 1 == count ? &last
+                                         : NULL,
+                        error);
+    if (ok && count > 1) {
+        json_t *diff = diffOf(first, last, error);
+        recorderSetDiff(recorder, diff);
+        ok = diff != NULL;
+    }
+    json_decref(first);
+    json_decref(last);
     targetClose(target);
     free(cores);
     return ok;

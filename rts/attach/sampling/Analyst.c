@@ -5,6 +5,7 @@
 #include "attach/sampling/Analyst.h"
 
 #include "attach/core/Core.h"
+#include "attach/core/WholeHeap.h"
 #include "attach/process/Prefault.h"
 #include "attach/sampling/LowMemory.h"
 #include "base/Clock.h"
@@ -122,8 +123,33 @@ static void renewSuspects(Analyst *analyst, const Job *job, Heap *heap)
     pthread_mutex_unlock(&analyst->thread->lock);
 }
 
+/* In place of an analysis. captureFree hands over the Target and the files. */
+static bool keepWhole(Analyst *analyst, Job *job, WholeHeap *whole, Error *error)
+{
+    if (whole->heap)
+        return true;
+    if (job->lackedBytes > 0) {
+        job->settled = true;
+        return failWith(error, "there is not enough memory for a snapshot; take a core with gcore");
+    }
+    if (job->clone && !snapshotFreeze(&job->snapshot, error))
+        return false;
+    Heap *heap = heapOpen(job->target, job->snapshot.memory, error);
+    if (!heap)
+        return false;
+    if (job->disturbed)
+        heapWithdrawLosses(heap, "a thread came back from a system call during the sample");
+    if (job->clone)
+        releaseClone(analyst, job, heap);
+    *whole = (WholeHeap){heap, job->facts, .memory = job->snapshot.memory};
+    job->snapshot.memory = NULL;
+    return true;
+}
+
 static bool analyse(Analyst *analyst, Job *job, Error *error)
 {
+    if (analyst->thread->arguments->keeps)
+        return keepWhole(analyst, job, analyst->thread->arguments->keeps, error);
     if (job->lackedBytes > 0)
         return lowMemoryCheckBlocks(&analyst->lowMemory, recorderStudy(analyst->recorder), job,
                                     error);

@@ -1,5 +1,6 @@
 #include "attach/sampling/Capture.h"
 
+#include "attach/core/WholeHeap.h"
 #include "base/Host.h"
 #include "heap/Recognise.h"
 
@@ -373,6 +374,13 @@ void captureWatchWrites(Capture *capture)
 
 void captureFree(Capture *capture)
 {
+    WholeHeap *kept = capture->arguments ? capture->arguments->keeps : NULL;
+    if (kept && kept->heap && kept->heap->target == capture->target) {
+        kept->target = capture->target;
+        kept->files = capture->files;
+        capture->target = NULL;
+        capture->files = (CodeFiles){0};
+    }
     if (capture->target)
         targetClose(capture->target);
     waitWatchFree(&capture->watch);

@@ -68,6 +68,7 @@ static Finding findingOf(const Verdict *verdict, const Leak *leak)
                        .container = row->dataKeeper,
                        .bytes = of[leak->size],
                        .count = of[leak->count],
+                       .head = row->head,
                        .path = row->path,
                        .subject = row->subject,
                        .bytesPerSecond = bytesPerSecond(verdict->leaks.history, leak),

@@ -15,6 +15,7 @@ typedef struct Row {
     Measures measures;
     Variables variables; /* not recorded */
     uint64_t threadsHeldKey;
+    Addr head; /* or 0; it is not saved, and no verdict depends on it */
     Path path;
     Place place;
     const Place *makers;

@@ -96,6 +96,9 @@ SampleTable tabulate(const Breakdown *breakdown, const Heap *heap, const SampleF
     for (size_t i = 0; i < count; i++)
         table.rows[table.rowCount++] =
             rowOf(&breakdown->structures.all.items[i], &breakdown->descriptions[i], &table.pool);
+    for (size_t i = 0; i < count; i++)
+        if (breakdown->structures.all.items[i].headCell != NO_CELL)
+            table.rows[i].head = heapAddressOf(heap, breakdown->structures.all.items[i].headCell);
     uint64_t foreign = foreignBytes(heap, facts->rssBytes);
     if (foreign > 0)
         table.rows[table.rowCount++] = foreignRow(foreign);

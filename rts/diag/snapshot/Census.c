@@ -185,7 +185,7 @@ void takeCensus(const Graph *graph, Pool *pool, Sample *sample)
 
 /* Only the info-table map says where a constructor was built; DWARF has its declaration. Code with
  * no line and no certain name keeps its address, so that two tables stay apart. */
-static const char *siteName(const Info *info, const Place *place, Pool *pool)
+const char *siteName(const Info *info, const Place *place, Pool *pool)
 {
     if (info->traits & IS_CONSTRUCTOR)
         return place->type && place->location

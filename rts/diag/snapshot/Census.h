@@ -19,3 +19,5 @@ void takeCensus(const Graph *graph, Pool *pool, Sample *sample);
 /* Fills in `sites`: the same objects by info table, under names such as
  * "THUNK_1_0@Main.bump,Main.hs:12". False only if memory ran out. */
 bool takeSiteCensus(const Graph *graph, Pool *pool, Sample *sample);
+/* One such name, in `pool` or the Info. */
+const char *siteName(const Info *info, const Place *place, Pool *pool);

@@ -45,6 +45,21 @@ static const struct {
     {"base", "GHC.Conc.Sync.TVar", 1, KNOWN_BOX},
     {"base", "GHC.Event.TimerManager.TimerManager", UINT32_MAX, KNOWN_TIMER_MANAGER},
     {"auto-update", "Control.Reaper.Workload", 1, KNOWN_REAPER_WORKLOAD},
+    {"containers", "Data.Map.Tip", 0, KNOWN_EMPTY},
+    {"containers", "Data.Set.Tip", 0, KNOWN_EMPTY},
+    {"containers", "Data.IntMap.Nil", 0, KNOWN_EMPTY},
+    {"containers", "Data.IntSet.Nil", 0, KNOWN_EMPTY},
+    {"containers", "Data.Sequence.EmptyT", 0, KNOWN_EMPTY},
+    {"unordered-containers", "Data.HashMap.Empty", 0, KNOWN_EMPTY},
+    {"ghc-", "GHC.Num.Integer.IP", 1, KNOWN_BIG_POSITIVE},
+    {"ghc-", "GHC.Num.Integer.IN", 1, KNOWN_BIG_NEGATIVE},
+    {"ghc-", "GHC.Num.Natural.NB", 1, KNOWN_BIG_POSITIVE},
+    {"ghc-", "GHC.Bignum.Integer.IP", 1, KNOWN_BIG_POSITIVE},
+    {"ghc-", "GHC.Bignum.Integer.IN", 1, KNOWN_BIG_NEGATIVE},
+    {"ghc-", "GHC.Bignum.Natural.NB", 1, KNOWN_BIG_POSITIVE},
+    {"integer-", "GHC.Integer.Type.Jp#", 1, KNOWN_BIG_POSITIVE},
+    {"integer-", "GHC.Integer.Type.Jn#", 1, KNOWN_BIG_NEGATIVE},
+    {"base", "GHC.Natural.NatJ#", 1, KNOWN_BIG_POSITIVE},
 };
 
 static const struct {
@@ -77,6 +92,9 @@ static const struct {
     [KNOWN_BOX] = {NULL, CONTAINER_NONE},
     [KNOWN_TIMER_MANAGER] = {"the timer manager", CONTAINER_TIMERS},
     [KNOWN_REAPER_WORKLOAD] = {"Reaper", CONTAINER_REAPER},
+    [KNOWN_EMPTY] = {"an empty container", CONTAINER_NONE},
+    [KNOWN_BIG_POSITIVE] = {"Integer", CONTAINER_NONE},
+    [KNOWN_BIG_NEGATIVE] = {"Integer", CONTAINER_NONE},
 };
 
 static bool startsWith(const char *text, const char *start)
@@ -113,6 +131,15 @@ Known knownAs(const Info *info)
             isNamed(colon + 1, CONSTRUCTORS[i].name))
             return CONSTRUCTORS[i].known;
     return KNOWN_NONE;
+}
+
+uint8_t *knownByInfo(const Graph *graph)
+{
+    uint8_t *known = calloc(graph->byInfo.count + 1, 1);
+    for (size_t id = 0; known && id < graph->byInfo.count; id++)
+        if (graph->byInfo.items[id].objects > 0)
+            known[id] = knownAs(graph->heap->target->infos.byId.items[id]);
+    return known;
 }
 
 const char *knownTypeName(Known known)
@@ -162,7 +189,7 @@ bool sliceOf(Heap *heap, const Closure *closure, Known known, Slice *slice)
 {
     const Info *info = closure->info;
     uint64_t first = (uint64_t)info->firstPointer + info->pointers;
-    if ((known != KNOWN_TEXT && known != KNOWN_BYTE_STRING) || closure->size < first + 2)
+    if (!knownIsSlice(known) || closure->size < first + 2)
         return false;
     const uint64_t *words = closure->words + first, count = closure->size - first;
     *slice =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "diag/Results.h"
-#include "heap/Closure.h"
+#include "diag/graph/Graph.h"
 
 /* The constructors that are known by their package, module, name and shape. */
 typedef enum Known {
@@ -32,10 +32,26 @@ typedef enum Known {
     KNOWN_BOX, /* a wrapper around one variable or array: STRef, MVar, TVar */
     KNOWN_TIMER_MANAGER,
     KNOWN_REAPER_WORKLOAD,
+    KNOWN_EMPTY,        /* an empty Map, Set, IntMap, IntSet, HashMap or Seq */
+    KNOWN_BIG_POSITIVE, /* an Integer or a Natural: a byte array of its words, lowest first */
+    KNOWN_BIG_NEGATIVE,
 } Known;
 
 /* It compares strings, so a pass over a heap should keep the answer for each Info. */
 Known knownAs(const Info *info);
+/* That answer for each Info that a Graph has counted, or NULL. The caller frees it. */
+uint8_t *knownByInfo(const Graph *graph);
+
+static inline Known knownOfInfo(const Graph *graph, const uint8_t *byInfo, const Info *info)
+{
+    return info->id < graph->byInfo.count && info != &vanishedInfo ? byInfo[info->id] : KNOWN_NONE;
+}
+
+static inline bool knownIsSlice(Known known)
+{
+    return known == KNOWN_TEXT || known == KNOWN_BYTE_STRING;
+}
+
 /* The type that such a constructor belongs to, as a programmer says it: "HashMap". */
 const char *knownTypeName(Known known);
 

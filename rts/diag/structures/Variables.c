@@ -3,20 +3,9 @@
 #include "diag/structures/Holder.h"
 #include "diag/structures/Libraries.h"
 
-enum { MAX_HOPS = 16, NODES_SEARCHED = 64, ITEM_TAIL_WORD = 2 };
+enum { NODES_SEARCHED = 64, ITEM_TAIL_WORD = 2 };
 /* The fields of the list that a queue's writers add to. */
 enum { TQUEUE_WRITE_WORD = 2, TBQUEUE_WRITE_WORD = 3 };
-
-bool valueAt(Heap *heap, Addr pointer, Closure *value)
-{
-    for (int hops = 0; hops < MAX_HOPS && closureAt(heap, pointer, value); hops++) {
-        if (!(value->info->traits & IS_INDIRECTION))
-            return hops == 0 ||
-                   (value->info->type != CT_TSO && value->info->type != CT_BLOCKING_QUEUE);
-        pointer = value->words[INDIRECTEE_WORD];
-    }
-    return false;
-}
 
 bool variableAt(Heap *heap, Addr pointer, Closure *variable)
 {

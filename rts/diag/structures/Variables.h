@@ -1,7 +1,7 @@
 /* The mutable variables through which a program can add to a structure. */
 #pragma once
 
-#include "heap/Closure.h"
+#include "heap/Value.h"
 
 struct Forest;
 struct Tree;
@@ -18,15 +18,6 @@ typedef struct Variables {
 /* Of the data that begins at `head`. It needs the Forest whole. */
 Variables variablesOf(const struct Forest *forest, const struct Tree *tree, uint32_t head);
 
-/* The number of the word that holds a variable's value. */
-static inline uint64_t valueWordOf(const Info *variable)
-{
-    bool isMVar = variable->type == CT_MVAR_CLEAN || variable->type == CT_MVAR_DIRTY;
-    return isMVar ? MVAR_VALUE_WORD : MUT_VAR_VALUE_WORD;
-}
-
-/* What a pointer leads to, past finished thunks. False if a thread is still evaluating that. */
-bool valueAt(Heap *heap, Addr pointer, Closure *value);
 /* The variable that a pointer leads to, which may be in its box. */
 bool variableAt(Heap *heap, Addr pointer, Closure *variable);
 /* The link that follows one of a channel. False if this is the last, which holds no item yet. */

@@ -3,11 +3,18 @@
 #include "base/Pool.h"
 #include "report/Vocabulary.h"
 #include "report/text/Prose.h"
+#include "report/text/WasteText.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { STRING_COLUMNS = 200, ROWS_PER_SAMPLE = 16, PATH_STEPS = 40, HISTORY_POINTS = 128 };
+enum {
+    SHORT_TABLE = 10,
+    STRING_COLUMNS = 200,
+    ROWS_PER_SAMPLE = 16,
+    PATH_STEPS = 40,
+    HISTORY_POINTS = 128
+};
 
 typedef struct Cutter {
     size_t detail;
@@ -135,6 +142,29 @@ static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
             PUT_FIELDS(c, points, NULL, json_array_get(history, j), "seconds", "bytes");
     }
     put(c, data, "holding_count", json_integer((json_int_t)json_array_size(holdings)));
+}
+
+static void putWaste(Cutter *c, json_t *data, const json_t *document)
+{
+    json_t *list = put(c, data, "waste", json_array());
+    for (size_t i = 0; i < atMost(lengthAt(document, "waste"), SHORT_TABLE); i++) {
+        const json_t *row = json_array_get(field(document, "waste"), i);
+        Text words = {0};
+        proseWaste(&words, row);
+        putText(c, PUT_FIELDS(c, list, NULL, row, "bytes", "holder"), "what", &words);
+    }
+}
+
+static void putChanges(Cutter *c, json_t *data, const json_t *diff)
+{
+    static const char *const KEYS[] = {"holders", "changes"};
+    json_t *copy = put(c, data, "diff", json_object());
+    for (size_t key = 0; key < COUNT_OF(KEYS); key++) {
+        json_t *list = put(c, copy, KEYS[key], json_array());
+        for (size_t i = 0; i < atMost(lengthAt(diff, KEYS[key]), SHORT_TABLE); i++)
+            PUT_FIELDS(c, list, NULL, json_array_get(field(diff, KEYS[key]), i), "name",
+                       "bytes_before", "bytes_after");
+    }
 }
 
 static int largestFirst(const void *a, const void *b)
@@ -276,6 +306,8 @@ json_t *pageDataOf(const json_t *document, size_t detail)
     putSamples(c, data, field(document, "samples"));
     putSample(c, data, "peak", field(document, "peak"), detail / 128);
     putHoldings(c, data, field(document, "holdings"));
+    putWaste(c, data, document);
+    putChanges(c, data, field(document, "diff"));
     putDominators(c, data, field(document, "dominators"));
     putMegablocks(c, data, field(document, "megablock_use"));
     putBlackholes(c, data, field(document, "blackholes"));

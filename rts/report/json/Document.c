@@ -4,6 +4,7 @@
 #include "report/Vocabulary.h"
 #include "report/json/JsonBuilder.h"
 #include "report/json/Recording.h"
+#include "report/json/Rows.h"
 #include "report/json/WriterJson.h"
 
 #include <string.h>
@@ -38,12 +39,8 @@ static void fillSample(Builder *b, json_t *object, const Sample *sample, bool re
     putCount(b, object, "work_stack_spills", sample->workStackSpills);
     putFragmentation(b, object, &sample->fragmentation);
     json_t *rows = putArray(b, object, "census");
-    for (size_t i = 0; i < sample->censusCount; i++) {
-        json_t *row = putObject(b, rows, NULL);
-        putString(b, row, "name", sample->census[i].name);
-        putCount(b, row, "objects", sample->census[i].objects);
-        putCount(b, row, "bytes", sample->census[i].bytes);
-    }
+    for (size_t i = 0; i < sample->censusCount; i++)
+        putCensusRow(b, rows, &sample->census[i]);
     if (!retainers)
         return;
     rows = putArray(b, object, "retainers");
@@ -275,6 +272,16 @@ static void putBlackholes(Builder *b, json_t *document, const Blackholes *blackh
     }
 }
 
+static void putWaste(Builder *b, json_t *document, const Waste *waste)
+{
+    json_t *rows = putArray(b, document, "waste");
+    for (size_t i = 0; i < waste->count; i++)
+        putWasteRow(b, rows, &waste->rows[i]);
+    json_t *totals = putObject(b, document, "waste_totals");
+    putCount(b, totals, "bytes", waste->bytes);
+    putCount(b, totals, "live_bytes", waste->liveBytes);
+}
+
 static void putSanity(Builder *b, json_t *document, const Sanity *sanity)
 {
     json_t *object = putObject(b, document, "sanity");
@@ -328,6 +335,7 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     if (run->options->thunkGraphFile)
         putThunkGraph(b, document, report);
     putMegablocks(b, document, &report->megablocks);
+    putWaste(b, document, &report->waste);
     putBlackholes(b, document, &report->blackholes);
     putSanity(b, document, &report->sanity);
     putArray(b, document, "other_processes");

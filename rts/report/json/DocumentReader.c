@@ -193,6 +193,20 @@ static const Field BLACKHOLES[] = {
     {0},
 };
 
+static const Field WASTE_ROW[] = {
+    NEEDS("kind", STRING), NEEDS("bytes", COUNT),    MAY("holder", STRING),
+    MAY("objects", COUNT), MAY("used_bytes", COUNT), {0},
+};
+static const Field CHANGE[] = {
+    NEEDS("name", STRING), NEEDS("bytes_before", COUNT), NEEDS("bytes_after", COUNT), {0}};
+static const Field DIFF[] = {
+    NEEDS("live_bytes_before", COUNT),
+    NEEDS("live_bytes_after", COUNT),
+    {"changes", OBJECTS, true, CHANGE},
+    {"holders", OBJECTS, true, CHANGE},
+    {0},
+};
+
 static const Field SANITY[] = {
     MAY("checked", FLAG), MAY("fault_count", COUNT), MAY("faults", STRINGS), {0}};
 
@@ -240,6 +254,9 @@ static const Field DOCUMENT[] = {
     {"dominators", OBJECTS, false, DOMINATOR},
     {"thunk_graph", OBJECT, false, THUNK_GRAPH},
     {"megablock_use", OBJECT, false, MEGABLOCK_USE},
+    {"waste", OBJECTS, false, WASTE_ROW},
+    MAY("waste_totals", COUNTS),
+    {"diff", OBJECT, false, DIFF},
     {"blackholes", OBJECT, false, BLACKHOLES},
     {"sanity", OBJECT, false, SANITY},
     MAY("run_notes", STRINGS),

@@ -5,6 +5,7 @@
 #include "base/CycleCheck.h"
 #include "heap/Poison.h"
 #include "heap/Thread.h"
+#include "heap/Value.h"
 #include "heap/names/Names.h"
 #include "report/text/Text.h"
 
@@ -14,7 +15,6 @@
 enum {
     DEFAULT_WIDTH = 16,
     CHARACTERS_PER_ELEMENT = 4, /* a string may be so much longer than another list */
-    MAX_HOPS = 8,
     MAX_WAITERS = 1 << 16,
     MAX_NAME_COLUMNS = 200,
     MAX_C_STRING = 256,
@@ -116,11 +116,6 @@ static uint64_t load(const uint64_t *word)
     return __atomic_load_n(word, __ATOMIC_ACQUIRE);
 }
 
-static bool isNamed(const Closure *closure, const char *name)
-{
-    return closure->info->traits & IS_CONSTRUCTOR && strcmp(closure->info->name, name) == 0;
-}
-
 /* A field that is not a pointer. Only a few boxes say what theirs means. */
 static void putUnboxed(Printer *printer, const Closure *owner, uint64_t word)
 {
@@ -216,20 +211,6 @@ static void putFields(Printer *printer, const Closure *closure, unsigned depth)
         put(printer, fields.shown ? ", <the rest does not parse>" : "<does not parse>");
 }
 
-/* The closure behind forwarding pointers and finished thunks. */
-static bool valueAt(Heap *heap, Addr pointer, Closure *closure)
-{
-    for (int hops = 0; hops < MAX_HOPS; hops++) {
-        if (!closureAt(heap, pointer, closure))
-            pointer = forwardingAddress(heap, pointer);
-        else if (closure->info->traits & IS_INDIRECTION || closure->info->type == CT_IND_STATIC)
-            pointer = load(&closure->words[INDIRECTEE_WORD]);
-        else
-            return true;
-    }
-    return false;
-}
-
 static bool isCons(const Closure *closure)
 {
     return closure->info->pointers == 2 && (isNamed(closure, "(:)") || isNamed(closure, "Cons"));
@@ -237,7 +218,7 @@ static bool isCons(const Closure *closure)
 
 static bool characterAt(Printer *printer, Addr pointer, Closure *box)
 {
-    return !printer->style.hideNumbers && valueAt(printer->heap, pointer, box) &&
+    return !printer->style.hideNumbers && closureBehind(printer->heap, pointer, box) &&
            isNamed(box, "C#") && box->size > 1;
 }
 
@@ -256,7 +237,7 @@ static void putList(Printer *printer, Closure cell, unsigned depth)
         else
             putPointer(printer, cell.words[1], depth - 1);
         tail = cell.words[2];
-        bool known = valueAt(printer->heap, tail, &cell);
+        bool known = closureBehind(printer->heap, tail, &cell);
         ended = known && (isNamed(&cell, "[]") || isNamed(&cell, "Nil"));
         more = known && isCons(&cell);
         cyclic = more && (cell.address == first || hasCycled(&lap, cell.address));
@@ -291,7 +272,7 @@ static void putQueue(Printer *printer, const Closure *queue)
 {
     Heap *heap = printer->heap;
     Closure owner, message;
-    if (valueAt(heap, load(&queue->words[QUEUE_OWNER_WORD]), &owner) &&
+    if (closureBehind(heap, load(&queue->words[QUEUE_OWNER_WORD]), &owner) &&
         owner.info->type == CT_TSO) {
         put(printer, "thread ");
         putNumber(printer, threadOf(heap, &owner).id);
@@ -300,7 +281,7 @@ static void putQueue(Printer *printer, const Closure *queue)
     uint64_t waiters = 0;
     CycleCheck lap = {0};
     Addr next = load(&queue->words[QUEUE_MESSAGES_WORD]);
-    for (; waiters < MAX_WAITERS && valueAt(heap, next, &message) &&
+    for (; waiters < MAX_WAITERS && closureBehind(heap, next, &message) &&
            message.size > MESSAGE_BLACKHOLE_WORD && !hasCycled(&lap, message.address);
          waiters++)
         next = load(&message.words[MESSAGE_LINK_WORD]);
@@ -338,7 +319,7 @@ static void putIndirectee(Printer *printer, const Closure *blackhole, unsigned d
 {
     Closure value;
     Addr pointer = load(&blackhole->words[INDIRECTEE_WORD]);
-    if (valueAt(printer->heap, pointer, &value))
+    if (closureBehind(printer->heap, pointer, &value))
         put(printer, value.info->type == CT_TSO              ? "evaluating: "
                      : value.info->type == CT_BLOCKING_QUEUE ? "queue: "
                      : value.info->traits & IS_THUNK         ? ""
@@ -399,26 +380,11 @@ static void putHead(Printer *printer, const Closure *closure)
         putPlace(printer, info->address);
 }
 
-/* GHC gives a constructor without fields the info table of one with a single unboxed field. Its
- * closure is static, and the word after it belongs to something else, nearly always an address. */
-static bool isNullary(const Printer *printer, const Closure *closure)
-{
-    const Heap *heap = printer->heap;
-    if (closure->info->type != CT_CONSTR_0_1 || closure->size != 2 ||
-        heap->target->layout->namesAtInfoPointer || strchr(closure->info->name, '#'))
-        return false;
-    const Mapping *home = memoryMappingAt(heap->memory, closure->address);
-    return isNamed(closure, "[]") || isNamed(closure, "()") || isNamed(closure, "Nothing") ||
-           isNamed(closure, "True") || isNamed(closure, "False") ||
-           (home && home->name[0] && !isNamed(closure, "Ptr") &&
-            memoryMappingAt(heap->memory, closure->words[1]));
-}
-
 static bool hasFields(const Printer *printer, const Closure *closure)
 {
     const Info *info = closure->info;
     return info->type != CT_THUNK_STATIC && info->type != CT_WHITEHOLE &&
-           info->type != CT_FUN_STATIC && !isNullary(printer, closure) &&
+           info->type != CT_FUN_STATIC && !isNullary(printer->heap, closure) &&
            closure->size > (info->words ? info->firstPointer : 1);
 }
 

@@ -4,6 +4,7 @@
 #include "report/Vocabulary.h"
 #include "report/json/OtherProcesses.h"
 #include "report/text/BuildAdvice.h"
+#include "report/text/DiffText.h"
 
 #include <string.h>
 
@@ -46,6 +47,13 @@ static void putBetween(Text *out, const char *before, const char *name, const ch
     textPut(out, after);
 }
 
+/* Two cores show a change, but no trend. */
+static bool onlyCompares(const json_t *document)
+{
+    return json_is_object(field(document, "diff")) &&
+           json_is_false(field(document, "growth_judged"));
+}
+
 static void putOwnVerdict(Text *out, const json_t *document)
 {
     size_t findings = lengthAt(document, "findings");
@@ -58,6 +66,8 @@ static void putOwnVerdict(Text *out, const json_t *document)
         textPut(out, "only the blocks were checked");
     else if (!sampled)
         textPut(out, "nothing was checked");
+    else if (onlyCompares(document))
+        proseGrowth(out, field(document, "diff"));
     else
         textPut(out, json_is_false(field(document, "growth_judged")) ? "growth was not judged"
                                                                      : "no findings");
@@ -69,7 +79,8 @@ static void putOwnVerdict(Text *out, const json_t *document)
         textFormat(out, "; the heap is corrupt (%s)", figureOf(faults, "fault").text);
     else if (findings == 0 && !sampled)
         textPut(out, ": no sample of the heap was taken");
-    else if (findings == 0 && json_is_false(field(document, "growth_judged")))
+    else if (findings == 0 && !onlyCompares(document) &&
+             json_is_false(field(document, "growth_judged")))
         textPut(out, ": too few samples");
 }
 
@@ -399,7 +410,9 @@ void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
                    "unfinished: written after %s, while the run went on; if it has ended since, it "
                    "was killed\n",
                    figureSeconds(realAt(target, "seconds")).text);
-    if (aboutGrowth && sampled && json_is_false(field(document, "growth_judged")))
+    if (aboutGrowth && onlyCompares(document))
+        textPut(out, "whether growth goes on was not judged: that takes three cores or more\n");
+    else if (aboutGrowth && sampled && json_is_false(field(document, "growth_judged")))
         textPut(out, "too few samples to judge growth: watch for longer, or sample more often "
                      "with -i\n");
     if (sampled && json_is_false(field(target, "version_tested"))) {

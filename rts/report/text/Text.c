@@ -85,7 +85,7 @@ void textTruncate(Text *text, size_t length)
 }
 
 /* Controls, the marks that reorder a line, and spaces that only some parsers take for spaces. */
-static bool isUnprintable(uint32_t code)
+bool isUnprintable(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code <= 0xa0) || code == 0x61c || code == 0x1680 ||
            (code >= 0x2000 && code <= 0x200f) || (code >= 0x2028 && code <= 0x202f) ||
@@ -156,6 +156,17 @@ void textHideAddresses(Text *text)
     textPut(&hidden, rest);
     textFree(text);
     *text = hidden;
+}
+
+size_t textFitting(const char *text, size_t columns)
+{
+    size_t at = 0;
+    for (size_t used = 0, step; text[at]; at += step) {
+        step = utf8Decode(text + at, strnlen(text + at, MAX_UTF8_BYTES), &(uint32_t){0}) ?: 1;
+        if ((used += utf8Columns(text + at, step)) > columns)
+            break;
+    }
+    return at;
 }
 
 size_t textColumn(const Text *text)

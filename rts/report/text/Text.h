@@ -26,6 +26,8 @@ void textFormat(Text *text, const char *format, ...) __attribute__((format(print
 void textAbsorb(Text *text, Text *part);
 void textTruncate(Text *text, size_t length);
 
+/* Whether textName would spell a character out. */
+bool isUnprintable(uint32_t code);
 /* Spells out only what is not UTF-8, for formats that can quote control characters. */
 void textUtf8(Text *text, const char *name);
 /* At most `columns` wide, ending in "..." if the name was cut. */
@@ -37,6 +39,8 @@ void textReplace(Text *text, size_t from, const char *characters, char replaceme
 /* Replaces each long hexadecimal number with [addr]. */
 void textHideAddresses(Text *text);
 
+/* How many bytes at the start of printable text fit in that many columns. */
+size_t textFitting(const char *text, size_t columns);
 /* Columns since the last newline, not counting colour sequences. */
 size_t textColumn(const Text *text);
 

@@ -2,8 +2,10 @@
  * shortens lists, and says so; it never leaves out a caveat. */
 #include "report/Vocabulary.h"
 #include "report/json/OtherProcesses.h"
+#include "report/text/DiffText.h"
 #include "report/text/Prose.h"
 #include "report/text/Screen.h"
+#include "report/text/WasteText.h"
 
 #include <string.h>
 
@@ -14,6 +16,7 @@ enum {
     LOST_GROUPS = 20,
     OTHER_PROCESSES = 5,
     HOLDINGS = 3,
+    CHANGES = 5,
     COMPLETE_HOLDINGS = 20,
     DETAIL_INDENT = 12,
     BYTES_PER_BLOCK = 4096,
@@ -309,7 +312,9 @@ void renderText(Text *out, const json_t *document, const TextStyle *style)
     if (style->leaks) {
         showVerdict(&screen);
         showFindings(&screen);
+        showChanges(&screen, field(document, "diff"), shownOf(&screen, COMPLETE_HOLDINGS, CHANGES));
         showHoldings(&screen);
+        showWaste(&screen);
         showBlocks(&screen);
         showLeftovers(&screen);
     }

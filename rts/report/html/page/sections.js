@@ -104,6 +104,33 @@ function structures({ holdings, holding_count: all, leftovers }) {
   if (leftovers) body.append(el("p", {}, `${leftovers}.`));
 }
 
+function wasteTable({ waste }) {
+  if (waste.length === 0) return;
+  section("waste", "Waste").body.append(
+    hint("What could be saved with no loss of data. `rtscope query` shows the values."),
+    table([
+      ["To save", "number", (row) => bytes(row.bytes)],
+      ["What", "", (row) => row.what],
+      ["Held by", "name", (row) => row.holder],
+    ], waste));
+}
+
+function changeTables({ diff }) {
+  if (diff.changes.length === 0) return;
+  const { body } = section("changes", "Changes");
+  const change = ({ bytes_before: before, bytes_after: after }) =>
+    (after > before ? "+" : "-") + bytes(Math.abs(after - before));
+  body.append(hint("From the first core to the last."));
+  for (const [title, rows] of [["Holder", diff.holders], ["Type", diff.changes]]) {
+    body.append(table([
+      ["Change", "number", change],
+      ["Before", "number", (row) => bytes(row.bytes_before)],
+      ["After", "number", (row) => bytes(row.bytes_after)],
+      [title, "name", (row) => row.name],
+    ], rows));
+  }
+}
+
 function fragmentation({ samples, megablock_use: use }) {
   const measured = samples.filter((sample) => sample.fragmentation.mapped > 0);
   if (measured.length === 0) return;
@@ -205,8 +232,8 @@ function blackholeTables({ blackholes }) {
 
 const report = JSON.parse(document.getElementById("data").textContent);
 document.getElementById("nav").append(el("a", { href: "#findings" }, "Findings"));
-for (const draw of [structures, heapOverTime, dominatorTree, fragmentation, megablocks, blockTotals,
-  blackholeTables]) draw(report);
+for (const draw of [changeTables, structures, wasteTable, heapOverTime, dominatorTree,
+  fragmentation, megablocks, blockTotals, blackholeTables]) draw(report);
 // The charts are of one process, so the others follow them.
 const others = document.getElementById("processes");
 if (others) {

@@ -1,0 +1,155 @@
+#include "diag/query/Largest.h"
+
+#include "diag/structures/Libraries.h"
+
+enum { LARGE_SHARE = 500, MAX_DEPTH = 64 };
+
+/* Of two nodes that retain as much, the earlier has the larger key. */
+static uint64_t keyOf(const Dominators *tree, uint32_t number)
+{
+    return (uint64_t)tree->retainedWords[number] << 32 | (uint32_t)~number;
+}
+
+static int descending(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
+}
+
+static void trim(Ranking *ranking)
+{
+    sortArray(ranking->first.items, ranking->first.count, sizeof(uint64_t), descending);
+    if (ranking->first.count > ranking->limit) {
+        ranking->least = ranking->first.items[ranking->limit];
+        ranking->first.count = ranking->limit;
+    }
+}
+
+static inline void offer(Ranking *ranking, uint64_t key)
+{
+    ranking->count++;
+    if (key <= ranking->least)
+        return;
+    ranking->failed |= !VECTOR_PUSH(ranking->first, key);
+    if (ranking->first.count / 2 > ranking->limit)
+        trim(ranking);
+}
+
+Cell rankedCell(const HeapQueries *queries, const Ranking *ranking, size_t index)
+{
+    return queries->tree.cells[(uint32_t)~ranking->first.items[index]];
+}
+
+Ranking rankInstances(const HeapQueries *queries, const bool *wanted, uint64_t limit)
+{
+    Ranking ranking = {.limit = limit};
+    const uint32_t *ids = queries->infoIds;
+    size_t known = queries->graph.byInfo.count;
+    for (uint32_t number = 1, count = queries->tree.count; number < count; number++)
+        if (ids[number] < known && wanted[ids[number]])
+            offer(&ranking, keyOf(&queries->tree, number));
+    trim(&ranking);
+    return ranking;
+}
+
+/* Children come after their dominator, and the scan ends when their sizes add up to its own. */
+Ranking rankRetained(const HeapQueries *queries, Cell cell, uint64_t limit)
+{
+    const Dominators *tree = &queries->tree;
+    Ranking ranking = {.limit = limit};
+    uint32_t parent = cell == NO_CELL ? 0 : dominatorsNumber(tree, cell);
+    uint64_t left = tree->retainedWords[parent];
+    left -= parent ? graphRead(&queries->graph, cell).weight : 0;
+    for (uint32_t number = parent + 1; number < tree->count && left > 0; number++)
+        if (tree->dominator[number] == parent) {
+            offer(&ranking, keyOf(tree, number));
+            left -= tree->retainedWords[number];
+        }
+    trim(&ranking);
+    return ranking;
+}
+
+/* A large node that is reached from the top through large nodes. */
+typedef struct Large {
+    uint32_t number, parent; /* the parent's index among these; index 0 stands above the roots */
+    uint32_t depth;
+    uint32_t rest; /* its retained words, less those of its large children */
+    const Info *info;
+    bool isHead, isInside; /* of a structure that is listed as a whole */
+} Large;
+
+/* Where a structure begins that the last node shows to be recursive: its parent is like it, or two
+ * of its ancestors are. 0 if they are not. */
+static uint32_t headOfRecursion(const Large *all, const Large *last)
+{
+    uint32_t head = 0, alike = 0;
+    if (!(last->info->traits & (IS_CONSTRUCTOR | IS_THUNK | IS_FUNCTION)))
+        return 0;
+    for (uint32_t at = last->parent; at != 0; at = all[at].parent)
+        if (all[at].info->identity == last->info->identity) {
+            head = at;
+            alike += at == last->parent ? 2 : 1;
+        }
+    return alike >= 2 ? head : 0;
+}
+
+static bool isContainer(const Info *info)
+{
+    Container container = containerOf(info);
+    return info->traits & IS_ARRAY ||
+           (info->traits & IS_CONSTRUCTOR && container != CONTAINER_RECORD &&
+            container != CONTAINER_NONE);
+}
+
+/* The older chunks of a stack count as the first. */
+static bool listLarge(const Dominators *tree, uint32_t least, Large **all, size_t *count)
+{
+    VECTOR(Large) list = {0};
+    Table open = {0}; /* from the number of a node whose children matter, to its index */
+    bool done = VECTOR_PUSH(list, (Large){.info = &vanishedInfo}) && tablePut(&open, 0, 0);
+    for (uint32_t number = 1; done && number < tree->count; number++) {
+        const uint32_t *above =
+            tree->retainedWords[number] >= least ? tableFind(&open, tree->dominator[number]) : NULL;
+        if (!above || list.items[*above].isHead)
+            continue;
+        Large *parent = &list.items[*above];
+        Large large = {number, *above, parent->depth + 1, tree->retainedWords[number],
+                       .info = graphRead(tree->graph, tree->cells[number]).info};
+        uint32_t head = headOfRecursion(list.items, &large);
+        if (head) {
+            list.items[head].isHead = true;
+        } else if (large.info->type == CT_STACK && parent->info->type == CT_STACK) {
+            done = tablePut(&open, number, large.parent);
+        } else {
+            parent->rest -= large.rest;
+            large.isHead = large.depth == MAX_DEPTH || isContainer(large.info);
+            done = tablePut(&open, number, list.count) && VECTOR_PUSH(list, large);
+        }
+    }
+    tableFree(&open);
+    *all = list.items;
+    *count = list.count;
+    return done;
+}
+
+bool findLargest(HeapQueries *queries, Error *error)
+{
+    const Dominators *tree = &queries->tree;
+    uint32_t least = tree->retainedWords[0] / LARGE_SHARE + 1;
+    Ranking ranking = {.limit = UINT64_MAX};
+    Large *all;
+    size_t count;
+    ranking.failed = !listLarge(tree, least, &all, &count);
+    for (size_t i = 1; i < count; i++) {
+        Large *large = &all[i];
+        large->isInside = all[large->parent].isHead || all[large->parent].isInside;
+        if (!large->isInside && (large->isHead || large->rest >= least))
+            offer(&ranking, keyOf(tree, large->number));
+    }
+    trim(&ranking);
+    queries->largest.count = 0;
+    for (size_t i = 0; i < ranking.first.count; i++)
+        ranking.failed |= !VECTOR_PUSH(queries->largest, (uint32_t)~ranking.first.items[i]);
+    free(ranking.first.items);
+    free(all);
+    return !ranking.failed || failNoMemory(error);
+}
