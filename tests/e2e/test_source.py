@@ -59,6 +59,7 @@ def test_fields_lines_and_labels_from_dwarf(program, tmp_path):
         assert f"leak{label.title()}" in finding["holder"]
     _, saved = report_of(tmp_path, "core", command="core")
     assert holders(saved) == holders(report)
+    assert_has_source(saved)
     assert saved["target"]["build"] == report["target"]["build"]
 
 

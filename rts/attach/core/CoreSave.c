@@ -45,6 +45,13 @@ static void keep(Save *save, Addr start, Addr end)
     save->exhausted |= !VECTOR_PUSH(save->spans, span);
 }
 
+static void addRecalled(Save *save, Addr key)
+{
+    const Place *place = placeRecalled(save->heap->target, key);
+    if (place)
+        save->exhausted |= !VECTOR_PUSH(save->places, (SavedPlace){key, *place});
+}
+
 static void addPlace(Save *save, Addr address)
 {
     SavedPlace saved = {.address = address};
@@ -53,12 +60,7 @@ static void addPlace(Save *save, Addr address)
         save->exhausted = true;
     else if (place->name || place->location || place->type)
         save->exhausted |= !VECTOR_PUSH(save->places, saved);
-}
-
-static void addText(Save *save, Addr key, const char *text)
-{
-    if (text)
-        save->exhausted |= !VECTOR_PUSH(save->places, (SavedPlace){key, {.name = text}});
+    addRecalled(save, originKey(address));
 }
 
 /* A static closure begins with its info pointer. */
@@ -97,11 +99,12 @@ static void keepFiles(Save *save)
     }
     tableFree(&staticInfos);
     buildFactsOf(save->heap->target, save->heap->memory);
-    addText(save, BUILD_FACTS_KEY, buildFactsText(save->heap->target));
+    addRecalled(save, BUILD_FACTS_KEY);
     for (size_t i = 0; i < infos->byId.count; i++) {
         const Info *info = infos->byId.items[i];
         for (uint32_t p = 0; info->traits & IS_CONSTRUCTOR && p < info->pointers; p++)
-            addText(save, fieldKey(info, p), fieldName(save->heap, info, p));
+            if (fieldName(save->heap, info, p))
+                addRecalled(save, fieldKey(info, p));
         addPlace(save, info->address);
     }
 }

@@ -34,17 +34,12 @@ static void findFacts(Target *target, Memory *memory)
     placeRemember(target, BUILD_FACTS_KEY, &(Place){.name = text});
 }
 
-const char *buildFactsText(const Target *target)
-{
-    const Place *kept = target->names ? knownPlace(target->names, BUILD_FACTS_KEY) : NULL;
-    return kept ? kept->name : NULL;
-}
-
 BuildFacts buildFactsOf(Target *target, Memory *memory)
 {
-    if (target->names && !buildFactsText(target))
+    if (target->names && !placeRecalled(target, BUILD_FACTS_KEY))
         findFacts(target, memory);
-    const char *text = buildFactsText(target);
+    const Place *kept = placeRecalled(target, BUILD_FACTS_KEY);
+    const char *text = kept ? kept->name : NULL;
     if (!text)
         return (BuildFacts){0};
     return (BuildFacts){strstr(text, "known"), strstr(text, "symbols"), strstr(text, "lines"),

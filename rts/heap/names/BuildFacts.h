@@ -12,8 +12,5 @@ typedef struct BuildFacts {
     bool distinctConstructors; /* -fdistinct-constructor-tables */
 } BuildFacts;
 
-/* The result is cached. If memory runs out, the next placeOf reports it. */
+/* The result is kept under BUILD_FACTS_KEY. If memory runs out, the next placeOf reports it. */
 BuildFacts buildFactsOf(Target *target, Memory *memory);
-
-/* The text that a saved core keeps under BUILD_FACTS_KEY, once buildFactsOf has run; or NULL. */
-const char *buildFactsText(const Target *target);

@@ -8,14 +8,22 @@
 #include "heap/names/MappedFiles.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define SOURCE_KEY_BIT (1ull << 61)
 
 /* What stgrun keeps where GHC has code. */
 typedef struct InlineName {
     Addr name, file;
     uint32_t line, column;
 } InlineName;
+
+/* See originKey. */
+typedef struct Found {
+    Place place, origin;
+} Found;
 
 static const char *nameOfSymbol(Pool *pool, const Symbol *symbol)
 {
@@ -25,18 +33,21 @@ static const char *nameOfSymbol(Pool *pool, const Symbol *symbol)
     return poolFormat(pool, "%.*s", (int)symbolStemLength(symbol->name), symbol->name);
 }
 
-static void addPosition(Names *names, const MappedFile *file, const char *folder, const char *path,
-                        unsigned long line, Place *place)
+static void addPosition(Pool *pool, const MappedFile *file, Addr code, const char *path,
+                        unsigned long line, Found *found)
 {
-    place->location = poolFormat(&names->pool, "%s:%lu", basename(path), line);
+    found->place.location = poolFormat(pool, "%s:%lu", basename(path), line);
     if (file)
-        place->source =
-            sourceFileLine(mappedFileSource(names, file, folder, path), line, &names->pool);
+        found->origin = (Place){.name = poolString(pool, path),
+                                .location = sourceFolderAt(&file->lines, code),
+                                .type = poolFormat(pool, "%lu %ld %ld %s", line, file->built.tv_sec,
+                                                   file->built.tv_nsec, file->name)};
 }
 
 static void addFromMap(Names *names, const MappedFile *file, Memory *memory, Addr code,
-                       Place *place)
+                       Found *found)
 {
+    Place *place = &found->place;
     Pool *pool = &names->pool;
     Provenance from;
     if (!infoMapFind(&file->infoMap, memory, code, &from))
@@ -44,7 +55,7 @@ static void addFromMap(Names *names, const MappedFile *file, Memory *memory, Add
     if (!place->name && from.binding[0])
         place->name = poolFormat(pool, "%s.%s", from.module, from.binding);
     if (from.path[0] && from.line)
-        addPosition(names, file, sourceFolderAt(&file->lines, code), from.path, from.line, place);
+        addPosition(pool, file, code, from.path, from.line, found);
     if (from.type[0])
         place->type = poolString(pool, from.type);
 }
@@ -71,20 +82,20 @@ static void addGuess(Target *target, Memory *memory, const MappedFile *file, Add
 }
 
 static void addFromCode(Target *target, Memory *memory, const MappedFile *file, Addr code,
-                        Place *place)
+                        Found *found)
 {
+    Place *place = &found->place;
     Pool *pool = &target->names->pool;
     const Symbol *symbol = symbolAt(&file->symbols, code);
     if (!place->name && symbol)
         place->name = nameOfSymbol(pool, symbol);
-    addFromMap(target->names, file, memory, code, place);
+    addFromMap(target->names, file, memory, code, found);
 
     SourceLine source = sourceLineAt(&file->lines, code);
     HaskellName home;
     bool hasHome = source.moduleSymbol && haskellNameOf(source.moduleSymbol, &home);
     if (!place->location && source.path)
-        addPosition(target->names, file, sourceFolderAt(&file->lines, code), source.path,
-                    source.line, place);
+        addPosition(pool, file, code, source.path, source.line, found);
     if (!place->name && source.binding)
         place->name = hasHome && !source.inlined
                           ? poolFormat(pool, "%s.%s", home.module, source.binding)
@@ -111,8 +122,9 @@ static Addr codeOfClosure(Target *target, Memory *memory, Addr closure)
     return 0;
 }
 
-static void findInFiles(Target *target, Memory *memory, Addr address, Place *place)
+static void findInFiles(Target *target, Memory *memory, Addr address, Found *found)
 {
+    Place *place = &found->place;
     Names *names = target->names;
     const MappedFile *file = mappedFileAt(target, memory, address);
     const Mapping *mapping = memoryMappingAt(memory, address);
@@ -123,7 +135,7 @@ static void findInFiles(Target *target, Memory *memory, Addr address, Place *pla
         file = address ? mappedFileAt(target, memory, address) : NULL;
     }
     if (file)
-        addFromCode(target, memory, file, address, place);
+        addFromCode(target, memory, file, address, found);
 }
 
 /* stgrun's info tables and static closures lie side by side, and bytes before either may look like
@@ -164,22 +176,62 @@ static bool keep(Names *names, Addr key, const Place *place)
     return !names->pool.failed;
 }
 
+static const char *readSourceLine(Names *names, const Place *origin)
+{
+    SourceQuery query = {.path = origin->name, .folder = origin->location};
+    unsigned long line;
+    int programAt;
+    if (!origin->name || !origin->type ||
+        sscanf(origin->type, "%lu %ld %ld %n", &line, &query.built.tv_sec, &query.built.tv_nsec,
+               &programAt) != 3)
+        return NULL;
+    query.program = origin->type + programAt;
+    return sourceFileLine(sourceFileFind(&names->sources, &names->pool, &query), line,
+                          &names->pool);
+}
+
+/* The source is read last, so that a place from a saved core gets it too. */
+static bool addSource(Names *names, Addr address, Place *place)
+{
+    const Place *origin = knownPlace(names, originKey(address));
+    Addr key = originKey(address) | SOURCE_KEY_BIT;
+    const Place *known = origin ? knownPlace(names, key) : NULL;
+    if (origin)
+        place->source = known ? known->source : readSourceLine(names, origin);
+    return !origin || known || keep(names, key, place);
+}
+
+static bool keepFound(Names *names, Addr address, const Found *found, Place *place)
+{
+    *place = found->place;
+    return keep(names, address, place) &&
+           (!found->origin.name || keep(names, originKey(address), &found->origin)) &&
+           addSource(names, address, place);
+}
+
 bool placeOf(Target *target, Memory *memory, Addr address, Place *place)
 {
     Names *names = target->names;
     *place = (Place){0};
-    if (!names || !address || address >= FIRST_OTHER_KEY)
+    if (!names || !address || address >= SOURCE_KEY_BIT)
         return true;
     const Place *known = knownPlace(names, address);
     if (known) {
         *place = *known;
-        return true;
+        return addSource(names, address, place);
     }
+    Found found = {0};
     if (target->layout->namesAtInfoPointer)
-        findInline(target, memory, address, place);
+        findInline(target, memory, address, &found.place);
     else
-        findInFiles(target, memory, address, place);
-    return !memoryExhausted(memory) && !target->infos.pool.failed && keep(names, address, place);
+        findInFiles(target, memory, address, &found);
+    return !memoryExhausted(memory) && !target->infos.pool.failed &&
+           keepFound(names, address, &found, place);
+}
+
+const Place *placeRecalled(const Target *target, Addr key)
+{
+    return target->names ? knownPlace(target->names, key) : NULL;
 }
 
 /* A span is "Main.hs:11:50-56" or "Main.hs:(11,50)-(12,3)", or words such as "<entire-module>". */
@@ -188,19 +240,20 @@ bool placeOfCostCentre(Target *target, Memory *memory, const CostCentre *centre,
     Names *names = target->names;
     Addr record = centre->stack.centre;
     const Place *known = names ? knownPlace(names, record) : NULL;
-    *place = known ? *known : (Place){0};
+    Found found = {.place = known ? *known : (Place){0}};
+    *place = found.place;
     if (known || !names)
-        return true;
-    place->name = centre->stack.parent
-                      ? poolFormat(&names->pool, "%s.%s", centre->module, centre->label)
-                      : "MAIN";
+        return !names || addSource(names, record, place);
+    found.place.name = centre->stack.parent
+                           ? poolFormat(&names->pool, "%s.%s", centre->module, centre->label)
+                           : "MAIN";
     const char *colon = strchr(basename(centre->span), ':');
     unsigned long line = colon ? strtoul(colon + 1 + (colon[1] == '('), NULL, 10) : 0;
     if (line > 0)
-        addPosition(names, mappedFileAt(target, memory, record), NULL,
+        addPosition(&names->pool, mappedFileAt(target, memory, record), record,
                     poolFormat(&names->pool, "%.*s", (int)(colon - centre->span), centre->span),
-                    line, place);
-    return !memoryExhausted(memory) && keep(names, record, place);
+                    line, &found);
+    return !memoryExhausted(memory) && keepFound(names, record, &found, place);
 }
 
 bool placeRemember(Target *target, Addr key, const Place *place)

@@ -12,12 +12,21 @@ typedef struct Place {
     const char *source;   /* the text of that line, if its file is at hand; see SourceFiles.h */
 } Place;
 
-/* A saved core keeps two more things as the `name` of a Place, under keys that are no address. */
+/* A saved core keeps more facts in the strings of a Place, under keys that are no address. The
+ * build's facts and a field's name are in `name`. */
 #define FIRST_OTHER_KEY (1ull << 63)
 #define BUILD_FACTS_KEY FIRST_OTHER_KEY
 static inline Addr fieldKey(const Info *constructor, uint32_t pointerIndex)
 {
     return FIRST_OTHER_KEY | (uint64_t)pointerIndex << 48 | constructor->address;
+}
+
+/* Where to find a place's source. `name` is the file's path and `location` the compiler's folder.
+ * `type` is the line, the program's time in seconds and nanoseconds, and its path, with spaces
+ * between. */
+static inline Addr originKey(Addr address)
+{
+    return FIRST_OTHER_KEY | 1ull << 62 | address;
 }
 
 /* Opens the mapped files that hold code, so that names outlast the process, but reads none of them
@@ -35,6 +44,9 @@ void namesSetCompiledNow(struct Names *names);
 /* Fixes what placeOf answers for an address, unless it has answered already: for a saved core,
  * whose files are elsewhere. The strings are copied. False only if memory ran out. */
 bool placeRemember(Target *target, Addr key, const Place *place);
+
+/* What has been found or remembered under a key, or NULL. */
+const Place *placeRecalled(const Target *target, Addr key);
 
 /* For an info pointer, a return address, or the address of a static closure. Results are cached.
  * False only if memory ran out. */
