@@ -183,7 +183,8 @@ typedef struct Finding {
     const char *holder;               /* the path in a programmer's words */
     const char *collection, *element; /* a "HashMap" of "Session" values */
     uint64_t entries;                 /* of that; 0 if it is no known container */
-    Places allocatedAt;               /* the code that builds its objects */
+    const char *examples; /* a few of its keys, if the user asked for the program's data */
+    Places allocatedAt;   /* the code that builds its objects */
     uint64_t bytes, count;
     Addr head;             /* where its structure began in its largest sample, or 0 */
     uint64_t foreignBytes; /* outside the heap, if they seem to be kept by this */

@@ -261,6 +261,11 @@ static bool drawTable(Study *study, Graph *graph, Breakdown *breakdown, SampleTa
     stringsFree(&words);
     if (!done)
         return false;
+    for (Row *row = table->rows; study->options.showValues && row < table->rows + table->rowCount;
+         row++)
+        if (row->contents.firstKeys[0])
+            row->examples = study->options.showValues(graph->heap, row->contents.firstKeys,
+                                                      EXAMPLES, &table->pool);
     uint64_t lazyBytes = 0;
     for (size_t i = 0; i < table->rowCount; i++)
         lazyBytes += table->rows[i].measures.of[MEASURE_LAZY_BYTES];

@@ -19,6 +19,8 @@ typedef struct StudyOptions {
     /* Called as each long analysis begins, and with NULL at the end of a sample. May be NULL. */
     void (*progress)(void *context, const char *analysis, uint64_t heapBytes);
     void *progressContext;
+    /* Words some values, in a pool. If it is NULL, the report has none of the program's data. */
+    const char *(*showValues)(Heap *heap, const Addr *values, size_t count, Pool *pool);
     bool infoTables;          /* fill in Sample.sites */
     const char *sourceFolder; /* --source, or NULL */
     unsigned costCentreLabel; /* if not 0, the census is by cost-centre stack, with this -L */

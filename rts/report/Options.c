@@ -285,7 +285,7 @@ void optionsPrintHelp(FILE *out)
           "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
           "  --sanity               check each sampled heap for corruption\n"
           "  --hide-addresses       print [addr] in place of each address\n"
-          "  --values               allow the program's data in the outputs: its arguments\n"
+          "  --values               allow the program's data in the outputs: arguments and keys\n"
           "  --source=DIR           where the sources are, if not where they were built\n"
           "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
           "  --record               add to that the tables that the verdict was drawn from\n"

@@ -3,6 +3,7 @@
 #include "report/Command.h"
 #include "report/RecorderState.h"
 #include "report/json/OtherProcesses.h"
+#include "report/text/ValueText.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -32,6 +33,19 @@ static void showProgress(void *context, const char *analysis, uint64_t heapBytes
     textFree(&text);
 }
 
+static const char *showValues(Heap *heap, const Addr *values, size_t count, Pool *pool)
+{
+    Text text = {0};
+    for (size_t i = 0; i < count && values[i]; i++) {
+        textPut(&text, i > 0 ? ", " : "");
+        textValue(&text, heap, values[i], (ValueStyle){.depth = 2, .elements = 8, .bytes = 40});
+    }
+    const char *words = poolString(pool, textString(&text));
+    pool->failed |= text.failed;
+    textFree(&text);
+    return words;
+}
+
 static StudyOptions studyOptionsFor(Recorder *recorder)
 {
     const Options *options = &recorder->options;
@@ -55,6 +69,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .blackholes = options->blackholes,
         .sanity = options->sanity,
         .progress = outputIsTerminal(&terminal) ? showProgress : NULL,
+        .showValues = options->values ? showValues : NULL,
         .progressContext = recorder,
         .maxLive = options->maxLive,
     };

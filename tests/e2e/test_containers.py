@@ -1,8 +1,12 @@
 """The containers of real libraries, such as Control.Reaper, which Warp uses."""
 
+import json
+import re
 from pathlib import Path
 
-from support import compile_haskell, report_of
+import pytest
+
+from support import CASES, compile_haskell, report_of
 
 SOURCE = Path(__file__).parent / "programs" / "Containers.hs"
 
@@ -47,3 +51,16 @@ def test_a_buffer_that_doubles_is_a_finding_while_it_is_being_filled(tmp_path):
     _, report = report_of(tmp_path, compile_haskell(SOURCE), "buffer", 28)
     assert report["findings"] == []
     assert report["holdings"][0]["bytes"] == finding["bytes"]
+
+
+def test_a_table_is_counted_and_shows_its_keys_only_when_asked(tmp_path):
+    program = compile_haskell(CASES / "TextKeys.hs")
+    done, report = report_of(tmp_path, "--record", program)
+    [finding] = report["findings"]
+    assert (finding["collection"], finding["element"]) == ("Map", "Int")
+    # Each entry keeps one document, of 33,000 characters in UTF-16.
+    assert finding["entries"] == pytest.approx(finding["bytes"] / 66_000, rel=0.02)
+    assert "the slices use 0.02" in finding["evidence"]
+    assert not re.search(r"title\d", json.dumps(report) + done.stderr)
+    [finding] = report_of(tmp_path, "--values", program)[1]["findings"]
+    assert re.fullmatch(r'"title\d+"(, "title\d+"){2}', finding["examples"])

@@ -47,7 +47,7 @@ def test_the_page_works_offline_and_is_readable(tmp_path, dark):
     folder, _, report = full_run()
     assert not re.search(r"https?:|url\(", (folder / "report.html").read_text())
     seen = opened(folder / "report.html", tmp_path, dark)
-    assert seen["sections"] == ["findings", "heap", "dominators", "structures", "fragmentation",
+    assert seen["sections"] == ["findings", "structures", "heap", "dominators", "fragmentation",
                                 "megablocks", "blocks", "blackholes"]
     assert seen["findings"] == [finding["kind"] for finding in report["findings"]]
     assert "THUNK_1_0" in seen["types"] and any("MUT_VAR" in name for name in seen["retainers"])

@@ -52,6 +52,8 @@ static bool isSymptom(const Leaks *leaks, const Leak *cause, const Leak *other)
     if (other->kind == FINDING_FOREIGN_MEMORY)
         return cause->kind == FINDING_STABLE_POINTERS ||
                (cause->rise.gain > 0 && gainedFinalizers(leaks, cause));
+    if (cause->kind == FINDING_THREADS && other->kind == FINDING_THREADS) /* woken at the exit */
+        return other->row->keys[KEY_ROUTE] == keyOfThreads(THREAD_RUNNABLE);
     if (cause->kind == FINDING_THREADS && other->kind == FINDING_GROWTH)
         return 2 * other->sums.at[other->peak].of[MEASURE_THREADS_HELD] >=
                cause->sums.at[other->peak].of[MEASURE_ROOTS];

@@ -76,9 +76,12 @@ static Finding findingOf(const Verdict *verdict, const Leak *leak)
                        .sharedFraction = sharedFraction(verdict, leak),
                        .doubt = leak->doubt,
                        .costCentres = row->costCentres};
+    /* The last few thunks of a chain are no links. */
+    finding.count = finding.depth > finding.count ? finding.depth : finding.count;
     if (leak->kind == FINDING_GROWTH && row->contents.collection) {
         finding.collection = row->contents.collection;
         finding.element = row->contents.element;
+        finding.examples = row->examples;
         finding.entries = of[MEASURE_ENTRIES];
     }
     for (size_t i = 0; i < verdict->leaks.all.count; i++) {

@@ -23,6 +23,7 @@ typedef struct Row {
     CostCentres costCentres;
     Contents contents;
     const char *subject;
+    const char *examples; /* the program's own data: only if the user asked for that */
     Container dataKeeper;
     double sharedFraction; /* see Finding; negative if it was not measured */
     bool placeHolds;

@@ -178,11 +178,16 @@ static Series invertedRest(const Verdict *verdict, const Leak *leak)
     return rest;
 }
 
+/* Threads that are woken as the program exits have not ended. */
 static bool wasReleased(const Verdict *verdict, const Leak *leak)
 {
-    const Measures *last = &leak->sums.at[verdict->leaks.history->count - 1];
-    return (double)last->of[MEASURE_ROOTS] <
-           SOME * (double)leak->sums.at[leak->peak].of[MEASURE_ROOTS];
+    const History *history = verdict->leaks.history;
+    const SampleTable *last = &history->tables[history->count - 1];
+    uint64_t left = leak->sums.at[history->count - 1].of[MEASURE_ROOTS];
+    for (size_t i = 0; last->isExit && leak->kind == FINDING_THREADS && i < last->rowCount; i++)
+        if (last->rows[i].keys[KEY_ROUTE] == keyOfThreads(THREAD_RUNNABLE))
+            left += last->rows[i].measures.of[MEASURE_ROOTS];
+    return (double)left < SOME * (double)leak->sums.at[leak->peak].of[MEASURE_ROOTS];
 }
 
 /* What holds a leak in most of its window. A thread may have taken it from its variable in the
@@ -364,7 +369,8 @@ static bool isWaste(const Verdict *verdict, Leak *leak)
                                       : "too few samples to see whether it grows";
     uint64_t length = leak->kind == FINDING_STACK ? of[MEASURE_FRAMES] / (of[MEASURE_ROOTS] + 1)
                                                   : of[MEASURE_DEPTH];
-    return length >= LONG && ((size >= LARGE && !wasGlimpsed(verdict, leak)) || (size >= NOTICEABLE && share >= LITTLE && lasts));
+    return length >= LONG && ((size >= LARGE && !wasGlimpsed(verdict, leak)) ||
+                              (size >= NOTICEABLE && share >= LITTLE && lasts));
 }
 
 static bool judgeWaste(const Verdict *verdict, Leak *leak)

@@ -129,6 +129,7 @@ static void describeEntries(const Graph *graph, Strings *strings, Cell container
     if (entries.count == 0)
         return;
     contents->entries = entries.count;
+    memcpy(contents->firstKeys, entries.keys, sizeof contents->firstKeys);
     contents->collection = knownTypeName(knownAs(graphNode(graph, container).info));
     const char *type = entries.listed > 0 ? typeOfValue(graph->heap, entries.values[0]) : NULL;
     for (size_t i = 1; type && i < entries.listed; i++)

@@ -4,6 +4,8 @@
 #include "diag/Strings.h"
 #include "diag/structures/Structures.h"
 
+enum { EXAMPLES = 3 };
+
 /* Its strings are kept in the study's Strings, and any may be NULL. */
 typedef struct Contents {
     Cause ofData;           /* if it should grow */
@@ -11,6 +13,7 @@ typedef struct Contents {
     const char *collection; /* "HashMap" */
     const char *element;    /* what its first entries all are: "Session" */
     uint64_t entries;
+    Addr firstKeys[EXAMPLES]; /* in this sample; 0 past the last */
     /* Of the thunk that is commonest on its heaviest path. */
     Cause ofThunks; /* by what it hangs from; CAUSE_UNKNOWN if there is none */
     Container thunkKeeper;

@@ -109,6 +109,7 @@ static void putFinding(Text *out, const json_t *document, const json_t *finding,
     putWords(out, adds ? "<dt>And at<dd>" : "<dt>Added at<dd>", &words, "");
     proseMaker(&words, finding);
     putWords(out, "<dt>Built at<dd>", &words, "");
+    putName(out, "<dt>Such as<dd><code>", stringAt(finding, "examples"), NAME_COLUMNS, "</code>");
     proseCostCentres(&words, finding);
     putWords(out, "<dt>Cost centres<dd>", &words, "");
     putName(out, "<dt class=doubt>Unsure<dd>", stringAt(finding, "doubt"), 600, "");

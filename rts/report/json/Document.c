@@ -119,6 +119,7 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
                                 : json_null());
         putString(b, row, "collection", finding->collection);
         putString(b, row, "element", finding->element);
+        putString(b, row, "examples", finding->examples);
         putString(b, row, "cause", causeKey(finding->cause));
         putString(b, row, "evidence", finding->evidence);
         putReal(b, row, "shared_fraction", finding->sharedFraction);

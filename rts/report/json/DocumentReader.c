@@ -111,6 +111,7 @@ static const Field FINDING[] = {
     MAY("entries", COUNT),
     MAY("collection", STRING),
     MAY("element", STRING),
+    MAY("examples", STRING),
     MAY("cause", STRING),
     MAY("evidence", STRING),
     MAY("foreign_bytes", COUNT),

@@ -78,6 +78,7 @@ static void putRow(Builder *b, json_t *object, const Row *row)
     putContents(b, object, &row->contents);
     putFlag(b, object, "place_holds", row->placeHolds);
     putString(b, object, "subject", row->subject);
+    putString(b, object, "examples", row->examples);
     putString(b, object, "container", containerKey(row->dataKeeper));
     if (row->sharedFraction >= 0)
         putReal(b, object, "shared_fraction", row->sharedFraction);
@@ -165,6 +166,7 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
                          lengthAt(object, "cost_centre_stack")},
                         realAt(object, "cost_centre_share")},
         .subject = json_string_value(field(object, "subject")),
+        .examples = json_string_value(field(object, "examples")),
         .dataKeeper = containerNamed(stringAt(object, "container")),
         .sharedFraction = json_is_number(shared) ? json_number_value(shared) : -1,
         .placeHolds = flagAt(object, "place_holds")};

@@ -129,6 +129,8 @@ static void showMorePlaces(const Screen *screen, const json_t *finding)
     showDetail(screen, CYAN, flagAt(finding, "place_adds") ? "and at" : "added at", &words);
     proseMaker(&words, finding);
     showDetail(screen, CYAN, "built at", &words);
+    textName(&words, stringAt(finding, "examples"), 200);
+    showDetail(screen, CYAN, "such as", &words);
     proseCostCentres(&words, finding);
     showDetail(screen, CYAN, "built", &words);
 }
