@@ -22,6 +22,7 @@ static struct {
     uint64_t sampled_collection; /* the number of the last one that was sampled */
     RunEnding ending;
     void (*before_report)(Study *study, Heap *heap);
+    void (*after_sample)(Study *study, Heap *heap);
 } inspector;
 
 static uint64_t clock_origin; /* atomic: it moves on while a sample holds the program */
@@ -166,6 +167,8 @@ static bool inspect(Moment moment, bool after_major_gc, Error *error)
     if (memory && !heap)
         studyRefusal(study, error);
     bool sampled = heap && recorderSample(inspector.recorder, heap, &facts, error);
+    if (heap && inspector.after_sample)
+        inspector.after_sample(study, heap);
     if (heap && moment == MOMENT_EXITING && inspector.before_report)
         inspector.before_report(study, heap);
     heapClose(heap);
@@ -194,6 +197,11 @@ void noteEnding(RunEnding ending)
 void beforeReport(void (*add)(Study *study, Heap *heap))
 {
     inspector.before_report = add;
+}
+
+void afterEachSample(void (*renew)(Study *study, Heap *heap))
+{
+    inspector.after_sample = renew;
 }
 
 static const char *causeOfEnding(void)

@@ -29,6 +29,8 @@ int finishInspector(int status);
 /* Has the function called after the last sample, so that it can add to the study. */
 struct Study;
 void beforeReport(void (*add)(struct Study *study, Heap *heap));
+/* The same after every sample. */
+void afterEachSample(void (*renew)(struct Study *study, Heap *heap));
 
 /* This process's address space, as it is mapped now. */
 Memory *openOwnMemory(Error *error);

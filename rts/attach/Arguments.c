@@ -329,7 +329,7 @@ void argumentsPrintHelp(FILE *out)
     optionsPrintHelp(out);
     fputs("  --duration=SECONDS     attach: how long to sample (0: until Ctrl-C; default: once)\n"
           "  --only=NAME            run: study only the processes whose executable has this name\n"
-          "  --passive              never write to the program: no forced GC, no injected call\n"
+          "  --passive              never write to the program: no forced GC, call or breakpoint\n"
           "  --save=FILE            keep the largest sample as a core file for `rtscope core`\n"
           "  --exe=FILE             the executable of a core, if it has moved\n"
           "  --limit=N              query, diff: the most rows\n"

@@ -98,7 +98,16 @@ enum {
     OLD_SYS_SELECT = SYS_select,
 };
 
-enum { SYSCALL_INSTRUCTION_BYTES = 2 };
+enum { SYSCALL_INSTRUCTION_BYTES = 2, OPERAND_BYTES = 4 };
+
+/* Whether the bytes at `at` could end an instruction that names an address: as a constant, or as
+ * its distance from the next instruction. */
+static inline bool operandNames(const uint8_t *bytes, uint64_t at, uint64_t address)
+{
+    int32_t operand;
+    __builtin_memcpy(&operand, bytes, sizeof operand);
+    return (uint64_t)operand == address || at + OPERAND_BYTES + operand == address;
+}
 
 /* What a stub pops as it returns. It lies just below the thread's red zone. */
 typedef struct StubFrame {

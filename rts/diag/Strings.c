@@ -21,7 +21,7 @@ const char *stringsKeep(Strings *strings, const char *text)
     return text ? stringsText(strings, stringsNumber(strings, text)) : NULL;
 }
 
-static Place keepPlace(Strings *strings, Place place)
+Place stringsKeepPlace(Strings *strings, Place place)
 {
     place.name = stringsKeep(strings, place.name);
     place.location = stringsKeep(strings, place.location);
@@ -34,14 +34,14 @@ Place stringsPlace(Strings *strings, const Heap *heap, Addr address)
 {
     Place place = {0};
     strings->pool.failed |= !placeOf(heap->target, heap->memory, address, &place);
-    return keepPlace(strings, place);
+    return stringsKeepPlace(strings, place);
 }
 
 Place stringsCostCentre(Strings *strings, const Heap *heap, const struct CostCentre *centre)
 {
     Place place = {0};
     strings->pool.failed |= !placeOfCostCentre(heap->target, heap->memory, centre, &place);
-    return keepPlace(strings, place);
+    return stringsKeepPlace(strings, place);
 }
 
 void stringsFree(Strings *strings)

@@ -18,6 +18,7 @@ uint32_t stringsNumber(Strings *strings, const char *text);
 const char *stringsKeep(Strings *strings, const char *text);
 /* What the target knows about an address, in strings that outlive it. */
 Place stringsPlace(Strings *strings, const Heap *heap, Addr address);
+Place stringsKeepPlace(Strings *strings, Place place);
 Place stringsCostCentre(Strings *strings, const Heap *heap, const struct CostCentre *centre);
 void stringsFree(Strings *strings);
 

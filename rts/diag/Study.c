@@ -7,7 +7,7 @@
 #include "diag/dominators/FlameGraph.h"
 #include "diag/graph/SpareArrays.h"
 #include "diag/leaks/Findings.h"
-#include "diag/leaks/Suspects.h"
+#include "diag/leaks/Sightings.h"
 #include "diag/leaks/Tabulate.h"
 #include "diag/sanity/Sanity.h"
 #include "diag/snapshot/BlockTotals.h"

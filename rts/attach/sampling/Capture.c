@@ -14,6 +14,7 @@ enum { MIN_CLONE_BYTES = 4 << 20 };
 /* Descriptors are a 64th of a heap, and our lists of them take less than that again. */
 enum { HEAP_PER_BLOCK_CHECK = 32 };
 enum { MAX_THREADS_TIMED = 32, MIN_RESERVATION = 1 << 30, MAX_SPOILED = 2, MAX_BUDGET_BACKLOG = 2 };
+enum { MAX_STALE_LISTS = 2 };
 /* Shares of the time between two samples. The program's own clock must never stand still. */
 static const double MOST_QUEUED = 0.9, LEAST_OWN = 0.002;
 
@@ -234,7 +235,7 @@ static bool takeSnapshot(Capture *capture, Job *job, Tracee *at, const Registers
     /* A namespace often ends with the program, and the kernel then kills every process in it. */
     job->inInnerNamespace = written >= MIN_CLONE_BYTES && procIsInInnerNamespace(pid);
     bool mayOutlive = job->facts.moment == MOMENT_RUNNING || !job->inInnerNamespace;
-    if (fits && means.clones && !dying && mayOutlive) {
+    if (fits && means.clones && !dying && mayOutlive && !capture->holds) {
         pid_t clone = injectClone(tracer, at);
         fits = clone != -ENOMEM;
         /* After an attempt that went astray, a thread may be on the move. */
@@ -319,6 +320,7 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
                .settled = settled,
                .program = tracerLiveThread(capture->tracer),
                .probe = capture->probe};
+    capture->holds &= facts.moment == MOMENT_RUNNING && analystWaiting(capture->analyst) == 0;
     size_t threadCount;
     Registers *threads = gatherRegisters(capture->tracer, &threadCount);
     uint64_t collections = collectionsSoFar(capture);
@@ -341,10 +343,12 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
     RtsPulse pulse;
     if (capture->budget.limit > 0 && rtsPulse(&capture->probe, readLive, capture, &pulse))
         budgetWatchSampled(&capture->budget, pulse.heapBytes, pulse.majorCollections);
+    job.facts.heldThroughout = capture->holds;
     analystSubmit(capture->analyst, &job);
-    if (job.lackedBytes > 0) {
+    if (job.lackedBytes > 0 || capture->holds) {
         analystAwait(capture->analyst, 0);
         job.facts.pauseMs = (clockNow() - since) * 1000;
+        capture->heldSeconds += capture->holds ? clockNow() - since : 0;
     }
     capture->last = job.facts;
     capture->jobs++;
@@ -357,7 +361,16 @@ void captureCollect(Capture *capture)
         tracerDismiss(capture->tracer, clone);
 }
 
-void captureWatchWrites(Capture *capture)
+/* Where major GCs come faster than analyses end, the variables have always moved by the time that
+ * they are known. Such a heap is as a rule small, so the program can wait for one analysis. */
+static bool affordsHold(const Capture *capture, double analysisSeconds)
+{
+    static const double GRANT_SECONDS = 0.08, SHARE = 0.005, LONGEST = 0.25;
+    return analysisSeconds <= LONGEST && capture->heldSeconds + analysisSeconds <=
+                                             GRANT_SECONDS + SHARE * (clockNow() - capture->start);
+}
+
+void captureWatchWrites(Capture *capture, double analysisSeconds)
 {
     Suspects suspects;
     if (capture->arguments->passive) {
@@ -369,6 +382,8 @@ void captureWatchWrites(Capture *capture)
         writeWatchBegin(&capture->writes, capture->tracer, &capture->files, capture->target,
                         &capture->probe, &suspects);
     writeWatchAdvance(&capture->writes);
+    capture->holds =
+        capture->writes.staleLists >= MAX_STALE_LISTS && affordsHold(capture, analysisSeconds);
     analystCannotWatch(capture->analyst, capture->writes.obstacle);
 }
 

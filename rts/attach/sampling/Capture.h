@@ -20,6 +20,8 @@ typedef struct Capture {
     RtsProbe probe;
     WaitWatch watch;
     WriteWatch writes;
+    double heldSeconds; /* for analyses, so that the suspects could not move */
+    bool holds;         /* for the analysis of the next sample */
     IdleTimer idle;
     BudgetWatch budget;
     GcTimer majors;       /* its seconds are those since the last sample */
@@ -56,5 +58,5 @@ bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled
 /* Kills the clones that have been read. */
 void captureCollect(Capture *capture);
 /* Watches the suspects that the analyst has named since the last call. */
-void captureWatchWrites(Capture *capture);
+void captureWatchWrites(Capture *capture, double analysisSeconds);
 void captureFree(Capture *capture);

@@ -414,7 +414,8 @@ void samplerSettle(Sampler *sampler)
     }
     Phase phase = sampler->phase;
     if (phase == PHASE_RUNNING)
-        captureWatchWrites(&sampler->capture);
+        captureWatchWrites(&sampler->capture,
+                           sampler->pacer.analysisPerByte * (double)sampler->pacer.heapBytes);
     sampler->capture.tracer->traceCalls =
         phase == PHASE_LOADING || phase == PHASE_EXITING ||
         (phase == PHASE_RUNNING &&

@@ -13,9 +13,11 @@
 #include "attach/sampling/WriteHits.h"
 
 #include "attach/process/Snapshot.h"
+#include "diag/structures/Libraries.h"
 #include "heap/Thread.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -140,7 +142,7 @@ bool aimAtVariable(WriteWatch *all, Watch *watch, Addr variable)
                  closure.info->traits & IS_CELL;
     if (found) {
         uint64_t word = valueWordOf(closure.info);
-        watch->type = word == MVAR_VALUE_WORD ? CT_MVAR_CLEAN : closure.info->type;
+        watch->container = containerOf(closure.info);
         watch->variable = variable;
         watch->address = wordAddress(&closure, word);
         watch->value = closure.words[word];
@@ -202,8 +204,10 @@ void settleWrites(WriteWatch *all, double time)
 static void noteWrite(WriteWatch *all, Watch *watch, LiveHeap *live, Update *update, Addr value)
 {
     Heap *heap = &live->heap;
-    Sighting sighting = {watch->suspect.id, WRITE_UNKNOWN, update->stack,
-                         .isVague = watch->type == CT_TVAR && !update->tid};
+    Sighting sighting = {watch->suspect.id, WRITE_UNKNOWN,
+                         watch->suspect.variables.endChannel ? CONTAINER_CHANNEL : watch->container,
+                         update->stack,
+                         .isVague = watch->container == CONTAINER_TVAR && !update->isFollowed};
     bool isComparable = !watch->isTaken || watch->takenAt == live->pulse.collections;
     Closure stored;
     bool isLazy = !valueAt(heap, value, &stored) || stored.info->traits & IS_THUNK;
@@ -228,7 +232,8 @@ static void beginUpdate(Update *update, const Watch *watch, Heap *heap, const Tr
                         const CallStack *stack)
 {
     bool isChannel = watch->suspect.variables.endChannel;
-    *update = (Update){tracee->tid, *stack, isChannel && lastLinkAt(heap, watch->value)};
+    *update =
+        (Update){tracee->tid, *stack, .wasLastLink = isChannel && lastLinkAt(heap, watch->value)};
 }
 
 static void hitMVar(WriteWatch *all, Watch *watch, LiveHeap *live, const Tracee *tracee,
@@ -257,27 +262,35 @@ static Addr logFieldOf(Heap *heap, const Tracee *tracee)
     return wordAddress(&tso, heap->target->layout->tso.trec.offset / WORD_BYTES);
 }
 
+static bool followsFor(const WriteWatch *all, const Watch *watch, const Tracee *tracee)
+{
+    return isFollowing(all) && all->follower.watch == watch && all->follower.tid == tracee->tid;
+}
+
+/* A commit reads the TVar, locks it by storing its log there, and then stores the new value. */
 static void hitTVar(WriteWatch *all, Watch *watch, LiveHeap *live, const Tracee *tracee,
                     const Closure *value)
 {
     Update *update = &watch->updates[tracee->tid % UPDATES];
-    CallStack stack = stackInC(&live->heap, tracee);
-    if (stack.transaction && stack.transaction != stack.codes[0]) {
+    bool isWrite = value->address != untagged(watch->value);
+    bool isFollowed = followsFor(all, watch, tracee);
+    if (value->info->type == CT_MUT_PRIM || (isFollowed && !isWrite))
+        return;
+    CallStack stack = isFollowed ? update->stack : stackInC(&live->heap, tracee);
+    if (!stack.transaction)
+        return;
+    if (isWrite) {
+        if (update->tid != tracee->tid || update->stack.transaction != stack.transaction)
+            *update = (Update){.stack = stack};
+        if (isFollowed)
+            breakpointClear(&all->follower.breakpoint);
+        noteWrite(all, watch, live, update, value->address);
+    } else if (stack.transaction != stack.codes[0]) {
         beginUpdate(update, watch, &live->heap, tracee, &stack);
         Addr field = isFollowing(all) ? 0 : logFieldOf(&live->heap, tracee);
         if (field)
             follow(all, watch, tracee, field, ACCESS_READ_OR_WRITE);
-        return;
     }
-    if (all->follower.watch == watch && all->follower.tid == tracee->tid)
-        breakpointClear(&all->follower.breakpoint);
-    /* A commit locks the TVar by storing its log there. */
-    if (value->address == untagged(watch->value) || value->info->type == CT_MUT_PRIM ||
-        !stack.transaction)
-        return;
-    if (update->tid != tracee->tid || update->stack.transaction != stack.transaction)
-        *update = (Update){.stack = stack};
-    noteWrite(all, watch, live, update, value->address);
 }
 
 static void hitVariable(WriteWatch *all, Watch *watch, const Tracee *tracee)
@@ -291,9 +304,9 @@ static void hitVariable(WriteWatch *all, Watch *watch, const Tracee *tracee)
         watch->value = watch->isTaken ? watch->value : pointer; /* the collector has moved it */
     } else if (!closureAt(&live.heap, pointer, &value)) {
         watch->value = pointer;
-    } else if (watch->type == CT_MVAR_CLEAN) {
+    } else if (watch->container == CONTAINER_MVAR) {
         hitMVar(all, watch, &live, tracee, &value);
-    } else if (watch->type == CT_TVAR) {
+    } else if (watch->container == CONTAINER_TVAR) {
         hitTVar(all, watch, &live, tracee, &value);
     } else if (value.address != untagged(watch->value)) {
         Update update = {.stack = stackInHaskell(&live.heap, tracee)};
@@ -303,18 +316,33 @@ static void hitVariable(WriteWatch *all, Watch *watch, const Tracee *tracee)
     memoryClose(live.heap.memory);
 }
 
+/* After a transaction, the thread's field points at a static closure, which lies in no block. */
+static bool isInTransaction(const WriteWatch *all)
+{
+    Proc proc = tracerProc(all->tracer);
+    Addr log, start;
+    return procRead(proc, all->follower.address, &log, sizeof log) &&
+           procRead(proc, descriptorOf(log), &start, sizeof start) &&
+           start == log - log % BLOCK_BYTES;
+}
+
 static void hitLogField(WriteWatch *all, Watch *watch, const Tracee *tracee)
 {
     Update *update = &watch->updates[tracee->tid % UPDATES];
     LiveHeap live;
-    if (++all->follower.stops >= FOLLOWED_STOPS)
+    bool hasEnded = !isInTransaction(all);
+    if (hasEnded || ++all->follower.stops >= FOLLOWED_STOPS)
         breakpointClear(&all->follower.breakpoint);
+    if (hasEnded)
+        *update = (Update){0};
     if (HASKELL_ARGUMENT_1(tracee->regs) != watch->variable || update->tid != tracee->tid ||
         !openLiveHeap(all, &live))
         return;
     CallStack stack = stackInHaskell(&live.heap, tracee);
-    if (stack.transaction == update->stack.transaction)
+    if (stack.transaction == update->stack.transaction) {
         advanceUpdate(update, &stack);
+        update->isFollowed = true;
+    }
     memoryClose(live.heap.memory);
 }
 
@@ -350,6 +378,7 @@ static void hitCall(WriteWatch *all, Watch *watch, const Tracee *tracee)
         noteCall(all, watch, &call);
     } else if (call.stack.count > 0 && !isFollowing(all) &&
                memoryWord(heap->memory, RETURN_ADDRESS_AT(tracee->regs), &caller)) {
+        call.stack.instruction = caller - 1;
         call.bytes = bytesAskedFor(watch, tracee);
         all->follower.call = call;
         follow(all, watch, tracee, caller, ACCESS_EXECUTE);

@@ -8,5 +8,6 @@ void hitWatch(WriteWatch *all, Watch *watch, const Tracee *tracee);
 void hitFollower(WriteWatch *all, Watch *watch, const Tracee *tracee);
 /* Works out the effect of the writes that stored a thunk, if they are older than `time`. */
 void settleWrites(WriteWatch *all, double time);
-/* Sets a Watch's `type`, `address` and `value` for a variable. False if there is none there. */
+/* Sets a Watch's `container`, `address` and `value` for a variable. False if there is none there.
+ */
 bool aimAtVariable(WriteWatch *all, Watch *watch, Addr variable);

@@ -104,7 +104,7 @@ static void onBreakpoint(void *context, const Tracee *tracee, int descriptor)
     if (!goesOn || ++watch->stops >= ROUND_STOPS || watch->writes >= ROUND_WRITES ||
         !hasStopsLeft(all, suspect))
         endRound(all, watch);
-    else if (watch->type == CT_TVAR && access != watch->access)
+    else if (watch->container == CONTAINER_TVAR && access != watch->access)
         setBreakpoint(all, watch, access);
 }
 
@@ -126,9 +126,10 @@ static void beginRound(WriteWatch *all, const Suspect *suspect)
             watch->sizeArguments = suspect->makers[i].sizeArguments;
             setBreakpoint(all, watch, ACCESS_EXECUTE);
         } else if (aimAtVariable(all, watch, suspect->variables.addresses[i])) {
-            setBreakpoint(all, watch, watch->type == CT_TVAR ? ACCESS_READ_OR_WRITE : ACCESS_WRITE);
+            setBreakpoint(all, watch,
+                          watch->container == CONTAINER_TVAR ? ACCESS_READ_OR_WRITE : ACCESS_WRITE);
             /* It may have been written meanwhile. */
-            if (watch->type != CT_MVAR_CLEAN && watch->type != CT_TVAR)
+            if (watch->container != CONTAINER_MVAR && watch->container != CONTAINER_TVAR)
                 readProgram(all->tracer, watch->address, &watch->value, sizeof watch->value);
         }
     }

@@ -14,6 +14,7 @@ enum { WATCHES = 3, UPDATES = 4 };
 typedef struct Update {
     pid_t tid; /* 0: there is none */
     CallStack stack;
+    bool isFollowed;  /* the later accesses of the transaction are seen too */
     bool wasLastLink; /* it pointed at the end of its channel */
 } Update;
 
@@ -26,7 +27,7 @@ typedef struct Watch {
     unsigned stops, writes, stopsSinceWrite;
     unsigned sizeArguments; /* of a call */
     /* For a variable. */
-    ClosureType type;
+    Container container;
     Addr variable, value;
     uint64_t takenAt; /* the count of collections when an MVar's `value` was taken out */
     bool isTaken;

@@ -1,10 +1,6 @@
 #include "diag/leaks/Suspects.h"
 
-#include "heap/Thread.h"
 #include "heap/names/CodeSearch.h"
-
-#include <math.h>
-#include <string.h>
 
 enum {
     MAX_RECORDS = 4096,
@@ -13,7 +9,6 @@ enum {
     LEAST_GAIN_ROOTS = 4,
     LEAST_FOREIGN_GAIN = 128 << 10,
     ENOUGH_ADDS = 16,
-    CROWD = 32, /* weak pointers with one finalizer */
 };
 
 /* A second function is watched beside the first, each in its turn. */
@@ -76,7 +71,7 @@ static bool keepsRising(const History *history, const Row *row, KeyLevel level)
         rises += rose;
         high = size > high ? size : high;
     }
-    return rose && rises >= 2;
+    return rose && (rises >= 2 || history->count == 2);
 }
 
 static SuspectRecord *recordOf(SuspectLog *log, const Row *row, SuspectKind kind)
@@ -127,140 +122,10 @@ bool findSuspects(SuspectLog *log, const History *history, const Heap *heap, Sus
         *suspect = (Suspect){record - log->records.items, kind, .variables = row->variables};
         findMakers(heap, record, suspect);
         record->size = size;
+        record->isTimers = row->dataKeeper == CONTAINER_TIMERS;
         record->named++;
     }
     return true;
-}
-
-/* What tells a root from the others of its kind, as Sighting.made does. */
-static uint64_t madeOfRoot(Heap *heap, const Root *root)
-{
-    Closure closure;
-    if (root->kind == ROOT_STABLE_POINTER)
-        return root->index;
-    if (!closureAt(heap, root->closure, &closure))
-        return 0;
-    if (closure.info->type == CT_TSO)
-        return threadOf(heap, &closure).id;
-    return closure.info->type == CT_WEAK &&
-                   closureAt(heap, closure.words[WEAK_FINALIZER_WORD], &closure)
-               ? closure.info->address
-               : 0;
-}
-
-static RootKind rootKindOf(SuspectKind kind)
-{
-    return kind == SUSPECT_THREADS           ? ROOT_THREAD
-           : kind == SUSPECT_STABLE_POINTERS ? ROOT_STABLE_POINTER
-                                             : ROOT_WEAK;
-}
-
-/* Counts, for each thing that was seen being made, the roots that are it or are like it. */
-static void countSurvivors(const SuspectLog *log, Heap *heap, const Sighting *sightings,
-                           size_t count, Table *survivors)
-{
-    unsigned kinds = 0;
-    for (const Sighting *sighting = sightings; sighting < sightings + count; sighting++) {
-        SuspectKind kind = log->records.items[sighting->suspect].kind;
-        if (kind != SUSPECT_VARIABLES && kind != SUSPECT_MALLOC &&
-            tablePut(survivors, hashMix(rootKindOf(kind), sighting->made), 0))
-            kinds |= 1u << rootKindOf(kind);
-    }
-    for (size_t i = 0; kinds && i < heap->roots.count; i++) {
-        const Root *root = &heap->roots.items[i];
-        uint32_t *known = kinds >> root->kind & 1
-                              ? tableFind(survivors, hashMix(root->kind, madeOfRoot(heap, root)))
-                              : NULL;
-        if (known)
-            ++*known;
-    }
-}
-
-/* The commonest call that makes a thread need not be the one whose threads stay. An address or a
- * stable pointer that a later call gives out again has been freed meanwhile. */
-static WriteEffect effectOfCall(SuspectKind kind, const Table *survivors, const Sighting *sighting,
-                                const Sighting *end)
-{
-    for (const Sighting *later = sighting + 1; kind != SUSPECT_WEAK_POINTERS && later < end;
-         later++)
-        if (later->suspect == sighting->suspect && later->made == sighting->made && later->made)
-            return WRITE_UNDONE;
-    const uint32_t *alive = tableFind(survivors, hashMix(rootKindOf(kind), sighting->made));
-    if (kind == SUSPECT_MALLOC || !alive)
-        return WRITE_ADDS;
-    return *alive >= (kind == SUSPECT_WEAK_POINTERS ? CROWD : 1) ? WRITE_ADDS : WRITE_UNDONE;
-}
-
-static bool isProgramsOwn(Place place)
-{
-    return place.location && !(place.name && strncmp(place.name, "stg_", 4) == 0);
-}
-
-static void addPlace(WriteSite *site, Place place)
-{
-    const Place *last =
-        site->callerCount > 0 ? &site->callers[site->callerCount - 1] : &site->place;
-    if (!isProgramsOwn(place) || place.location == last->location)
-        return;
-    if (!site->place.location)
-        site->place = place;
-    else if (site->callerCount < MAX_CALLERS)
-        site->callers[site->callerCount++] = place;
-}
-
-static WriteSite siteOf(const Heap *heap, Strings *strings, const Sighting *sighting)
-{
-    const CallStack *stack = &sighting->stack;
-    WriteSite site = {.isVague = sighting->isVague};
-    Addr code = stack->instruction;
-    Place first = stringsPlace(strings, heap, code);
-    if (sighting->location)
-        first.location = stringsKeep(strings, sighting->location);
-    else if (code && !first.location)
-        first = stringsPlace(strings, heap, mappedCodeBefore(heap->target, heap->memory, code));
-    addPlace(&site, first);
-    for (unsigned i = 0; i < stack->count && site.callerCount < MAX_CALLERS; i++)
-        addPlace(&site, stringsPlace(strings, heap, stack->codes[i]));
-    return site;
-}
-
-static WriteSite *keepSite(WriteSites *sites, const WriteSite *site)
-{
-    for (WriteSite *known = sites->items; known < sites->items + sites->count; known++)
-        if (known->rankKey == site->rankKey && known->ownerKey == site->ownerKey &&
-            known->place.location == site->place.location && known->isVague == site->isVague)
-            return known;
-    return sites->count < MAX_SITES && VECTOR_PUSH(*sites, *site) ? &sites->items[sites->count - 1]
-                                                                  : NULL;
-}
-
-void logSightings(SuspectLog *log, History *history, Heap *heap, Strings *strings,
-                  const Sighting *sightings, size_t count)
-{
-    static const double WEIGHTS[WRITE_EFFECTS] = {
-        [WRITE_UNKNOWN] = 0.25, [WRITE_ADDS] = 1, [WRITE_TRIMS] = -1, [WRITE_UNDONE] = -1};
-    Table survivors = {0};
-    countSurvivors(log, heap, sightings, count, &survivors);
-    for (const Sighting *sighting = sightings; sighting < sightings + count; sighting++) {
-        SuspectRecord *record = &log->records.items[sighting->suspect];
-        WriteEffect effect =
-            record->kind == SUSPECT_VARIABLES
-                ? sighting->effect
-                : effectOfCall(record->kind, &survivors, sighting, sightings + count);
-        WriteSite seen = siteOf(heap, strings, sighting);
-        seen.rankKey = record->rankKey;
-        seen.ownerKey = record->ownerKey;
-        if (effect == WRITE_ADDS || effect == WRITE_UNKNOWN) {
-            record->adds++;
-            record->sizeWhenSeen = record->size;
-        }
-        WriteSite *site = seen.place.location ? keepSite(&history->writeSites, &seen) : NULL;
-        if (!site)
-            continue;
-        site->writes[effect]++;
-        site->weight += WEIGHTS[effect] * (double)record->size * fmax((double)sighting->bytes, 1);
-    }
-    tableFree(&survivors);
 }
 
 bool lacksWriters(const SuspectLog *log, const Report *report)

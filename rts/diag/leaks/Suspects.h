@@ -1,7 +1,6 @@
-/* Chooses the structures whose writers are worth watching, and sums up what was seen of them. */
+/* Chooses the structures whose writers are worth watching. */
 #pragma once
 
-#include "diag/Strings.h"
 #include "diag/leaks/History.h"
 
 typedef struct SuspectRecord {
@@ -9,6 +8,7 @@ typedef struct SuspectRecord {
     SuspectKind kind;
     uint64_t size, sizeWhenSeen; /* when it was last named, and when an add was last seen */
     unsigned adds, named;
+    bool isTimers;
 } SuspectRecord;
 
 /* Zeroed, it is empty. */
@@ -21,9 +21,6 @@ typedef struct SuspectLog {
 
 /* Those of the last table, which was drawn from `heap`. False if that table is not new. */
 bool findSuspects(SuspectLog *log, const History *history, const Heap *heap, Suspects *suspects);
-/* `heap` is later than the sightings. */
-void logSightings(SuspectLog *log, History *history, Heap *heap, Strings *strings,
-                  const Sighting *sightings, size_t count);
 /* Whether there is an obstacle, and a finding that might have had writers without it. */
 bool lacksWriters(const SuspectLog *log, const Report *report);
 void suspectLogFree(SuspectLog *log);

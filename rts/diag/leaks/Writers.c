@@ -18,12 +18,13 @@ static bool wroteTo(const Leaks *leaks, const Leak *leak, const WriteSite *site)
 }
 
 /* Sums the sites of one line. Returns the number of lines. */
-static size_t gatherSites(const Leaks *leaks, const Leak *leak, WriteSite *lines)
+static size_t gatherSites(const Leaks *leaks, const Leak *leak, bool sameOwner, WriteSite *lines)
 {
     const WriteSites *sites = &leaks->history->writeSites;
     size_t count = 0;
     for (const WriteSite *site = sites->items; site < sites->items + sites->count; site++) {
-        if (!wroteTo(leaks, leak, site))
+        if ((sameOwner && site->ownerKey != leak->row->keys[KEY_OWNER]) ||
+            !wroteTo(leaks, leak, site))
             continue;
         WriteSite *line = lines;
         while (line < lines + count && (line->isVague != site->isVague ||
@@ -77,13 +78,17 @@ static Writers listWriters(const WriteSite *lines, size_t count, WriteEffect eff
     return (Writers){writers, listed};
 }
 
+/* A leak that was found by a wide key takes in healthy neighbours. So the writers of the variable
+ * that its finding describes are enough, if any were seen. */
 void findWriters(const Leaks *leaks, const Leak *leak, Pool *pool, Finding *finding)
 {
-    WriteSite *lines = poolAlloc(pool, leaks->history->writeSites.count, sizeof *lines);
-    if (!lines)
-        return;
-    size_t count = gatherSites(leaks, leak, lines);
-    sortArray(lines, count, sizeof *lines, heaviestFirst);
-    finding->writtenAt = listWriters(lines, count, WRITE_ADDS, pool);
-    finding->trimmedAt = listWriters(lines, count, WRITE_TRIMS, pool);
+    for (int sameOwner = 1; sameOwner >= 0 && finding->writtenAt.count == 0; sameOwner--) {
+        WriteSite *lines = poolAlloc(pool, leaks->history->writeSites.count, sizeof *lines);
+        if (!lines)
+            return;
+        size_t count = gatherSites(leaks, leak, sameOwner, lines);
+        sortArray(lines, count, sizeof *lines, heaviestFirst);
+        finding->writtenAt = listWriters(lines, count, WRITE_ADDS, pool);
+        finding->trimmedAt = listWriters(lines, count, WRITE_TRIMS, pool);
+    }
 }

@@ -46,11 +46,11 @@ static void markShared(Comparison *comparison, unsigned first)
     }
 }
 
+/* The megablocks are in a mapping with no name, or in stgrun's ClosureMemory in none. */
 static bool isPartOfValue(const Heap *heap, const Closure *closure)
 {
     const Mapping *mapping = memoryMappingAt(heap->memory, closure->address);
-    bool isStatic = heap->megablocks.count > 0 ? !heapGroupAt(heap, closure->address)
-                                               : mapping && mapping->name[0];
+    bool isStatic = mapping && (mapping->name[0] || heap->target->layout->namesAtInfoPointer);
     return !isStatic && closure->info->type != CT_TSO;
 }
 

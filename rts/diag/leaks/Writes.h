@@ -2,6 +2,7 @@
  * gets back sightings of the code that writes to them. See docs/sampling.md. */
 #pragma once
 
+#include "diag/Results.h"
 #include "diag/structures/Variables.h"
 
 enum { MAX_SUSPECTS = 8, MAX_CODES = 24 };
@@ -45,7 +46,7 @@ typedef enum WriteEffect {
 
 /* The code that a thread was in, innermost first. */
 typedef struct CallStack {
-    Addr instruction;      /* 0 if it is the runtime's */
+    Addr instruction;      /* that writes, or calls a C function; or 0 */
     Addr codes[MAX_CODES]; /* info pointers: of its frames, and of the action of a transaction */
     unsigned count;
     Addr transaction; /* that action's, or 0 */
@@ -54,17 +55,19 @@ typedef struct CallStack {
 typedef struct Sighting {
     uint32_t suspect;
     WriteEffect effect;
+    Container through; /* the kind of variable, or CONTAINER_CHANNEL; else CONTAINER_NONE */
     CallStack stack;
-    bool isVague;   /* only the commit of the transaction was seen */
+    bool isVague;   /* only the first read or the commit of a transaction was seen */
     uint64_t made;  /* a thread's id, a stable pointer, an address, or a finalizer's info pointer */
     uint64_t bytes; /* asked of malloc */
-    const char *location; /* from a runtime that knows the line itself; else NULL */
+    const char *path; /* with `line`, from stgrun, which knows the position itself; else NULL */
+    unsigned line;
 } Sighting;
 
 typedef VECTOR(Sighting) Sightings;
 
 /* Compares the values of a variable before and after a write, in a bounded number of steps. The
- * Heap may be one with no megablocks. */
+ * Heap is one with no megablocks. */
 WriteEffect effectOfWrite(Heap *heap, Addr before, Addr after);
 
 /* Adds the frames that parse from here on. */

@@ -1,11 +1,14 @@
 /* Finding code in a target's files, where Names.h says what a known address is. */
 #pragma once
 
-#include "heap/Target.h"
+#include "heap/names/Names.h"
 
 /* The entry of a function in the first file that has its symbol, as the linker binds it; or 0. */
 Addr addressOfFunction(Target *target, Memory *memory, const char *name);
 
-/* The info-table map has no instructions, only the entries and return points before them. This
- * gives the nearest such point, if the instruction seems to be in its code; or 0. */
-Addr mappedCodeBefore(Target *target, Memory *memory, Addr instruction);
+/* The place of an instruction, or of the call that returns to a frame's code. `words` has parts of
+ * the names that the source may use for what is done there, and ends in NULL; it may be NULL.
+ * `isInlined`: this code does that itself, with no other frame between. See
+ * Note [The line of a call]. The strings live as long as the Target. */
+Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words,
+                  bool isInlined);

@@ -149,6 +149,14 @@ static Addr inlineCodeOf(Target *target, Memory *memory, Addr address)
     return code ? code : infoAt(&target->infos, target->layout, memory, address) ? address : 0;
 }
 
+void placeAtLine(Names *names, const char *path, unsigned line, Place *place)
+{
+    Pool *pool = &names->pool;
+    SourceQuery query = {path, ".", "", names->compiled};
+    place->location = poolFormat(pool, "%s:%u", basename(path), line);
+    place->source = sourceFileLine(sourceFileFind(&names->sources, pool, &query), line, pool);
+}
+
 static void findInline(Target *target, Memory *memory, Addr address, Place *place)
 {
     Pool *pool = &target->names->pool;
@@ -159,12 +167,8 @@ static void findInline(Target *target, Memory *memory, Addr address, Place *plac
         return;
     if (memoryString(memory, from.name, text, MAX_NAME_BYTES) && text[0])
         place->name = poolString(pool, text);
-    if (!from.line || !memoryString(memory, from.file, text, sizeof text) || !text[0])
-        return;
-    place->location = poolFormat(pool, "%s:%u", basename(text), from.line);
-    Names *names = target->names;
-    SourceQuery query = {text, ".", "", names->compiled};
-    place->source = sourceFileLine(sourceFileFind(&names->sources, pool, &query), from.line, pool);
+    if (from.line && memoryString(memory, from.file, text, sizeof text) && text[0])
+        placeAtLine(target->names, text, from.line, place);
 }
 
 static bool keep(Names *names, Addr key, const Place *place)

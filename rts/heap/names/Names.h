@@ -41,6 +41,9 @@ void namesUseRootOf(struct Names *names, int pid);
 /* For stgrun's own process, whose program has no file but its source, in the current folder. */
 void namesSetCompiledNow(struct Names *names);
 
+/* Sets the location and the source, for a position that stgrun has given. */
+void placeAtLine(struct Names *names, const char *path, unsigned line, Place *place);
+
 /* Fixes what placeOf answers for an address, unless it has answered already: for a saved core,
  * whose files are elsewhere. The strings are copied. False only if memory ran out. */
 bool placeRemember(Target *target, Addr key, const Place *place);

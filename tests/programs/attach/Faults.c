@@ -6,6 +6,9 @@
  *                      cgroup.others, if that is there
  *                      and there too FOLDER/root stands for another process's root
  *   FAULT_BLIND=FILE   be refused the program's memory once FILE exists
+ *   FAULT_NO_PERF      be refused perf_event_open
+ *   FAULT_DIE_AT_PERF  die at that call
+ *   FAULT_DIE_AT_HIT=N die while a thread is stopped at a breakpoint for the Nth time
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -39,7 +42,32 @@ long ptrace(enum __ptrace_request request, ...)
         errno = EPERM;
         return -1;
     }
-    return syscall(SYS_ptrace, request, pid, address, data);
+    long result = syscall(SYS_ptrace, request, pid, address, data);
+    static long hits;
+    const char *dieAtHit = getenv("FAULT_DIE_AT_HIT");
+    if (dieAtHit && request == PTRACE_GETSIGINFO && ((siginfo_t *)data)->si_code == POLL_IN &&
+        ((siginfo_t *)data)->si_signo != SIGCHLD && ++hits == strtol(dieAtHit, NULL, 10))
+        raise(SIGKILL);
+    return result;
+}
+
+/* It is given six arguments, whether or not the caller had as many. */
+long syscall(long number, ...)
+{
+    long words[6];
+    va_list arguments;
+    va_start(arguments, number);
+    for (int i = 0; i < 6; i++)
+        words[i] = va_arg(arguments, long);
+    va_end(arguments);
+    if (number == SYS_perf_event_open && getenv("FAULT_DIE_AT_PERF"))
+        raise(SIGKILL);
+    if (number == SYS_perf_event_open && getenv("FAULT_NO_PERF")) {
+        errno = EACCES;
+        return -1;
+    }
+    long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 static bool isBlind(void)
