@@ -28,7 +28,7 @@ TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace proc
     graphviz chromium shellcheck hledger pandoc pkg-config man-db \
     bash-completion time tmux prometheus prometheus-node-exporter \
     cabal-install libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
-OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev
+OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev wrk
 
 OTHER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 needed-beyond = $(if $(filter-out $1,$(or $(OTHER_GOALS),everything)),$2)

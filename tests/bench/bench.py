@@ -15,14 +15,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import real
+
 HERE = Path(__file__).resolve().parent
 SHAPES = {"map": 9_000_000, "list": 10_000_000, "chain": 5_000_000, "array": 5_000_000,
           "shared": 3_000_000, "versions": 5_000_000}
 PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
+REAL = ("measured",)
 RUN_SECONDS = 6.5
 REPEATS = 3
 NEARLY_AS_MANY = 0.85  # of our samples, which the -prof build should take
-PAIRS = 8  # of whole runs, whose noise on a shared machine is larger than our cost
 TRIALS = 5  # of a pause and of a phase, as Shapes.hs makes of a major GC; the fastest counts
 
 Word = str | Path | int
@@ -54,6 +56,7 @@ class Held:
 class Bench:
     def __init__(self, build: Path, scratch: Path) -> None:
         self.build, self.scratch = build, scratch
+        self.meanwhile: list[str] = []  # the shapes to measure while a service is watched
         self.rtscope, self.stgrun = build / "bin/rtscope", build / "bin/stgrun"
 
     def run(self, *command: Word) -> "subprocess.CompletedProcess[str]":
@@ -122,38 +125,44 @@ class Bench:
             core.unlink()
         return Held(min(collections), min(pauses), {name: fastest(name, runs) for name in names})
 
-    def whole_run(self, manner: str, shape: str) -> float:
-        """In a virtual machine, memory that the run before has just freed can be cheaper to touch.
-        So each side follows itself as often as it follows the other."""
-        command = [self.shapes(), *self.working(shape), manner]
-        ours = alone = 0.0
-        for _ in range(PAIRS // 2):
-            ours += self.seconds(self.rtscope, "run", *command)
-            alone += self.seconds(*command) + self.seconds(*command)
-            ours += self.seconds(self.rtscope, "run", *command)
-        return ours / alone
-
-    def profiled_samples(self) -> int:
+    def profiled_samples(self, name: str = "Shapes") -> int:
         """GHC's profile begins and ends with an empty sample."""
-        return (self.scratch / "Shapes.hp").read_text().count("BEGIN_SAMPLE") - 2
+        return (self.scratch / f"{name}.hp").read_text().count("BEGIN_SAMPLE") - 2
 
-    def retainer_pair(self, shape: str) -> tuple[float, float]:
-        arguments = self.working(shape)
-        ours = self.seconds(self.rtscope, "run", "-hr", "--json=report.json", self.shapes(),
-                            *arguments)
-        samples = len(self.samples())
-        interval = ours / samples
+    def retainer_pair(self) -> tuple[float, float]:
+        ours = self.seconds(self.rtscope, "run", "-hr", self.compiled("Index.hs", "-O"))
+        samples = self.profiled_samples("Index")
+        profiled, interval = self.compiled("Index.hs", "-O", "-prof"), ours / samples
         for attempt in itertools.count():
-            theirs = self.seconds(self.shapes("-prof"), *arguments, "+RTS", "-hr", f"-i{interval}")
-            share = self.profiled_samples() / samples
+            theirs = self.seconds(profiled, "+RTS", "-hr", f"-i{interval}")
+            share = self.profiled_samples("Index") / samples
             if share <= 1 and (share >= NEARLY_AS_MANY or attempt >= REPEATS):
                 break
             interval *= 1.05 * max(share, 0.5)
         return ours, theirs
 
-    def retainer_run(self, shape: str) -> float:
-        pairs = [self.retainer_pair(shape) for _ in range(REPEATS)]
+    def retainer_run(self, _: str) -> float:
+        pairs = [self.retainer_pair() for _ in range(REPEATS)]
         return sum(ours for ours, _ in pairs) / sum(theirs for _, theirs in pairs)
+
+    def everyday(self, figure: str, _: str) -> float:
+        return real.everyday(self.rtscope, self.scratch)[figure]
+
+    def shop(self, figure: str, _: str) -> float:
+        return real.shop(self.rtscope, self.scratch)[figure]
+
+    @functools.cache
+    def attached(self) -> dict[str, float]:
+        """Its ten minutes are used to measure the analyses, which count processor time."""
+        watcher = real.Attached(self.rtscope, self.compiled("Steady.hs", "-O", "-threaded"))
+        watcher.start()
+        for shape in self.meanwhile:
+            self.usual(shape)
+        watcher.join()
+        return watcher.figures
+
+    def service(self, figure: str, _: str) -> float:
+        return self.attached()[figure]
 
     def pause(self, shape: str) -> float:
         return self.usual(shape).pause_seconds / self.usual(shape).gc_seconds
@@ -227,10 +236,15 @@ def rows(bench: Bench) -> list[Row]:
     def using(measure: Callable[..., float], *first: object) -> Callable[[str], float]:
         return functools.partial(measure, *first)
     return [
-        Row("run", "whole run / the program alone", 1.15, using(bench.whole_run, "steady")),
-        Row("growing", "the same, with a heap that grows to the end", 1.15,
-            using(bench.whole_run, "growing")),
-        Row("hr", "whole run with `-hr` / the `-prof` build", 0.6, bench.retainer_run),
+        Row("everyday", "everyday programs: wall time", 1.1, using(bench.everyday, "wall"), REAL),
+        Row("everyday", "everyday programs: processor time", 1.4,
+            using(bench.everyday, "processor"), REAL),
+        Row("shop", "the shop: requests a second", 0.97, using(bench.shop, "requests"), REAL, True),
+        Row("shop", "the shop: 99th percentile latency", 1.1, using(bench.shop, "latency"), REAL),
+        Row("hr", "`-hr` / the `-prof` build", 0.6, bench.retainer_run, REAL),
+        Row("service", "a steady 1 GB heap: % of one core", 2, using(bench.service, "share"), REAL),
+        Row("service", "a steady 1 GB heap: our MB between samples", 50,
+            using(bench.service, "memory"), REAL),
         Row("pause", "pause / major GC", 0.1, bench.pause),
         Row("census", "mark and census / major GC", 0.6, using(bench.per_gc, "census")),
         Row("retainers", "retainer sets / `RP time`", 1, bench.retainer_pass),
@@ -265,7 +279,9 @@ def main() -> int:
     options = parser.parse_args()
     names, misses, heading = set(options.names), 0, None
     with tempfile.TemporaryDirectory() as scratch:
-        table = rows(Bench(options.build.resolve(), Path(scratch)))
+        bench = Bench(options.build.resolve(), Path(scratch))
+        bench.meanwhile = [] if names else list(SHAPES)
+        table = rows(bench)
         keys = {row.key for row in table}
         if unknown := names - keys - {*SHAPES, *PROGRAMS}:
             parser.error(f"unknown {', '.join(unknown)}; the rows are {', '.join(sorted(keys))}")

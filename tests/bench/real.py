@@ -9,6 +9,8 @@ import threading
 import time
 from pathlib import Path
 
+from everyday import timed, workloads
+
 HERE = Path(__file__).resolve().parent
 LOAD_SECONDS = 120
 ATTACH_SECONDS = 600
@@ -18,9 +20,8 @@ EVERYDAY_PAIRS = 3
 @functools.cache
 def everyday(rtscope: Path, scratch: Path) -> dict[str, float]:
     """The median ratios of wall time and of processor time."""
-    script = runpy.run_path(str(HERE.parent / "everyday"))
-    pairs = [(script["timed"](command, scratch), script["timed"]([rtscope, "run", *command], scratch))
-             for command in script["workloads"](scratch) * EVERYDAY_PAIRS]
+    pairs = [(timed(command, scratch), timed([str(rtscope), "run", *command], scratch))
+             for command in workloads(scratch) * EVERYDAY_PAIRS]
     return {name: statistics.median(ours[i] / alone[i] for alone, ours in pairs)
             for i, name in enumerate(["wall", "processor"])}
 

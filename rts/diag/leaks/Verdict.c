@@ -25,6 +25,7 @@ enum {
     LEAST_ROOTS = 20,       /* threads or stable pointers gained */
     FEW_TYPES = 64,         /* what the same work makes again and again */
     LONG = 1000,            /* a chain, a stack, or a crowd of threads or pointers */
+    LEFT_AT_EXIT = 5000,    /* threads or pointers, though their number did not grow */
     NOTICEABLE = 1 << 20,   /* bytes of waste that stays */
     LARGE = 16 << 20,       /* bytes of waste that comes and goes, and of foreign memory */
 };
@@ -93,7 +94,7 @@ static size_t beforeRest(const History *history)
     while (at > 0 && history->tables[at].clock > (1 - MOST) * history->endClock &&
            busyShare(history, at - 1, last) < AT_REST)
         at--;
-    return !history->finished && busyShare(history, 0, at) * LITTLE > AT_REST / 2 ? at + 1 : 0;
+    return !history->finished && busyShare(history, 0, at) > 4 * AT_REST ? at + 1 : 0;
 }
 
 static Rise riseOf(const Verdict *verdict, const Sums *sums, Measure measure, double leastGain)
@@ -226,8 +227,7 @@ static bool isInSteadyState(const Verdict *verdict, Leak *leak, double gain, dou
     }
     double rest =
         (double)verdict->heap.at[window.last].of[MEASURE_BYTES] - (double)of[MEASURE_BYTES];
-    leak->doubt =
-        "the program was busy until it ended by itself, as a batch job that needs this is";
+    leak->doubt = "the program was busy until it ended by itself, so it may be a batch job";
     return (leak->kind == FINDING_GROWTH || leak->kind == FINDING_FOREIGN_MEMORY) &&
            !isBulk(verdict, of[MEASURE_STREAM_BYTES]) && leak->rise.isWhole &&
            lifetime != LIFETIME_COMPUTATION && of[MEASURE_TYPES] <= FEW_TYPES &&
@@ -291,8 +291,8 @@ static bool judgeGrowth(Verdict *verdict, Leak *leak)
         return true;
     }
     /* As a heap grows, so does what is too small to be followed by itself. */
-    bool isCrumbs = leak->row->kind != STRUCTURE_DATA && gain < LITTLE * LITTLE * restGain;
-    if (isCrumbs || !isInSteadyState(verdict, leak, gain, restGain))
+    bool isSpillover = leak->row->kind != STRUCTURE_DATA && gain < LITTLE * LITTLE * restGain;
+    if (isSpillover || !isInSteadyState(verdict, leak, gain, restGain))
         return false;
     leak->doubt = doubtOfGrowth(verdict, leak);
     if (verdict->leaks.history->endClock < 2 * containerSweepSeconds(leak->row->dataKeeper) &&
@@ -323,7 +323,7 @@ static bool wasGlimpsed(const Verdict *verdict, const Leak *leak)
     for (size_t t = 0; t < count; t++)
         seen += (double)sizeAt(leak, t) >= LITTLE * (double)sizeAt(leak, leak->peak);
     return seen == 1 && count > FEWEST_POINTS && leak->peak + 1 < count &&
-           (double)sizeAt(leak, leak->peak) * SOME < LARGE;
+           sizeAt(leak, leak->peak) < 3 * (uint64_t)LARGE;
 }
 
 static bool isLeftOver(const Verdict *verdict, Leak *leak, StructureKind kind)
@@ -333,8 +333,7 @@ static bool isLeftOver(const Verdict *verdict, Leak *leak, StructureKind kind)
     leak->doubt = verdict->judged ? "they are left at exit, but their number was not growing"
                                   : "too few samples to see whether their number grows";
     return leak->row->kind == kind &&
-           (verdict->judged ? history->finished && (double)left * LITTLE >= MOST * LONG
-                            : left >= LONG);
+           (verdict->judged ? history->finished && left >= LEFT_AT_EXIT : left >= LONG);
 }
 
 /* Its consumer is at the tail if the stream was still being drawn out, and was not seen to end
