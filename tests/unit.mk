@@ -43,7 +43,14 @@ test-sanitized:
 
 # End-to-end tests drive the built commands. PYTEST_FLAGS='-k attach' picks some.
 test: test-e2e
-test-e2e: all
+test-e2e: all $(BUILD)/prometheus
 	RTSCOPE_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest -q -rsfE tests/e2e $(PYTEST_FLAGS)
+
+# Debian's promtool and node_exporter are only unpacked: installed, they would start two servers.
+$(BUILD)/prometheus:
+	rm -rf $@.partial && mkdir -p $@.partial
+	cd $@.partial && apt-get download -q prometheus prometheus-node-exporter && \
+	    for package in *.deb; do dpkg-deb -x "$$package" . && rm "$$package" || exit; done
+	mv $@.partial $@
 
 -include $(wildcard $(BUILD)/obj/tests/unit/*.d) $(COUNTED_OBJECTS:.o=.d)

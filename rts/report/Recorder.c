@@ -92,7 +92,7 @@ static bool openProcessProfile(Recorder *recorder, const char *profile, const ch
     if (!openOutputs(own, &(Options){0}, profile, sets, error))
         return false;
     for (OutputKind kind = OUTPUT_PROFILE; kind <= OUTPUT_SETS; kind++)
-        if (run->of[kind])
+        if (isOpen(run->of[kind]))
             outputClose(run->of[kind]);
     for (size_t i = 0; i < own->set.count; i++)
         if (!outputSetAdmits(&run->set, &own->set.items[i], error))

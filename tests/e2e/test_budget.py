@@ -74,3 +74,12 @@ def test_stgrun_has_the_same_budget(tmp_path):
     assert excess(report)["subject"] == "Cons" and excess(report)["doubt"] is None
     done, report = stg.study(tmp_path, source, "--max-live=40m")
     assert done.returncode == 0 and "over-budget" not in stg.kinds(report)
+
+
+@pytest.mark.parametrize("test, label", [("plain", "tasty_test_execution_thread"),
+                                         ("order", "keeps every order")])
+def test_a_test_s_thread_is_named_by_its_label(tmp_path, test, label):
+    """GHC 9.0 keeps labels only in its debugging runtime."""
+    suite = compile_haskell(PEAKS.with_name("Suite.hs"), ("-O", "-threaded", "-debug"))
+    done, report = report_of(tmp_path, "--max-live=10m", suite, "-p", test)
+    assert f"({label})" in excess(report)["holder"] and f"({label})" in done.stderr

@@ -25,6 +25,11 @@ def report_when(folder, condition):
     return until(look, "the report is renewed")
 
 
+def await_samples(profile, count):
+    until(lambda: profile.exists() and profile.read_text().count("END_SAMPLE") > count,
+          "there are samples")
+
+
 def test_files_are_renewed_and_outlast_a_kill(tmp_path):
     with supervised(tmp_path, subject(), "idle", 10000, flags=("--report-every=0.05", *FILES),
                     ready=True) as tool:
@@ -43,7 +48,8 @@ def test_files_are_renewed_and_outlast_a_kill(tmp_path):
 
 def test_a_new_finding_is_written_at_once_and_the_end_is_finished(tmp_path):
     with supervised(tmp_path, server(), 4000, flags=("--report-every=9999",)) as tool:
-        assert report_when(tmp_path, lambda report: "lost-blocks" in stg.kinds(report))["unfinished"]
+        first = report_when(tmp_path, lambda report: "lost-blocks" in stg.kinds(report))
+        assert first["unfinished"]
         report_when(tmp_path, lambda report: "thunk-chain" in stg.kinds(report))
         tool.terminate()
         assert "unfinished:" not in finish(tool)[1]
@@ -55,8 +61,7 @@ def test_a_stream_and_a_zero_interval_get_only_the_last_report(tmp_path):
                cwd=tmp_path)
     assert not json.loads(done.stderr)["unfinished"]
     with supervised(tmp_path, server(), 4000, flags=("--report-every=0", "-hT")) as tool:
-        profile = tmp_path / "Server.hp"
-        until(lambda: profile.exists() and profile.read_text().count("END_SAMPLE") > 6, "samples")
+        await_samples(tmp_path / "Server.hp", 6)
         os.killpg(tool.pid, signal.SIGKILL)
     assert not (tmp_path / "report.json").exists()
 
@@ -92,8 +97,7 @@ def test_attach_without_a_limit_reports_on_sigusr1_until_it_is_interrupted(tmp_p
     with started(subject(), "idle", 10000, ready=True) as process:
         with started(RTSCOPE, "attach", "--duration=0", "--report-every=0", "--json=report.json",
                      "-hT", process.pid, cwd=tmp_path) as tool:
-            profile = tmp_path / "Subject.hp"
-            until(lambda: profile.exists() and profile.read_text().count("END_SAMPLE") > 3, "samples")
+            await_samples(tmp_path / "Subject.hp", 3)
             tool.send_signal(signal.SIGUSR1)
             assert "unfinished" in read_line(tool.stderr)
             assert saved_report(tmp_path)["unfinished"]

@@ -8,12 +8,14 @@ import urllib.request
 import stg
 from server import HOSTILE, renamed, saved, server, stored
 from subjects import finish, started, subject, supervised, saved_report, until
-from support import RTSCOPE, report_of, run
+from support import BUILD, RTSCOPE, report_of, run
+
+TOOLS = BUILD / "prometheus" / "usr" / "bin"
 
 
 def series(text):
     """The values by name and labels, once promtool has found no fault."""
-    checked = run("promtool", "check", "metrics", input=text)
+    checked = run(TOOLS / "promtool", "check", "metrics", input=text)
     assert (checked.returncode, checked.stdout, checked.stderr) == (0, "", "")
     pairs = [line.rsplit(" ", 1) for line in text.splitlines() if not line.startswith("#")]
     assert len(dict(pairs)) == len(pairs)
@@ -25,7 +27,7 @@ def node_exporter(folder):
     """A function that scrapes an exporter of that folder alone, which listens on loopback."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with started("prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}",
+    with started(TOOLS / "prometheus-node-exporter", f"--web.listen-address=127.0.0.1:{port}",
                  "--collector.disable-defaults", "--collector.textfile",
                  f"--collector.textfile.directory={folder}") as exporter:
         assert any(b"Listening on" in line for line in exporter.stderr)
@@ -43,6 +45,8 @@ def test_the_metrics_are_the_report_s_figures(tmp_path):
                         "fragmentation_bytes": parts["pinned_dead"] + parts["free_blocks"],
                         "threads": report["leftovers"]["threads"], "processes": 1}.items():
         assert found[f'rtscope_{name}{{run="web",program="Subject"}}'] == value
+    latest = [holding["bytes"] for holding in report["latest_holdings"]]
+    assert latest == [holding["bytes"] for holding in report["holdings"]][:8]
     holders = {name: value for name, value in found.items() if "holder=" in name}
     assert abs(max(holders.values()) - 8_000_000) < 20_000 and len(holders) <= 5
     assert found['rtscope_watching{run="web"}'] == 0

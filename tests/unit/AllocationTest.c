@@ -364,7 +364,7 @@ TEST(readingACoreFailsCleanly)
     failEachAllocation(readCore, corePath);
 }
 
-/* The heaps differ, so that structures come and go. */
+/* The heaps differ, so that structures come and go, and each time their roots have new numbers. */
 TEST(aStudyOfManySamplesStopsGrowing)
 {
     enum { KINDS = 3, KEPT = 4096 };
@@ -381,7 +381,10 @@ TEST(aStudyOfManySamplesStopsGrowing)
     int64_t start = allocator.bytes, most[2] = {0, 0};
     for (int i = 0; i < 4 * KEPT; i++) {
         SampleFacts facts = {.seconds = i, .afterMajorGc = true};
-        assert_non_null(studySample(study, heaps[i % KINDS]->heap, &facts, &error));
+        Heap *heap = heaps[i % KINDS]->heap;
+        for (size_t j = 0; j < heap->roots.count; j++)
+            heap->roots.items[j] = (Root){heap->roots.items[j].closure, ROOT_STABLE_POINTER, i};
+        assert_non_null(studySample(study, heap, &facts, &error));
         int64_t *peak = &most[i > KEPT];
         *peak = allocator.bytes - start > *peak ? allocator.bytes - start : *peak;
     }

@@ -198,7 +198,8 @@ static void sampleIfOverdue(Sampler *sampler)
     bool idle = tracerIsIdle(capture->tracer) && now - sampler->lastEvent >= POLL_SECONDS / 2;
     bool anyhow = waited > GC_PATIENCE || tracerIsJobStopped(capture->tracer);
     double patience = fmin(fmax(BUSY_PATIENCE, now / 10), MAX_BUSY_PATIENCE);
-    if (idle || sampler->gcsAreSilent)
+    /* An array that is over the budget may be dead by the next collection. */
+    if (idle || sampler->gcsAreSilent || sampler->mayBeOverBudget)
         patience = IDLE_PATIENCE;
     /* Collections fall where the program allocates, as inside modifyMVar. At rest, its data is
      * back with the holders that keep it. */
@@ -225,7 +226,8 @@ static bool wantsSample(Sampler *sampler, double now)
         return false;
     if (!capturePulse(capture, &pulse))
         return false;
-    if (captureMayBeOverBudget(capture, &pulse))
+    sampler->mayBeOverBudget = captureMayBeOverBudget(capture, &pulse);
+    if (sampler->mayBeOverBudget)
         return true;
     bool due = now >= sampler->pacer.due ||
                (pulse.collectingMajor && pacerWelcomesMajor(&sampler->pacer, now));

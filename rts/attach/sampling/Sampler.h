@@ -41,6 +41,7 @@ typedef struct Sampler {
     bool resetSigint;    /* the last sigaction gave SIGINT its default */
     bool gcsAreSilent;   /* they make no system call */
     bool owesExitSample;
+    bool mayBeOverBudget; /* that is why the next sample is wanted */
     uint64_t majorsAtExit;
     bool isHaskell; /* as far as we know; it may still be one that we cannot sample */
     Error refusal;  /* why there is no runtime to sample; empty if we cannot say */

@@ -209,7 +209,12 @@ static void listHoldings(const Verdict *verdict, Report *report)
     report->holdingCount = count;
 }
 
-/* A table's rows come largest first. */
+static int byRowBytes(const void *left, const void *right)
+{
+    const Row *a = *(const Row *const *)left, *b = *(const Row *const *)right;
+    return COMPARE(b->measures.of[MEASURE_BYTES], a->measures.of[MEASURE_BYTES]);
+}
+
 static void listLatest(const Verdict *verdict, Report *report)
 {
     const Leaks *leaks = &verdict->leaks;
@@ -219,9 +224,15 @@ static void listLatest(const Verdict *verdict, Report *report)
         return;
     size_t last = leaks->history->count - 1;
     const SampleTable *table = &leaks->history->tables[last];
+    const Row **rows = poolAlloc(verdict->pool, table->rowCount, sizeof(const Row *));
+    if (!rows)
+        return;
+    for (size_t i = 0; i < table->rowCount; i++)
+        rows[i] = &table->rows[i];
+    sortArray(rows, table->rowCount, sizeof(const Row *), byRowBytes);
     for (size_t i = 0; i < table->rowCount && report->latestCount < LATEST_LISTED; i++) {
-        const Row *row = &table->rows[i];
-        const Leak *leak = leaks->ofRow[last][i];
+        const Row *row = rows[i];
+        const Leak *leak = leaks->ofRow[last][row - table->rows];
         if (row->kind == STRUCTURE_FOREIGN || row->measures.of[MEASURE_BYTES] == 0)
             continue;
         if (leak)

@@ -14,8 +14,8 @@
 
 static const double DEFAULT_SECONDS = 10, LEAST_GLANCE_GAP = 0.1;
 /* The part of a processor that glances may take, and so may renewals at the default interval. */
-static const double COST_SHARE = 0.004;
-enum { LIVE_SAMPLES = 256, MAX_FINDINGS_SEEN = 4096 };
+static const double COST_SHARE = 0.005;
+enum { LIVE_SAMPLES = 128, MAX_FINDINGS_SEEN = 4096 };
 
 static bool renewsFiles(const Recorder *run)
 {

@@ -406,9 +406,7 @@ void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
     const json_t *target = field(document, "target"), *blocks = field(document, "blocks");
     bool sampled = samplesTaken(document) > 0;
     if (flagAt(document, "unfinished") && processIsRunning(document))
-        textFormat(out,
-                   "unfinished: written after %s, while the run went on; if it has ended since, it "
-                   "was killed\n",
+        textFormat(out, "unfinished: written %s into a run that had not ended\n",
                    figureSeconds(realAt(target, "seconds")).text);
     if (aboutGrowth && onlyCompares(document))
         textPut(out, "whether growth goes on was not judged: that takes three cores or more\n");

@@ -6,7 +6,10 @@ import Test.Tasty
 import Test.Tasty.HUnit
 
 named :: TestName -> Assertion -> TestTree
-named name body = testCase name (myThreadId >>= (`labelThread` name) >> body)
+named name body = testCase name $ do
+  yield -- tasty gives the thread a label of its own first
+  myThreadId >>= (`labelThread` name)
+  body
 
 {-# NOINLINE holds #-}
 holds :: Int -> Assertion
