@@ -122,8 +122,9 @@ static inline StubFrame stubFrameOf(const KernelRegisters *r, uint64_t signalMas
 
 #define CLONE_STUB_FLAGS(regs) ((regs).r9)
 
-/* If GHC's code begins, perhaps after a heap check, by loading a word from the closure that it was
- * given: the offset from the tagged pointer. Otherwise -1. */
+/* If GHC's code begins, perhaps after a heap check and after restoring its cost-centre stack, by
+ * loading a word from the closure that it was given: the offset from the tagged pointer. Otherwise
+ * -1. */
 static inline long firstLoadFromClosure(const uint8_t *code, size_t size)
 {
     /* add $N,%r12; cmp HpLim(%r13),%r12; ja */
@@ -132,6 +133,12 @@ static inline long firstLoadFromClosure(const uint8_t *code, size_t size)
         memcmp(code + 4, "\x4d\x3b\xa5", 3) == 0 && code[11] == 0x77) {
         code += CHECK_BYTES;
         size -= CHECK_BYTES;
+    }
+    /* mov 8(%rbp),%rax; mov %rax,CCCS(%r13) */
+    enum { RESTORE_BYTES = 11 };
+    if (size > RESTORE_BYTES && memcmp(code, "\x48\x8b\x45\x08\x49\x89\x85", 7) == 0) {
+        code += RESTORE_BYTES;
+        size -= RESTORE_BYTES;
     }
     /* mov OFFSET(%rbx), to any register */
     int32_t offset;

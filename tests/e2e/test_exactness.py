@@ -216,5 +216,5 @@ def test_conda_program(tmp_path, package, job, version):
                               "+RTS", "-xn", "-RTS")
         sizes = {row["slot_bytes"] for row in report["megablock_use"]["size_classes"]}
         assert 32 in sizes and (24 in sizes) == (version == "9.8.4")
-        assert [s for s in report["samples"] if s["invalid_closures"] and not s["approximate"]] == []
+        assert not any(s["invalid_closures"] for s in report["samples"] if not s["approximate"])
         assert report["blocks"]["lost"] == 0

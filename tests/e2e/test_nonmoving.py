@@ -55,7 +55,7 @@ def test_unused_slots_of_a_size_class(tmp_path, compiler, way, options):
                            flags=["--fragmentation"])
     size = 72 if compiler.numbers >= (9, 8, 3) and not options else 128
     rows = {row["slot_bytes"]: row for row in report["megablock_use"]["size_classes"]}
-    # A third of the entries are gone, and a sweep has freed their slots but in the segment being filled.
+    # A third of the entries are gone. A sweep has freed their slots, but not in the newest segment.
     assert ENTRIES <= rows[size]["live_slots"] < ENTRIES + THREADS + 50
     assert rows[size]["unused_slots"] == pytest.approx(ENTRIES / 2, abs=500)
     assert rows[size]["dead_slots"] < 500

@@ -82,6 +82,17 @@ def test_the_info_table_map_serves_too(compiler, tmp_path):
     assert [field in by_selectors for field in FIELDS] == [compiler.numbers >= (9, 8)] * 3
 
 
+@pytest.mark.parametrize("compiler", compilers(), ids=str)
+def test_fields_and_lines_of_a_profiling_build(compiler, tmp_path):
+    """Before 9.8, only DWARF leads to a record's fields."""
+    if not compiler.has_profiling_libraries():
+        pytest.skip(f"GHC {compiler} has no profiling libraries")
+    flags = ["-prof", "-fprof-auto"] + ["-g1"] * (compiler.numbers < (9, 8))
+    _, report = study(build(tmp_path, *flags, ghc=compiler.command), tmp_path)
+    assert [field in holders(report) for field in FIELDS] == [True] * 3, holders(report)
+    assert all(finding["source"] for finding in report["findings"])
+
+
 def test_sources_that_moved_or_changed(program, tmp_path):
     home = program.parent / "src"
     moved = shutil.move(home, tmp_path / "src")

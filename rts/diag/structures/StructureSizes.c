@@ -74,7 +74,7 @@ static void measureSlice(Structures *structures, const Forest *forest, uint32_t 
     Cell cell;
     if (graphEdge(forest->graph, slice.buffer.address, &cell) &&
         bitClaim(structures->buffersSeen, graphRank(forest->graph, cell)))
-        measures->of[MEASURE_BUFFER_BYTES] += slice.buffer.size * WORD_BYTES;
+        measures->of[MEASURE_BUFFER_BYTES] += wholeSize(&slice.buffer) * WORD_BYTES;
 }
 
 static inline Lot *lotFor(Structures *structures, Lot *lots, uint32_t owner, const Info *info)

@@ -43,11 +43,11 @@ void selectorsLoad(Selectors *selectors, const Symbols *symbols, Pool *pool)
 }
 
 /* A selector evaluates its argument, and returns to code that has an empty frame. That code begins
- * by loading the field. */
+ * by loading the field. With -prof, the frame has one word: the cost-centre stack. */
 long pointerOfSelector(Memory *memory, const Symbol *selector, const Info *constructor)
 {
-    enum { MAX_SELECTOR_BYTES = 128, TAG = 1 };
-    const uint64_t table[] = {0, CT_RET_SMALL};
+    enum { MAX_SELECTOR_BYTES = 192, TAG = 1, ONE_OTHER_WORD = 0x41 };
+    const uint64_t table[] = {constructor->profileWords ? ONE_OTHER_WORD : 0, CT_RET_SMALL};
     uint8_t code[MAX_SELECTOR_BYTES];
     size_t size = selector->size < sizeof code ? selector->size : sizeof code, at = sizeof table;
     if (constructor->constructorNumber != 0 || !memoryRead(memory, selector->address, code, size))
@@ -55,7 +55,7 @@ long pointerOfSelector(Memory *memory, const Symbol *selector, const Info *const
     while (at <= size && memcmp(code + at - sizeof table, table, sizeof table) != 0)
         at += WORD_BYTES;
     long offset = at < size ? firstLoadFromClosure(code + at, size - at) + TAG : 0;
-    long pointer = offset / WORD_BYTES - constructor->firstPointer;
+    long pointer = offset / WORD_BYTES - constructor->wholeFirstPointer;
     return offset % WORD_BYTES == 0 && pointer >= 0 && pointer < constructor->pointers ? pointer
                                                                                        : -1;
 }
