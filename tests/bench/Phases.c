@@ -1,5 +1,6 @@
 /* Measures the analyses on the heap of a saved core. Usage: Phases CORE PHASE...
- * Prints a line for each phase: its name, processor seconds, peak extra bytes, and the objects. */
+ * Prints a line for each phase: its name, processor seconds, peak extra bytes, and the objects.
+ * With EACH_STEP in the environment, the phase `step` lists the time of each query on stderr. */
 #include "attach/core/Core.h"
 #include "attach/process/Proc.h"
 #include "attach/sampling/Analyst.h"
@@ -7,9 +8,12 @@
 #include "diag/snapshot/Retainers.h"
 #include "heap/Index.h"
 #include "heap/Recognise.h"
+#include "report/json/Moment.h"
+#include "report/query/Listing.h"
 
 #include <inttypes.h>
 #include <malloc.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -79,6 +83,77 @@ static double studyWhole(Heap *heap, Sample *sample)
     return threadSeconds() - marked;
 }
 
+/* What `rtscope explore` does before its first page; without `findings`, only the tables. */
+static void openQueries(Heap *heap, HeapQueries *queries, bool findings, Sample *sample)
+{
+    json_t *report = findings ? documentOfHeap(heap, &(SampleFacts){.afterMajorGc = true}, "",
+                                               &(StudyOptions){.findings = true}, &error)
+                              : NULL;
+    require((report || !findings) && queriesOpen(queries, heap, true, &error) &&
+            queriesNeed(queries, ALL_TABLES, &error));
+    json_decref(report);
+    sample->objects = queries->graph.objects;
+}
+
+/* The fastest of a few tries. */
+static double timeStep(HeapQueries *queries, Query query)
+{
+    enum { BROWSER_ROWS = 100, TRIES = 3 };
+    double least = INFINITY;
+    query.limit = BROWSER_ROWS;
+    for (int i = 0; i < TRIES; i++) {
+        double began = threadSeconds();
+        Listing listing = {.columns = 80};
+        json_t *answer = queryAnswer(queries, &query, &error);
+        require(answer);
+        listAnswer(&listing, &query, answer);
+        listingFree(&listing);
+        json_decref(answer);
+        least = fmin(least, threadSeconds() - began);
+    }
+    if (getenv("EACH_STEP"))
+        fprintf(stderr, "%s %.1f ms\n", queryVerbName(query.verb), 1000 * least);
+    return least;
+}
+
+/* Returns the time of the slowest step of the browser: each view, the instances of the commonest
+ * type, a search, and each question about the largest holder, one of the deepest objects and one
+ * between.
+ */
+static double slowestStep(Heap *heap, Sample *sample)
+{
+    HeapQueries queries;
+    Pool pool = {0};
+    openQueries(heap, &queries, false, sample);
+    takeCensus(&queries.graph, &pool, sample);
+    const Query views[] = {
+        {.verb = QUERY_CENSUS},         {.verb = QUERY_SITES},
+        {.verb = QUERY_LARGEST},        {.verb = QUERY_THREADS},
+        {.verb = QUERY_WASTE},          {.verb = QUERY_RETAINED},
+        {QUERY_FIND, .name = "absent"}, {QUERY_INSTANCES, .name = sample->census[0].name}};
+    const Cell cells[] = {
+        queries.tree.cells[queries.largest.items[0].number],
+        queries.paths.cells[queries.paths.count / 2],
+        queries.paths.cells[queries.paths.count - 1 - queries.paths.count / 1000]};
+    double most = 0;
+    for (size_t i = 0; i < COUNT_OF(views); i++)
+        most = fmax(most, timeStep(&queries, views[i]));
+    for (size_t i = 0; i < COUNT_OF(cells); i++)
+        for (QueryVerb verb = QUERY_SHOW; verb <= QUERY_PATH; verb++)
+            most = fmax(
+                most, timeStep(&queries, (Query){verb, .address = heapAddressOf(heap, cells[i])}));
+    poolFree(&pool);
+    queriesClose(&queries);
+    return most;
+}
+
+static void openAndClose(Heap *heap, Sample *sample)
+{
+    HeapQueries queries;
+    openQueries(heap, &queries, true, sample);
+    queriesClose(&queries);
+}
+
 static void measure(Heap *heap, const char *phase)
 {
     Sample sample = {0};
@@ -93,6 +168,10 @@ static void measure(Heap *heap, const char *phase)
         spent = markAndCount(heap, MIN_WORK_STACK, true, &sample);
     else if (strcmp(phase, "findings") == 0)
         spent = studyWhole(heap, &sample);
+    else if (strcmp(phase, "open") == 0)
+        openAndClose(heap, &sample);
+    else if (strcmp(phase, "step") == 0)
+        spent = slowestStep(heap, &sample);
     else
         require(failWith(&error, "unknown phase %s", phase));
     spent = spent > 0 ? spent : threadSeconds() - began;

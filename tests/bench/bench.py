@@ -20,6 +20,7 @@ import real
 HERE = Path(__file__).resolve().parent
 SHAPES = {"map": 9_000_000, "list": 10_000_000, "chain": 5_000_000, "array": 5_000_000,
           "shared": 3_000_000, "versions": 5_000_000}
+EXPLORED = ("map", "list", "shared")
 PROGRAMS = tuple(sorted(source.stem for source in (HERE / "programs").glob("*.stg")))
 REAL = ("measured",)
 RUN_SECONDS = 6.5
@@ -95,10 +96,10 @@ class Bench:
         self.run(self.rtscope, "attach", "--json=report.json", *flags, pid)
         return self.samples()[0]["pause_ms"] / 1000
 
-    def save(self, shape: str) -> tuple[Path, float, float]:
-        """Returns a core of the heap, and the seconds of a major GC and of a pause."""
+    def save(self, shape: str, part: int = 1) -> tuple[Path, float, float]:
+        """Returns a core of the heap over `part`, and the seconds of a major GC and a pause."""
         core = self.scratch / f"{shape}.core"
-        with subprocess.Popen([self.shapes(), shape, str(SHAPES[shape]), "0"], text=True,
+        with subprocess.Popen([self.shapes(), shape, str(SHAPES[shape] // part), "0"], text=True,
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
             assert program.stdout
             gc_seconds = float(program.stdout.readline())
@@ -124,6 +125,23 @@ class Bench:
             runs += self.phases(core, *names * TRIALS)
             core.unlink()
         return Held(min(collections), min(pauses), {name: fastest(name, runs) for name in names})
+
+    @functools.cache
+    def explored(self, shape: str, part: int = 1) -> Held:
+        core, gc_seconds, pause = self.save(shape, part)
+        runs = self.phases(core, *["open"] * TRIALS, "step")
+        core.unlink()
+        return Held(gc_seconds, pause, {name: fastest(name, runs) for name in ("open", "step")})
+
+    def explore_per_gc(self, phase: str, shape: str) -> float:
+        return self.explored(shape).phases[phase].seconds / self.explored(shape).gc_seconds
+
+    def explore_memory(self, shape: str) -> float:
+        return max(one.extra_bytes / one.objects for one in self.explored(shape).phases.values())
+
+    def explore_scaling(self, shape: str) -> float:
+        return (self.explored(shape).phases["open"].seconds
+                / self.explored(shape, 10).phases["open"].seconds)
 
     def profiled_samples(self, name: str = "Shapes") -> int:
         """GHC's profile begins and ends with an empty sample."""
@@ -253,6 +271,13 @@ def rows(bench: Bench) -> list[Row]:
         Row("memory", "bytes an object, any analysis", 20,
             using(bench.bytes_per_object, ("retainers", "findings"))),
         Row("memory", "bytes an object, census", 1, using(bench.bytes_per_object, ("census",))),
+        Row("explore", "`explore`: open / major GC", 8, using(bench.explore_per_gc, "open"),
+            EXPLORED),
+        Row("explore", "`explore`: slowest step / major GC", 0.2,
+            using(bench.explore_per_gc, "step"), EXPLORED),
+        Row("explore", "`explore`: bytes an object", 40, bench.explore_memory, EXPLORED),
+        Row("explore", "`explore`: open / the same on a tenth of the objects", 15,
+            bench.explore_scaling, EXPLORED),
         Row("trace", "`-Da -N2` lines a second / GHC's", 5, bench.apply_trace, ("applies",), True),
         Row("off", "`stgrun` / `stgrun-base`, instructions", 1.02, bench.instructions, PROGRAMS),
         Row("runghc", "`stgrun` / `runghc`", 1, bench.interpreter, PROGRAMS),

@@ -1,5 +1,5 @@
 /* One heap, marked, with the tables that queries about it need. Each table is made when a query
- * first asks for it. Together they take about 33 bytes an object. */
+ * first asks for it. Together they take about 35 bytes an object. */
 #pragma once
 
 #include "diag/dominators/Dominators.h"
@@ -20,6 +20,12 @@ typedef enum QueryTable {
 /* Called as each table is begun. */
 typedef void QueryProgress(void *context, const char *step);
 
+typedef struct LargeHolder {
+    uint32_t number; /* in the dominator tree */
+    uint32_t retainedWords;
+    uint32_t restWords; /* those of them that no large child has */
+} LargeHolder;
+
 typedef struct HeapQueries {
     Graph graph;
     Strings strings;
@@ -28,13 +34,13 @@ typedef struct HeapQueries {
     void *progressContext;
     unsigned made; /* a set of QueryTable */
 
-    ShortestPaths paths;      /* TABLE_PATHS */
-    Waste waste;              /* TABLE_WASTE */
-    Dominators tree;          /* TABLE_SIZES */
-    uint32_t *infoIds;        /* the same: by the tree's numbers */
-    VECTOR(uint32_t) largest; /* TABLE_LARGEST: numbers in the tree, largest first */
-    ReferrerFilter referrers; /* TABLE_REFERRERS */
-    uint64_t *stringHeads;    /* TABLE_STRINGS: as findStrings gives them */
+    ShortestPaths paths;         /* TABLE_PATHS */
+    Waste waste;                 /* TABLE_WASTE */
+    Dominators tree;             /* TABLE_SIZES */
+    uint32_t *infoIds;           /* the same: by the tree's numbers */
+    VECTOR(LargeHolder) largest; /* TABLE_LARGEST: largest first */
+    ReferrerFilter referrers;    /* TABLE_REFERRERS */
+    uint64_t *stringHeads;       /* TABLE_STRINGS: as findStrings gives them */
 } HeapQueries;
 
 /* Marks the heap. The struct must stay where it is, and be closed after a failure too. */

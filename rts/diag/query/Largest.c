@@ -131,25 +131,31 @@ static bool listLarge(const Dominators *tree, uint32_t least, Large **all, size_
     return done;
 }
 
+static int bySize(const void *left, const void *right)
+{
+    const LargeHolder *a = left, *b = right;
+    return a->retainedWords != b->retainedWords ? COMPARE(b->retainedWords, a->retainedWords)
+                                                : COMPARE(a->number, b->number);
+}
+
 bool findLargest(HeapQueries *queries, Error *error)
 {
     const Dominators *tree = &queries->tree;
     uint32_t least = tree->retainedWords[0] / LARGE_SHARE + 1;
-    Ranking ranking = {.limit = UINT64_MAX};
     Large *all;
     size_t count;
-    ranking.failed = !listLarge(tree, least, &all, &count);
-    for (size_t i = 1; i < count; i++) {
+    bool done = listLarge(tree, least, &all, &count);
+    queries->largest.count = 0;
+    for (size_t i = 1; done && i < count; i++) {
         Large *large = &all[i];
+        uint32_t words = tree->retainedWords[large->number];
         large->isInside = all[large->parent].isHead || all[large->parent].isInside;
         if (!large->isInside && (large->isHead || large->rest >= least))
-            offer(&ranking, keyOf(tree, large->number));
+            done =
+                VECTOR_PUSH(queries->largest, (LargeHolder){large->number, words,
+                                                            large->isHead ? words : large->rest});
     }
-    trim(&ranking);
-    queries->largest.count = 0;
-    for (size_t i = 0; i < ranking.first.count; i++)
-        ranking.failed |= !VECTOR_PUSH(queries->largest, (uint32_t)~ranking.first.items[i]);
-    free(ranking.first.items);
+    sortArray(queries->largest.items, queries->largest.count, sizeof(LargeHolder), bySize);
     free(all);
-    return !ranking.failed || failNoMemory(error);
+    return done || failNoMemory(error);
 }

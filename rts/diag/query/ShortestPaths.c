@@ -22,6 +22,7 @@ static void searchFrom(ShortestPaths *paths, uint64_t *unclaimed, bool weak)
         if (next + PREFETCH_STEPS < count)
             graphPrefetch(graph, cells[next + PREFETCH_STEPS]);
         Node node = graphReadFetched(graph, cells[next]);
+        paths->kinds[next] = node.info->id < UINT16_MAX ? node.info->id : UINT16_MAX;
         Cell cell;
         for (uint64_t i = 0; i < node.count; i++)
             if (graphClaim(graph, unclaimed, node.fields[i], &cell) == CLAIM_NEW) {
@@ -39,8 +40,9 @@ bool shortestPathsOpen(ShortestPaths *paths, Graph *graph, Error *error)
         return false;
     paths->cells = takeArray(graph);
     paths->parents = takeArray(graph);
+    paths->kinds = (uint16_t *)nodeArray(graph->nodes / 2);
     uint64_t *unclaimed = graphUnclaimed(graph);
-    bool allocated = paths->cells && paths->parents && unclaimed;
+    bool allocated = paths->cells && paths->parents && paths->kinds && unclaimed;
     if (allocated) {
         searchFrom(paths, unclaimed, false);
         searchFrom(paths, unclaimed, true);
@@ -53,6 +55,7 @@ void shortestPathsClose(ShortestPaths *paths)
 {
     free(paths->cells);
     free(paths->parents);
+    free(paths->kinds);
     *paths = (ShortestPaths){0};
 }
 
@@ -70,6 +73,13 @@ static size_t placeOfRun(uint64_t run)
     return run < PATH_END_RUNS ? run : PATH_END_RUNS + run % PATH_END_RUNS;
 }
 
+static inline bool areAlike(const ShortestPaths *paths, uint32_t one, uint32_t other)
+{
+    return (paths->kinds[one] == paths->kinds[other] && paths->kinds[one] != UINT16_MAX) ||
+           graphReadFetched(paths->graph, paths->cells[one]).info->identity ==
+               graphReadFetched(paths->graph, paths->cells[other]).info->identity;
+}
+
 RootPath rootPathTo(const ShortestPaths *paths, uint32_t number)
 {
     RootPath path = {0};
@@ -79,13 +89,13 @@ RootPath rootPathTo(const ShortestPaths *paths, uint32_t number)
         return path;
     while (!(number & OF_ROOT)) {
         PathRun run = {.last = paths->cells[number]};
-        uint64_t identity = graphReadFetched(paths->graph, run.last).info->identity;
+        uint32_t first;
         do {
-            run.first = paths->cells[number];
+            first = number;
             run.count++;
             number = paths->parents[number];
-        } while (runs > 0 && !(number & OF_ROOT) &&
-                 graphReadFetched(paths->graph, paths->cells[number]).info->identity == identity);
+        } while (runs > 0 && !(number & OF_ROOT) && areAlike(paths, first, number));
+        run.first = paths->cells[first];
         closures += run.count;
         upwards[placeOfRun(runs++)] = run;
     }

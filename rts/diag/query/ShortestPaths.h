@@ -1,5 +1,5 @@
 /* The shortest path from a root to every node, by one breadth-first search from all the roots.
- * Weak pointers lead only to what nothing else reaches. It keeps 8 bytes a node. */
+ * Weak pointers lead only to what nothing else reaches. It keeps 10 bytes a node. */
 #pragma once
 
 #include "diag/Strings.h"
@@ -13,6 +13,8 @@ typedef struct ShortestPaths {
     Graph *graph;
     uint32_t count;
     uint32_t *cells, *parents;
+    uint16_t
+        *kinds; /* each node's Info.id, or UINT16_MAX; so a long run is walked without the heap */
 } ShortestPaths;
 
 /* After a failure too, the ShortestPaths must be closed. */

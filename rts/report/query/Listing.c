@@ -112,7 +112,7 @@ static void addObject(Listing *listing, const json_t *row, Text *line, bool with
     const char *closure = stringAt(row, "closure"), *value = stringAt(row, "value");
     putField(line, row, "root");
     textPut(line, *stringAt(row, "root") ? " -> " : "");
-    if (withClosure && *value != '_' && *value != '<' &&
+    if (withClosure && *closure != '(' && *value != '_' && *value != '<' &&
         strncmp(value, closure, strlen(closure)) != 0) {
         putField(line, row, "closure");
         textPut(line, ": ");
@@ -153,6 +153,9 @@ static void listLargest(Listing *listing, const json_t *answer)
     EACH_ROW (row, answer, "largest") {
         Text line = beginObject(row);
         putField(&line, row, "holder");
+        if (countAt(row, "rest_bytes") < countAt(row, "retained_bytes"))
+            textFormat(&line, "  (%s in small parts)",
+                       figureBytes(countAt(row, "rest_bytes")).text);
         listingAdd(listing, LINE_PLAIN, linkOf(row), &line);
     }
     sayCounted(listing, answer, "largest");

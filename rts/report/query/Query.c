@@ -59,13 +59,15 @@ static bool queryLargest(const Asked *asked)
     putCount(asked->b, asked->answer, "count", queries->largest.count);
     json_t *rows = putArray(asked->b, asked->answer, "largest");
     for (size_t i = 0; i < queries->largest.count && i < asked->query.limit; i++) {
-        Cell cell = queries->tree.cells[queries->largest.items[i]];
+        Cell cell = queries->tree.cells[queries->largest.items[i].number];
         RootPath path = pathToCell(queries, cell);
         json_t *row = putObject(asked->b, rows, NULL);
         putString(asked->b, row, "holder",
                   rootPathWords(&queries->graph, &queries->strings, &path));
         putAddress(asked->b, row, "address", heapAddressOf(asked->heap, cell));
         putCount(asked->b, row, "retained_bytes", retainedBytes(queries, cell));
+        putCount(asked->b, row, "rest_bytes",
+                 (uint64_t)queries->largest.items[i].restWords * WORD_BYTES);
     }
     return true;
 }
