@@ -74,6 +74,24 @@ static void putField(Text *line, const json_t *row, const char *key)
     textName(line, stringAt(row, key), SIZE_MAX);
 }
 
+/* The end of a holder says the most, so one that is too long for its line loses its middle. */
+static void putHolder(const Listing *listing, Text *line, const json_t *row)
+{
+    static const char ARROW[] = " -> ";
+    const char *holder = stringAt(row, "holder"), *root = strstr(holder, ARROW), *rest = root;
+    size_t start = line->length;
+    putField(line, row, "holder");
+    while (listing->columns && textColumn(line) > listing->columns && rest &&
+           (rest = strstr(rest + 1, ARROW))) {
+        Text shorter = {0};
+        textFormat(&shorter, "%.*s -> ...%s", (int)(root - holder), holder, rest);
+        textTruncate(line, start);
+        textName(line, textString(&shorter), SIZE_MAX);
+        line->failed |= shorter.failed;
+        textFree(&shorter);
+    }
+}
+
 static Query linkOf(const json_t *row)
 {
     Addr address = addressFromText(stringAt(row, "address"));
@@ -152,7 +170,7 @@ static void listLargest(Listing *listing, const json_t *answer)
     heading(listing, " retained  address       largest holders");
     EACH_ROW (row, answer, "largest") {
         Text line = beginObject(row);
-        putField(&line, row, "holder");
+        putHolder(listing, &line, row);
         if (countAt(row, "rest_bytes") < countAt(row, "retained_bytes"))
             textFormat(&line, "  (%s in small parts)",
                        figureBytes(countAt(row, "rest_bytes")).text);
@@ -315,7 +333,8 @@ static void listThreadGroups(Listing *listing, const json_t *answer)
         for (size_t i = 0; (frame = json_array_get(field(first, "frames"), i)); i++) {
             textFormat(&line, "%11s", "");
             textName(&line, stringOf(frame), SIZE_MAX);
-            listingAdd(listing, LINE_PLAIN, (Query){0}, &line);
+            listingAdd(listing, strstr(stringOf(frame), " at ") ? LINE_PLAIN : LINE_FAINT,
+                       (Query){0}, &line);
         }
     }
     sayOmitted(listing, 0, 0, flagAt(answer, "more"));
@@ -335,7 +354,7 @@ static void listWaste(Listing *listing, const json_t *answer)
         proseWaste(&line, row);
         listingAdd(listing, LINE_PLAIN, linkOf(row), &line);
         textFormat(&line, "%11sheld by ", "");
-        putField(&line, row, "holder");
+        putHolder(listing, &line, row);
         listingAdd(listing, LINE_FAINT, (Query){0}, &line);
         textFormat(&line, "%11ssuch as %s ", "", stringAt(row, "address"));
         putField(&line, row, "value");

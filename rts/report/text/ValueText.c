@@ -447,19 +447,20 @@ void textValue(Text *out, Heap *heap, Addr pointer, ValueStyle style)
     putValue(&printer, pointer, style.depth < MAX_DEPTH ? style.depth : MAX_DEPTH, ALONE);
 }
 
-void textCodePlace(Text *out, Heap *heap, Addr code)
+/* A frame that only returns to some code goes by that code's name. Any other is the runtime's. */
+void textClosureName(Text *out, Heap *heap, const Closure *closure)
 {
+    const Info *info = closure->info;
+    bool returns = info->type >= CT_RET_BCO && info->type <= CT_RET_FUN;
     Place place = {0};
-    placeOf(heap->target, heap->memory, code, &place);
-    textPut(out, !place.name ? "" : place.nameIsGuess ? " near " : " in ");
+    if (codeOf(closure) && (returns || !(info->traits & IS_FRAME)))
+        placeOf(heap->target, heap->memory, codeOf(closure), &place);
+    if (!returns || !place.name) {
+        textName(out, info->name, NAME_COLUMNS);
+        textPut(out, !place.name ? "" : place.nameIsGuess ? " " : " in ");
+    }
+    textPut(out, place.name && place.nameIsGuess ? "near " : "");
     textName(out, place.name ?: "", NAME_COLUMNS);
     textPut(out, place.location ? " at " : "");
     textName(out, place.location ?: "", NAME_COLUMNS);
-}
-
-void textClosureName(Text *out, Heap *heap, const Closure *closure)
-{
-    textName(out, closure->info->name, NAME_COLUMNS);
-    if (codeOf(closure))
-        textCodePlace(out, heap, codeOf(closure));
 }

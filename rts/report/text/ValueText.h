@@ -23,5 +23,3 @@ void textValue(Text *out, Heap *heap, Addr pointer, ValueStyle style);
 
 /* What a closure or a frame is, without its data: "Just", "THUNK_1_0 in Main.go at Sum.hs:9". */
 void textClosureName(Text *out, Heap *heap, const Closure *closure);
-/* " in Main.go at Sum.hs:9", or as much of that as is known. */
-void textCodePlace(Text *out, Heap *heap, Addr code);
