@@ -460,7 +460,6 @@ bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
     namesUseSourceFolder(heap->target->names, study->options.sourceFolder);
-    Graph graph;
     Sample *sample = &study->sample;
     double began = clockNow();
     poolFree(&study->samplePool);
@@ -469,8 +468,10 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     if (study->options.sanity && !checkHeap(study, heap, error))
         return NULL;
     announce(study, "marking", heap);
-    bool done = graphOpen(&graph, heap, facts->afterMajorGc, study->options.workStack, error) &&
-                analyse(study, &graph, error);
+    Graph graph = {0}, *marked = study->options.marked;
+    bool done =
+        (marked || graphOpen(&graph, heap, facts->afterMajorGc, study->options.workStack, error)) &&
+        analyse(study, marked ?: &graph, error);
     graphClose(&graph);
     announce(study, NULL, heap);
     if (facts->heldThroughout)

@@ -147,14 +147,15 @@ bool exploreCommand(const Arguments *arguments, Error *error)
              basename(arguments->operands[0]));
     Inspection inspection;
     const WholeHeap *whole = &inspection.whole;
-    StudyOptions wanted = {.findings = true, .sourceFolder = arguments->options.sourceFolder};
+    StudyOptions wanted = {.findings = true,
+                           .sourceFolder = arguments->options.sourceFolder,
+                           .marked = &inspection.queries.graph};
     json_t *report = NULL;
-    if (inspectionOpen(&inspection, arguments, error)) {
+    if (inspectionOpen(&inspection, arguments, error) && inspectionMark(&inspection, error)) {
         inspectionProgress(&inspection, "findings");
         report = documentOfHeap(whole->heap, &whole->facts, subject, &wanted, error);
     }
-    bool done = report && inspectionMark(&inspection, error) &&
-                queriesNeed(&inspection.queries, ALL_TABLES, error);
+    bool done = report && queriesNeed(&inspection.queries, ALL_TABLES, error);
     inspectionProgress(&inspection, NULL);
     inspection.showsProgress = false;
     Browser browser = {&inspection.queries, report, .subject = subject};

@@ -86,11 +86,11 @@ static double studyWhole(Heap *heap, Sample *sample)
 /* What `rtscope explore` does before its first page; without `findings`, only the tables. */
 static void openQueries(Heap *heap, HeapQueries *queries, bool findings, Sample *sample)
 {
-    json_t *report = findings ? documentOfHeap(heap, &(SampleFacts){.afterMajorGc = true}, "",
-                                               &(StudyOptions){.findings = true}, &error)
-                              : NULL;
-    require((report || !findings) && queriesOpen(queries, heap, true, &error) &&
-            queriesNeed(queries, ALL_TABLES, &error));
+    require(queriesOpen(queries, heap, true, &error));
+    StudyOptions wanted = {.findings = true, .marked = &queries->graph};
+    SampleFacts facts = {.afterMajorGc = true};
+    json_t *report = findings ? documentOfHeap(heap, &facts, "", &wanted, &error) : NULL;
+    require((report || !findings) && queriesNeed(queries, ALL_TABLES, &error));
     json_decref(report);
     sample->objects = queries->graph.objects;
 }

@@ -69,8 +69,9 @@ def test_growth_beyond_the_tolerance_fails(grown, flags, status):
 
 def test_names_match_between_builds(grown, tmp_path):
     report = grown[0].with_suffix(".json")
-    other = (report.read_text().replace("containers-", "containers-9.").replace("thread 1", "thread 77")
-             .replace("base:GHC.", "ghc-internal:GHC.Internal.").replace("_CLEAN", "_DIRTY"))
+    other = (report.read_text().replace("containers-", "containers-9.")
+             .replace("thread 1", "thread 77").replace("_CLEAN", "_DIRTY")
+             .replace("base:GHC.", "ghc-internal:GHC.Internal."))
     assert other != report.read_text()
     (tmp_path / "other.json").write_text(other)
     found = diff(report, tmp_path / "other.json")
@@ -90,7 +91,8 @@ def test_what_an_earlier_release_stored_is_compared(tmp_path):
     core = tmp_path / "stored.core"
     core.write_bytes(lzma.decompress(STORED.with_suffix(".core.xz").read_bytes()))
     assert diff(STORED, STORED)["changes"] == []
-    assert diff(STORED, core)["live_bytes_before"] == json.loads(STORED.read_text())["peak"]["live_bytes"]
+    live = json.loads(STORED.read_text())["peak"]["live_bytes"]
+    assert diff(STORED, core)["live_bytes_before"] == live
 
 
 def test_a_report_that_saw_nothing_does_not_pass(grown, tmp_path):

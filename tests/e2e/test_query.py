@@ -78,7 +78,8 @@ def test_fields_referrers_and_paths_agree():
     customer = found["instances"][0]
     assert re.fullmatch(r'Customer ".*" "\d+x+" \(AsString "customer.*\)', customer["value"])
     fields = ask(core, "show", customer["address"])["fields"]
-    assert [(one["slot"], one["name"]) for one in fields] == [(1, "country"), (2, "key"), (3, "note")]
+    assert [(one["slot"], one["name"]) for one in fields] == [
+        (1, "country"), (2, "key"), (3, "note")]
     [referrer] = ask(core, "referrers", fields[1]["address"])["referrers"]
     assert (referrer["address"], referrer["slot"]) == (customer["address"], 2)
     path = ask(core, "path", fields[1]["address"])

@@ -1,6 +1,7 @@
 #include "diag/query/HeapQueries.h"
 
 #include "diag/Study.h"
+#include "diag/graph/SpareArrays.h"
 #include "diag/query/Largest.h"
 #include "diag/waste/CharLists.h"
 
@@ -52,7 +53,7 @@ static bool makeSizes(HeapQueries *queries, Error *error)
     dominatorsClose(&queries->tree);
     if (!dominatorsOpen(&queries->tree, graph, error))
         return false;
-    if (!(queries->infoIds = nodeArray(graph->nodes)))
+    if (!(queries->infoIds = takeArray(graph)))
         return failNoMemory(error);
     const uint32_t *number = queries->tree.numbers;
     BitCursor cursor = bitCursor(graph->marks, heapCells(graph->heap));

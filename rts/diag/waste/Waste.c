@@ -1,5 +1,6 @@
 #include "diag/waste/Waste.h"
 
+#include "diag/graph/SpareArrays.h"
 #include "diag/structures/Libraries.h"
 #include "diag/waste/CharLists.h"
 
@@ -109,7 +110,7 @@ static bool addToGroup(Groups *groups, uint64_t key, Saving saving, uint32_t nod
 static bool gather(const Savings *savings, const ShortestPaths *paths, Groups *groups)
 {
     const Graph *graph = paths->graph;
-    uint32_t *routes = nodeArray(paths->count);
+    uint32_t *routes = takeArray(paths->graph);
     uint8_t *known = knownByInfo(graph);
     bool done = routes && known;
     uint64_t left = savings->bytes;
@@ -124,7 +125,7 @@ static bool gather(const Savings *savings, const ShortestPaths *paths, Groups *g
                           saving, value);
         left -= (uint64_t)saving.words * WORD_BYTES;
     }
-    free(routes);
+    leaveArray(paths->graph, &routes);
     free(known);
     return done;
 }
