@@ -312,10 +312,16 @@ json_t *proseHolder(const json_t *object)
 
 bool holderHidesPath(const json_t *object)
 {
-    json_t *steps = proseHolder(object);
-    bool differs = steps && !json_equal(steps, field(object, "path"));
-    json_decref(steps);
-    return differs;
+    const char *holder = stringAt(object, "holder"), *rest = holder;
+    const json_t *path = field(object, "path");
+    for (size_t i = 0; *holder && i < json_array_size(path); i++) {
+        const char *arrow = i ? " -> " : "", *step = stringOf(json_array_get(path, i));
+        if (strncmp(rest, arrow, strlen(arrow)) != 0 ||
+            strncmp(rest + strlen(arrow), step, strlen(step)) != 0)
+            return true;
+        rest += strlen(arrow) + strlen(step);
+    }
+    return *rest != '\0';
 }
 
 void proseShared(Text *out, const json_t *finding)
