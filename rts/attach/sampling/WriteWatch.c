@@ -143,7 +143,8 @@ static bool isWorthWatching(WriteWatch *all, const Suspect *suspect)
                                       "is stripped. Keep its symbols";
         return false;
     }
-    return hasStopsLeft(all, suspect->id) && countOf(&all->roundsOf, suspect->id) < SUSPECT_ROUNDS;
+    return addressesOf(suspect) > 0 && hasStopsLeft(all, suspect->id) &&
+           countOf(&all->roundsOf, suspect->id) < SUSPECT_ROUNDS;
 }
 
 /* The suspect that has had the fewest rounds goes first, so that a quiet one starves no other. */
@@ -167,6 +168,32 @@ static bool beginNextRound(WriteWatch *all)
     return true;
 }
 
+/* A major GC leaves each object's new address, plus one, in its old header, where it stays until
+ * the block is used again. After a second one, that may be another object's. */
+static bool findMovedVariables(WriteWatch *all)
+{
+    Suspects moved = all->waiting;
+    RtsPulse pulse;
+    bool found = false;
+    if (!writeWatchPulse(all, &pulse) || pulse.collecting ||
+        pulse.majorCollections != ++moved.majorCollections)
+        return false;
+    for (Suspect *suspect = moved.items; suspect < moved.items + moved.count; suspect++) {
+        Variables *variables = &suspect->variables;
+        for (unsigned i = 0; i < variables->count; i++) {
+            Addr header;
+            if (readProgram(all->tracer, variables->addresses[i], &header, sizeof header) &&
+                (header & POINTER_TAG_MASK) == 1)
+                variables->addresses[i] = header - 1;
+            else
+                variables->count = 0;
+        }
+        found |= variables->count > 0;
+    }
+    all->waiting = found ? moved : all->waiting;
+    return found;
+}
+
 void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, const Target *target,
                      const RtsProbe *probe, const Suspects *suspects)
 {
@@ -183,8 +210,10 @@ void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, const 
     tracer->breakpointContext = watch;
     bool hasVariables = false;
     for (const Suspect *one = suspects->items; one < suspects->items + suspects->count; one++)
-        hasVariables |= one->kind == SUSPECT_VARIABLES && isWorthWatching(watch, one);
-    watch->staleLists = hasVariables && hasMoved(watch) ? watch->staleLists + 1 : 0;
+        hasVariables |=
+            one->kind == SUSPECT_VARIABLES && one->risesSteadily && isWorthWatching(watch, one);
+    bool isStale = suspects->count > 0 && hasMoved(watch) && !findMovedVariables(watch);
+    watch->staleLists = hasVariables && isStale ? watch->staleLists + 1 : 0;
 }
 
 void writeWatchAdvance(WriteWatch *watch)

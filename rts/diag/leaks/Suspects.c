@@ -53,8 +53,8 @@ static uint64_t sumOfKey(const SampleTable *table, const Row *like, KeyLevel lev
     return sum;
 }
 
-/* Whether the last table has a new high, and an earlier one of the last few had one too. */
-static bool keepsRising(const History *history, const Row *row, KeyLevel level)
+/* How many of the last few tables had a new high; 0 unless the last one did. */
+static unsigned risesOf(const History *history, const Row *row, KeyLevel level)
 {
     bool isCounted = row->kind != STRUCTURE_DATA && row->kind != STRUCTURE_FOREIGN;
     uint64_t least = isCounted                     ? LEAST_GAIN_ROOTS
@@ -71,20 +71,21 @@ static bool keepsRising(const History *history, const Row *row, KeyLevel level)
         rises += rose;
         high = size > high ? size : high;
     }
-    return rose && (rises >= 2 || history->count == 2);
+    return rose ? rises : 0;
 }
 
-static SuspectRecord *recordOf(SuspectLog *log, const Row *row, SuspectKind kind)
+/* MAX_RECORDS if there is no room for another. */
+static uint32_t idOf(SuspectLog *log, const Row *row, SuspectKind kind)
 {
     uint64_t key = hashMix(row->keys[KEY_RANK], row->keys[KEY_OWNER]);
     const uint32_t *id = tableFind(&log->ids, key);
     if (id)
-        return &log->records.items[*id];
+        return *id;
     SuspectRecord record = {row->keys[KEY_RANK], row->keys[KEY_OWNER], .kind = kind};
     if (log->records.count == MAX_RECORDS || !VECTOR_PUSH(log->records, record) ||
         !tablePut(&log->ids, key, log->records.count - 1))
-        return NULL;
-    return &log->records.items[log->records.count - 1];
+        return MAX_RECORDS;
+    return log->records.count - 1;
 }
 
 static void findMakers(const Heap *heap, const SuspectRecord *record, Suspect *suspect)
@@ -111,16 +112,24 @@ bool findSuspects(SuspectLog *log, const History *history, const Heap *heap, Sus
     for (size_t i = 0; i < table->rowCount && suspects->count < MAX_SUSPECTS; i++) {
         const Row *row = &table->rows[i];
         SuspectKind kind = kindOfRow(row);
-        if (kind == SUSPECT_KINDS ||
-            !(keepsRising(history, row, KEY_RANK) || keepsRising(history, row, KEY_OWNER)))
+        if (kind == SUSPECT_KINDS)
             continue;
-        SuspectRecord *record = recordOf(log, row, kind);
+        unsigned byRank = risesOf(history, row, KEY_RANK),
+                 byOwner = risesOf(history, row, KEY_OWNER);
+        unsigned rises = byRank > byOwner ? byRank : byOwner;
+        if (rises < (history->count == 2 ? 1 : 2))
+            continue;
+        uint32_t id = idOf(log, row, kind);
+        if (id == MAX_RECORDS)
+            continue;
+        SuspectRecord *record = &log->records.items[id];
         uint64_t size = row->measures.of[MEASURE_BYTES];
-        if (!record || (record->adds >= ENOUGH_ADDS && size < 2 * record->sizeWhenSeen))
+        if (record->adds >= ENOUGH_ADDS && size < 2 * record->sizeWhenSeen)
             continue;
         Suspect *suspect = &suspects->items[suspects->count++];
-        *suspect = (Suspect){record - log->records.items, kind, .variables = row->variables};
+        *suspect = (Suspect){id, kind, .variables = row->variables};
         findMakers(heap, record, suspect);
+        suspect->risesSteadily = rises == TABLES_COMPARED;
         record->size = size;
         record->isTimers = row->dataKeeper == CONTAINER_TIMERS;
         record->named++;

@@ -27,6 +27,7 @@ typedef struct Suspect {
     SuspectKind kind;
     Variables variables;
     Maker makers[2];
+    bool risesSteadily; /* in each of the last few samples */
 } Suspect;
 
 typedef struct Suspects {
