@@ -30,6 +30,9 @@ def compile_haskell(source, flags=USUAL_FLAGS, ghc="ghc", strip=False):
         if strip:
             subprocess.run(["strip", "--remove-section=.comment", partial], check=True)
         partial.rename(program)
+    # A checkout can make the same source newer than its program, and rtscope would then ignore it.
+    if source.stat().st_mtime > program.stat().st_mtime:
+        program.touch()
     return program
 
 

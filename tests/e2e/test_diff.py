@@ -71,6 +71,7 @@ def test_names_match_between_builds(grown, tmp_path):
     report = grown[0].with_suffix(".json")
     other = (report.read_text().replace("containers-", "containers-9.")
              .replace("thread 1", "thread 77").replace("_CLEAN", "_DIRTY")
+             .replace("Db.active", "Db#1").replace("Db.archived", "Db#2")
              .replace("base:GHC.", "ghc-internal:GHC.Internal."))
     assert other != report.read_text()
     (tmp_path / "other.json").write_text(other)

@@ -5,6 +5,8 @@
 #include <ctype.h>
 #include <string.h>
 
+enum { MAX_PAIRED = 2000 };
+
 static bool startsWith(const char *text, const char *start)
 {
     return strncmp(text, start, strlen(start)) == 0;
@@ -100,6 +102,40 @@ static void addReport(Builder *b, json_t *types, json_t *holders, const json_t *
     textFree(&name);
 }
 
+/* Whether two holders are the same, but for steps where one has a slot and the other a field's
+ * name: "Db#2 -> Map" and "Db.archived -> Map". */
+static bool areSpeltTwoWays(const char *a, const char *b)
+{
+    while (*a || *b) {
+        if ((*a == '#' && *b == '.') || (*a == '.' && *b == '#')) {
+            a += strcspn(a, " ");
+            b += strcspn(b, " ");
+        } else if (*a++ != *b++) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* One side may lack the names of fields. Holders come largest first, so they pair up by size. */
+static void pairSpellings(Builder *b, json_t *holders)
+{
+    if (json_object_size(holders) > MAX_PAIRED)
+        return;
+    for (void *at = json_object_iter(holders); at; at = json_object_iter_next(holders, at)) {
+        json_t *gone = json_object_iter_value(at);
+        for (void *other = at; countAt(gone, "bytes_before") && !countAt(gone, "bytes_after") &&
+                               (other = json_object_iter_next(holders, other));) {
+            json_t *come = json_object_iter_value(other);
+            if (countAt(come, "bytes_before") ||
+                !areSpeltTwoWays(stringAt(gone, "name"), stringAt(come, "name")))
+                continue;
+            putCount(b, come, "bytes_before", countAt(gone, "bytes_before"));
+            putCount(b, gone, "bytes_before", 0);
+        }
+    }
+}
+
 static uint64_t changeOf(const json_t *row)
 {
     uint64_t before = countAt(row, "bytes_before"), after = countAt(row, "bytes_after");
@@ -136,6 +172,7 @@ json_t *diffOf(const json_t *before, const json_t *after, Error *error)
     putCount(b, diff, "live_bytes_after", countAt(field(after, "peak"), "live_bytes"));
     addReport(b, types, holders, before, "bytes_before", inWords);
     addReport(b, types, holders, after, "bytes_after", inWords);
+    pairSpellings(b, holders);
     putChanges(b, diff, "changes", types);
     putChanges(b, diff, "holders", holders);
     if (!b->failed)
