@@ -50,7 +50,8 @@ void measureLeak(const Leaks *leaks, Leak *leak)
         const Row *row = largestRow(leaks, leak, t);
         double weight = (double)sizeAt(leak, t);
         if (row && row->lifetime != LIFETIME_LASTING)
-            weight *= PASSING_WEIGHT;
+            weight *=
+                row->lifetime == LIFETIME_TAKEN ? PASSING_WEIGHT : PASSING_WEIGHT * PASSING_WEIGHT;
         if (row && weight >= best) {
             best = weight;
             leak->peak = t;

@@ -258,8 +258,8 @@ void proseWriter(Text *out, const json_t *finding)
     const json_t *writers = field(finding, "written_at"), *first = json_array_get(writers, 0);
     if (flagAt(finding, "place_adds"))
         first = otherPlace(writers, finding);
-    else if (first != otherPlace(writers, finding))
-        return;
+    else if (first != otherPlace(writers, finding) || kindOf(finding) == FINDING_THUNK_CHAIN)
+        return; /* a thunk's own line is exact, and is the one to edit */
     if (first)
         prosePlace(out, first);
 }
