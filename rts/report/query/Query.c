@@ -95,7 +95,7 @@ static const struct {
     uint64_t limit;
     AnswerQuery *answer;
 } VERBS[QUERY_VERBS] = {
-    [QUERY_NONE] = {""},
+    [QUERY_NONE] = {.name = ""},
     [QUERY_CENSUS] = {"census", NO_ARGUMENT, 0, MANY_ROWS, queryCensus},
     [QUERY_SITES] = {"sites", NO_ARGUMENT, 0, MANY_ROWS, querySites},
     [QUERY_LARGEST] = {"largest", NO_ARGUMENT, TABLE_LARGEST | TABLE_PATHS, MANY_ROWS,

@@ -121,7 +121,7 @@ static void putThreads(Dump *dump)
     json_t *rows = putArray(asked->b, asked->answer, "threads");
     json_t *groups = putArray(asked->b, asked->answer, "groups");
     uint64_t listed = 0;
-    for (size_t i = 0; i < dump->members.count && !asked->b->failed; i++) {
+    for (size_t i = 0; dump->groups.items && i < dump->members.count && !asked->b->failed; i++) {
         Group *group = &dump->groups.items[dump->members.items[i].group];
         if (group->number == 0) {
             if (json_array_size(groups) == asked->query.limit)
