@@ -121,7 +121,7 @@ static void putThreads(Dump *dump)
     json_t *rows = putArray(asked->b, asked->answer, "threads");
     json_t *groups = putArray(asked->b, asked->answer, "groups");
     uint64_t listed = 0;
-    for (size_t i = 0; dump->groups.items && i < dump->members.count && !asked->b->failed; i++) {
+    for (size_t i = 0; i < dump->members.count && !asked->b->failed; i++) {
         Group *group = &dump->groups.items[dump->members.items[i].group];
         if (group->number == 0) {
             if (json_array_size(groups) == asked->query.limit)
@@ -146,7 +146,7 @@ bool queryThreads(const Asked *asked)
     bool done = listThreads(asked->heap, &list);
     for (size_t i = 0; done && i < list.count; i++)
         done = addMember(&dump, &list.items[i]);
-    if (done && dump.members.items)
+    if (done && dump.members.count > 0)
         qsort_r(dump.members.items, dump.members.count, sizeof(Member), bySize, dump.groups.items);
     if (done)
         putThreads(&dump);
