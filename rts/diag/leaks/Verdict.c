@@ -221,7 +221,8 @@ static bool isInSteadyState(const Verdict *verdict, Leak *leak, double gain, dou
     Lifetime lifetime = lifetimeOf(verdict, leak);
     bool waits = busyShare(history, window.first, window.last) <= 1 - WAITING;
     if (waits || !history->finished) {
-        if (lifetime == LIFETIME_COMPUTATION || (!waits && lifetime == LIFETIME_THREAD))
+        if (leak->kind != FINDING_THUNK_CHAIN &&
+            (lifetime == LIFETIME_COMPUTATION || (!waits && lifetime == LIFETIME_THREAD)))
             leak->doubt = "a computation that has not ended may need it";
         return true;
     }
