@@ -3,6 +3,7 @@
 #include "base/Clock.h"
 #include "base/Host.h"
 #include "diag/Budget.h"
+#include "diag/Notes.h"
 #include "diag/Timeline.h"
 #include "diag/dominators/FlameGraph.h"
 #include "diag/graph/SpareArrays.h"
@@ -27,7 +28,7 @@
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
 enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20, WASTE_BYTES = 20 };
 
-enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8, SKIPS_NOTED = 8 };
+enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8 };
 static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28, TREE_SHARE = 0.25;
 
 /* A result that comes from one sample, and is replaced when a larger one comes. */
@@ -49,7 +50,6 @@ struct Study {
     } tabulated; /* the last sample that got a table */
     BlackholeLog blackholes;
     Budget budget;
-    size_t skipsNoted;
     Sample sample;
     Pool samplePool, conclusions, faults;
     KeptResult blockTotals, dominators, thunkGraph, megablocks, waste;
@@ -58,7 +58,7 @@ struct Study {
     double treeSecondsPerNode;
     bool hurried, peakIsExact, seesRise;
     Report report;
-    VECTOR(const char *) notes;
+    Notes notes;
 };
 
 Study *studyOpen(const StudyOptions *options, Error *error)
@@ -95,7 +95,7 @@ void studyClose(Study *study)
     poolFree(&study->waste.pool);
     poolFree(&study->faults);
     poolFree(&study->budget.pool);
-    free(study->notes.items);
+    free(study->notes.texts.items);
     free(study);
 }
 
@@ -540,36 +540,12 @@ const char *studySourceFolder(const Study *study)
 
 void studyNote(Study *study, const char *text)
 {
-    const char *kept = stringsKeep(&study->strings, text);
-    for (size_t i = 0; i < study->notes.count; i++)
-        if (study->notes.items[i] == kept)
-            return;
-    study->strings.pool.failed |= !VECTOR_PUSH(study->notes, kept);
+    notesAdd(&study->notes, &study->strings, text);
 }
 
-/* A cause may quote an address, so a long run could give any number of them. */
 void studyNoteSkipped(Study *study, const Error *cause)
 {
-    char note[sizeof cause->message + 32];
-    snprintf(note, sizeof note, "A sample was skipped: %s", cause->message);
-    size_t before = study->notes.count;
-    studyNote(study, study->skipsNoted < SKIPS_NOTED ? note : "Further samples were skipped");
-    study->skipsNoted += study->notes.count - before;
-}
-
-/* The note on growth can change with each sample, so it is not among the study's own. */
-static void listNotes(Study *study, const char *onGrowth)
-{
-    Report *report = &study->report;
-    const char **notes = poolAlloc(&study->conclusions, study->notes.count + 2, sizeof *notes);
-    report->notes = notes;
-    report->noteCount = 0;
-    if (notes && onGrowth)
-        notes[report->noteCount++] = onGrowth;
-    if (notes && lacksWriters(&study->suspects, report))
-        notes[report->noteCount++] = study->suspects.obstacle;
-    for (size_t i = 0; notes && i < study->notes.count; i++)
-        notes[report->noteCount++] = study->notes.items[i];
+    notesAddSkipped(&study->notes, &study->strings, cause);
 }
 
 static Finding lostBlocks(const BlockTotals *totals)
@@ -602,7 +578,12 @@ const Report *studyConclude(Study *study, Error *error)
     if (report->blocks.lost > 0)
         others[count++] = lostBlocks(&report->blocks);
     count += findOverBudget(&study->budget, &study->conclusions, &others[count]);
-    listNotes(study, drawFindings(&study->history, others, count, &study->conclusions, report));
+    /* These two can change with each sample, so they are not among the study's own notes. */
+    const char *onGrowth =
+        drawFindings(&study->history, others, count, &study->conclusions, report);
+    const char *first[] = {
+        onGrowth, lacksWriters(&study->suspects, report) ? study->suspects.obstacle : NULL};
+    notesList(&study->notes, first, COUNT_OF(first), &study->conclusions, report);
     if (study->conclusions.failed || lostSomething(study)) {
         failNoMemory(error);
         return NULL;
