@@ -21,7 +21,7 @@ lint-format: $(PATCHED_OUT)/libstgrt.a
 
 lint-tidy: $(PATCHED_OUT)/libstgrt.a
 	@echo clang-tidy
-	@ls rts/runtime/*.c $(call tracked,$(GHC_C:%='%/*.c')) | $(TIDY)
+	@ls rts/runtime/*.c $(call tracked,$(GHC_C:%='%/*.c')) | $(TIDY) -idirafter rts/api
 	@ls $(PATCHED_SOURCE)/*.c $(call tracked,'*.c' ':!rts/runtime' ':!patches' $(GHC_C:%=':!%')) \
 	    | $(TIDY) -I$(PATCHED_SOURCE) -Itests/runtime -Itests/unit -Itests -Irts/api
 

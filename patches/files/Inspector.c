@@ -73,8 +73,8 @@ void startInspector(char *const command[])
     Memory *memory = openOwnMemory(&error);
     inspector.target = memory ? targetOfStgrun(memory, (Addr)&stgrun_descriptor, &error) : NULL;
     memoryClose(memory);
-    if (inspector.target)
-        inspector.recorder = recorderOpen(&rts_flags.options, command, &error);
+    inspector.recorder =
+        inspector.target ? recorderOpen(&rts_flags.options, command, &error) : NULL;
     if (!inspector.recorder)
         fatalError(EXIT_FAILURE, "%s", error.message);
     namesSetCompiledNow(inspector.target->names);

@@ -232,7 +232,7 @@ static bool isInSteadyState(const Verdict *verdict, Leak *leak, double gain, dou
     return (leak->kind == FINDING_GROWTH || leak->kind == FINDING_FOREIGN_MEMORY) &&
            !isBulk(verdict, of[MEASURE_STREAM_BYTES]) && leak->rise.isWhole &&
            lifetime != LIFETIME_COMPUTATION && of[MEASURE_TYPES] <= FEW_TYPES &&
-           fabs(restGain) <= SOME * fmax(gain, rest);
+           gain >= NOTICEABLE && fabs(restGain) <= fmax(SOME * gain, LITTLE * rest);
 }
 
 /* A wide key takes in neighbours that neither grow nor trade with the leak. */
