@@ -69,4 +69,4 @@ class Attached(threading.Thread):
             service.kill()
         if ended[1] == 0:
             self.figures = {"share": 100 * (ended[2].ru_utime + ended[2].ru_stime) / ATTACH_SECONDS,
-                            "memory": statistics.quantiles(resident, n=10)[-1] / 1e6}
+                            "memory": statistics.median(resident) / 1e6}

@@ -77,8 +77,9 @@ def test_inlined_library_code_is_placed_in_the_program(compiler, case, leaking, 
     ("subscribed", "growth", "the maker"),
 ])
 def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
+    """--passive watches no writer, whose line would come first."""
     source = SOURCE.with_name("Borrowed.hs")
-    _, report = report_of(tmp_path, compiler.build(source, *USUAL_FLAGS), leak)
+    _, report = report_of(tmp_path, "--passive", compiler.build(source, *USUAL_FLAGS), leak)
     finding = report["findings"][0]
     file, line = finding["location"].split(":")
     assert (finding["kind"], file) == (kind, source.name)

@@ -61,7 +61,7 @@ static void textLeadsWithTheVerdictAndGivesTheEvidence(void **state)
                              "growing by 9.0 MiB/s",
                              "thread 1 -> STACK -> MVAR -> THUNK_1_0 x 800,000",
                              "other paths hold 25% of it too",
-                             "LazyMVar.hs:11, near Main.bump (a guess) :: Int",
+                             "LazyMVar.hs:11 :: Int",
                              "pure $! x in modifyMVar_",
                              "descriptor 0x4200b00300: 7 blocks (28.0 KiB) at 0x4200b0c000",
                              "forget (lost-blocks.c:21)",

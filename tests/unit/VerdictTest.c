@@ -28,7 +28,7 @@ typedef struct Run {
     double seconds, gap;
     double busy, restsFrom; /* its share of the time; and, if not 0, when that drops to nothing */
     double unseenFrom;      /* if not 0, no sample comes after this */
-    bool finished, leavesThreads;
+    bool finished, leavesThreads, exitIsLate;
 } Run;
 
 static Row rowOf(const Part *part, double time)
@@ -61,7 +61,8 @@ static Row rowOf(const Part *part, double time)
 static void addTable(History *history, const Run *run, double time, bool isExit)
 {
     double busy = run->busy * (run->restsFrom > 0 ? fmin(time, run->restsFrom) : time);
-    SampleTable table = {time, time, time - busy, .isExit = isExit};
+    SampleTable table = {time, time, time - busy, .isExit = isExit,
+                         .isLate = isExit && run->exitIsLate};
     table.rows = poolAlloc(&table.pool, MOST_PARTS, sizeof *table.rows);
     for (const Part *part = run->parts; part < run->parts + MOST_PARTS && part->size; part++)
         if (part->size(time) > 0 && (!isExit || (part->stuff == THREADS && run->leavesThreads)))
@@ -258,6 +259,8 @@ TEST(threadsCountOnlyIfTheyAreLeft)
     assert_int_equal(only(run, FINDING_THREADS).count, 40000);
     run.leavesThreads = false;
     expectNone(run);
+    run.exitIsLate = true;
+    assert_non_null(judge(run).first.doubt);
 }
 
 TEST(foreignMemoryIsAFindingOnceItIsLarge)

@@ -37,6 +37,7 @@ typedef struct SampleTable {
     double clock;
     double idle; /* the part of `clock` in which it was waiting */
     bool isExit; /* taken as the program began to exit */
+    bool isLate; /* or even after the runtime had ended all its threads */
     Row *rows;
     size_t rowCount;
     Pool pool; /* has the rows and their paths */

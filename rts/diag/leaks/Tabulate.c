@@ -88,7 +88,8 @@ static Row foreignRow(uint64_t bytes)
 SampleTable tabulate(const Breakdown *breakdown, const Heap *heap, const SampleFacts *facts)
 {
     SampleTable table = {facts->seconds, facts->seconds - facts->stalledSeconds,
-                         fmax(facts->idleSeconds, 0), .isExit = facts->moment != MOMENT_RUNNING};
+                         fmax(facts->idleSeconds, 0), .isExit = facts->moment != MOMENT_RUNNING,
+                         .isLate = facts->moment == MOMENT_FINISHED};
     size_t count = breakdown->structures.all.count;
     table.rows = poolAlloc(&table.pool, count + 1, sizeof *table.rows);
     if (!table.rows)

@@ -179,14 +179,19 @@ static Series invertedRest(const Verdict *verdict, const Leak *leak)
     return rest;
 }
 
-/* Threads that are woken as the program exits have not ended. */
-static bool wasReleased(const Verdict *verdict, const Leak *leak)
+/* Threads that are woken or abandoned as the program exits have not ended. */
+static bool wasReleased(const Verdict *verdict, Leak *leak)
 {
     const History *history = verdict->leaks.history;
     const SampleTable *last = &history->tables[history->count - 1];
-    uint64_t left = leak->sums.at[history->count - 1].of[MEASURE_ROOTS];
+    if (last->isLate && leak->kind == FINDING_THREADS) {
+        leak->doubt = "the exit was not seen, so they may have ended just before it";
+        last--;
+    }
+    uint64_t left = leak->sums.at[last - history->tables].of[MEASURE_ROOTS];
     for (size_t i = 0; last->isExit && leak->kind == FINDING_THREADS && i < last->rowCount; i++)
-        if (last->rows[i].keys[KEY_ROUTE] == keyOfThreads(THREAD_RUNNABLE))
+        if (last->rows[i].keys[KEY_ROUTE] == keyOfThreads(THREAD_RUNNABLE) ||
+            last->rows[i].keys[KEY_ROUTE] == keyOfDoomedThreads())
             left += last->rows[i].measures.of[MEASURE_ROOTS];
     return (double)left < SOME * (double)leak->sums.at[leak->peak].of[MEASURE_ROOTS];
 }

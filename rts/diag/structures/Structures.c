@@ -71,6 +71,11 @@ uint64_t keyOfThreads(ThreadState state)
     return ofRoots(STRUCTURE_THREADS, state, NULL, NO_NODE).keys[KEY_ROUTE];
 }
 
+uint64_t keyOfDoomedThreads(void)
+{
+    return ofRoots(STRUCTURE_OTHER, ROOT_THREAD, NULL, NO_NODE).keys[KEY_ROUTE];
+}
+
 static Structure *gatheringOf(Splitter *splitter, const Tree *tree)
 {
     const GraphRoot *root = tree->root;

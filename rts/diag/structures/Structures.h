@@ -68,3 +68,5 @@ void structuresFree(Structures *structures);
 
 /* The route of all threads that wait in this way. */
 uint64_t keyOfThreads(ThreadState state);
+/* The route of those that nothing can wake. */
+uint64_t keyOfDoomedThreads(void);

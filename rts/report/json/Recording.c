@@ -99,6 +99,7 @@ void putRecording(Builder *b, json_t *document, const History *history)
         putReal(b, object, "clock", table->clock);
         putReal(b, object, "idle", table->idle);
         putFlag(b, object, "exit", table->isExit);
+        putFlag(b, object, "late", table->isLate);
         json_t *rows = putArray(b, object, "rows");
         for (size_t i = 0; i < table->rowCount && !b->failed; i++)
             putRow(b, putObject(b, rows, NULL), &table->rows[i]);
@@ -185,8 +186,9 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
 static bool readTable(const json_t *object, History *history, Error *error)
 {
     const json_t *rows = field(object, "rows");
-    SampleTable table = {realAt(object, "seconds"), realAt(object, "clock"), realAt(object, "idle"),
-                         flagAt(object, "exit"), .rowCount = json_array_size(rows)};
+    SampleTable table = {realAt(object, "seconds"), realAt(object, "clock"),
+                         realAt(object, "idle"),    flagAt(object, "exit"),
+                         flagAt(object, "late"),    .rowCount = json_array_size(rows)};
     const SampleTable *before = history->count > 0 ? &history->tables[history->count - 1] : NULL;
     if (before && (table.clock < before->clock || before->isExit))
         return failWith(error, "the recording's tables are not in the order of time");

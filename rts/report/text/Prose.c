@@ -213,8 +213,10 @@ void prosePlace(Text *out, const json_t *object)
     const char *location = stringAt(object, "location"), *name = stringAt(object, "name");
     bool guess = flagAt(object, "name_is_guess");
     textName(out, location, 2 * NAME_COLUMNS);
-    putBetween(out, *location ? (guess ? ", near " : ", in ") : (guess ? "near " : ""), name,
-               guess ? " (a guess)" : "");
+    if (!*location)
+        putBetween(out, guess ? "near " : "", name, guess ? " (a guess)" : "");
+    else if (!guess) /* a guess adds nothing to a line */
+        putBetween(out, ", in ", name, "");
     if (*location || *name)
         putBetween(out, " :: ", stringAt(object, "type"), "");
 }
