@@ -113,7 +113,8 @@ static void choosePlace(Finding *finding, const Row *row)
         (!row->placeHolds && !isCombinator(row->place) && takePlace(finding, row->place, own)) ||
         takePlace(finding, row->makerCount > 0 ? row->makers[0] : none, PLACE_MAKES) ||
         takePlace(finding, row->place, own) ||
-        takePlace(finding, centres.count > 0 ? centres.items[0] : none, PLACE_MAKES))
+        takePlace(finding, centres.count > 0 ? centres.items[0] : none, PLACE_MAKES) ||
+        finding->place.location)
         return;
     bool ofThunk = isLazy && row->contents.thunkPlace.name;
     finding->place = ofThunk ? row->contents.thunkPlace : row->place;

@@ -32,6 +32,8 @@ static void pathToThreads(const Verdict *verdict, const Leak *leak, Finding *fin
             steps[row->path.count] = own.steps[0];
             finding->path = (Path){steps, row->path.count + 1};
             finding->container = row->dataKeeper;
+            finding->place = row->place; /* unless there is a better one */
+            finding->placeRole = PLACE_HOLDS;
             if (row->contents.holder)
                 finding->holder =
                     poolFormat(verdict->pool, "%s -> waiting threads", row->contents.holder);
