@@ -120,12 +120,12 @@ typedef struct Layout {
     bool tested;             /* checked against real heaps; see docs/compatibility.md */
     bool censusOfArrays;     /* its -hT has pinned arrays at their own size, not as whole blocks */
     bool namesAtInfoPointer; /* stgrun keeps a name and a position where GHC has code */
+    bool numbersSizeClasses; /* a segment's descriptor has an allocator's number, not a logarithm */
 
     /* The rest is GHC's alone. */
     unsigned since;              /* the first version: 90405 is 9.4.5 */
     unsigned firstStablePointer; /* the number of the table's first entry */
-    bool numbersSizeClasses; /* a segment's descriptor has an allocator's number, not a logarithm */
-    unsigned segmentMarks;   /* where a segment's marks start, which depends on the build */
+    unsigned segmentMarks;       /* where a segment's marks start, which depends on the build */
     struct {
         unsigned pinnedBlock, pinnedBlocks, pinnedEmpty /* 0 if none */, weaks;
         unsigned inbox; /* only with -threaded */

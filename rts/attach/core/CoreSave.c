@@ -93,7 +93,9 @@ static void keepFiles(Save *save)
             keep(save, mapping->start, mapping->start + PAGE);
         code = mapping->executable ? mapping : code;
         if (mapping->writable && code && strcmp(code->name, mapping->name) == 0) {
-            keep(save, mapping->start, mapping->end);
+            /* Constant closures lie just before, in data that was relocated and then protected. */
+            bool isAfterData = mapping - 1 > code && mapping[-1].end == mapping->start;
+            keep(save, isAfterData ? mapping[-1].start : mapping->start, mapping->end);
             addStaticPlaces(save, &staticInfos, mapping);
         }
     }
