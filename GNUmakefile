@@ -26,7 +26,7 @@ DEMO_PACKAGES := ghc
 TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
     libghc-auto-update-dev libghc-hashtables-dev libghc-ghc-events-dev \
     graphviz chromium shellcheck hledger pandoc pkg-config man-db \
-    bash-completion time tmux \
+    bash-completion time tmux python3-pytest-rerunfailures \
     cabal-install libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
 OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev wrk
 

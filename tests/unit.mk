@@ -44,7 +44,7 @@ test-sanitized:
 # End-to-end tests drive the built commands. PYTEST_FLAGS='-k attach' picks some.
 test: test-e2e
 test-e2e: all $(BUILD)/prometheus
-	RTSCOPE_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest -q -rsfE tests/e2e $(PYTEST_FLAGS)
+	RTSCOPE_BUILD=$(abspath $(BUILD)) /usr/bin/python3 -m pytest -q -rsfER tests/e2e $(PYTEST_FLAGS)
 
 # Debian's promtool and node_exporter are only unpacked: installed, they would start two servers.
 $(BUILD)/prometheus:
