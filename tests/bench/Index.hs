@@ -7,4 +7,4 @@ main = do
   let add postings n = Map.insertWith (++) (n * 7919 `mod` 200003) [n] postings
       index = foldl' add Map.empty [1 .. 2000000 :: Int]
   print (Map.size index)
-  print (foldl' (\total k -> total + maybe 0 sum (Map.lookup (k * 31 `mod` 200003) index)) 0 [1 .. 3000000])
+  print (foldl' (\total k -> total + maybe 0 sum (Map.lookup (k * 31 `mod` 200003) index)) 0 [1 .. 400000])

@@ -195,7 +195,9 @@ static bool readTable(const json_t *object, History *history, Error *error)
     if (table.rowCount > MAX_ROWS)
         return failWith(error, "a table of a recording can have at most %d rows", MAX_ROWS);
     table.rows = poolAlloc(&table.pool, table.rowCount, sizeof *table.rows);
-    bool done = table.rows || failNoMemory(error);
+    bool done = table.rows;
+    if (!done)
+        failNoMemory(error);
     for (size_t i = 0; done && i < table.rowCount; i++)
         done = readRow(json_array_get(rows, i), &table.pool, &table.rows[i], error);
     historyAdd(history, &table);
