@@ -29,6 +29,7 @@ void targetClose(Target *target)
     if (target->names)
         namesClose(target->names);
     infoTablesFree(&target->infos);
+    staticsFree(&target->statics);
     free(target->rtsMap);
     free(target);
 }

@@ -5,6 +5,7 @@
 #include "base/Memory.h"
 #include "heap/Info.h"
 #include "heap/Layout.h"
+#include "heap/Statics.h"
 
 typedef struct Target Target;
 struct RtsProbe;
@@ -17,6 +18,7 @@ struct Target {
     char version[24]; /* "9.0.2" */
     bool threaded;
     InfoTables infos;
+    Statics statics;
     struct Names *names;   /* may be NULL: then nothing has a name */
     struct RtsMap *rtsMap; /* where the runtime's structures are, once found */
     Addr descriptor;       /* stgrun's; 0 for GHC */

@@ -159,12 +159,55 @@ TEST(theElementsOfALongListDoNotPileUpOnTheWorkStack)
     assert_in_range(peak, 1, LONG_LIST / 100);
 }
 
+static uint64_t objectsMarked(Heap *heap)
+{
+    Graph graph;
+    Error error;
+    assert_true(graphOpen(&graph, heap, true, DEFAULT_WORK_STACK, &error));
+    uint64_t objects = graph.objects;
+    graphClose(&graph);
+    return objects;
+}
+
+/* Changes the copy, as if it were that of a later sample. */
+static void overwrite(Heap *heap, Addr address, uint64_t word)
+{
+    *(uint64_t *)memoryView(heap->memory, address, sizeof word) = word;
+}
+
+TEST(aLaterSampleSeesWhatHasBecomeOfEachCaf)
+{
+    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), false);
+    Addr box = synthInfo(synth, (InfoSpec){CT_CONSTR_0_1, 0, 1, .name = "Main.Box"});
+    Addr just = synthInfo(synth, (InfoSpec){CT_CONSTR_1_0, 1, .name = "Main.Just"});
+    Addr evaluated = synthInfo(synth, (InfoSpec){.type = CT_IND_STATIC});
+    Addr pair = synthClosure(synth, just, 2), input = synthStatic(synth, evaluated, 4);
+    synthAt(synth, pair)[1] = synthClosure(synth, box, 2);
+    synthAt(synth, input)[INDIRECTEE_WORD] = pair;
+    Addr caf = synthStatic(synth, synthInfo(synth, (InfoSpec){CT_THUNK_STATIC, .srt = input}), 4);
+    Addr constant = synthStatic(synth, just, 3), result = synthClosure(synth, box, 2);
+    synthAt(synth, constant)[1] = caf;
+    synthRoot(synth, ROOT_STABLE_POINTER, constant);
+    synthFinish(synth);
+    Heap *heap = synthRead(synth);
+    for (int sample = 0; sample < 2; sample++)
+        assert_int_equal(objectsMarked(heap), 2);
+    assert_int_equal(heap->target->statics.edges.count, 2);
+    overwrite(heap, caf, evaluated);
+    overwrite(heap, caf + WORD_BYTES, result);
+    assert_int_equal(objectsMarked(heap), 1);
+    overwrite(heap, caf + WORD_BYTES, synth->nil);
+    assert_int_equal(objectsMarked(heap), 0);
+    synthClose(synth);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(eachElementOfAWideArrayIsCountedOnce),
         cmocka_unit_test(eachNodeOfAWebIsCountedOnce),
         cmocka_unit_test(theElementsOfALongListDoNotPileUpOnTheWorkStack),
+        cmocka_unit_test(aLaterSampleSeesWhatHasBecomeOfEachCaf),
     };
     return cmocka_run_group_tests_name("marking", tests, NULL, NULL);
 }

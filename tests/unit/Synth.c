@@ -342,7 +342,7 @@ Heap *synthRead(Synth *synth)
 {
     const Mapping mappings[] = {
         {SYNTH_CODE, synth->codeEnd, .readable = true, .executable = true},
-        {SYNTH_DATA, synth->dataEnd, .readable = true, .writable = true},
+        {SYNTH_DATA, synth->dataEnd, .readable = true, .writable = true, .name = "/synth"},
         {SYNTH_HEAP, synth->blocksEnd, .readable = true, .writable = true},
     };
     MemorySpec spec = {readBytes, synth, .mappings = mappings, COUNT_OF(mappings)};

@@ -1,7 +1,6 @@
 /* Marking: finds the nodes and roots of a Graph, in the stages that the collector uses. First
  * comes all that can run or is held from outside; then weak pointers whose keys were reached; then
  * the threads that nothing can wake, which the collector resurrects. */
-#include "base/Table.h"
 #include "diag/graph/MarkLoop.h"
 #include "heap/Thread.h"
 
@@ -15,8 +14,8 @@ typedef struct Marker {
     Graph *graph;
     MarkLoop loop;
     uint64_t *invalid; /* cells that were reached but hold no closure */
-    Table staticsSeen;
-    VECTOR(Addr) staticsToScan;
+    Statics *statics;
+    VECTOR(uint32_t) staticsToScan;
     VECTOR(Addr) weaks;                       /* those whose key has not been reached */
     VECTOR(GraphRoot) strongRoots, weakRoots; /* but for the CAFs */
     uint64_t runs, fields;                    /* of the node in hand, unless it is plain */
@@ -24,12 +23,22 @@ typedef struct Marker {
     bool failed;
 } Marker;
 
+static void markNumberedStatic(Marker *marker, uint32_t number)
+{
+    uint64_t *lastWalk = &marker->statics->byNumber.items[number].lastWalk;
+    if (*lastWalk != marker->statics->walks)
+        marker->failed |= !VECTOR_PUSH(marker->staticsToScan, number);
+    *lastWalk = marker->statics->walks;
+}
+
 static void markStatic(void *context, Addr address)
 {
     Marker *marker = context;
-    if (!tableFind(&marker->staticsSeen, address))
-        marker->failed |= !tablePut(&marker->staticsSeen, address, 0) ||
-                          !VECTOR_PUSH(marker->staticsToScan, address);
+    uint32_t number;
+    if (staticsNumber(marker->statics, address, &number))
+        markNumberedStatic(marker, number);
+    else
+        marker->failed = true;
 }
 
 static void markPointer(void *context, uint64_t pointer)
@@ -118,7 +127,7 @@ static void addRoot(Marker *marker, GraphRoot root, uint64_t pointer)
         marker->failed |= !VECTOR_PUSH(marker->strongRoots, root);
 }
 
-static void scanStatic(Marker *marker, Addr address)
+static void readStatic(Marker *marker, Addr address)
 {
     Graph *graph = marker->graph;
     Closure closure;
@@ -139,11 +148,24 @@ static void scanStatic(Marker *marker, Addr address)
     }
 }
 
+static void scanStatic(Marker *marker, uint32_t number)
+{
+    bool hasEdges = staticsHaveEdges(marker->graph->heap, number);
+    const Static *closure = &marker->statics->byNumber.items[number];
+    if (!hasEdges) {
+        readStatic(marker, closure->address);
+        return;
+    }
+    for (uint32_t i = 0; i < closure->edgeCount; i++)
+        markNumberedStatic(marker, marker->statics->edges.items[closure->firstEdge + i]);
+}
+
 static void drain(Marker *marker)
 {
     markLoopDrain(&marker->loop);
     while (marker->staticsToScan.count > 0) {
-        scanStatic(marker, marker->staticsToScan.items[--marker->staticsToScan.count]);
+        while (marker->staticsToScan.count > 0)
+            scanStatic(marker, marker->staticsToScan.items[--marker->staticsToScan.count]);
         markLoopDrain(&marker->loop);
     }
 }
@@ -306,7 +328,8 @@ bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Er
     graph->marks = denseArray(cells, sizeof *graph->marks);
     graph->blockWords = calloc(blockOf(cells) + 1, sizeof *graph->blockWords);
     graph->index = *heap->index;
-    Marker marker = {.graph = graph, .invalid = bitsNew(cells)};
+    Marker marker = {.graph = graph, .invalid = bitsNew(cells), .statics = &heap->target->statics};
+    marker.statics->walks++;
     marker.failed =
         !openCache(graph) || !graph->marks || !graph->blockWords || !marker.invalid ||
         !workStackOpen(&graph->work, workStack, cells) ||
@@ -324,7 +347,6 @@ bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Er
         marker.failed |= !graph->gathered;
     }
     free(marker.invalid);
-    tableFree(&marker.staticsSeen);
     free(marker.staticsToScan.items);
     free(marker.weaks.items);
     free(marker.strongRoots.items);
