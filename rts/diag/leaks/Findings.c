@@ -179,6 +179,24 @@ static size_t largestTable(const Verdict *verdict)
     return largest;
 }
 
+static bool isSameText(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+/* The stacks of a crowd of threads have other keys once it breaks up, as it does at the exit. */
+static bool repeatsFinding(const Leaks *leaks, const Row *row)
+{
+    for (size_t i = 0; row->kind == STRUCTURE_STACK && i < leaks->all.count; i++) {
+        const Leak *leak = leaks->all.items[i];
+        if (leak->kind == FINDING_STACK && leak->row->kind == STRUCTURE_THREADS &&
+            isSameText(leak->row->subject, row->subject) &&
+            isSameText(leak->row->place.location, row->place.location))
+            return true;
+    }
+    return false;
+}
+
 /* The leaks, and then the other structures of the largest sample. */
 static void listHoldings(const Verdict *verdict, Report *report)
 {
@@ -201,7 +219,7 @@ static void listHoldings(const Verdict *verdict, Report *report)
     for (size_t i = 0, end = count + HOLDINGS_LISTED; i < table->rowCount && count < end; i++) {
         const Row *row = &table->rows[i];
         if (leaks->ofRow[largest][i] || row->kind == STRUCTURE_FOREIGN ||
-            row->measures.of[MEASURE_BYTES] == 0)
+            row->measures.of[MEASURE_BYTES] == 0 || repeatsFinding(leaks, row))
             continue;
         sumRows(leaks, KEY_RANK, row->keys[KEY_RANK], sums);
         holdings[count++] = holdingOf(verdict, row, sums, largest);

@@ -1,5 +1,7 @@
 #include "diag/structures/Lines.h"
 
+#include "heap/names/CodeSearch.h"
+
 #include <string.h>
 
 enum {
@@ -34,7 +36,8 @@ typedef struct Borrower {
     Place *place;
     Heap *heap;
     Strings *strings;
-    unsigned fields, traits;
+    unsigned fields;
+    bool isHandler;
 } Borrower;
 
 static void borrowFromCode(const Borrower *borrower, Addr code)
@@ -42,6 +45,9 @@ static void borrowFromCode(const Borrower *borrower, Addr code)
     Place offered = {0};
     if (!borrower->place->location)
         offerPlace(&offered, borrower->heap, borrower->strings, code);
+    if (offered.location && borrower->isHandler)
+        offered = stringsKeepPlace(borrower->strings, placeOfHandler(borrower->heap->target,
+                                                                     borrower->heap->memory, code));
     if (offered.location)
         *borrower->place = offered;
 }
@@ -49,9 +55,11 @@ static void borrowFromCode(const Borrower *borrower, Addr code)
 static void borrowFromFields(void *context, const uint64_t *fields, uint64_t count)
 {
     Borrower *borrower = context;
+    /* A handler is often an application that has not been evaluated yet. */
+    unsigned traits = borrower->isHandler ? IS_FUNCTION | IS_THUNK : IS_FUNCTION;
     Closure held;
     for (uint64_t i = 0; i < count && borrower->fields < FIELDS_SEARCHED; i++, borrower->fields++)
-        if (closureAt(borrower->heap, fields[i], &held) && held.info->traits & borrower->traits)
+        if (closureAt(borrower->heap, fields[i], &held) && held.info->traits & traits)
             borrowFromCode(borrower, held.info->address);
 }
 
@@ -59,10 +67,7 @@ void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holde
 {
     if (place->location)
         return;
-    /* A handler is often an application that has not been evaluated yet. */
-    Borrower borrower = {place, heap, strings, 0,
-                         holder->info->type == CT_CATCH_FRAME ? IS_FUNCTION | IS_THUNK
-                                                              : IS_FUNCTION};
+    Borrower borrower = {place, heap, strings, .isHandler = holder->info->type == CT_CATCH_FRAME};
     if (holder->info->traits & IS_FRAME)
         framePointers(heap, holder, borrowFromFields, &borrower);
     else if (holder->info->type != CT_AP_STACK)
@@ -102,7 +107,8 @@ static void borrowFromFrames(Place *place, Heap *heap, Strings *strings, const C
                              size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        borrowFromCode(&(Borrower){place, heap, strings, 0, 0}, frames[i].info->address);
+        borrowFromCode(&(Borrower){place, heap, strings, .isHandler = false},
+                       frames[i].info->address);
     for (size_t i = 0; i < count; i++)
         borrowLine(place, heap, strings, &frames[i]);
 }

@@ -155,14 +155,36 @@ static bool moveToWords(LineSearch *search, Addr code, bool entersCalls)
     return search->found;
 }
 
+static const MappedFile *fileWithLines(Target *target, Memory *memory, Addr code)
+{
+    return target->names && !target->layout->namesAtInfoPointer ? mappedFileAt(target, memory, code)
+                                                                : NULL;
+}
+
+Place placeOfHandler(Target *target, Memory *memory, Addr code)
+{
+    static const char *const WORDS[] = {"catch",   "handle ", "handleJust",  "try ",
+                                        "bracket", "finally", "onException", NULL};
+    const Place *known = placeRecalled(target, handlerKey(code));
+    if (known)
+        return *known;
+    Place place;
+    placeOf(target, memory, code, &place);
+    const MappedFile *file = place.location ? fileWithLines(target, memory, code) : NULL;
+    if (file) {
+        moveToWords(&(LineSearch){target->names, file, memory, WORDS, &place, .found = false}, code,
+                    false);
+        placeRemember(target, handlerKey(code), &place);
+    }
+    return place;
+}
+
 Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words,
                   bool isInlined)
 {
     Place best = {0}, place;
     placeOf(target, memory, code, &best);
-    const MappedFile *file = target->names && !target->layout->namesAtInfoPointer
-                                 ? mappedFileAt(target, memory, code)
-                                 : NULL;
+    const MappedFile *file = fileWithLines(target, memory, code);
     if (!file || (!best.location && file->infoMap.entries.count == 0))
         return best;
     Addr call = callOf(target, memory, code), candidates[2 + ENTRIES_TRIED] = {call, code};

@@ -12,3 +12,7 @@ Addr addressOfFunction(Target *target, Memory *memory, const char *name);
  * Note [The line of a call]. The strings live as long as the Target. */
 Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words,
                   bool isInlined);
+
+/* The place of the call that installs a handler with this code, which is as a rule on a line near
+ * the handler's own. Failing that, the handler's place. */
+Place placeOfHandler(Target *target, Memory *memory, Addr code);

@@ -29,6 +29,12 @@ static inline Addr originKey(Addr address)
     return FIRST_OTHER_KEY | 1ull << 62 | address;
 }
 
+/* What placeOfHandler has found. It is not saved. */
+static inline Addr handlerKey(Addr code)
+{
+    return FIRST_OTHER_KEY | 1ull << 61 | code;
+}
+
 /* Opens the mapped files that hold code, so that names outlast the process, but reads none of them
  * yet. A file that cannot be opened gives no names. NULL only if memory ran out. */
 struct Names *namesOpen(Target *target, Memory *memory, Error *error);
