@@ -35,6 +35,7 @@ struct Memory {
     Pool pool;
     Run *runs, *lastRun;
     size_t runCount;
+    VECTOR(uint8_t *) hugePages;
     /* A large array is viewed once for each element; checking its pages each time is quadratic. */
     struct View {
         Addr address;
@@ -118,6 +119,9 @@ void memoryClose(Memory *memory)
         return;
     if (memory->spec.release)
         memory->spec.release(memory->spec.source);
+    for (size_t i = 0; i < memory->hugePages.count; i++)
+        sparePagesKeep(memory->hugePages.items[i], HUGE_PAGE_BYTES);
+    free(memory->hugePages.items);
     for (size_t i = 0; i < memory->runCount; i++)
         if (memory->runs[i].bytes)
             munmap(memory->runs[i].reservation, reservationSize(&memory->runs[i]));
@@ -181,8 +185,10 @@ static __attribute__((noinline)) bool makeHuge(Memory *memory, const Run *run, s
     }
     for (size_t i = 0; i < count; i++)
         memcpy(kept[i], bytes + pages[i] * PAGE, PAGE);
-    if (mmap(bytes, HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, ANONYMOUS | MAP_FIXED, -1, 0) !=
-        bytes) {
+    if (!VECTOR_PUSH(memory->hugePages, bytes) ||
+        (!sparePagesFill(bytes, HUGE_PAGE_BYTES) &&
+         mmap(bytes, HUGE_PAGE_BYTES, PROT_READ | PROT_WRITE, ANONYMOUS | MAP_FIXED, -1, 0) !=
+             bytes)) {
         memory->exhausted = true;
         return false;
     }

@@ -7,14 +7,12 @@
 
 #include "base/Arch.h"
 #include "base/Error.h"
+#include "base/SparePages.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
 typedef uint64_t Addr;
-
-/* A view that covers one of these whole, aligned, is cheaper to make and to read. */
-enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 typedef struct Mapping {
     Addr start, end;
@@ -52,7 +50,8 @@ Memory *memoryOpenOwn(const MemorySpec *spec, Error *error);
 void memoryClose(Memory *memory);
 
 /* `size` bytes at `address`, valid until memoryClose, or NULL. They may span adjacent mappings.
- * Viewing a range also freezes it: the source is never asked for those bytes again. */
+ * Viewing a range also freezes it: the source is never asked for those bytes again. A view that
+ * covers a whole, aligned huge page is cheaper to make and to read. */
 const void *memoryView(Memory *memory, Addr address, size_t size);
 bool memoryRead(Memory *memory, Addr address, void *buffer, size_t size);
 /* An unsigned field of 1, 2, 4 or 8 bytes. */

@@ -218,12 +218,14 @@ void snapshotSharesPages(Snapshot *snapshot)
     snapshot->source->mem = procOpen(snapshot->source->proc.pid, "mem");
 }
 
-bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, const bool *cancel)
+bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, bool settled, const bool *cancel)
 {
     Addr next = 0;
+    bool knowsNursery = settled && !heapIsApproximate(heap);
     for (size_t i = 0; i < heap->groups.count; i++) {
         const BlockGroup *group = &heap->groups.items[i];
-        if (group->owner == OWNER_FREE)
+        if (group->owner == OWNER_FREE ||
+            (knowsNursery && group->owner == OWNER_NURSERY && group->free == group->start))
             continue;
         next = next > group->start ? next : group->start & -(Addr)MEGABLOCK_BYTES;
         for (Cell cell; next < groupEnd(group); next += MEGABLOCK_BYTES)

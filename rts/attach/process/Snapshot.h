@@ -22,8 +22,9 @@ bool snapshotFreeze(Snapshot *snapshot, Error *error);
 void snapshotSharesPages(Snapshot *snapshot);
 /* Copies all that an analysis of this heap can need, which leaves out free megablocks, so that the
  * clone may go. False, and the snapshot reads on demand as before, if that would be too much, or
- * if another thread sets `*cancel`. `cancel` may be NULL. */
-bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, const bool *cancel);
+ * if another thread sets `*cancel`. `cancel` may be NULL. If the runtime was `settled`, the empty
+ * part of its nursery is left out too. */
+bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, bool settled, const bool *cancel);
 
 /* True if a read failed because the process had gone: results from this snapshot are void. */
 bool snapshotLost(const Snapshot *snapshot);

@@ -9,6 +9,7 @@
 #include "attach/process/Prefault.h"
 #include "attach/sampling/LowMemory.h"
 #include "base/Clock.h"
+#include "base/Host.h"
 #include "heap/Inventory.h"
 
 #include <malloc.h>
@@ -25,6 +26,8 @@
 
 enum { MAX_WAITING = 12, RING = 2 * MAX_WAITING, MAX_NOTES = 16, MAX_REFUSALS = 5, NICENESS = 3 };
 enum { MAPPED_BYTES = 256 << 10, CLONE_DEATH_MS = 100, LONGEST_WAIT_SECONDS = 3600 };
+/* A sample's pages are kept this long for the next, and take at most this part of what is free. */
+enum { SPARE_SECONDS = 2, HEADROOM_PER_SPARE = 8 };
 
 typedef struct QueuedJob {
     Job job;
@@ -44,6 +47,7 @@ struct AnalysisThread {
     QueuedJob *first, *last;
     bool closing;
     double renewalDue; /* 0 if the thread must ask the recorder again */
+    double sparesDue;  /* when the spare pages are to be freed */
     bool reportAsked;
 };
 
@@ -107,7 +111,7 @@ static bool fetch(Analyst *analyst, Job *job, Heap *heap)
     if (!job->clone || job->facts.moment != MOMENT_RUNNING)
         return true;
     bool spare = studyCanSpare(recorderStudy(analyst->recorder), heap, &job->facts);
-    if (snapshotFreezeHeap(&job->snapshot, heap, spare ? &analyst->hurried : NULL))
+    if (snapshotFreezeHeap(&job->snapshot, heap, job->settled, spare ? &analyst->hurried : NULL))
         releaseClone(analyst, job, heap);
     return !spare || !__atomic_load_n(&analyst->hurried, __ATOMIC_RELAXED);
 }
@@ -197,8 +201,13 @@ static void passNotes(Analyst *analyst)
  */
 static void renewOrWait(AnalysisThread *thread)
 {
-    double due = fmin(thread->renewalDue, clockNow() + LONGEST_WAIT_SECONDS);
-    if (clockNow() < due) {
+    if (clockNow() >= thread->sparesDue && !thread->first) {
+        thread->sparesDue = INFINITY;
+        sparePagesLimit(0);
+    }
+    double due =
+        fmin(fmin(thread->renewalDue, thread->sparesDue), clockNow() + LONGEST_WAIT_SECONDS);
+    if (clockNow() < thread->renewalDue) {
         struct timespec until = {(time_t)due, (long)((due - floor(due)) * 1e9)};
         if (!thread->first)
             pthread_cond_clockwait(&thread->changed, &thread->lock, CLOCK_MONOTONIC, &until);
@@ -243,6 +252,7 @@ static void *work(void *context)
 
         Error error;
         double began = threadSeconds();
+        sparePagesLimit(thread->arguments->keeps ? 0 : hostHeadroom(getpid()) / HEADROOM_PER_SPARE);
         bool ok = analyse(analyst, job, &error);
         passNotes(analyst);
         memoryClose(job->snapshot.memory);
@@ -258,6 +268,7 @@ static void *work(void *context)
         analyst->seconds += threadSeconds() - began;
         analyst->copied = ++analyst->done;
         thread->renewalDue = 0;
+        thread->sparesDue = clockNow() + SPARE_SECONDS;
         pthread_cond_broadcast(&thread->changed);
         kill(getpid(), SIGCHLD);
     }

@@ -78,9 +78,9 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
 
 void dominatorsClose(Dominators *tree)
 {
-    free(tree->numbers);
-    free(tree->cells);
-    free(tree->dominator);
-    free(tree->retainedWords);
+    freeArray(tree->graph, tree->numbers);
+    freeArray(tree->graph, tree->cells);
+    freeArray(tree->graph, tree->dominator);
+    freeArray(tree->graph, tree->retainedWords);
     *tree = (Dominators){0};
 }

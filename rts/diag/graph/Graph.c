@@ -1,5 +1,7 @@
 #include "diag/graph/Graph.h"
 
+#include "diag/graph/SpareArrays.h"
+
 #include <string.h>
 
 enum { MAX_HOPS = 16 };
@@ -17,7 +19,7 @@ void graphClose(Graph *graph)
     free(graph->gathered);
     free(graph->plain);
     while (graph->spareCount > 0)
-        free(graph->spares[--graph->spareCount]);
+        freeArray(graph, graph->spares[--graph->spareCount]);
     workStackClose(&graph->work);
     *graph = (Graph){0};
 }

@@ -6,17 +6,37 @@
 
 #include <string.h>
 
+/* `*dirtyBytes`: how far the array may hold other things than zeros. */
+static inline uint32_t *takeDirtyArray(Graph *graph, size_t *dirtyBytes)
+{
+    *dirtyBytes = (graph->nodes + 1) * sizeof(uint32_t);
+    if (graph->spareCount > 0)
+        return graph->spares[--graph->spareCount];
+    uint32_t *array = nodeArray(graph->nodes);
+    *dirtyBytes = array ? sparePagesFill(array, *dirtyBytes) : 0;
+    return array;
+}
+
 /* A nodeArray whose entries up to `graph->nodes` may hold anything; or NULL. It may be freed. */
 static inline uint32_t *takeArray(Graph *graph)
 {
-    return graph->spareCount > 0 ? graph->spares[--graph->spareCount] : nodeArray(graph->nodes);
+    size_t dirtyBytes;
+    return takeDirtyArray(graph, &dirtyBytes);
 }
 
 static inline uint32_t *takeZeroedArray(Graph *graph)
 {
-    if (graph->spareCount == 0)
-        return takeArray(graph);
-    return memset(takeArray(graph), 0, (graph->nodes + 1) * sizeof(uint32_t));
+    size_t dirtyBytes;
+    uint32_t *array = takeDirtyArray(graph, &dirtyBytes);
+    return array ? memset(array, 0, dirtyBytes) : NULL;
+}
+
+/* Frees an array that was taken, or NULL. Its pages may serve the next Graph. */
+static inline void freeArray(const Graph *graph, uint32_t *array)
+{
+    if (array)
+        sparePagesKeep(array, graph->nodes * sizeof *array);
+    free(array);
 }
 
 /* In place of freeing an array that was taken. */
@@ -25,7 +45,7 @@ static inline void leaveArray(Graph *graph, uint32_t **array)
     if (*array && graph->spareCount < COUNT_OF(graph->spares))
         graph->spares[graph->spareCount++] = *array;
     else
-        free(*array);
+        freeArray(graph, *array);
     *array = NULL;
 }
 
