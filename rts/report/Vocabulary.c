@@ -71,7 +71,8 @@ static const struct {
     [CAUSE_UNKNOWN] = {"unknown",
                        "none of the known causes fits; `rtscope explore` shows what is in it"},
     [CAUSE_LAZY_WRITE] = {"lazy-write",
-                          "force it as it is stored: $!, a bang pattern, foldl', modify'"},
+                          "force it as it is stored: $!, a bang pattern, foldl', modify'. If it is "
+                          "in a record or a tuple, force that field too"},
     [CAUSE_LAZY_FIELD] = {"lazy-field", "make that field strict (!), or fill it with $!"},
     [CAUSE_LAZY_SPINE] = {"lazy-spine", "force it deeply, as with Control.DeepSeq.force"},
     [CAUSE_NEVER_REMOVED] = {"never-removed", "delete old ones, or bound their number"},

@@ -44,15 +44,9 @@ static Addr wrap(Synth *synth, const char *way)
     return inner;
 }
 
-/* The row of a tree that a thread holds in this way. */
-static Row rowAfter(const char *way)
+/* Closes the Synth. */
+static Row rowOfTree(Synth *synth)
 {
-    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), true);
-    Addr at, stack = synthStack(synth, 3, 2, &at);
-    synthAt(synth, at)[0] = synthInfo(synth, (InfoSpec){CT_RET_SMALL, .pattern = "P"});
-    synthAt(synth, at)[1] = wrap(synth, way);
-    synthAt(synth, at)[2] = synthInfo(synth, (InfoSpec){.type = CT_STOP_FRAME});
-    synthThread(synth, stack, 0);
     synthFinish(synth);
     assert_non_null(synthRead(synth));
     Graph graph;
@@ -73,6 +67,44 @@ static Row rowAfter(const char *way)
     graphClose(&graph);
     synthClose(synth);
     return row;
+}
+
+/* The row of a tree that a thread holds in this way. */
+static Row rowAfter(const char *way)
+{
+    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), true);
+    Addr at, stack = synthStack(synth, 3, 2, &at);
+    synthAt(synth, at)[0] = synthInfo(synth, (InfoSpec){CT_RET_SMALL, .pattern = "P"});
+    synthAt(synth, at)[1] = wrap(synth, way);
+    synthAt(synth, at)[2] = synthInfo(synth, (InfoSpec){.type = CT_STOP_FRAME});
+    synthThread(synth, stack, 0);
+    return rowOfTree(synth);
+}
+
+/* A frame for each letter, youngest first: one that holds a Tree and an empty MVar, or one whose
+ * Handler holds that MVar. */
+static Lifetime lifetimeBesideMVar(const char *frames, bool waits)
+{
+    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), true);
+    Addr mvar = synthClosure(synth, synthInfo(synth, (InfoSpec){CT_MVAR_CLEAN, .pointers = 3}), 4);
+    for (int i = 1; i <= MVAR_VALUE_WORD; i++)
+        synthAt(synth, mvar)[i] = synth->nil;
+    Addr handler =
+        synthClosure(synth, synthInfo(synth, (InfoSpec){CT_FUN_1_0, 1, .pattern = "P"}), 2);
+    synthAt(synth, handler)[1] = mvar;
+    Addr at, stack = synthStack(synth, 3 * strlen(frames) + 1, 2, &at), tree = makeTree(synth);
+    uint64_t *words = synthAt(synth, at);
+    for (; *frames; frames++) {
+        bool isHandler = *frames == 'H';
+        *words++ = synthInfo(synth, isHandler ? (InfoSpec){CT_CATCH_FRAME, .pattern = "NP"}
+                                              : (InfoSpec){CT_RET_SMALL, .pattern = "PP"});
+        *words++ = isHandler ? 0 : tree;
+        *words++ = isHandler ? handler : mvar;
+    }
+    *words = synthInfo(synth, (InfoSpec){.type = CT_STOP_FRAME});
+    synthThread(synth, stack, waits ? mvar : 0);
+    synthRoot(synth, ROOT_STABLE_POINTER, mvar);
+    return rowOfTree(synth).lifetime;
 }
 
 /* The narrowest level, from KEY_OWNER on, at which two ways give one key. */
@@ -115,6 +147,14 @@ TEST(aVariableMakesDataLast)
     assert_int_equal(rowAfter("V1").lifetime, LIFETIME_LASTING);
 }
 
+TEST(anEmptyMVarCountsOnlyIfTheDataMayHaveComeFromIt)
+{
+    assert_int_equal(lifetimeBesideMVar("T", false), LIFETIME_TAKEN);
+    assert_int_equal(lifetimeBesideMVar("TH", false), LIFETIME_TAKEN);
+    assert_int_equal(lifetimeBesideMVar("HT", false), LIFETIME_THREAD);
+    assert_int_equal(lifetimeBesideMVar("T", true), LIFETIME_THREAD);
+}
+
 TEST(whatAThunkHangsFromGivesItsCause)
 {
     assert_int_equal(rowAfter("V1TTTTTT").contents.ofThunks, CAUSE_LAZY_FIELD);
@@ -143,6 +183,7 @@ int main(void)
         cmocka_unit_test(fieldsBelowAVariableTellRoutesApart),
         cmocka_unit_test(aRouteEndsAtAContainer),
         cmocka_unit_test(aVariableMakesDataLast),
+        cmocka_unit_test(anEmptyMVarCountsOnlyIfTheDataMayHaveComeFromIt),
         cmocka_unit_test(whatAThunkHangsFromGivesItsCause),
         cmocka_unit_test(aConstructorOfTheProgramsOwnIsNoLibrarys),
     };

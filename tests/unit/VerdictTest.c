@@ -226,6 +226,24 @@ TEST(theStackThatForcesAChainIsNoSecondFinding)
          FINDING_THUNK_CHAIN);
 }
 
+static double unwindsAndReturns(double time)
+{
+    return time < 7.5 ? time : time < 8.7 ? 0.1 : 12 * (time - 8.7);
+}
+
+static double builtByUnwinding(double time)
+{
+    return time < 7.5 ? 0 : 10;
+}
+
+TEST(aStackThatUnwindsIntoAChainWhichIsForcedIsAStack)
+{
+    Run run = {{{unwindsAndReturns, FRAMES, .lifetime = LIFETIME_THREAD},
+                {builtByUnwinding, .stuff = CHAIN}},
+               .finished = true};
+    assert_null(only(run, FINDING_STACK).doubt);
+}
+
 static double spikes(double time)
 {
     return time > 5 && time < 5.3 ? 40 : 0;
@@ -368,6 +386,7 @@ int main(void)
         cmocka_unit_test(aBatchJobIsNotAccusedOfWhatItComputes),
         cmocka_unit_test(wasteCountsInABatchJobButNotTheDataUnderIt),
         cmocka_unit_test(theStackThatForcesAChainIsNoSecondFinding),
+        cmocka_unit_test(aStackThatUnwindsIntoAChainWhichIsForcedIsAStack),
         cmocka_unit_test(aSpikeThatOneSampleCaughtCountsOnlyIfItIsHuge),
         cmocka_unit_test(aSmallChainIsAChainOnceItIsDeep),
         cmocka_unit_test(threadsCountOnlyIfTheyAreLeft),

@@ -1,7 +1,8 @@
 #include "diag/leaks/Leak.h"
 
 /* Figures and path come from one table. One in which a variable holds the data says more than a
- * slightly larger one in which a thread has taken it out. */
+ * slightly larger one in which a thread has taken it out. But an MVar that was never seen to hold
+ * it may have nothing to do with it. */
 static const double PASSING_WEIGHT = 0.75;
 static const double PRESENT_ENOUGH = 0.75;
 
@@ -42,16 +43,28 @@ const Row *largestRow(const Leaks *leaks, const Leak *leak, size_t table)
     return largest;
 }
 
+static bool wasEverLasting(const Leaks *leaks, const Leak *leak)
+{
+    for (size_t t = 0; t < leaks->history->count; t++) {
+        const Row *row = largestRow(leaks, leak, t);
+        if (row && row->lifetime == LIFETIME_LASTING)
+            return true;
+    }
+    return false;
+}
+
 void measureLeak(const Leaks *leaks, Leak *leak)
 {
     double best = -1;
+    bool trustsTaken = wasEverLasting(leaks, leak);
     sumRowsOf(leaks, leak, KEY_HEAP, 0, &leak->sums);
     for (size_t t = 0; t < leaks->history->count; t++) {
         const Row *row = largestRow(leaks, leak, t);
         double weight = (double)sizeAt(leak, t);
         if (row && row->lifetime != LIFETIME_LASTING)
-            weight *=
-                row->lifetime == LIFETIME_TAKEN ? PASSING_WEIGHT : PASSING_WEIGHT * PASSING_WEIGHT;
+            weight *= (row->lifetime == LIFETIME_TAKEN) == trustsTaken
+                          ? PASSING_WEIGHT
+                          : PASSING_WEIGHT * PASSING_WEIGHT;
         if (row && weight >= best) {
             best = weight;
             leak->peak = t;

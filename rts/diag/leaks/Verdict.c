@@ -70,7 +70,8 @@ static double busyShare(const History *history, size_t first, size_t last)
 }
 
 /* A program that ends lets go of its data. That fall is no cure, and nor is it one to force a chain
- * or unwind a stack at last, which may take a good part of the run. */
+ * or unwind a stack at last, which may take a good part of the run. The one can build the other,
+ * and that the first again, so nothing counts after such work has begun. */
 static size_t beforeLastFall(const History *history, const Series *series, Measure measure)
 {
     bool isWork = measure == MEASURE_LINK_BYTES || measure == MEASURE_DEPTH ||
@@ -79,8 +80,11 @@ static size_t beforeLastFall(const History *history, const Series *series, Measu
     size_t count = series->count, earliest = historyRunning(history);
     while (history->finished && earliest > 0 && series->times[earliest - 1] >= from)
         earliest--;
-    for (size_t t = earliest > 0 ? earliest - 1 : 0; t < count; t++)
+    for (size_t t = earliest > 0 ? earliest - 1 : 0; t < count; t++) {
         top = fmax(top, series->values[t]);
+        if (isWork && top >= LONG && series->values[t] < MOST * top)
+            count = t + 1;
+    }
     while (count > earliest && count > 1 &&
            series->values[count - 1] < fmax(series->values[count - 2], MOST * top))
         count--;

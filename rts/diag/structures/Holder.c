@@ -50,14 +50,32 @@ static Addr emptyMVarIn(Heap *heap, const Closure *holder)
     return search.found;
 }
 
+/* modifyMVar installs a handler that would refill the MVar. Older frames than that one know nothing
+ * of its value. And with no such handler, a thread that waits has most likely taken nothing. */
+static bool mayHaveTaken(const Forest *forest, const Tree *tree, const Closure *holder, Addr mvar)
+{
+    Heap *heap = forest->graph->heap;
+    Closure stack = forestNode(forest, tree->stack), frame, handler;
+    Frames frames;
+    bool passedHolder = false;
+    if (!framesOf(heap, &stack, &frames))
+        return false;
+    for (size_t i = 0; i < FRAMES_SEARCHED && olderFrame(heap, &frames, &frame); i++) {
+        passedHolder |= frame.address == holder->address;
+        if (frame.info->type == CT_CATCH_FRAME &&
+            closureAt(heap, frame.words[frame.size - 1], &handler) &&
+            emptyMVarIn(heap, &handler) == mvar)
+            return passedHolder;
+    }
+    return tree->thread.state == THREAD_RUNNABLE;
+}
+
 /* While modifyMVar runs, the MVar is empty, and its value is held beside it by a frame or by the
  * handler that would put it back. The value may also be on top of the stack, saved for a GC, with
  * the MVar in the next frame. */
-Addr emptyMVarBeside(const Forest *forest, const Tree *tree, const Trail *trail)
+static Addr emptyMVarNear(const Forest *forest, const Tree *tree, const Trail *trail)
 {
     Heap *heap = forest->graph->heap;
-    if (!trail->frame)
-        return 0;
     for (size_t i = 0; i + 1 < trail->count; i++) {
         Closure node = forestNode(forest, trail->nodes[i]);
         Addr mvar = emptyMVarIn(heap, &node);
@@ -69,6 +87,12 @@ Addr emptyMVarBeside(const Forest *forest, const Tree *tree, const Trail *trail)
     bool isOnTop = framesOf(heap, &stack, &frames) && nextFrame(heap, &frames, &top) &&
                    top.address == trail->frame->address && nextFrame(heap, &frames, &next);
     return emptyMVarIn(heap, trail->frame) ?: isOnTop ? emptyMVarIn(heap, &next) : 0;
+}
+
+Addr emptyMVarBeside(const Forest *forest, const Tree *tree, const Trail *trail)
+{
+    Addr mvar = trail->frame ? emptyMVarNear(forest, tree, trail) : 0;
+    return mvar && mayHaveTaken(forest, tree, trail->frame, mvar) ? mvar : 0;
 }
 
 /* A node's info table, and which of its fields points at a child. Slots of arrays do not last. */
