@@ -117,6 +117,9 @@ bool findSuspects(SuspectLog *log, const History *history, const Heap *heap, Sus
         unsigned byRank = risesOf(history, row, KEY_RANK),
                  byOwner = risesOf(history, row, KEY_OWNER);
         unsigned rises = byRank > byOwner ? byRank : byOwner;
+        /* Threads that are at work on it hold it in pieces, under other keys. */
+        if (rises == 1)
+            rises = risesOf(history, row, KEY_TYPE) ?: 1;
         if (rises < (history->count == 2 ? 1 : 2))
             continue;
         uint32_t id = idOf(log, row, kind);

@@ -3,6 +3,7 @@
 #include "diag/structures/Entries.h"
 #include "diag/structures/HolderWords.h"
 #include "diag/structures/Lines.h"
+#include "diag/structures/Variables.h"
 
 #include <string.h>
 
@@ -136,39 +137,6 @@ static void describeEntries(const Graph *graph, Strings *strings, Cell container
         if (strcmp(type, typeOfValue(graph->heap, entries.values[i]) ?: "") != 0)
             type = NULL;
     contents->element = stringsKeep(strings, type);
-}
-
-typedef struct QueueSearch {
-    Heap *heap;
-    unsigned lists;
-} QueueSearch;
-
-static void countListsInTVars(void *context, const uint64_t *fields, uint64_t count)
-{
-    QueueSearch *search = context;
-    Closure variable, value;
-    for (uint64_t i = 0; i < count; i++)
-        search->lists += closureAt(search->heap, fields[i], &variable) &&
-                         variable.info->type == CT_TVAR &&
-                         closureAt(search->heap, variable.words[MUT_VAR_VALUE_WORD], &value) &&
-                         (knownAs(value.info) == KNOWN_CONS || strcmp(value.info->name, "[]") == 0);
-}
-
-/* The optimiser takes a queue's own constructor apart, which leaves its two lists side by side. */
-static bool isInQueue(const Forest *forest, const Trail *trail)
-{
-    QueueSearch search = {forest->graph->heap, 0};
-    for (size_t i = trail->count; i-- > 1;) {
-        if (infoOfNode(forest, trail->nodes[i])->type != CT_TVAR)
-            continue;
-        Closure holder = forestNode(forest, trail->nodes[i - 1]);
-        if (holder.info->type == CT_STACK && trail->frame)
-            framePointers(search.heap, trail->frame, countListsInTVars, &search);
-        else if (holder.info->type != CT_STACK)
-            closurePointers(search.heap, &holder, countListsInTVars, NULL, &search);
-        break;
-    }
-    return search.lists >= 2;
 }
 
 static Cause causeOfData(const Forest *forest, const Structure *structure, const Trail *trail,

@@ -3,7 +3,9 @@
 #include "diag/structures/Holder.h"
 #include "diag/structures/Libraries.h"
 
-enum { NODES_SEARCHED = 64, ITEM_TAIL_WORD = 2 };
+#include <string.h>
+
+enum { NODES_SEARCHED = 64, TVARS_SEARCHED = 256, ITEM_TAIL_WORD = 2 };
 /* The fields of the list that a queue's writers add to. */
 enum { TQUEUE_WRITE_WORD = 2, TBQUEUE_WRITE_WORD = 3 };
 
@@ -106,4 +108,76 @@ Variables variablesOf(const Forest *forest, const Tree *tree, uint32_t head)
     if (inner != NO_NODE)
         addVariable(heap, &variables, writtenInPlaceOf(forest, inner));
     return variables;
+}
+
+typedef struct QueueSearch {
+    Heap *heap;
+    Addr own;
+    bool seesOwn, seesOther;
+} QueueSearch;
+
+static bool isTVarOfList(Heap *heap, uint64_t pointer)
+{
+    Closure variable, value;
+    return closureAt(heap, pointer, &variable) && variable.info->type == CT_TVAR &&
+           valueAt(heap, valueOf(&variable), &value) &&
+           (knownAs(value.info) == KNOWN_CONS || strcmp(value.info->name, "[]") == 0);
+}
+
+static void seekQueueEnds(void *context, const uint64_t *fields, uint64_t count)
+{
+    QueueSearch *search = context;
+    for (uint64_t i = 0; i < count && i < NODES_SEARCHED; i++) {
+        search->seesOwn |= fields[i] == search->own;
+        search->seesOther |= fields[i] != search->own && isTVarOfList(search->heap, fields[i]);
+    }
+}
+
+static bool holdsBothEnds(Heap *heap, const Closure *holder, Addr own)
+{
+    QueueSearch search = {heap, own, false, false};
+    Frames frames;
+    Closure frame;
+    if (!framesOf(heap, holder, &frames)) {
+        if (!(holder->info->traits & IS_ARRAY))
+            closurePointers(heap, holder, seekQueueEnds, NULL, &search);
+        return search.seesOwn && search.seesOther;
+    }
+    for (int i = 0; i < NODES_SEARCHED && olderFrame(heap, &frames, &frame); i++) {
+        search.seesOwn = search.seesOther = false;
+        framePointers(heap, &frame, seekQueueEnds, &search);
+        if (search.seesOwn && search.seesOther)
+            return true;
+    }
+    return false;
+}
+
+static bool holderHasBothEnds(const Forest *forest, uint32_t variable, Addr own)
+{
+    if (forest->parents[variable] == NO_NODE)
+        return false;
+    Closure holder = forestNode(forest, forest->parents[variable]);
+    return holdsBothEnds(forest->graph->heap, &holder, own);
+}
+
+/* The optimiser takes a queue's own constructor apart. That leaves its two lists side by side for
+ * the reader, while a writer may keep only one. */
+bool isInQueue(const Forest *forest, const Trail *trail)
+{
+    size_t at = trail->count;
+    while (at > 0 && forestGlance(forest, trail->nodes[at - 1]).info->type != CT_TVAR)
+        at--;
+    if (at == 0)
+        return false;
+    Addr own = forestNode(forest, trail->nodes[at - 1]).address;
+    bool found = holderHasBothEnds(forest, trail->nodes[at - 1], own);
+    /* The search for a reader passes every node, so it is only for a list that repays that. */
+    uint32_t end = forest->words[trail->nodes[at - 1]] >= forest->count / 8 ? forest->count : 0;
+    for (uint32_t node = 0, tried = 0; !found && node < end && tried < TVARS_SEARCHED; node++) {
+        if (forestGlance(forest, node).info->type != CT_TVAR)
+            continue;
+        tried++;
+        found = holderHasBothEnds(forest, node, own);
+    }
+    return found;
 }

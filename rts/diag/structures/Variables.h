@@ -4,6 +4,7 @@
 #include "heap/Value.h"
 
 struct Forest;
+struct Trail;
 struct Tree;
 
 enum { MAX_VARIABLES = 3 };
@@ -22,3 +23,6 @@ Variables variablesOf(const struct Forest *forest, const struct Tree *tree, uint
 bool variableAt(Heap *heap, Addr pointer, Closure *variable);
 /* The link that follows one of a channel. False if this is the last, which holds no item yet. */
 bool nextLink(Heap *heap, const Closure *link, Closure *next);
+
+/* Whether the last TVar on the way to a list seems to be one end of a TQueue or a TBQueue. */
+bool isInQueue(const struct Forest *forest, const struct Trail *trail);
