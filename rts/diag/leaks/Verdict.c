@@ -365,6 +365,8 @@ static bool isWaste(const Verdict *verdict, Leak *leak)
     uint64_t size = of[leak->size];
     double share = (double)size / (double)peakOfHeap(verdict);
     leak->rise = riseOf(verdict, &leak->sums, leak->size, LEAST_GAIN);
+    if (leak->rise.gain == 0 && leak->kind == FINDING_STACK) /* its bytes come in chunks */
+        leak->rise = riseOf(verdict, &leak->sums, MEASURE_FRAMES, LONG);
     bool lasts = leak->rise.gain > 0 || stays(verdict, leak);
     if (leak->kind == FINDING_THREADS)
         return isLeftOver(verdict, leak, STRUCTURE_THREADS);
@@ -415,9 +417,12 @@ static void tryKey(Verdict *verdict, KeyLevel level, uint64_t key, bool asWaste)
 }
 
 /* A key without such a row is too small for either test. */
-static bool isWorthTrying(const Row *row, bool asWaste)
+static bool isWorthTrying(const Row *row, KeyLevel level, bool asWaste)
 {
     const uint64_t *of = row->measures.of;
+    /* Waste must be in one place. But threads change their route with each thing they wait for. */
+    if (asWaste && level > KEY_ROUTE && row->kind != STRUCTURE_THREADS)
+        return false;
     if (!asWaste)
         return of[MEASURE_BYTES] >= LEAST_GAIN / 8 || of[MEASURE_ROOTS] >= LEAST_ROOTS;
     return of[MEASURE_ROOTS] >= LONG || of[MEASURE_FRAMES] >= LONG || of[MEASURE_DEPTH] >= LONG ||
@@ -431,7 +436,7 @@ static void tryKeys(Verdict *verdict, KeyLevel level, bool asWaste)
     for (size_t t = history->count; t-- > 0;) {
         for (size_t i = 0; i < history->tables[t].rowCount; i++) {
             const Row *row = &history->tables[t].rows[i];
-            if (verdict->leaks.ofRow[t][i] || !isWorthTrying(row, asWaste) ||
+            if (verdict->leaks.ofRow[t][i] || !isWorthTrying(row, level, asWaste) ||
                 tableFind(&tried, row->keys[level]))
                 continue;
             verdict->pool->failed |= !tablePut(&tried, row->keys[level], 0);
@@ -482,6 +487,7 @@ Verdict *judgeHistory(const History *history, Pool *pool)
     for (KeyLevel level = 0; hasTrends && level < KEY_HEAP; level++)
         tryKeys(verdict, level, false);
     tryKeys(verdict, KEY_ROUTE, true);
+    tryKeys(verdict, KEY_FAMILY, true);
     if (hasTrends && verdict->leaks.all.count == 0)
         tryKeys(verdict, KEY_HEAP, false);
     return verdict;
