@@ -1,21 +1,24 @@
--- | A loop in WriterT leaves a frame for each step. They unwind into a chain, which is then forced.
-import Control.Concurrent
+-- | WriterT adds up its output on the way back, so a long loop keeps a frame for every step.
+import Control.Concurrent (threadDelay)
 import Control.Monad
-import Control.Monad.Writer.Strict
+import Control.Monad.Trans.Class (lift)
+import Control.Monad.Trans.State.Strict
+import Control.Monad.Trans.Writer.Strict
+import Data.Monoid
 import Rounds
 
-work :: Int -> WriterT (Sum Int) IO ()
-work 0 = pure ()
-work n = do -- culprit
-  tell (Sum n) -- culprit
-  when (n `mod` 10000 == 0) $ liftIO (threadDelay 30000) -- culprit
-  work (n - 1) -- culprit
+pace :: Int -> IO ()
+pace n = when (n `mod` 20000 == 0) (threadDelay 25000)
 
-workStrict :: Int -> Int -> IO Int
-workStrict acc 0 = pure acc
-workStrict acc n = when (n `mod` 10000 == 0) (threadDelay 30000) >> (workStrict $! acc + n) (n - 1)
+writing :: Int -> WriterT (Sum Int) IO ()
+writing n = when (n > 0) $ lift (pace n) >> tell (Sum n) >> writing (n - 1)
+
+counting :: Int -> StateT Int IO ()
+counting n = when (n > 0) $ lift (pace n) >> modify' (+ n) >> counting (n - 1)
 
 main :: IO ()
 main = do
   fixed <- isFixed
-  if fixed then workStrict 0 400000 >>= print else execWriterT (work 400000) >>= print
+  print =<< if fixed
+    then execStateT (counting 800000) 0
+    else getSum <$> execWriterT (writing 800000)
