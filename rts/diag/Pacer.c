@@ -50,8 +50,11 @@ static double openEndedGap(const Pacer *pacer, double cost)
     double now = pacer->taken, share = shareAt(pacer, now);
     double rate = fmax(share + creditAt(pacer, now) / fmax(now, 1), share / 2);
     double wanted = fmin(now * (pacer->isRising ? RISING_GAP : LEVEL_GAP), LONGEST_GAP);
+    /* Growth is judged on a clock that leaves out major GCs. Those end when the heap stops growing.
+     */
+    double judgedRun = pacer->isRising ? now : now - pacer->inMajors;
     double longest =
-        fmax(JUDGED_GAP * now, cost / share / (pacer->isRising ? OVERDRAFT : OVERDRAFT / 2));
+        fmax(JUDGED_GAP * judgedRun, cost / share / (pacer->isRising ? OVERDRAFT : OVERDRAFT / 2));
     return fmax(wanted, fmin(cost / rate, longest));
 }
 

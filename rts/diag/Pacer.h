@@ -16,11 +16,12 @@ typedef struct Pacer {
     double due;           /* of the next sample */
     double last, taken;   /* when the last one fell due, and when it was done */
     /* The caller may set these. */
-    double end;     /* when the run will end, if that is known; else 0 */
-    double stalled; /* the time so far in which the program waited for a processor */
-    double idle;    /* the share of its time in which it had nothing to do */
-    bool profiles;  /* a heap profile is wanted, which is worth more at the start */
-    bool isRising;  /* some structure was at a new high in the last sample */
+    double end;      /* when the run will end, if that is known; else 0 */
+    double stalled;  /* the time so far in which the program waited for a processor */
+    double inMajors; /* and that which it spent in major GCs */
+    double idle;     /* the share of its time in which it had nothing to do */
+    bool profiles;   /* a heap profile is wanted, which is worth more at the start */
+    bool isRising;   /* some structure was at a new high in the last sample */
 
     double spent, sampleCost, stretch;
     double analysisPerByte, lastAnalysisPerByte, gcSecondsPerByte;

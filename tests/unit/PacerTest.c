@@ -8,6 +8,7 @@ typedef struct Program {
     double seconds, megabytes;
     double interval; /* 0: adapt */
     double idle;
+    double inMajors; /* at its start */
     bool grows, endIsKnown;
 } Program;
 
@@ -26,6 +27,7 @@ static Run simulate(Program program)
     for (double began; (began = fmax(pacer.due, run.samples ? run.last : 0)) < program.seconds;) {
         double bytes = program.megabytes * 1e6 * (program.grows ? began / program.seconds : 1);
         double cost = 0.001 + 3e-10 * bytes, analysis = 0.002 + 1.7e-9 * bytes;
+        pacer.inMajors = fmin(began, program.inMajors);
         pacerSampled(&pacer, began, began + cost / 3, cost, (uint64_t)bytes);
         pacerAnalysed(&pacer, analysis);
         run = (Run){run.samples + 1, run.cost + cost + analysis, began};
@@ -60,6 +62,14 @@ TEST(theLastSampleIsLateEnoughToJudgeBy)
             assert_true(simulate((Program){seconds, .megabytes = megabytes}).last > 0.6 * seconds);
 }
 
+TEST(theLastSampleIsLateEnoughAfterAStartThatWasAllMajorGcs)
+{
+    for (int tenths = 10; tenths <= 100; tenths++) {
+        Program program = {2 + tenths / 10.0, 32, .inMajors = 2};
+        assert_true(simulate(program).last - 2 > 0.6 * (program.seconds - 2));
+    }
+}
+
 TEST(whatRisesIsSampledMoreOften)
 {
     assert_true(simulate((Program){60, 2, .grows = true}).samples >
@@ -90,6 +100,7 @@ int main(void)
         cmocka_unit_test(aBatchJobPaysUnderAThird),
         cmocka_unit_test(aLargeServicePaysAFiftieth),
         cmocka_unit_test(theLastSampleIsLateEnoughToJudgeBy),
+        cmocka_unit_test(theLastSampleIsLateEnoughAfterAStartThatWasAllMajorGcs),
         cmocka_unit_test(whatRisesIsSampledMoreOften),
         cmocka_unit_test(aFixedIntervalIsKeptWhateverItCosts),
         cmocka_unit_test(theBacklogIsBounded),

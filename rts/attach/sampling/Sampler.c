@@ -170,6 +170,7 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
                   CLONE_SECONDS_PER_BYTE * (double)capture->last.rssBytes +
                   SECONDS_PER_STOP * (double)(capture->tracer->stops - seek->stopsBefore);
     sampler->pacer.stalled = capture->waitedSeconds;
+    sampler->pacer.inMajors = capture->last.stalledSeconds - capture->waitedSeconds;
     sampler->pacer.idle = fmin(fmax(capture->last.idleSeconds, 0) /
                                    fmax(elapsed(sampler) - capture->waitedSeconds, POLL_SECONDS),
                                1);
