@@ -154,7 +154,7 @@ static bool bytesOf(Browser *browser, Addr object, Slice *slice)
     bool found = closureBehind(heap, object, &value);
     if (found && value.info->type == CT_ARR_WORDS)
         *slice = (Slice){value, wordAddress(&value, BYTES_FIRST_WORD), .bytes = value.words[1]};
-    else if (!found || !sliceOf(heap, &value, knownAs(value.info), slice))
+    else if (!found || !sliceOf(heap, &value, slice))
         return failWith(&browser->notice, "Only a byte array, a Text or a ByteString can be saved");
     else if (value.info->pointers > 1)
         return failWith(&browser->notice, "This is a lazy chunk: save its byte array");

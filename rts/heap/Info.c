@@ -183,6 +183,7 @@ static bool readConstructorName(InfoTables *tables, Memory *memory, Info *info)
         return false;
     info->censusName = poolString(&tables->pool, text);
     info->identity = hashText(0, text, strlen(text));
+    info->known = knownConstructor(text, info->pointers);
     info->name = unqualified(info->censusName);
     if (info->name[0] == ':')
         info->name = poolFormat(&tables->pool, "(%s)", info->name);

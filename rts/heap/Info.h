@@ -3,6 +3,7 @@
 
 #include "base/Memory.h"
 #include "base/Pool.h"
+#include "heap/Known.h"
 #include "heap/Layout.h"
 
 /* GHC's closure types, in the order that numbers them. */
@@ -61,6 +62,7 @@ typedef struct Info {
     uint32_t arity;             /* functions */
     uint32_t selectorField;     /* THUNK_SELECTOR */
     uint32_t constructorNumber; /* from 0 */
+    Known known;                /* KNOWN_NONE for all but some constructors */
     Addr srt;                   /* the static closure that its code refers to, or 0 */
     Bitmap bitmap;              /* a frame's words, or a function's arguments */
     const char *censusName; /* as GHC's -hT: "ghc-prim:GHC.Types.I#", "THUNK_1_0", "MVAR_CLEAN" */

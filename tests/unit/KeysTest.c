@@ -4,7 +4,6 @@
 
 #include "diag/Study.h"
 #include "diag/leaks/Tabulate.h"
-#include "diag/structures/Libraries.h"
 
 #include <string.h>
 
@@ -166,13 +165,10 @@ TEST(whatAThunkHangsFromGivesItsCause)
 
 TEST(aConstructorOfTheProgramsOwnIsNoLibrarys)
 {
-    assert_int_equal(containerOf(&(Info){
-                         .pointers = 4, .traits = IS_CONSTRUCTOR, .censusName = "main:Main.Bin"}),
-                     CONTAINER_RECORD);
-    assert_int_equal(containerOf(&(Info){.pointers = 4,
-                                         .traits = IS_CONSTRUCTOR,
-                                         .censusName = "containers-0.6.4.1:Data.Map.Internal.Bin"}),
-                     CONTAINER_MAP);
+    assert_int_equal(knownConstructor("main:Main.Bin", 4), KNOWN_NONE);
+    assert_int_equal(knownConstructor("containers-0.6.4.1:Data.Map.Internal.Bin", 4),
+                     KNOWN_MAP_BIN);
+    assert_int_equal(knownConstructor("containers-0.6.4.1:Data.Map.Internal.Bin", 3), KNOWN_NONE);
 }
 
 int main(void)

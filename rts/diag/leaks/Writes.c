@@ -105,7 +105,7 @@ static WriteEffect effectOfGain(int64_t gain)
 /* The number of entries of a Map or a Set, or -1. */
 static int64_t entriesOf(const Closure *value)
 {
-    Known known = knownAs(value->info);
+    Known known = value->info->known;
     uint64_t word = known == KNOWN_MAP_BIN ? MAP_SIZE_WORD : SET_SIZE_WORD;
     return (known == KNOWN_MAP_BIN || known == KNOWN_SET_BIN) && word < value->size
                ? (int64_t)value->words[word]

@@ -31,7 +31,7 @@ bool entriesOpen(EntryCursor *entries, Heap *heap, const Closure *container)
 {
     const Info *info = container->info;
     const uint64_t *fields = container->words + info->firstPointer;
-    Known known = knownAs(info);
+    Known known = info->known;
     entries->heap = heap;
     entries->container = known;
     entries->top = container->address;
@@ -76,7 +76,7 @@ static bool expand(EntryCursor *entries, const Closure *part, Entry *entry)
     const Info *info = part->info;
     const uint64_t *fields = part->words + info->firstPointer;
     uint64_t numbers = part->size - info->firstPointer - info->pointers;
-    switch (knownAs(info)) {
+    switch (info->known) {
     case KNOWN_CONS:
     case KNOWN_CHAN_ITEM:
     case KNOWN_TCHAN_ITEM:
@@ -122,7 +122,7 @@ static bool expand(EntryCursor *entries, const Closure *part, Entry *entry)
 static bool expandSeq(EntryCursor *entries, const Closure *part, uint32_t level, bool isItem)
 {
     const uint64_t *fields = part->words + part->info->firstPointer;
-    Known known = knownAs(part->info);
+    Known known = part->info->known;
     if (known == KNOWN_SEQ_DEEP) {
         for (int i = 2; i >= 0; i--)
             push(entries, fields + i, 1, ROLE_SEQ_PART, level + (i == 1));

@@ -66,7 +66,7 @@ static bool stringHolds(Search *search, Cell head)
     return false;
 }
 
-static bool nodeHolds(Search *search, Cell cell, Known known)
+static bool nodeHolds(Search *search, Cell cell)
 {
     Heap *heap = search->graph->heap;
     Closure node = graphNode(search->graph, cell);
@@ -78,7 +78,7 @@ static bool nodeHolds(Search *search, Cell cell, Known known)
                (bytesHold(search, start, node.words[1], false) ||
                 bytesHold(search, start, node.words[1], true));
     }
-    if (!sliceOf(heap, &node, known, &slice) || !heapCellOf(heap, slice.buffer.address, &buffer))
+    if (!sliceOf(heap, &node, &slice) || !heapCellOf(heap, slice.buffer.address, &buffer))
         return false;
     bitClaim(search->buffers, buffer);
     return bytesHold(search, slice.start, slice.bytes, slice.isUtf16);
@@ -96,19 +96,19 @@ static void searchNodes(Search *search, const HeapQueries *queries, bool arrays)
 {
     const Graph *graph = search->graph;
     size_t infos = graph->byInfo.count;
-    uint8_t *wanted = knownByInfo(graph);
-    bool any = false;
+    bool *wanted = calloc(infos + 1, sizeof *wanted), any = false;
     search->failed |= !wanted;
     for (size_t id = 0; wanted && id < infos; id++) {
-        bool isArray = graph->heap->target->infos.byId.items[id]->type == CT_ARR_WORDS;
-        wanted[id] = arrays ? isArray : knownIsSlice(wanted[id]) ? wanted[id] : 0;
+        const Info *info = graph->heap->target->infos.byId.items[id];
+        wanted[id] = graph->byInfo.items[id].objects > 0 &&
+                     (arrays ? info->type == CT_ARR_WORDS : knownIsSlice(info->known));
         any |= wanted[id];
     }
     const uint32_t *ids = queries->infoIds;
     for (uint32_t n = 1, count = any ? queries->tree.count : 0; n < count; n++) {
         if (ids[n] >= infos || !wanted[ids[n]])
             continue;
-        if (nodeHolds(search, queries->tree.cells[n], wanted[ids[n]]))
+        if (nodeHolds(search, queries->tree.cells[n]))
             addMatch(search, queries->tree.cells[n]);
         if (search->matches->isPartial)
             break;

@@ -62,7 +62,7 @@ static bool isTail(const Forest *forest, uint32_t cell, uint32_t child)
 static Cause causeOfThunks(const Forest *forest, uint32_t parent, uint32_t top)
 {
     const Info *info = infoOfNode(forest, parent);
-    Known known = knownAs(info);
+    Known known = info->known;
     if (info->traits & IS_FUNCTION || info->type == CT_PAP)
         return CAUSE_CLOSURE_CHAIN;
     if (known == KNOWN_SEQ_DEEP || (known == KNOWN_CONS && isTail(forest, parent, top)))
@@ -120,7 +120,7 @@ static const char *typeOfValue(Heap *heap, uint64_t pointer)
     for (size_t i = 0; i < COUNT_OF(BOXES); i++)
         if (strcmp(value.info->name, BOXES[i][0]) == 0)
             return BOXES[i][1];
-    return knownTypeName(knownAs(value.info)) ?: value.info->name;
+    return knownTypeName(value.info->known) ?: value.info->name;
 }
 
 static void describeEntries(const Graph *graph, Strings *strings, Cell container,
@@ -131,7 +131,7 @@ static void describeEntries(const Graph *graph, Strings *strings, Cell container
         return;
     contents->entries = entries.count;
     memcpy(contents->firstKeys, entries.keys, sizeof contents->firstKeys);
-    contents->collection = knownTypeName(knownAs(graphNode(graph, container).info));
+    contents->collection = knownTypeName(graphNode(graph, container).info->known);
     const char *type = entries.listed > 0 ? typeOfValue(graph->heap, entries.values[0]) : NULL;
     for (size_t i = 1; type && i < entries.listed; i++)
         if (strcmp(type, typeOfValue(graph->heap, entries.values[i]) ?: "") != 0)
@@ -157,11 +157,11 @@ static uint32_t containerAt(const Forest *forest, uint32_t head)
 {
     uint32_t node = head, parent = forest->parents[head];
     if (parent != NO_NODE && infoOfNode(forest, head)->traits & IS_ARRAY &&
-        knownAs(infoOfNode(forest, parent)) != KNOWN_NONE)
+        infoOfNode(forest, parent)->known != KNOWN_NONE)
         return parent;
     for (int i = 0; i < HEAD_NODES && node != 0; i++, node = forest->heavy[node]) {
         const Info *info = infoOfNode(forest, node);
-        Known known = knownAs(info);
+        Known known = info->known;
         if (known != KNOWN_NONE && known != KNOWN_BOX)
             return node;
         if (known == KNOWN_NONE && !(info->traits & (IS_CELL | IS_INDIRECTION)) &&
@@ -192,6 +192,6 @@ Contents contentsOf(const Forest *forest, Strings *strings, const Structure *str
         contents.holder = contents.thunkHolder = NULL;
     describeEntries(forest->graph, strings, forest->cells[container], &contents);
     contents.ofData =
-        causeOfData(forest, structure, &trail, knownAs(infoOfNode(forest, container)), spine);
+        causeOfData(forest, structure, &trail, infoOfNode(forest, container)->known, spine);
     return contents;
 }

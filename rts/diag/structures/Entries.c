@@ -1,6 +1,6 @@
 #include "diag/structures/Entries.h"
 
-enum { MAX_PENDING = 1024, CACHED_INFOS = 16 };
+enum { MAX_PENDING = 1024 };
 
 typedef struct Walk {
     const Graph *graph;
@@ -8,21 +8,7 @@ typedef struct Walk {
     Cell pending[MAX_PENDING];
     size_t count;
     bool isSized; /* its first node gave the count, so the rest is only for the first entries */
-    struct {
-        const Info *info;
-        Known known;
-    } cache[CACHED_INFOS];
 } Walk;
-
-static Known knownIn(Walk *walk, const Info *info)
-{
-    __auto_type slot = &walk->cache[info->id % CACHED_INFOS];
-    if (slot->info != info) {
-        slot->info = info;
-        slot->known = knownAs(info);
-    }
-    return slot->known;
-}
 
 static void follow(Walk *walk, const uint64_t *fields, uint64_t count)
 {
@@ -59,7 +45,7 @@ static void visit(Walk *walk, Cell cell)
 {
     Node node = graphRead(walk->graph, cell);
     const uint64_t *fields = node.fields;
-    Known known = knownIn(walk, node.info);
+    Known known = node.info->known;
     if (known != KNOWN_NONE && node.count < node.info->pointers)
         return;
     switch (known) {
@@ -110,7 +96,7 @@ static void visit(Walk *walk, Cell cell)
 Entries entriesOf(const Graph *graph, Cell container)
 {
     Walk walk = {graph, .pending = {container}, .count = 1};
-    Known known = knownIn(&walk, graphNode(graph, container).info);
+    Known known = graphNode(graph, container).info->known;
     /* A list may run in a circle. */
     for (uint64_t steps = 0; known != KNOWN_NONE && walk.count > 0 &&
                              !(walk.isSized && walk.entries.listed == FIRST_ENTRIES);

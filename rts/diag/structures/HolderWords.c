@@ -133,7 +133,7 @@ static void addNode(Words *words, const Graph *graph, Cell cell, Cell next)
         [CONTAINER_IOREF] = "IORef", [CONTAINER_MVAR] = "MVar", [CONTAINER_TVAR] = "TVar"};
     Closure node = graphNode(graph, cell);
     const Info *info = node.info;
-    Known known = knownAs(info), last = lastWord(words)->known;
+    Known known = info->known, last = lastWord(words)->known;
     bool isBuffer = last == KNOWN_TEXT || last == KNOWN_BYTE_STRING;
     if (info->type == CT_TSO || info->type == CT_STACK || info->traits & IS_INDIRECTION ||
         graphWeight(graph, &node) == 0 || known == KNOWN_BOX || isInside(last, info) ||

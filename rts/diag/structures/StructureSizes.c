@@ -50,25 +50,13 @@ static void addLot(Structures *structures, const Lot *lot)
         bitClaim(structure->typesSeen, (hashMix(0, lot->info->identity) >> 32) % TYPE_BITS);
 }
 
-static bool isSliceType(Structures *structures, const Info *info)
-{
-    const uint32_t *cached = info->pointers > 0 && info->traits & IS_CONSTRUCTOR
-                                 ? tableFind(&structures->knownInfos, info->id)
-                                 : &(uint32_t){KNOWN_NONE};
-    Known known = cached ? *cached : knownAs(info);
-    if (!cached)
-        tablePut(&structures->knownInfos, info->id, known); /* it is only a cache */
-    return known == KNOWN_TEXT || known == KNOWN_BYTE_STRING;
-}
-
 /* A buffer counts once, for the first slice of it. */
 static void measureSlice(Structures *structures, const Forest *forest, uint32_t node,
                          Measures *measures)
 {
     Closure closure = forestNode(forest, node);
-    const uint32_t *known = tableFind(&structures->knownInfos, closure.info->id);
     Slice slice;
-    if (!known || !sliceOf(forest->graph->heap, &closure, *known, &slice) || !slice.buffer.info)
+    if (!sliceOf(forest->graph->heap, &closure, &slice) || !slice.buffer.info)
         return;
     measures->of[MEASURE_SLICE_BYTES] += slice.bytes;
     Cell cell;
@@ -82,7 +70,7 @@ static inline Lot *lotFor(Structures *structures, Lot *lots, uint32_t owner, con
     Lot *lot = &lots[(info->id + 37 * owner + (owner >> 24)) % LOTS];
     if (__builtin_expect(lot->info != info || lot->owner != owner, 0)) {
         addLot(structures, lot);
-        *lot = (Lot){.info = info, owner, .isSlice = isSliceType(structures, info)};
+        *lot = (Lot){.info = info, owner, .isSlice = knownIsSlice(info->known)};
     }
     return lot;
 }

@@ -375,7 +375,6 @@ void structuresFree(Structures *structures)
     free(structures->owners);
     free(structures->isStart);
     free(structures->buffersSeen);
-    tableFree(&structures->knownInfos);
     tableFree(&structures->starts);
     free(structures->all.items);
     *structures = (Structures){0};

@@ -70,7 +70,7 @@ static Addr writtenInPlaceOf(const Forest *forest, uint32_t node)
     if (forest->parents[node] == NO_NODE)
         return variable.address;
     Closure holder = forestNode(forest, forest->parents[node]);
-    Known known = knownAs(holder.info);
+    Known known = holder.info->known;
     if (known != KNOWN_TQUEUE && known != KNOWN_TBQUEUE)
         return variable.address;
     return untagged(holder.words[known == KNOWN_TQUEUE ? TQUEUE_WRITE_WORD : TBQUEUE_WRITE_WORD]);
@@ -89,7 +89,7 @@ Variables variablesOf(const Forest *forest, const Tree *tree, uint32_t head)
     uint32_t inner = NO_NODE, node = head;
     for (int step = 0; step < NODES_SEARCHED && (step == 0 || node != 0); step++) {
         Closure closure = forestNode(forest, node);
-        Known known = knownAs(closure.info);
+        Known known = closure.info->known;
         if (known == KNOWN_CHAN_ITEM || known == KNOWN_TCHAN_ITEM)
             return endsOfChannel(forest, &closure);
         if (inner == NO_NODE && closure.info->traits & IS_CELL &&
@@ -121,7 +121,7 @@ static bool isTVarOfList(Heap *heap, uint64_t pointer)
     Closure variable, value;
     return closureAt(heap, pointer, &variable) && variable.info->type == CT_TVAR &&
            valueAt(heap, valueOf(&variable), &value) &&
-           (knownAs(value.info) == KNOWN_CONS || strcmp(value.info->name, "[]") == 0);
+           (value.info->known == KNOWN_CONS || strcmp(value.info->name, "[]") == 0);
 }
 
 static void seekQueueEnds(void *context, const uint64_t *fields, uint64_t count)

@@ -15,7 +15,7 @@ bool nextChar(CharCursor *cursor, uint32_t *code)
 {
     Closure cons, box;
     if (!closureBehind(cursor->heap, cursor->rest, &cons) ||
-        (cons.info != cursor->consInfo && knownAs(cons.info) != KNOWN_CONS))
+        (cons.info != cursor->consInfo && cons.info->known != KNOWN_CONS))
         return false;
     const uint64_t *fields = cons.words + cons.info->firstPointer;
     if (!closureBehind(cursor->heap, fields[0], &box) ||
@@ -77,13 +77,12 @@ static Cell tailOf(const Graph *graph, uint64_t pointer)
 uint64_t *findStrings(const Graph *graph)
 {
     uint64_t cells = heapCells(graph->heap), *heads = bitsNew(cells), *tails = bitsNew(cells);
-    uint8_t *known = knownByInfo(graph);
     Finder finder = {.graph = graph};
-    bool done = heads && tails && known;
+    bool done = heads && tails;
     BitCursor cursor = bitCursor(graph->marks, cells);
     for (Cell cell; done && bitNext(&cursor, &cell);) {
         Node node = graphRead(graph, cell);
-        if (knownOfInfo(graph, known, node.info) != KNOWN_CONS || !isChar(&finder, node.fields[0]))
+        if (node.info->known != KNOWN_CONS || !isChar(&finder, node.fields[0]))
             continue;
         if (!bitIsSet(tails, cell))
             bitClaim(heads, cell);
@@ -94,7 +93,6 @@ uint64_t *findStrings(const Graph *graph)
         }
     }
     free(tails);
-    free(known);
     if (!done)
         free(heads);
     return done ? heads : NULL;

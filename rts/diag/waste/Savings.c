@@ -11,7 +11,6 @@ enum { MAX_SAVED_WORDS = (1 << 30) - 1, TEXT_BOX_WORDS = 4, MAX_PROBES = 64, MIN
 typedef struct Search {
     Savings *savings;
     const Graph *graph;
-    const uint8_t *known;
     /* By cell. `sliced` has the buffers of slices, and the boxes that a ByteString has between. */
     uint64_t *arrays, *slices, *sliced, *slicedTwice, *usedWhole, *counted;
     uint64_t arrayCount, sliceCount;
@@ -44,7 +43,7 @@ static uint64_t wordsOfCopy(const Info *like, uint64_t bytes)
 }
 
 /* Until it is recorded, a buffer's Saving has the size of the copies. */
-static void addSlice(Search *search, Cell cell, Known known)
+static void addSlice(Search *search, Cell cell)
 {
     const Graph *graph = search->graph;
     Closure node = graphNode(graph, cell);
@@ -52,8 +51,7 @@ static void addSlice(Search *search, Cell cell, Known known)
     Cell box, buffer;
     if (!graphEdge(graph, node.words[node.info->firstPointer], &box))
         return;
-    if (!sliceOf(graph->heap, &node, known, &slice) ||
-        !graphEdge(graph, slice.buffer.address, &buffer)) {
+    if (!sliceOf(graph->heap, &node, &slice) || !graphEdge(graph, slice.buffer.address, &buffer)) {
         bitClaim(search->usedWhole, box);
         return;
     }
@@ -74,11 +72,10 @@ static void listArraysAndSlices(Search *search)
     BitCursor cursor = bitCursor(graph->marks, heapCells(graph->heap));
     for (Cell cell; bitNext(&cursor, &cell);) {
         const Info *info = graphRead(graph, cell).info;
-        Known known = knownOfInfo(graph, search->known, info);
         if (info->type == CT_ARR_WORDS)
             search->arrayCount += bitClaim(search->arrays, cell);
-        else if (knownIsSlice(known))
-            addSlice(search, cell, known);
+        else if (knownIsSlice(info->known))
+            addSlice(search, cell);
     }
 }
 
@@ -101,9 +98,7 @@ static void findOtherUsers(Search *search)
     BitCursor cursor = bitCursor(graph->marks, cells);
     for (Cell cell; bitNext(&cursor, &cell);) {
         Node node = graphRead(graph, cell);
-        markUsers(search, &node,
-                  bitIsSet(search->sliced, cell) ||
-                      knownIsSlice(knownOfInfo(graph, search->known, node.info)));
+        markUsers(search, &node, bitIsSet(search->sliced, cell) || knownIsSlice(node.info->known));
     }
     cursor = bitCursor(search->sliced, cells);
     for (Cell cell; bitNext(&cursor, &cell);)
@@ -154,8 +149,7 @@ static Slice contentsOf(const Search *search, Cell cell)
     Slice slice = {0};
     if (node.info->type == CT_ARR_WORDS)
         return (Slice){node, wordAddress(&node, BYTES_FIRST_WORD), .bytes = node.words[1]};
-    Known known = knownOfInfo(search->graph, search->known, node.info);
-    return sliceOf(search->graph->heap, &node, known, &slice) ? slice : (Slice){0};
+    return sliceOf(search->graph->heap, &node, &slice) ? slice : (Slice){0};
 }
 
 /* NULL if there are none. */
@@ -308,17 +302,15 @@ bool savingsOpen(Savings *savings, Graph *graph, const uint64_t *stringHeads, Er
     uint64_t cells = heapCells(graph->heap);
     savings->wasteful = bitsNew(cells);
     savings->byRank = calloc(graph->nodes + 1, sizeof *savings->byRank);
-    uint8_t *known = knownByInfo(graph);
-    Search search = {savings, graph, .known = known};
+    Search search = {.savings = savings, .graph = graph};
     uint64_t **bitmaps[] = {&search.arrays,      &search.slices,    &search.sliced,
                             &search.slicedTwice, &search.usedWhole, &search.counted};
-    bool done = savings->wasteful && savings->byRank && known;
+    bool done = savings->wasteful && savings->byRank;
     for (size_t i = 0; i < COUNT_OF(bitmaps); i++)
         done &= (*bitmaps[i] = bitsNew(cells)) != NULL;
     done = done && findSavings(&search, stringHeads);
     for (size_t i = 0; i < COUNT_OF(bitmaps); i++)
         free(*bitmaps[i]);
-    free(known);
     free(search.firsts);
     return done || failNoMemory(error);
 }

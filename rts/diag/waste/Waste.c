@@ -30,8 +30,7 @@ static uint64_t stepTo(const ShortestPaths *paths, uint32_t node)
 }
 
 /* Threads that hold alike data share their routes. */
-static uint32_t routeOf(const ShortestPaths *paths, const uint8_t *known, const uint32_t *routes,
-                        uint32_t node)
+static uint32_t routeOf(const ShortestPaths *paths, const uint32_t *routes, uint32_t node)
 {
     const Graph *graph = paths->graph;
     uint32_t parent = paths->parents[node];
@@ -46,7 +45,7 @@ static uint32_t routeOf(const ShortestPaths *paths, const uint8_t *known, const 
     const Info *info = graphRead(graph, paths->cells[node]).info;
     if (above->traits & IS_INDIRECTION || above->type == CT_STACK)
         return route;
-    Container container = containerOfKnown(knownOfInfo(graph, known, above));
+    Container container = containerOfKnown(above->known);
     if (above->traits & IS_ARRAY || above->identity == info->identity ||
         (container != CONTAINER_RECORD && container != CONTAINER_NONE))
         return route | ROUTE_ENDED;
@@ -54,13 +53,13 @@ static uint32_t routeOf(const ShortestPaths *paths, const uint8_t *known, const 
 }
 
 /* The Text or the ByteString by which the path comes to a buffer; or else the node itself. */
-static uint32_t valueAround(const ShortestPaths *paths, const uint8_t *known, uint32_t node)
+static uint32_t valueAround(const ShortestPaths *paths, uint32_t node)
 {
     const Graph *graph = paths->graph;
     Node buffer = graphRead(graph, paths->cells[node]);
     uint32_t at = paths->parents[node];
     for (int i = 0; buffer.info->type == CT_ARR_WORDS && i < 2 && !(at & OF_ROOT); i++) {
-        if (knownIsSlice(knownOfInfo(graph, known, graphRead(graph, paths->cells[at]).info)))
+        if (knownIsSlice(graphRead(graph, paths->cells[at]).info->known))
             return at;
         at = paths->parents[at];
     }
@@ -111,22 +110,20 @@ static bool gather(const Savings *savings, const ShortestPaths *paths, Groups *g
 {
     const Graph *graph = paths->graph;
     uint32_t *routes = takeArray(paths->graph);
-    uint8_t *known = knownByInfo(graph);
-    bool done = routes && known;
+    bool done = routes != NULL;
     uint64_t left = savings->bytes;
     for (uint32_t node = 0; done && left > 0 && node < paths->count; node++) {
-        routes[node] = routeOf(paths, known, routes, node);
+        routes[node] = routeOf(paths, routes, node);
         Cell cell = paths->cells[node];
         if (!bitIsSet(savings->wasteful, cell))
             continue;
         Saving saving = savings->byRank[graphRank(graph, cell)];
-        uint32_t value = valueAround(paths, known, node);
+        uint32_t value = valueAround(paths, node);
         done = addToGroup(groups, hashMix(routes[value], stepPastIndirections(paths, value)),
                           saving, value);
         left -= (uint64_t)saving.words * WORD_BYTES;
     }
     leaveArray(paths->graph, &routes);
-    free(known);
     return done;
 }
 
@@ -193,7 +190,7 @@ bool wasteMayBeLarge(const Graph *graph, uint64_t liveBytes)
     for (size_t id = 0; id < graph->byInfo.count; id++) {
         const Info *info = graph->heap->target->infos.byId.items[id];
         if (info->type == CT_ARR_WORDS ||
-            (info->type == CT_CONSTR_2_0 && knownAs(info) == KNOWN_CONS))
+            (info->type == CT_CONSTR_2_0 && info->known == KNOWN_CONS))
             words += graph->byInfo.items[id].words;
     }
     return isLarge(words * WORD_BYTES, liveBytes);

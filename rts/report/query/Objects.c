@@ -22,7 +22,7 @@ static const char *nameOfSlot(Heap *heap, const Closure *closure, uint64_t slot)
         [KNOWN_HASH_LEAF] = {"key", "value"},
         [KNOWN_SEQ_DEEP] = {"prefix", "middle", "suffix"},
     };
-    Known known = knownAs(closure->info);
+    Known known = closure->info->known;
     if (!(closure->info->traits & IS_CONSTRUCTOR) || slot > closure->info->pointers)
         return NULL;
     return known == KNOWN_NONE       ? fieldName(heap, closure->info, slot - 1)

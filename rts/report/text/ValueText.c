@@ -155,8 +155,8 @@ static Addr putChunks(Printer *printer, Closure chunk, Known known, Slice slice)
         bool found = closureBehind(printer->heap, rest, &chunk);
         if (literal.isCut || (found && isNamed(&chunk, "Empty")))
             rest = 0;
-        if (!rest || !found || knownAs(chunk.info) != known ||
-            !sliceOf(printer->heap, &chunk, known, &slice))
+        if (!rest || !found || chunk.info->known != known ||
+            !sliceOf(printer->heap, &chunk, &slice))
             break;
         rest = 0;
     }
@@ -372,7 +372,7 @@ static Position putVariable(Printer *printer, const Closure *variable, unsigned 
 
 static Position putConstructor(Printer *printer, Closure *closure, unsigned depth)
 {
-    Known known = knownAs(closure->info);
+    Known known = closure->info->known;
     size_t start = printer->out->length;
     CharCursor cursor = charCursor(printer->heap, closure->address);
     uint32_t code;
@@ -382,7 +382,7 @@ static Position putConstructor(Printer *printer, Closure *closure, unsigned dept
         return textString(printer->out)[start] == '-' ? ALONE : ARGUMENT;
     if (known == KNOWN_CONS && nextChar(&cursor, &code))
         return putRest(printer, " ++ ", putString(printer, &cursor, code), depth);
-    if (sliceOf(printer->heap, closure, known, &slice))
+    if (sliceOf(printer->heap, closure, &slice))
         return putRest(printer, " <> ", putChunks(printer, *closure, known, slice), depth);
     if (entriesOpen(&entries, printer->heap, closure))
         return putContainer(printer, &entries, depth);
