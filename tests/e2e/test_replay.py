@@ -14,7 +14,7 @@ SCORING = runpy.run_path(str(ROOT / "tests" / "score-cases"))
 with open(CASES / "expected.tsv", newline="") as table:
     ROWS = {row["case"]: row for row in csv.DictReader(table, delimiter="\t")}
 # What piles up in these has the line of a combinator or of a caller, and not the one to edit.
-LINE_IS_OFF = {"Backtrack", "CatchLoop", "PolyLoop"}
+LINE_IS_OFF = {"Backtrack", "PolyLoop"}
 
 
 def recordings(name):
