@@ -14,7 +14,7 @@ static const double LEVEL_GAP = 1.0 / 16, RISING_GAP = 1.0 / 40, JUDGED_GAP = 0.
 /* A run of a known length gets at least this many gaps, and twice as many if something rises. */
 static const double FEWEST_GAPS = 4;
 /* A queue of samples that lie close together would keep the later ones from being taken. So the
- * gap grows with each that waits. */
+ * gap grows with each that waits, up to JUDGED_GAP. */
 static const double QUEUED_GAP = 0.15;
 enum { MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20, SMALL_HEAP = 4 << 20 };
 static const double STRETCH = 0.4, GOLDEN_RATIO = 1.6180339887;
@@ -134,6 +134,7 @@ bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64
         return true;
     if (waiting >= MAX_WAITING || (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
         return false;
-    double gap = fmax(SHORTEST_GAP, QUEUED_GAP * waiting * (now - pacer->stalled));
+    double gap = fmax(SHORTEST_GAP,
+                      fmin(QUEUED_GAP * waiting, JUDGED_GAP) * (pacer->taken - pacer->stalled));
     return pacer->fixedInterval > 0 || now - pacer->taken >= gap;
 }

@@ -13,8 +13,8 @@ from support import CASES, ROOT, RTSCOPE, compile_haskell, report_of, run
 SCORING = runpy.run_path(str(ROOT / "tests" / "score-cases"))
 with open(CASES / "expected.tsv", newline="") as table:
     ROWS = {row["case"]: row for row in csv.DictReader(table, delimiter="\t")}
-# What piles up in these has the line of a combinator or of a caller, and not the one to edit.
-LINE_IS_OFF = {"Backtrack", "PolyLoop"}
+# What piles up here has the line of a combinator, and not the one to edit.
+LINE_IS_OFF = {"Backtrack"}
 
 
 def recordings(name):

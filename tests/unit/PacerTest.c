@@ -89,6 +89,7 @@ TEST(theBacklogIsBounded)
     assert_true(pacerAllowsBacklog(&adaptive, 1, 3, 50 << 20));
     adaptive.taken = 0.9;
     assert_false(pacerAllowsBacklog(&adaptive, 1, 1, 1 << 20));
+    assert_true(pacerAllowsBacklog(&adaptive, 0.9 / 0.6, 7, 1 << 20));
     assert_false(pacerAllowsBacklog(&fixed, 1, 1, 1 << 30));
     assert_false(pacerAllowsBacklog(&fixed, 1, 8, 1 << 20));
 }
