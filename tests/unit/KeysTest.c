@@ -4,6 +4,7 @@
 
 #include "diag/Study.h"
 #include "diag/leaks/Tabulate.h"
+#include "diag/structures/Libraries.h"
 
 #include <string.h>
 
@@ -163,12 +164,18 @@ TEST(whatAThunkHangsFromGivesItsCause)
     assert_int_equal(rowAfter("V1").contents.ofThunks, CAUSE_UNKNOWN);
 }
 
+static Container containerNamed(const char *censusName, uint32_t pointers)
+{
+    return containerOf(
+        &(Info){.traits = IS_CONSTRUCTOR, .known = knownConstructor(censusName, pointers)});
+}
+
 TEST(aConstructorOfTheProgramsOwnIsNoLibrarys)
 {
-    assert_int_equal(knownConstructor("main:Main.Bin", 4), KNOWN_NONE);
-    assert_int_equal(knownConstructor("containers-0.6.4.1:Data.Map.Internal.Bin", 4),
-                     KNOWN_MAP_BIN);
-    assert_int_equal(knownConstructor("containers-0.6.4.1:Data.Map.Internal.Bin", 3), KNOWN_NONE);
+    assert_int_equal(containerNamed("main:Main.Bin", 4), CONTAINER_RECORD);
+    assert_int_equal(containerNamed("containers-0.6.4.1:Data.Map.Internal.Bin", 4), CONTAINER_MAP);
+    assert_int_equal(containerNamed("containers-0.6.4.1:Data.Map.Internal.Bin", 3),
+                     CONTAINER_RECORD);
 }
 
 int main(void)

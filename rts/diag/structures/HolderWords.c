@@ -134,7 +134,7 @@ static void addNode(Words *words, const Graph *graph, Cell cell, Cell next)
     Closure node = graphNode(graph, cell);
     const Info *info = node.info;
     Known known = info->known, last = lastWord(words)->known;
-    bool isBuffer = last == KNOWN_TEXT || last == KNOWN_BYTE_STRING;
+    bool isBuffer = knownIsSlice(last);
     if (info->type == CT_TSO || info->type == CT_STACK || info->traits & IS_INDIRECTION ||
         graphWeight(graph, &node) == 0 || known == KNOWN_BOX || isInside(last, info) ||
         (isBuffer && known == KNOWN_NONE) || last == KNOWN_TIMER_MANAGER)

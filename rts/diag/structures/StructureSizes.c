@@ -26,7 +26,6 @@ typedef struct Lot {
     uint32_t depth;   /* the greatest */
     uint64_t words, linkWords, unusedWords;
     uint32_t nodes, weightless, links;
-    bool isSlice;
 } Lot;
 
 static void addLot(Structures *structures, const Lot *lot)
@@ -70,7 +69,7 @@ static inline Lot *lotFor(Structures *structures, Lot *lots, uint32_t owner, con
     Lot *lot = &lots[(info->id + 37 * owner + (owner >> 24)) % LOTS];
     if (__builtin_expect(lot->info != info || lot->owner != owner, 0)) {
         addLot(structures, lot);
-        *lot = (Lot){.info = info, owner, .isSlice = knownIsSlice(info->known)};
+        *lot = (Lot){.info = info, .owner = owner};
     }
     return lot;
 }
@@ -146,7 +145,7 @@ static void measureNodes(Structures *structures, const Forest *forest, const uin
             if ((depths[at] & ~IS_LINK) > lot->depth)
                 lot->depth = depths[at] & ~IS_LINK;
         }
-        if (lot->isSlice)
+        if (knownIsSlice(lot->info->known))
             measureSlice(structures, forest, at, &structures->all.items[owner & ~LAZY].measures);
         if (__builtin_expect(node.weight >= PROBED_WORDS, 0))
             lot->unusedWords += unusedWords(graph, forest->cells[at], &node);

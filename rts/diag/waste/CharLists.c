@@ -14,8 +14,7 @@ static bool isCharBox(const Info *info)
 bool nextChar(CharCursor *cursor, uint32_t *code)
 {
     Closure cons, box;
-    if (!closureBehind(cursor->heap, cursor->rest, &cons) ||
-        (cons.info != cursor->consInfo && cons.info->known != KNOWN_CONS))
+    if (!closureBehind(cursor->heap, cursor->rest, &cons) || cons.info->known != KNOWN_CONS)
         return false;
     const uint64_t *fields = cons.words + cons.info->firstPointer;
     if (!closureBehind(cursor->heap, fields[0], &box) ||
@@ -23,7 +22,7 @@ bool nextChar(CharCursor *cursor, uint32_t *code)
         hasCycled(&cursor->lap, cons.address))
         return false;
     *code = (uint32_t)box.words[box.info->firstPointer];
-    *cursor = (CharCursor){cursor->heap, fields[1], cons, box, cons.info, box.info, cursor->lap};
+    *cursor = (CharCursor){cursor->heap, fields[1], cons, box, box.info, cursor->lap};
     return true;
 }
 

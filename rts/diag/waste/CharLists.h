@@ -13,7 +13,7 @@ typedef struct CharCursor {
     Heap *heap;
     Addr rest;         /* the list from the next character on */
     Closure cons, box; /* of the last character */
-    const Info *consInfo, *boxInfo;
+    const Info *boxInfo;
     CycleCheck lap;
 } CharCursor;
 

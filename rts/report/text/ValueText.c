@@ -144,8 +144,9 @@ static bool putSlice(Literal *literal, const Slice *slice)
 }
 
 /* The chunks of a lazy Text or ByteString make one literal. Returns what follows that, or 0. */
-static Addr putChunks(Printer *printer, Closure chunk, Known known, Slice slice)
+static Addr putChunks(Printer *printer, Closure chunk, Slice slice)
 {
+    Known known = chunk.info->known;
     Literal literal = openLiteral(printer, '"', !slice.isText);
     Addr rest = 0;
     bool readable = true;
@@ -383,7 +384,7 @@ static Position putConstructor(Printer *printer, Closure *closure, unsigned dept
     if (known == KNOWN_CONS && nextChar(&cursor, &code))
         return putRest(printer, " ++ ", putString(printer, &cursor, code), depth);
     if (sliceOf(printer->heap, closure, &slice))
-        return putRest(printer, " <> ", putChunks(printer, *closure, known, slice), depth);
+        return putRest(printer, " <> ", putChunks(printer, *closure, slice), depth);
     if (entriesOpen(&entries, printer->heap, closure))
         return putContainer(printer, &entries, depth);
     if (known == KNOWN_EMPTY) {
