@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import re
 import resource
 import select
 import signal
@@ -91,7 +92,10 @@ def test_kills_of_run(tmp_path, threaded, flags, options, share):
                 time.sleep(chance.uniform(0, 0.03))
             tool.send_signal(chance.choice(DEATHS[:-1]))
             output, errors = finish(tool)
-            assert output == expected and "Subject:" not in errors
+            assert output == expected
+            # A runtime's complaint starts with the program's name. Our own report, which is there
+            # if the run ended before the kill, has that name only inside a line.
+            assert not re.search(r"^Subject:", errors, re.MULTILINE)
             for orphan in members(tool.pid):
                 _, code = os.waitpid(orphan, 0)
                 assert code == 0 or orphan != program
