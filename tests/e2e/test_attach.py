@@ -65,6 +65,12 @@ def test_a_loop_that_never_allocates_gives_an_approximate_sample(tmp_path, threa
         assert process.poll() is None and is_free(process.pid)
 
 
+def test_a_thread_that_moves_bytes_in_an_unsafe_call_is_not_at_rest(tmp_path):
+    with started(subject(), "transfers", ready=True) as process:
+        samples = attach(tmp_path, process, "--duration=1.5")["samples"]
+        assert len(samples) >= 4 and not any(sample["approximate"] for sample in samples)
+
+
 def test_a_stopped_process_is_sampled_and_stays_stopped(tmp_path):
     def is_stopped():
         return all(thread["State"][0] == "T" for thread in threads(process.pid))

@@ -233,9 +233,14 @@ bool callHasWoken(const Tracee *tracee)
     return state.letter == 'R' || state.switches != tracee->switches;
 }
 
+/* Haskell code makes a transfer that cannot block as an unsafe call, in the middle of a step. */
 bool callIsSleep(const Tracee *tracee)
 {
-    return kindOf(tracee) != NULL;
+    const CallKind *kind = kindOf(tracee);
+    if (!kind || kind->effect != EFFECT_SHORT)
+        return kind != NULL;
+    char letter = procThreadState(tracee->tid).letter;
+    return letter != 'R' && letter != 't';
 }
 
 bool callWillRestart(const Tracee *tracee)

@@ -25,6 +25,7 @@ import System.Process (readProcess)
 foreign import ccall unsafe "_exit" exitAtOnce :: CInt -> IO ()
 foreign import ccall unsafe "epoll_create1" epollCreate :: CInt -> IO CInt
 foreign import ccall safe "epoll_wait" epollWait :: CInt -> Ptr () -> CInt -> CInt -> IO CInt
+foreign import ccall unsafe "getrandom" getRandom :: Ptr () -> CSize -> CUInt -> IO CLong
 foreign import ccall unsafe "prctl" prctl :: CInt -> CLong -> CLong -> CLong -> CLong -> IO CInt
 foreign import ccall unsafe "waitpid" waitPid :: CInt -> Ptr CInt -> CInt -> IO CInt
 
@@ -90,6 +91,8 @@ main = do
     "idle" : size : _ ->
       keep (read size) >> performMinorGC >> ready >> isEOF >> putStrLn "done"
     ["spin"] -> keep 10000 >> ready >> getProcessID >>= print . spin . (+ 1) . (* 2) . fromIntegral
+    ["transfers"] -> allocaBytes 1000000 $ \buffer ->
+      ready >> untilInput (replicateM_ 20 (getRandom buffer 1000000 0) >> performMinorGC)
     ["cat"] -> getContents >>= putStr
     ["exit", code] -> keep 10000 >> exitWith (ExitFailure (read code))
     ["quit"] -> keep 10000 >> exitAtOnce 3
