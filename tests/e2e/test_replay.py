@@ -49,6 +49,16 @@ def test_advice(saved, tmp_path):
         assert SCORING["wrong_advice"](ROWS[case], CASES / f"{case}.hs", finding) is None
 
 
+@pytest.mark.parametrize("saved", [
+    saved for saved in recordings("cases") + recordings("loaded")
+    if saved.id.endswith(("-CatchLoop-faulty", "-LazyMVar-faulty", "-SessionMap-faulty"))])
+def test_a_leak_that_changes_hands_at_the_end_is_listed_once(saved, tmp_path):
+    """These programs have nothing large but their leak."""
+    report = replay(saved, tmp_path)
+    others = sum(holding["bytes"] for holding in report["holdings"] if not holding["reported"])
+    assert others < report["findings"][0]["bytes"] / 10
+
+
 @pytest.mark.parametrize("saved", recordings("applications"))
 def test_a_batch_job_is_told_where_its_memory_goes_and_not_accused(saved, tmp_path):
     report = replay(saved, tmp_path)

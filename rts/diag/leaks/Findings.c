@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { HOLDINGS_LISTED = 24, LATEST_LISTED = 8, STEPS_OF_CROWD = 2 /* "TSO x 200", "STACK" */ };
 
@@ -170,31 +169,32 @@ static int bySize(const void *left, const void *right)
     return COMPARE(((const Holding *)right)->bytes, ((const Holding *)left)->bytes);
 }
 
+/* A leak may have other keys for a while: a thread has it in hand, or a crowd breaks up at the
+ * exit. It then shrinks, and the rest of the heap gains about as much. */
+static bool isUnderOtherKeys(const Verdict *verdict, const Leak *leak, size_t table)
+{
+    double most = 0, restThen = 0, rest = 0, size = 0;
+    for (size_t t = 0; t <= table; t++) {
+        size = (double)leak->sums.at[t].of[MEASURE_BYTES];
+        rest = (double)verdict->heap.at[t].of[MEASURE_BYTES] - size;
+        restThen = size >= most ? rest : restThen;
+        most = fmax(most, size);
+    }
+    return size < most / 2 && rest - restThen > most / 2 && rest - restThen < 2 * most;
+}
+
+/* Of those in which no leak would be listed a second time. */
 static size_t largestTable(const Verdict *verdict)
 {
     size_t largest = 0;
-    for (size_t t = 1; t < verdict->leaks.history->count; t++)
-        if (verdict->heap.at[t].of[MEASURE_BYTES] >= verdict->heap.at[largest].of[MEASURE_BYTES])
-            largest = t;
-    return largest;
-}
-
-static bool isSameText(const char *a, const char *b)
-{
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-/* The stacks of a crowd of threads have other keys once it breaks up, as it does at the exit. */
-static bool repeatsFinding(const Leaks *leaks, const Row *row)
-{
-    for (size_t i = 0; row->kind == STRUCTURE_STACK && i < leaks->all.count; i++) {
-        const Leak *leak = leaks->all.items[i];
-        if (leak->kind == FINDING_STACK && leak->row->kind == STRUCTURE_THREADS &&
-            isSameText(leak->row->subject, row->subject) &&
-            isSameText(leak->row->place.location, row->place.location))
-            return true;
+    for (size_t t = 1; t < verdict->leaks.history->count; t++) {
+        bool wins =
+            verdict->heap.at[t].of[MEASURE_BYTES] >= verdict->heap.at[largest].of[MEASURE_BYTES];
+        for (size_t i = 0; wins && i < verdict->leaks.all.count; i++)
+            wins = !isUnderOtherKeys(verdict, verdict->leaks.all.items[i], t);
+        largest = wins ? t : largest;
     }
-    return false;
+    return largest;
 }
 
 /* The leaks, and then the other structures of the largest sample. */
@@ -219,7 +219,7 @@ static void listHoldings(const Verdict *verdict, Report *report)
     for (size_t i = 0, end = count + HOLDINGS_LISTED; i < table->rowCount && count < end; i++) {
         const Row *row = &table->rows[i];
         if (leaks->ofRow[largest][i] || row->kind == STRUCTURE_FOREIGN ||
-            row->measures.of[MEASURE_BYTES] == 0 || repeatsFinding(leaks, row))
+            row->measures.of[MEASURE_BYTES] == 0)
             continue;
         sumRows(leaks, KEY_RANK, row->keys[KEY_RANK], sums);
         holdings[count++] = holdingOf(verdict, row, sums, largest);
