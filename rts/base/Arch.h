@@ -109,6 +109,21 @@ static inline bool operandNames(const uint8_t *bytes, uint64_t at, uint64_t addr
     return (uint64_t)operand == address || at + OPERAND_BYTES + operand == address;
 }
 
+enum { OPCODE_BYTES = 2 };
+
+/* The two addresses that the bytes at `at` may name: as a constant, and, if the opcode before them
+ * is a call, a jump or a `lea`, as a distance. Otherwise that one is 0. */
+static inline void operandAddresses(const uint8_t *bytes, uint64_t at, uint64_t addresses[2])
+{
+    enum { CALL = 0xe8, JUMP = 0xe9, LEA = 0x8d, BUT_REGISTER = 0xc7, FROM_RIP = 0x05 };
+    int32_t operand;
+    __builtin_memcpy(&operand, bytes, sizeof operand);
+    bool isDistance = bytes[-1] == CALL || bytes[-1] == JUMP ||
+                      (bytes[-2] == LEA && (bytes[-1] & BUT_REGISTER) == FROM_RIP);
+    addresses[0] = (uint64_t)operand;
+    addresses[1] = isDistance ? at + OPERAND_BYTES + operand : 0;
+}
+
 /* What a stub pops as it returns. It lies just below the thread's red zone. */
 typedef struct StubFrame {
     uint64_t signalMask, rax, rdi, rsi, rdx, r10, r9, rcx, r11, flags, rip;

@@ -170,3 +170,18 @@ def test_stgrun(tmp_path, setup, step, adds, trims):
     _, report = stg.study(tmp_path, source, "-i0.05")
     assert locations(report) == [f"t.stg:{adds}"]
     assert locations(report, "trimmed_at") == ([f"t.stg:{trims}"] if trims else [])
+
+
+@pytest.mark.parametrize("flags", [("-O",), ("-O0",), ("-O", "-dynamic", "-fPIC")], ids=" ".join)
+@pytest.mark.parametrize("compiler", compilers(), ids=str)
+def test_the_one_line_that_builds_a_constructor(tmp_path, compiler, flags):
+    """`Note` is built on two lines, and nothing tells which of them made an object."""
+    source = Path(__file__).resolve().parent / "programs" / "Builders.hs"
+    [line] = [f"Builders.hs:{number}" for number, text
+              in enumerate(source.read_text().splitlines(), 1) if text.endswith("builds Span")]
+    program = compiler.build(source, "-g1", *flags)
+    built = {finding["holder"].split(" -> ")[-1]: finding
+             for finding in study(tmp_path, program=program)[1]["findings"]}
+    assert [place["location"] for place in built["Map"]["allocated_at"]] == [line]
+    assert built["Map"]["location"] == line and not built["Map"]["place_holds"]
+    assert built["IntMap"]["allocated_at"] == []

@@ -4,6 +4,7 @@
 #include "diag/structures/HolderWords.h"
 #include "diag/structures/Libraries.h"
 #include "diag/structures/Lines.h"
+#include "heap/names/CodeSearch.h"
 
 #include <string.h>
 
@@ -218,14 +219,22 @@ static void offerMakers(Description *description, const Heap *heap, Strings *str
     description->isMakersPlace = preferPlace(&description->place, maker);
 }
 
-/* DWARF places a constructor at its declaration. Only an info-table map, which gives a type too,
- * knows where it was built. */
+/* DWARF places a constructor at its declaration, if anywhere. Only an info-table map, which gives a
+ * type too, knows where it was built; otherwise the code is searched. */
+static Place placeOfMaker(const Heap *heap, Strings *strings, const Info *info)
+{
+    Place place = stringsPlace(strings, heap, info->address);
+    if ((place.location && place.type) || info->traits & (IS_FUNCTION | IS_THUNK))
+        return place;
+    return stringsKeepPlace(strings, placeOfBuilder(heap->target, heap->memory, info));
+}
+
 static void listMakers(Description *description, const Heap *heap, Strings *strings, Frequent types)
 {
     for (const Info *info;
          description->makerCount < MAX_MAKERS && (info = frequentBest(&types, 0));) {
-        Place place = stringsPlace(strings, heap, info->address);
-        bool isNew = place.location && (info->traits & (IS_FUNCTION | IS_THUNK) || place.type);
+        Place place = placeOfMaker(heap, strings, info);
+        bool isNew = place.location;
         for (size_t i = 0; isNew && i < description->makerCount; i++)
             isNew = description->makers[i].location != place.location;
         if (isNew)

@@ -155,7 +155,7 @@ static bool moveToWords(LineSearch *search, Addr code, bool entersCalls)
     return search->found;
 }
 
-static const MappedFile *fileWithLines(Target *target, Memory *memory, Addr code)
+static MappedFile *fileWithLines(Target *target, Memory *memory, Addr code)
 {
     return target->names && !target->layout->namesAtInfoPointer ? mappedFileAt(target, memory, code)
                                                                 : NULL;
@@ -165,7 +165,7 @@ Place placeOfHandler(Target *target, Memory *memory, Addr code)
 {
     static const char *const WORDS[] = {"catch",   "handle ", "handleJust",  "try ",
                                         "bracket", "finally", "onException", NULL};
-    const Place *known = placeRecalled(target, handlerKey(code));
+    const Place *known = placeRecalled(target, searchKey(code));
     if (known)
         return *known;
     Place place;
@@ -174,7 +174,7 @@ Place placeOfHandler(Target *target, Memory *memory, Addr code)
     if (file) {
         moveToWords(&(LineSearch){target->names, file, memory, WORDS, &place, .found = false}, code,
                     false);
-        placeRemember(target, handlerKey(code), &place);
+        placeRemember(target, searchKey(code), &place);
     }
     return place;
 }
@@ -199,4 +199,35 @@ Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *
         if (placeOf(target, memory, candidates[i], &place) && place.location)
             return place;
     return best;
+}
+
+static Place onlyBuilder(Target *target, Memory *memory, MappedFile *file, const Info *constructor)
+{
+    uint64_t key = constructorKey(symbolAt(&file->symbols, constructor->address));
+    Place only = {0}, place;
+    if (!buildersLoad(&file->builders, file->module, &file->symbols, &file->lines))
+        target->names->pool.failed = true;
+    for (size_t i = 0; i < file->builders.all.count; i++) {
+        const Builder *builder = &file->builders.all.items[i];
+        if (builder->constructor != key)
+            continue;
+        placeOf(target, memory, builder->instruction, &place);
+        if (!place.location || (only.location && strcmp(only.location, place.location) != 0))
+            return (Place){0};
+        only = place;
+    }
+    return only;
+}
+
+Place placeOfBuilder(Target *target, Memory *memory, const Info *constructor)
+{
+    const Place *known = placeRecalled(target, searchKey(constructor->address));
+    if (known)
+        return *known;
+    MappedFile *file = fileWithLines(target, memory, constructor->address);
+    Place place = {0};
+    if (file && sourceFolderAt(&file->lines, constructor->address))
+        place = onlyBuilder(target, memory, file, constructor);
+    placeRemember(target, searchKey(constructor->address), &place);
+    return place;
 }

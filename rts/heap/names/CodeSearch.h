@@ -16,3 +16,7 @@ Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *
 /* The place of the call that installs a handler with this code, which is as a rule on a line near
  * the handler's own. Failing that, the handler's place. */
 Place placeOfHandler(Target *target, Memory *memory, Addr code);
+
+/* The one line that builds a constructor, by the program's code. It has no location if there are
+ * several, since nothing tells which of them built a given object. */
+Place placeOfBuilder(Target *target, Memory *memory, const Info *constructor);

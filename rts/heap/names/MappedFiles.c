@@ -107,6 +107,7 @@ void mappedFilesClose(Names *names)
         dwfl_end(file->dwfl);
         free(file->symbols.items);
         free(file->lines.procedures.items);
+        free(file->builders.all.items);
         free(file->infoMap.entries.items);
     }
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/Table.h"
+#include "heap/names/Builders.h"
 #include "heap/names/InfoMap.h"
 #include "heap/names/Names.h"
 #include "heap/names/Selectors.h"
@@ -23,6 +24,7 @@ typedef struct MappedFile {
     Symbols symbols;
     Selectors selectors;
     SourceLines lines;
+    Builders builders;
     InfoMap infoMap;
 } MappedFile;
 

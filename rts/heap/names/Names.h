@@ -29,8 +29,8 @@ static inline Addr originKey(Addr address)
     return FIRST_OTHER_KEY | 1ull << 62 | address;
 }
 
-/* What placeOfHandler has found. It is not saved. */
-static inline Addr handlerKey(Addr code)
+/* What placeOfHandler or placeOfBuilder has found. It is not saved. */
+static inline Addr searchKey(Addr code)
 {
     return FIRST_OTHER_KEY | 1ull << 61 | code;
 }
