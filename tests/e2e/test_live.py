@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import subprocess
+import termios
 
 import stg
 from server import server
@@ -114,6 +115,9 @@ def test_attach_keeps_a_summary_on_a_terminal_and_erases_it():
         if pid == 0:
             os.execve(RTSCOPE, [RTSCOPE, "attach", "--duration=0", str(process.pid)],
                       {"TERM": "xterm", "NO_COLOR": "1"})
+        modes = termios.tcgetattr(terminal)
+        modes[3] |= termios.NOFLSH  # or Ctrl-C would discard what we have yet to read
+        termios.tcsetattr(terminal, termios.TCSANOW, modes)
         seen = b""
 
         def read_until(awaited):
