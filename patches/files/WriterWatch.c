@@ -71,7 +71,8 @@ static bool concerns(const PrimitiveCall *call, const Suspect *suspect)
     for (unsigned i = 0; call->n > 0 && i < suspect->variables.count; i++)
         if ((Addr)call->args[0] == suspect->variables.addresses[i])
             return oldest_gen->collections == watch.suspects.majorCollections &&
-                   !isCalled(call, "readRef") && !isCalled(call, "readMVar");
+                   !suspect->variables.isYoung[i] && !isCalled(call, "readRef") &&
+                   !isCalled(call, "readMVar");
     return false;
 }
 

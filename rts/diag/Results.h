@@ -159,6 +159,7 @@ typedef struct Writer {
     Place place;    /* it has a location */
     Places callers; /* innermost first */
     uint64_t writes;
+    bool isVague; /* it is known only to be near the write, or to lead to it */
 } Writer;
 
 /* Commonest first. */

@@ -22,6 +22,7 @@ void inventoryAddGeneration(Inventory *inventory, const GenerationHead *generati
     INVENTORY_ADD(inventory, threadLists, generation->threads);
     INVENTORY_ADD(inventory, weakLists, generation->weaks);
     inventory->oldestGeneration = generation->number;
+    inventory->collections += generation->collections;
     inventory->majorCollections = generation->collections;
     inventory->countedBytes += (generation->wordCount + generation->largeWordCount) * WORD_BYTES +
                                generation->compactBlockCount * BLOCK_BYTES;
@@ -114,6 +115,7 @@ Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *invento
     heap->nonmoving = inventory->nonmoving;
     heap->countedBytes = inventory->countedBytes;
     heap->oldestGeneration = inventory->oldestGeneration;
+    heap->collections = inventory->collections;
     heap->majorCollections = inventory->majorCollections;
     HeapReader reader = {.heap = heap, .inventory = inventory};
     if (copyMegablocks(heap, inventory, error) && readBlocks(&reader, error) &&

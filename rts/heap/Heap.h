@@ -91,7 +91,7 @@ typedef struct Heap {
     struct HeapIndex *index; /* see Index.h */
 
     unsigned oldestGeneration;
-    uint64_t majorCollections;
+    uint64_t collections, majorCollections;
     Nonmoving nonmoving;
 } Heap;
 

@@ -53,7 +53,7 @@ typedef struct Inventory {
     bool mayBeCollecting;
     bool failed; /* memory ran out; stays set */
     unsigned oldestGeneration;
-    uint64_t majorCollections;
+    uint64_t collections, majorCollections;
     Nonmoving nonmoving;
 } Inventory;
 

@@ -19,6 +19,7 @@ from support import BUILD, ROOT, RTSCOPE, USUAL_FLAGS, compile_haskell, report_o
 SOURCE = ROOT / "tests" / "programs" / "attach" / "Writers.hs"
 KINDS = ["ioref", "atomic", "mvar", "tvar", "chan", "tchan", "tqueue", "timer", "stable", "malloc",
          "threads", "weak"]
+PROGRAMS = ROOT / "tests" / "e2e" / "programs"
 STEPS, FOREVER = 40, 10**9
 
 
@@ -32,9 +33,9 @@ def writers(flags=USUAL_FLAGS, ghc="ghc"):
     return compile_haskell(copy, (*flags, f"-i{copy.parent}"), ghc)
 
 
-def marked(mark):
-    lines = enumerate(SOURCE.read_text().splitlines(), 1)
-    return [f"Writers.hs:{number}" for number, line in lines if line.endswith(f"-- {mark}")]
+def marked(mark, source=SOURCE):
+    lines = enumerate(source.read_text().splitlines(), 1)
+    return [f"{source.name}:{number}" for number, line in lines if line.endswith(f"-- {mark}")]
 
 
 def locations(report, key="written_at"):
@@ -90,6 +91,22 @@ def test_info_table_maps_and_the_plain_runtime(tmp_path, compiler):
 def test_a_variable_that_moves_at_every_collection(tmp_path):
     _, report = study(tmp_path, "ioref", STEPS, "+RTS", "-G1", "-A64k", "-F1.1")
     assert locations(report) == marked("adds ioref")
+
+
+@pytest.mark.usefixtures("watching")
+def test_a_variable_that_no_collection_has_promoted(tmp_path):
+    program = compile_haskell(PROGRAMS / "Neighbours.hs")
+    _, report = study(tmp_path, "+RTS", "-A64m", "-I0", program=program, flags=())
+    assert not any(sample["after_major_gc"] for sample in report["samples"][:-2])
+    assert report["findings"][0]["written_at"]
+
+
+@pytest.mark.usefixtures("watching")
+@pytest.mark.parametrize("compiler", [c for c in compilers() if c.numbers >= (9, 6)], ids=str)
+def test_what_a_write_builds_tells_it_from_its_neighbour(tmp_path, compiler):
+    source = PROGRAMS / "Neighbours.hs"
+    program = compiler.build(source, "-O", "-finfo-table-map", "-fdistinct-constructor-tables")
+    assert locations(study(tmp_path, program=program)[1]) == marked("adds", source)
 
 
 @pytest.mark.usefixtures("watching")
@@ -176,9 +193,8 @@ def test_stgrun(tmp_path, setup, step, adds, trims):
 @pytest.mark.parametrize("compiler", compilers(), ids=str)
 def test_the_one_line_that_builds_a_constructor(tmp_path, compiler, flags):
     """`Note` is built on two lines, and nothing tells which of them made an object."""
-    source = Path(__file__).resolve().parent / "programs" / "Builders.hs"
-    [line] = [f"Builders.hs:{number}" for number, text
-              in enumerate(source.read_text().splitlines(), 1) if text.endswith("builds Span")]
+    source = PROGRAMS / "Builders.hs"
+    [line] = marked("builds Span", source)
     program = compiler.build(source, "-g1", *flags)
     built = {finding["holder"].split(" -> ")[-1]: finding
              for finding in study(tmp_path, program=program)[1]["findings"]}

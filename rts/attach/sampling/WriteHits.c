@@ -217,6 +217,8 @@ static void noteWrite(WriteWatch *all, Watch *watch, LiveHeap *live, Update *upd
             movedWriteEnd(all, watch, heap, update, value) ? WRITE_ADDS : WRITE_REPLACES;
     else if (isComparable && !isLazy)
         sighting.effect = effectOfWrite(heap, watch->value, value);
+    if (isComparable)
+        listBuilt(heap, watch->value, value, sighting.built);
     LazyWrite lazy = {all->sightings.count, watch->value, value, live->pulse.collections,
                       clockNow()};
     if (VECTOR_PUSH(all->sightings, sighting) && isComparable && isLazy &&

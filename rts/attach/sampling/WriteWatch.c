@@ -61,11 +61,12 @@ static void endRound(WriteWatch *all, Watch *watch)
     breakpointClear(&watch->breakpoint);
 }
 
-static bool hasMoved(const WriteWatch *all)
+static bool hasMoved(const WriteWatch *all, bool isYoung)
 {
     RtsPulse pulse;
     return !writeWatchPulse(all, &pulse) || pulse.collectingMajor ||
-           pulse.majorCollections != all->waiting.majorCollections;
+           pulse.majorCollections != all->waiting.majorCollections ||
+           (isYoung && (pulse.collecting || pulse.collections != all->waiting.collections));
 }
 
 static bool hasStopsLeft(const WriteWatch *all, uint32_t suspect)
@@ -96,7 +97,7 @@ static void onBreakpoint(void *context, const Tracee *tracee, int descriptor)
     uint32_t suspect = watch->suspect.id;
     unsigned writes = watch->writes;
     bool goesOn = tablePut(&all->stopsOf, suspect, countOf(&all->stopsOf, suspect) + 1) &&
-                  !(watch->suspect.kind == SUSPECT_VARIABLES && hasMoved(all));
+                  !(watch->suspect.kind == SUSPECT_VARIABLES && hasMoved(all, watch->isYoung));
     if (goesOn)
         (follows ? hitFollower : hitWatch)(all, watch, tracee);
     watch->stopsSinceWrite = watch->writes > writes ? 0 : watch->stopsSinceWrite + 1;
@@ -125,7 +126,9 @@ static void beginRound(WriteWatch *all, const Suspect *suspect)
             watch->address = suspect->makers[i].entry;
             watch->sizeArguments = suspect->makers[i].sizeArguments;
             setBreakpoint(all, watch, ACCESS_EXECUTE);
-        } else if (aimAtVariable(all, watch, suspect->variables.addresses[i])) {
+        } else if (!hasMoved(all, suspect->variables.isYoung[i]) &&
+                   aimAtVariable(all, watch, suspect->variables.addresses[i])) {
+            watch->isYoung = suspect->variables.isYoung[i];
             setBreakpoint(all, watch,
                           watch->container == CONTAINER_TVAR ? ACCESS_READ_OR_WRITE : ACCESS_WRITE);
             /* It may have been written meanwhile. */
@@ -162,7 +165,8 @@ static bool beginNextRound(WriteWatch *all)
         return false;
     Suspect suspect = *next;
     memmove(next, next + 1, (waiting->items + --waiting->count - next) * sizeof *next);
-    if (isWorthWatching(all, &suspect) && (suspect.kind != SUSPECT_VARIABLES || !hasMoved(all)) &&
+    if (isWorthWatching(all, &suspect) &&
+        (suspect.kind != SUSPECT_VARIABLES || !hasMoved(all, false)) &&
         tablePut(&all->roundsOf, suspect.id, countOf(&all->roundsOf, suspect.id) + 1))
         beginRound(all, &suspect);
     return true;
@@ -182,13 +186,15 @@ static bool findMovedVariables(WriteWatch *all)
         Variables *variables = &suspect->variables;
         for (unsigned i = 0; i < variables->count; i++) {
             Addr header;
+            if (variables->isYoung[i])
+                continue; /* the count of collections rules it out */
             if (readProgram(all->tracer, variables->addresses[i], &header, sizeof header) &&
                 (header & POINTER_TAG_MASK) == 1)
                 variables->addresses[i] = header - 1;
             else
                 variables->count = 0;
         }
-        found |= variables->count > 0;
+        found |= variables->count > 0 && !variables->isYoung[0];
     }
     all->waiting = found ? moved : all->waiting;
     return found;
@@ -212,7 +218,7 @@ void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, const 
     for (const Suspect *one = suspects->items; one < suspects->items + suspects->count; one++)
         hasVariables |=
             one->kind == SUSPECT_VARIABLES && one->risesSteadily && isWorthWatching(watch, one);
-    bool isStale = suspects->count > 0 && hasMoved(watch) && !findMovedVariables(watch);
+    bool isStale = suspects->count > 0 && hasMoved(watch, false) && !findMovedVariables(watch);
     watch->staleLists = hasVariables && isStale ? watch->staleLists + 1 : 0;
 }
 

@@ -30,7 +30,7 @@ typedef struct Watch {
     Container container;
     Addr variable, value;
     uint64_t takenAt; /* the count of collections when an MVar's `value` was taken out */
-    bool isTaken;
+    bool isTaken, isYoung;
     Update updates[UPDATES];
 } Watch;
 

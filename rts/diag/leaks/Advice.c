@@ -1,5 +1,7 @@
 #include "diag/leaks/Advice.h"
 
+#include "diag/structures/Lines.h"
+
 #include <string.h>
 
 /* Slices are to blame if buffers are most of a structure, and they use under a quarter of those. */
@@ -77,16 +79,6 @@ static const char *evidenceOf(Cause cause, const Leak *leak, Pool *pool)
     return CLAUSES[cause];
 }
 
-/* An operator or a class's method serves many callers, so the fault is seldom its own. */
-static bool isCombinator(Place place)
-{
-    const char *dot = place.name ? strchr(place.name, '.') : NULL;
-    for (; dot; dot = strchr(dot + 1, '.'))
-        if (dot[1] == '$' ? dot[2] == 'f' || dot[2] == 'c' : strchr("<>*=|&+", dot[1]) && dot[1])
-            return true;
-    return false;
-}
-
 static bool takePlace(Finding *finding, Place place, PlaceRole role)
 {
     if (place.location) {
@@ -94,6 +86,28 @@ static bool takePlace(Finding *finding, Place place, PlaceRole role)
         finding->placeRole = role;
     }
     return place.location;
+}
+
+/* A library's recursion borrows its line from the turn in hand, which differs from sample to
+ * sample.
+ */
+static Place commonestPlace(const Leaks *leaks, const Leak *leak)
+{
+    const Place *places[MAX_TABLES], *best = &leak->row->place;
+    size_t count = 0, most = 0;
+    for (size_t t = 0; t <= leak->peak; t++) {
+        const Row *row = largestRow(leaks, leak, t);
+        if (!row || !row->place.location || isCombinator(row->place) ||
+            row->placeHolds != leak->row->placeHolds)
+            continue;
+        size_t votes = 1;
+        for (size_t i = 0; i < count; i++)
+            votes += strcmp(places[i]->location, row->place.location) == 0;
+        places[count++] = &row->place;
+        best = votes >= most ? &row->place : best;
+        most = votes > most ? votes : most;
+    }
+    return *best;
 }
 
 /* A lazy value is mended where its thunk is made, and a stream where its head is held. Anything
@@ -105,14 +119,15 @@ static void choosePlace(Finding *finding, const Row *row)
                   finding->cause == CAUSE_LAZY_WRITE;
     PlaceRole own = row->placeHolds ? PLACE_HOLDS : PLACE_MAKES;
     Place none = {0};
+    Place maker = row->makerCount > 0 ? row->makers[0] : none;
+    Writer writer = finding->writtenAt.count > 0 ? finding->writtenAt.items[0] : (Writer){0};
     Places centres = row->costCentres.stack;
     if ((isLazy && takePlace(finding, row->contents.thunkPlace, PLACE_MAKES)) ||
         (finding->cause == CAUSE_RETAINED_HEAD && takePlace(finding, row->place, own)) ||
-        takePlace(finding, finding->writtenAt.count > 0 ? finding->writtenAt.items[0].place : none,
-                  PLACE_ADDS) ||
+        (writer.isVague && takePlace(finding, maker, PLACE_MAKES)) ||
+        takePlace(finding, writer.place, PLACE_ADDS) ||
         (!row->placeHolds && !isCombinator(row->place) && takePlace(finding, row->place, own)) ||
-        takePlace(finding, row->makerCount > 0 ? row->makers[0] : none, PLACE_MAKES) ||
-        takePlace(finding, row->place, own) ||
+        takePlace(finding, maker, PLACE_MAKES) || takePlace(finding, row->place, own) ||
         takePlace(finding, centres.count > 0 ? centres.items[0] : none, PLACE_MAKES) ||
         finding->place.location)
         return;
@@ -156,5 +171,7 @@ void advise(const Leaks *leaks, const Leak *leak, Pool *pool, Finding *finding)
     } else if (!finding->holder) {
         finding->holder = held->holder ?: joinSteps(finding->path, pool);
     }
-    choosePlace(finding, row);
+    Row placed = *row;
+    placed.place = finding->kind == FINDING_STACK ? commonestPlace(leaks, leak) : row->place;
+    choosePlace(finding, &placed);
 }

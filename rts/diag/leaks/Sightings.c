@@ -98,6 +98,23 @@ static Place placeOfWrite(const Heap *heap, Strings *strings, Addr code, const c
                             placeOfCall(heap->target, heap->memory, code, words, isInlined));
 }
 
+/* A frame's line is often a neighbour's. But what a write adds is as a rule built in the very
+ * expression that writes it, and an object's line is exact. */
+static Place placeOfBuilt(const Heap *heap, const Sighting *sighting, const char *const *words)
+{
+    Place place = {0};
+    for (size_t i = 0; i < MAX_BUILT && sighting->built[i] && !place.location; i++)
+        place = placeOfEnclosing(heap->target, heap->memory, sighting->built[i], words);
+    return place;
+}
+
+static bool namesOneOf(const char *source, const char *const *words)
+{
+    while (*words && !strstr(source, *words))
+        words++;
+    return *words != NULL;
+}
+
 /* If library code lies between the program's and a write, the program does not name the write. */
 static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord *record,
                         const Sighting *sighting)
@@ -127,6 +144,8 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
     Addr sinceCall = stack->count > 0 ? stack->instruction - stack->codes[0] : UINT64_MAX;
     Addr code = isPlain && sinceCall < RESULT_STORED_BYTES ? stack->codes[0] : stack->instruction;
     Place first = placeOfWrite(heap, strings, code, isPlain ? INLINE : words, true);
+    Place built = placeOfBuilt(heap, sighting, words);
+    built = !built.location && isPlain ? placeOfBuilt(heap, sighting, INLINE) : built;
     if (sighting->path) {
         placeAtLine(heap->target->names, sighting->path, sighting->line, &first);
         first = stringsKeepPlace(strings, first);
@@ -138,6 +157,13 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
         bool namesIt = !site.place.source && (i == 0 || !isPlain);
         addPlace(&site,
                  placeOfWrite(heap, strings, stack->codes[i], namesIt ? words : NULL, i == 0));
+    }
+    if (built.location) {
+        site.place = stringsKeepPlace(strings, built);
+        site.isVague = false;
+    } else if (site.place.source && !sighting->path) {
+        site.isVague |= !namesOneOf(site.place.source, words) &&
+                        !(isPlain && namesOneOf(site.place.source, INLINE));
     }
     return site;
 }

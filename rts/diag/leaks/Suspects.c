@@ -103,7 +103,8 @@ static void findMakers(const Heap *heap, const SuspectRecord *record, Suspect *s
 /* A structure is watched again whenever it has doubled: what fills it may have changed. */
 bool findSuspects(SuspectLog *log, const History *history, const Heap *heap, Suspects *suspects)
 {
-    *suspects = (Suspects){.majorCollections = heap->majorCollections};
+    *suspects =
+        (Suspects){.collections = heap->collections, .majorCollections = heap->majorCollections};
     const SampleTable *table = &history->tables[history->count > 0 ? history->count - 1 : 0];
     if (history->count == 0 || table->isExit || table->seconds <= log->lastSeconds ||
         heap->collecting)

@@ -72,8 +72,10 @@ static Writers listWriters(const WriteSite *lines, size_t count, WriteEffect eff
             continue;
         hasExact |= !line->isVague;
         uint64_t unknown = effect == WRITE_ADDS ? line->writes[WRITE_UNKNOWN] : 0;
-        writers[listed++] = (Writer){
-            line->place, {line->callers, line->callerCount}, line->writes[effect] + unknown};
+        writers[listed++] = (Writer){line->place,
+                                     {line->callers, line->callerCount},
+                                     line->writes[effect] + unknown,
+                                     line->isVague};
     }
     return (Writers){writers, listed};
 }

@@ -80,8 +80,13 @@ static void reachFields(void *context, const uint64_t *fields, uint64_t count)
         reach(comparison, fields[i]);
 }
 
-static void compareValues(Comparison *comparison, Addr before, Addr after)
+/* NULL if memory ran out. */
+static Comparison *compareValues(Heap *heap, Addr before, Addr after)
 {
+    Comparison *comparison = calloc(1, sizeof *comparison);
+    if (!comparison)
+        return NULL;
+    comparison->heap = heap;
     comparison->sides = IN_NEW;
     reach(comparison, after);
     comparison->sides = IN_OLD;
@@ -95,6 +100,14 @@ static void compareValues(Comparison *comparison, Addr before, Addr after)
         closurePointers(comparison->heap, &node->closure, reachFields, NULL, comparison);
         node->endEdge = comparison->edgeCount;
     }
+    return comparison;
+}
+
+static void freeComparison(Comparison *comparison)
+{
+    if (comparison)
+        tableFree(&comparison->numbers);
+    free(comparison);
 }
 
 static WriteEffect effectOfGain(int64_t gain)
@@ -119,11 +132,9 @@ WriteEffect effectOfWrite(Heap *heap, Addr before, Addr after)
         return WRITE_UNKNOWN;
     if (entriesOf(&old) >= 0 && entriesOf(&new) >= 0 && entriesOf(&old) != entriesOf(&new))
         return effectOfGain(entriesOf(&new) - entriesOf(&old));
-    Comparison *comparison = calloc(1, sizeof *comparison);
+    Comparison *comparison = compareValues(heap, before, after);
     if (!comparison)
         return WRITE_UNKNOWN;
-    comparison->heap = heap;
-    compareValues(comparison, before, after);
     int64_t gain = 0;
     for (const Compared *node = comparison->nodes; node < comparison->nodes + comparison->count;
          node++)
@@ -137,9 +148,22 @@ WriteEffect effectOfWrite(Heap *heap, Addr before, Addr after)
         cut &= IN_NEW;
     if (newNode && comparison->nodes[*newNode].sides == IN_BOTH)
         cut &= IN_OLD;
-    tableFree(&comparison->numbers);
-    free(comparison);
+    freeComparison(comparison);
     return cut == IN_BOTH ? WRITE_UNKNOWN : effectOfGain(cut ? (cut == IN_NEW ? 1 : -1) : gain);
+}
+
+void listBuilt(Heap *heap, Addr before, Addr after, Addr built[MAX_BUILT])
+{
+    Comparison *comparison = compareValues(heap, before, after);
+    for (unsigned i = 0, count = 0; comparison && i < comparison->count && count < MAX_BUILT; i++) {
+        const Compared *node = &comparison->nodes[i];
+        bool isNew = node->sides == IN_NEW;
+        for (unsigned known = 0; known < count; known++)
+            isNew &= built[known] != node->closure.info->address;
+        if (isNew)
+            built[count++] = node->closure.info->address;
+    }
+    freeComparison(comparison);
 }
 
 static void addCode(CallStack *stack, Addr code)

@@ -5,7 +5,7 @@
 #include "diag/Results.h"
 #include "diag/structures/Variables.h"
 
-enum { MAX_SUSPECTS = 8, MAX_CODES = 24 };
+enum { MAX_SUSPECTS = 8, MAX_CODES = 24, MAX_BUILT = 8 };
 
 typedef enum SuspectKind {
     SUSPECT_VARIABLES,
@@ -33,7 +33,7 @@ typedef struct Suspect {
 typedef struct Suspects {
     Suspect items[MAX_SUSPECTS];
     size_t count;
-    uint64_t majorCollections; /* the variables move when this changes */
+    uint64_t collections, majorCollections; /* the variables move when these change */
 } Suspects;
 
 typedef enum WriteEffect {
@@ -58,7 +58,8 @@ typedef struct Sighting {
     WriteEffect effect;
     Container through; /* the kind of variable, or CONTAINER_CHANNEL; else CONTAINER_NONE */
     CallStack stack;
-    bool isVague;   /* only the first read or the commit of a transaction was seen */
+    Addr built[MAX_BUILT]; /* see listBuilt */
+    bool isVague;          /* only the first read or the commit of a transaction was seen */
     uint64_t made;  /* a thread's id, a stable pointer, an address, or a finalizer's info pointer */
     uint64_t bytes; /* asked of malloc */
     const char *path; /* with `line`, from stgrun, which knows the position itself; else NULL */
@@ -70,6 +71,9 @@ typedef VECTOR(Sighting) Sightings;
 /* Compares the values of a variable before and after a write, in a bounded number of steps. The
  * Heap is one with no megablocks. */
 WriteEffect effectOfWrite(Heap *heap, Addr before, Addr after);
+
+/* The info pointers of the objects that only the new value has, outermost first, and then zeros. */
+void listBuilt(Heap *heap, Addr before, Addr after, Addr built[MAX_BUILT]);
 
 /* Adds the frames that parse from here on. */
 void callStackAdd(CallStack *stack, Heap *heap, Frames frames);

@@ -13,6 +13,7 @@ enum {
     INNER_SEARCHED = 10,
     LONG_RUN = 32, /* ...unless a later one repeats this often */
     MANY_FRAMES = 100,
+    LEAST_MADE_WORDS = 256, /* code that made less merely happens to be held there */
 };
 
 static void addWords(Description *description, const char *name, uint64_t repeats)
@@ -231,6 +232,7 @@ static Place placeOfMaker(const Heap *heap, Strings *strings, const Info *info)
 
 static void listMakers(Description *description, const Heap *heap, Strings *strings, Frequent types)
 {
+    frequentDropBelow(&types, LEAST_MADE_WORDS);
     for (const Info *info;
          description->makerCount < MAX_MAKERS && (info = frequentBest(&types, 0));) {
         Place place = placeOfMaker(heap, strings, info);

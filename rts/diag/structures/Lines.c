@@ -19,6 +19,15 @@ static int placeWorth(Place place)
     return place.location ? 3 : !place.name ? 0 : place.nameIsGuess ? 1 : 2;
 }
 
+bool isCombinator(Place place)
+{
+    const char *dot = place.name ? strchr(place.name, '.') : NULL;
+    for (; dot; dot = strchr(dot + 1, '.'))
+        if (dot[1] == '$' ? dot[2] == 'f' || dot[2] == 'c' : strchr("<>*=|&+", dot[1]) && dot[1])
+            return true;
+    return false;
+}
+
 bool preferPlace(Place *best, Place place)
 {
     bool wins = placeWorth(place) > 0 && placeWorth(place) >= placeWorth(*best);
@@ -32,23 +41,30 @@ void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code)
     preferPlace(best, stringsPlace(strings, heap, code));
 }
 
+static bool isWanting(Place place)
+{
+    return !place.location || isCombinator(place);
+}
+
 typedef struct Borrower {
     Place *place;
     Heap *heap;
     Strings *strings;
     unsigned fields;
     bool isHandler;
+    Closure held[FIELDS_SEARCHED]; /* the functions that were met */
+    unsigned heldCount;
 } Borrower;
 
 static void borrowFromCode(const Borrower *borrower, Addr code)
 {
     Place offered = {0};
-    if (!borrower->place->location)
+    if (isWanting(*borrower->place))
         offerPlace(&offered, borrower->heap, borrower->strings, code);
     if (offered.location && borrower->isHandler)
         offered = stringsKeepPlace(borrower->strings, placeOfHandler(borrower->heap->target,
                                                                      borrower->heap->memory, code));
-    if (offered.location)
+    if (offered.location && !(borrower->place->location && isCombinator(offered)))
         *borrower->place = offered;
 }
 
@@ -57,21 +73,27 @@ static void borrowFromFields(void *context, const uint64_t *fields, uint64_t cou
     Borrower *borrower = context;
     /* A handler is often an application that has not been evaluated yet. */
     unsigned traits = borrower->isHandler ? IS_FUNCTION | IS_THUNK : IS_FUNCTION;
-    Closure held;
-    for (uint64_t i = 0; i < count && borrower->fields < FIELDS_SEARCHED; i++, borrower->fields++)
-        if (closureAt(borrower->heap, fields[i], &held) && held.info->traits & traits)
-            borrowFromCode(borrower, held.info->address);
+    for (uint64_t i = 0; i < count && borrower->fields < FIELDS_SEARCHED; i++, borrower->fields++) {
+        Closure *held = &borrower->held[borrower->heldCount];
+        if (closureAt(borrower->heap, fields[i], held) && held->info->traits & traits) {
+            borrowFromCode(borrower, held->info->address);
+            borrower->heldCount++;
+        }
+    }
 }
 
 void borrowLine(Place *place, Heap *heap, Strings *strings, const Closure *holder)
 {
-    if (place->location)
+    if (!isWanting(*place))
         return;
     Borrower borrower = {place, heap, strings, .isHandler = holder->info->type == CT_CATCH_FRAME};
     if (holder->info->traits & IS_FRAME)
         framePointers(heap, holder, borrowFromFields, &borrower);
     else if (holder->info->type != CT_AP_STACK)
         closurePointers(heap, holder, borrowFromFields, NULL, &borrower);
+    for (unsigned i = 0; i < borrower.heldCount && place->location && isCombinator(*place); i++)
+        if (borrower.held[i].info->traits & IS_FUNCTION)
+            closurePointers(heap, &borrower.held[i], borrowFromFields, NULL, &borrower);
 }
 
 /* Skips some of a stack's youngest frames, and lists those that follow. Returns their number. */
@@ -143,7 +165,13 @@ void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Clo
     while (end > first && frames[--end].info != repeated)
         continue;
     borrowFromFrames(place, heap, strings, frames + first, end - first);
-    borrowFromFrames(place, heap, strings, frames, listFrames(heap, stack, 0, frames));
+    /* The turn that is in progress began just above the repeated frames. */
+    size_t count = listFrames(heap, stack, 0, frames), above = 0;
+    while (above < count && frames[above].info != repeated)
+        above++;
+    for (size_t i = above; i-- > 0;)
+        borrowFromFrames(place, heap, strings, &frames[i], 1);
+    borrowFromFrames(place, heap, strings, frames + above, count - above);
 }
 
 Place placeOfThread(Heap *heap, Strings *strings, const Closure *stack)

@@ -3,7 +3,8 @@
  * Note [Borrowed lines]
  * Much that leaks is made by code with no line: a library's thunk, the runtime's CATCH_FRAME. But
  * such a closure as a rule holds a function of the program's own: the one that it will apply, or
- * the handler. That function's line is borrowed, and never replaces one that is known.
+ * the handler. That function's line is borrowed. It replaces no line that is known, but for that of
+ * a combinator, which in turn holds the functions that it combines.
  */
 #pragma once
 
@@ -30,3 +31,6 @@ void borrowLineOfRecursion(Place *place, Heap *heap, Strings *strings, const Clo
 
 /* The youngest frame of the program's own code says where a thread is. */
 Place placeOfThread(Heap *heap, Strings *strings, const Closure *stack);
+
+/* An operator or a class's method serves many callers, so the fault is seldom its own. */
+bool isCombinator(Place place);

@@ -36,9 +36,11 @@ bool nextLink(Heap *heap, const Closure *link, Closure *next)
 static void addVariable(const Heap *heap, Variables *variables, Addr address)
 {
     const BlockGroup *group = heapGroupAt(heap, address);
-    if (group && group->generation == heap->oldestGeneration && variables->count < MAX_VARIABLES &&
-        (variables->count == 0 || variables->addresses[variables->count - 1] != address))
-        variables->addresses[variables->count++] = address;
+    if (!group || variables->count == MAX_VARIABLES ||
+        (variables->count > 0 && variables->addresses[variables->count - 1] == address))
+        return;
+    variables->isYoung[variables->count] = group->generation != heap->oldestGeneration;
+    variables->addresses[variables->count++] = address;
 }
 
 /* The record of a channel is as a rule unpacked, so its write end is known only by where it points.

@@ -9,9 +9,11 @@ struct Tree;
 
 enum { MAX_VARIABLES = 3 };
 
-/* MUT_VARs, MVARs or TVARs of the oldest generation, so they stay put until the next major GC. */
+/* MUT_VARs, MVARs or TVARs. Those of the oldest generation stay put until the next major GC, and a
+ * young one until the next GC, which may be long in a program that allocates little. */
 typedef struct Variables {
     Addr addresses[MAX_VARIABLES];
+    bool isYoung[MAX_VARIABLES];
     unsigned count;
     bool endChannel; /* each points at a channel's last link: its write end, or a reader's end */
 } Variables;

@@ -80,6 +80,7 @@ typedef struct LineSearch {
     const MappedFile *file;
     Memory *memory;
     const char *const *words;
+    unsigned long (*findLine)(const SourceFile *, unsigned long from, const char *const *words);
     Place *place;
     const char *call;   /* a line that may call an inlined function */
     const char *module; /* in which its definition is being looked for, or NULL for its own */
@@ -140,7 +141,7 @@ static bool moveToWords(LineSearch *search, Addr code, bool entersCalls)
                *folder = sourceFolderAt(&file->lines, code);
     unsigned long line = isMapped ? from.line : (unsigned long)row.line;
     const SourceFile *source = path ? mappedFileSource(search->names, file, folder, path) : NULL;
-    unsigned long near = source ? lineNaming(source, line, search->words) : 0;
+    unsigned long near = source ? search->findLine(source, line, search->words) : 0;
     if (near)
         moveTo(search, source, path, near);
     Pool scratch = {0};
@@ -172,11 +173,20 @@ Place placeOfHandler(Target *target, Memory *memory, Addr code)
     placeOf(target, memory, code, &place);
     const MappedFile *file = place.location ? fileWithLines(target, memory, code) : NULL;
     if (file) {
-        moveToWords(&(LineSearch){target->names, file, memory, WORDS, &place, .found = false}, code,
-                    false);
+        LineSearch search = {target->names, file, memory, WORDS, lineNaming, .place = &place};
+        moveToWords(&search, code, false);
         placeRemember(target, searchKey(code), &place);
     }
     return place;
+}
+
+Place placeOfEnclosing(Target *target, Memory *memory, Addr code, const char *const *words)
+{
+    Place place;
+    placeOf(target, memory, code, &place);
+    const MappedFile *file = place.location ? fileWithLines(target, memory, code) : NULL;
+    LineSearch search = {target->names, file, memory, words, lineEnclosing, .place = &place};
+    return file && moveToWords(&search, code, false) ? place : (Place){0};
 }
 
 Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words,
@@ -189,7 +199,7 @@ Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *
         return best;
     Addr call = callOf(target, memory, code), candidates[2 + ENTRIES_TRIED] = {call, code};
     listEntriesBefore(file, memory, call, candidates + 2);
-    LineSearch search = {target->names, file, memory, words, &place, .found = false};
+    LineSearch search = {target->names, file, memory, words, lineNaming, .place = &place};
     for (int entersCalls = 0; words && entersCalls <= isInlined; entersCalls++)
         for (size_t i = 0; i < COUNT_OF(candidates); i++)
             if (placeOf(target, memory, candidates[i], &place) && place.location &&

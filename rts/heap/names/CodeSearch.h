@@ -13,6 +13,10 @@ Addr addressOfFunction(Target *target, Memory *memory, const char *name);
 Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words,
                   bool isInlined);
 
+/* The place of an operation, named by one of the words, in whose arguments some code is written.
+ * It has no location if there is none, or the source is not at hand. */
+Place placeOfEnclosing(Target *target, Memory *memory, Addr code, const char *const *words);
+
 /* The place of the call that installs a handler with this code, which is as a rule on a line near
  * the handler's own. Failing that, the handler's place. */
 Place placeOfHandler(Target *target, Memory *memory, Addr code);

@@ -25,12 +25,16 @@ typedef struct Found {
     Place place, origin;
 } Found;
 
+/* NULL for one use of a constructor under -fdistinct-constructor-tables, such as Main_Job_Main_2.
+ * The map names the binding that it is in. */
 static const char *nameOfSymbol(Pool *pool, const Symbol *symbol)
 {
     HaskellName name;
     if (haskellNameOf(symbol->name, &name))
         return poolFormat(pool, "%s.%s", name.module, name.name);
-    return poolFormat(pool, "%.*s", (int)symbolStemLength(symbol->name), symbol->name);
+    size_t length = symbolStemLength(symbol->name);
+    bool isNumberedUse = strcmp(symbol->name + length, "_con_info") == 0;
+    return isNumberedUse ? NULL : poolFormat(pool, "%.*s", (int)length, symbol->name);
 }
 
 static void addPosition(Pool *pool, const MappedFile *file, Addr code, const char *path,

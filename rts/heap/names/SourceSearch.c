@@ -69,6 +69,23 @@ unsigned long lineNaming(const SourceFile *source, unsigned long from, const cha
     return earlier;
 }
 
+unsigned long lineEnclosing(const SourceFile *source, unsigned long from, const char *const *words)
+{
+    unsigned long found = 0;
+    size_t foundIndent = 0;
+    for (Line line = lineAt(source->text, 1); line.text && line.number <= from;
+         line = nextLine(line)) {
+        size_t indent = strspn(line.text, " \t");
+        if (indent <= foundIndent && indent < strcspn(line.text, "\r\n"))
+            found = 0;
+        if (namesAny(line, words)) {
+            found = line.number;
+            foundIndent = indent;
+        }
+    }
+    return found;
+}
+
 static bool mentions(const char *text, const char *name, size_t length)
 {
     for (const char *at = text; *at; at += nameLength(at) ?: 1)

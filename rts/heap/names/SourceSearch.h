@@ -9,6 +9,9 @@
  */
 unsigned long lineNaming(const SourceFile *source, unsigned long from, const char *const *words);
 
+/* That line if it has one of the words, or else a line with one that it is indented under. */
+unsigned long lineEnclosing(const SourceFile *source, unsigned long from, const char *const *words);
+
 /* The first such line in a top-level function that the text of `call` names. Gives its name too. */
 unsigned long lineOfCallee(const SourceFile *source, const char *call, const char *const *words,
                            char *name, size_t nameSize);
