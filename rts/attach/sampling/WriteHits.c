@@ -180,11 +180,13 @@ static void settleIn(WriteWatch *all, LiveHeap *live, double time)
         if (write.time > time)
             all->lazyWrites.items[kept++] = write;
         else if (live->heap.memory && live->pulse.collections == write.collections) {
-            WriteEffect effect = effectOfWrite(&live->heap, write.before, write.after);
+            Sighting settled = all->sightings.items[write.sighting];
+            settled.effect = effectOfWrite(&live->heap, write.before, write.after);
+            listBuilt(&live->heap, write.before, write.after, settled.built);
             RtsPulse after;
             if (writeWatchPulse(all, &after) && !after.collecting &&
                 after.collections == write.collections)
-                all->sightings.items[write.sighting].effect = effect;
+                all->sightings.items[write.sighting] = settled;
         }
     }
     all->lazyWrites.count = kept;

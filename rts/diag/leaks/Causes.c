@@ -1,5 +1,14 @@
 #include "diag/leaks/Causes.h"
 
+#include <string.h>
+
+static bool haveOneMaker(const Contents *one, const Contents *other)
+{
+    const char *line = one->thunkPlace.location, *otherLine = other->thunkPlace.location;
+    return one->thunkCode == other->thunkCode ||
+           (line && otherLine && strcmp(line, otherLine) == 0);
+}
+
 static bool areParts(const Leak *one, const Leak *other)
 {
     KeyLevel level = one->level > other->level ? one->level : other->level;
@@ -8,7 +17,7 @@ static bool areParts(const Leak *one, const Leak *other)
         return false;
     return one->kind == FINDING_STACK || one->kind == FINDING_STABLE_POINTERS ||
            (one->kind == FINDING_THUNK_CHAIN &&
-            one->row->contents.thunkCode == other->row->contents.thunkCode) ||
+            haveOneMaker(&one->row->contents, &other->row->contents)) ||
            one->row->keys[level] == other->row->keys[level];
 }
 

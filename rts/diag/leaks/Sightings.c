@@ -1,5 +1,6 @@
 #include "diag/leaks/Sightings.h"
 
+#include "diag/structures/Lines.h"
 #include "heap/Thread.h"
 #include "heap/names/CodeSearch.h"
 
@@ -73,7 +74,8 @@ static WriteEffect effectOfCall(SuspectKind kind, const Table *survivors, const 
 
 static bool isProgramsOwn(Place place)
 {
-    return place.location && !(place.name && strncmp(place.name, "stg_", 4) == 0);
+    return place.location && !isInDeclaration(place) &&
+           !(place.name && strncmp(place.name, "stg_", 4) == 0);
 }
 
 /* Libraries may have lines too, but the sources at hand are the user's own. */
@@ -155,8 +157,7 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
     for (unsigned i = skipped;
          i < stack->count && (site.callerCount < MAX_CALLERS || !site.place.source); i++) {
         bool namesIt = !site.place.source && (i == 0 || !isPlain);
-        addPlace(&site,
-                 placeOfWrite(heap, strings, stack->codes[i], namesIt ? words : NULL, i == 0));
+        addPlace(&site, placeOfWrite(heap, strings, stack->codes[i], namesIt ? words : NULL, true));
     }
     if (built.location) {
         site.place = stringsKeepPlace(strings, built);

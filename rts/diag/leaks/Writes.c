@@ -155,13 +155,13 @@ WriteEffect effectOfWrite(Heap *heap, Addr before, Addr after)
 void listBuilt(Heap *heap, Addr before, Addr after, Addr built[MAX_BUILT])
 {
     Comparison *comparison = compareValues(heap, before, after);
-    for (unsigned i = 0, count = 0; comparison && i < comparison->count && count < MAX_BUILT; i++) {
-        const Compared *node = &comparison->nodes[i];
-        bool isNew = node->sides == IN_NEW;
-        for (unsigned known = 0; known < count; known++)
-            isNew &= built[known] != node->closure.info->address;
-        if (isNew)
-            built[count++] = node->closure.info->address;
+    for (unsigned i = 0; comparison && i < comparison->count; i++) {
+        Addr info = comparison->nodes[i].closure.info->address;
+        unsigned at = 0;
+        while (at < MAX_BUILT && built[at] && built[at] != info)
+            at++;
+        if (at < MAX_BUILT && comparison->nodes[i].sides == IN_NEW)
+            built[at] = info;
     }
     freeComparison(comparison);
 }

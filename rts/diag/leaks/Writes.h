@@ -5,7 +5,7 @@
 #include "diag/Results.h"
 #include "diag/structures/Variables.h"
 
-enum { MAX_SUSPECTS = 8, MAX_CODES = 24, MAX_BUILT = 8 };
+enum { MAX_SUSPECTS = 8, MAX_CODES = 24, MAX_BUILT = 16 };
 
 typedef enum SuspectKind {
     SUSPECT_VARIABLES,
@@ -72,7 +72,8 @@ typedef VECTOR(Sighting) Sightings;
  * Heap is one with no megablocks. */
 WriteEffect effectOfWrite(Heap *heap, Addr before, Addr after);
 
-/* The info pointers of the objects that only the new value has, outermost first, and then zeros. */
+/* Adds the info pointers of the objects that only the new value has, outermost first. The list ends
+ * at its first zero. */
 void listBuilt(Heap *heap, Addr before, Addr after, Addr built[MAX_BUILT]);
 
 /* Adds the frames that parse from here on. */

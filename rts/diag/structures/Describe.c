@@ -236,7 +236,7 @@ static void listMakers(Description *description, const Heap *heap, Strings *stri
     for (const Info *info;
          description->makerCount < MAX_MAKERS && (info = frequentBest(&types, 0));) {
         Place place = placeOfMaker(heap, strings, info);
-        bool isNew = place.location;
+        bool isNew = place.location && !isInDeclaration(place);
         for (size_t i = 0; isNew && i < description->makerCount; i++)
             isNew = description->makers[i].location != place.location;
         if (isNew)

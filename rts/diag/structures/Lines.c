@@ -28,6 +28,13 @@ bool isCombinator(Place place)
     return false;
 }
 
+bool isInDeclaration(Place place)
+{
+    const char *text = place.source ?: "", *first = text + strspn(text, " \t");
+    return strncmp(text, "data ", 5) == 0 || strncmp(text, "newtype ", 8) == 0 ||
+           ((*first == '{' || *first == ',') && strstr(first, "::") && !strchr(first, '='));
+}
+
 bool preferPlace(Place *best, Place place)
 {
     bool wins = placeWorth(place) > 0 && placeWorth(place) >= placeWorth(*best);

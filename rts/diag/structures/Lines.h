@@ -34,3 +34,5 @@ Place placeOfThread(Heap *heap, Strings *strings, const Closure *stack);
 
 /* An operator or a class's method serves many callers, so the fault is seldom its own. */
 bool isCombinator(Place place);
+/* Code that follows an inlined field selector often gets the line of the record's declaration. */
+bool isInDeclaration(Place place);
