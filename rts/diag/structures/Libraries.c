@@ -78,8 +78,18 @@ static Closure bufferOf(Heap *heap, uint64_t pointer)
     return found && buffer.info->type == CT_ARR_WORDS ? buffer : (Closure){0};
 }
 
+static bool isUtf16(const Info *info)
+{
+    return info->known == KNOWN_TEXT && strncmp(info->censusName, "text-1.", 7) == 0;
+}
+
 /* After the pointers, a Text has an offset and a length, in units of two bytes before text-2.0. A
  * ByteString has an address, before bytestring-0.11 an offset, and a length. */
+uint64_t sliceBytes(const Closure *slice)
+{
+    return slice->words[slice->size - 1] << isUtf16(slice->info);
+}
+
 bool sliceOf(Heap *heap, const Closure *closure, Slice *slice)
 {
     const Info *info = closure->info;
@@ -88,12 +98,11 @@ bool sliceOf(Heap *heap, const Closure *closure, Slice *slice)
     if (!knownIsSlice(known) || closure->size < first + 2)
         return false;
     const uint64_t *words = closure->words + first, count = closure->size - first;
-    *slice =
-        (Slice){bufferOf(heap, closure->words[info->firstPointer]), .isText = known == KNOWN_TEXT,
-                .isUtf16 = known == KNOWN_TEXT && strncmp(info->censusName, "text-1.", 7) == 0};
+    *slice = (Slice){bufferOf(heap, closure->words[info->firstPointer]),
+                     .isText = known == KNOWN_TEXT, .isUtf16 = isUtf16(info)};
     uint64_t capacity = slice->buffer.info ? slice->buffer.words[1] : 0;
     Addr data = slice->buffer.info ? wordAddress(&slice->buffer, BYTES_FIRST_WORD) : 0;
-    slice->bytes = words[count - 1] << slice->isUtf16;
+    slice->bytes = sliceBytes(closure);
     slice->start =
         slice->isText ? data + (words[0] << slice->isUtf16) : words[0] + (count > 2 ? words[1] : 0);
     if (!slice->buffer.info)

@@ -26,5 +26,7 @@ typedef struct Slice {
     bool isText, isUtf16;
 } Slice;
 
+/* The length that a Text or a ByteString claims, without a look at its buffer. */
+uint64_t sliceBytes(const Closure *slice);
 /* False if the closure is neither, or does not fit its buffer. */
 bool sliceOf(Heap *heap, const Closure *closure, Slice *slice);

@@ -49,19 +49,25 @@ static void addLot(Structures *structures, const Lot *lot)
         bitClaim(structure->typesSeen, (hashMix(0, lot->info->identity) >> 32) % TYPE_BITS);
 }
 
-/* A buffer counts once, for the first slice of it. */
-static void measureSlice(Structures *structures, const Forest *forest, uint32_t node,
-                         Measures *measures)
+static bool isSlice(const Forest *forest, uint32_t node)
 {
-    Closure closure = forestNode(forest, node);
-    Slice slice;
-    if (!sliceOf(forest->graph->heap, &closure, &slice) || !slice.buffer.info)
-        return;
-    measures->of[MEASURE_SLICE_BYTES] += slice.bytes;
-    Cell cell;
-    if (graphEdge(forest->graph, slice.buffer.address, &cell) &&
-        bitClaim(structures->buffersSeen, graphRank(forest->graph, cell)))
-        measures->of[MEASURE_BUFFER_BYTES] += wholeSize(&slice.buffer) * WORD_BYTES;
+    const Info *info = forest->common[forest->kinds[node]];
+    return knownIsSlice((info ?: forestNode(forest, node).info)->known);
+}
+
+/* A buffer counts once, for the slice that claimed it. A ByteString has a constructor between. */
+static uint32_t sliceAbove(const Forest *forest, uint32_t buffer)
+{
+    uint32_t node = forest->parents[buffer];
+    if (node == NO_NODE || isSlice(forest, node))
+        return node;
+    node = forest->parents[node];
+    return node != NO_NODE && isSlice(forest, node) ? node : NO_NODE;
+}
+
+static Measures *measuresOf(Structures *structures, uint32_t owner)
+{
+    return &structures->all.items[owner & ~LAZY].measures;
 }
 
 static inline Lot *lotFor(Structures *structures, Lot *lots, uint32_t owner, const Info *info)
@@ -145,14 +151,21 @@ static void measureNodes(Structures *structures, const Forest *forest, const uin
             if ((depths[at] & ~IS_LINK) > lot->depth)
                 lot->depth = depths[at] & ~IS_LINK;
         }
-        if (knownIsSlice(lot->info->known))
-            measureSlice(structures, forest, at, &structures->all.items[owner & ~LAZY].measures);
+        if (knownIsSlice(node.info->known)) {
+            graphPrefetch(graph, forest->cells[at + 2 * PREFETCH_STEPS]); /* they come in runs */
+            Closure slice = forestNode(forest, at);
+            measuresOf(structures, owner)->of[MEASURE_SLICE_BYTES] += sliceBytes(&slice);
+        }
         if (__builtin_expect(node.weight >= PROBED_WORDS, 0))
             lot->unusedWords += unusedWords(graph, forest->cells[at], &node);
-        if (node.info->type == CT_ARR_WORDS &&
-            heapUseOf(graph->heap, forest->cells[at]) == USE_PINNED)
-            measurePinned(graph, forest->cells[at], node.weight,
-                          &structures->all.items[owner & ~LAZY].measures);
+        if (node.info->type != CT_ARR_WORDS)
+            continue;
+        uint32_t slice = sliceAbove(forest, at);
+        if (slice != NO_NODE)
+            measuresOf(structures, owners[slice])->of[MEASURE_BUFFER_BYTES] +=
+                node.weight * WORD_BYTES;
+        if (heapUseOf(graph->heap, forest->cells[at]) == USE_PINNED)
+            measurePinned(graph, forest->cells[at], node.weight, measuresOf(structures, owner));
     }
     for (size_t i = 0; i < LOTS; i++)
         addLot(structures, &lots[i]);

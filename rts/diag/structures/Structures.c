@@ -350,10 +350,9 @@ static void examine(const Forest *forest, Structure *structure)
 
 bool structuresFind(Structures *structures, const Forest *forest)
 {
-    *structures = (Structures){.isStart = bitsNew(forest->count),
-                               .buffersSeen = bitsNew(forest->graph->nodes)};
+    *structures = (Structures){.isStart = bitsNew(forest->count)};
     Splitter splitter = {forest, structures, .isPassage = bitsNew(forest->count)};
-    splitter.failed = !structures->isStart || !structures->buffersSeen || !splitter.isPassage;
+    splitter.failed = !structures->isStart || !splitter.isPassage;
     if (!splitter.failed)
         findHeads(&splitter);
     selectLargest(&splitter);
@@ -374,7 +373,6 @@ void structuresFree(Structures *structures)
     free(structures->cells);
     free(structures->owners);
     free(structures->isStart);
-    free(structures->buffersSeen);
     tableFree(&structures->starts);
     free(structures->all.items);
     *structures = (Structures){0};

@@ -50,7 +50,6 @@ typedef struct Structures {
     uint64_t *isStart;
     Table starts;
     /* For structuresMeasure itself. */
-    uint64_t *buffersSeen;
     /* After it, by node of the Forest. `owners` has an index into `all`, and the LAZY flag. */
     uint32_t *cells, *owners;
     uint32_t nodeCount;
