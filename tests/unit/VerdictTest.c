@@ -185,6 +185,11 @@ TEST(dataThatOnlyMovesIsNone)
     expectNone((Run){.parts = {{rises, LASTING}, {falls, STREAM, LASTING}}});
 }
 
+TEST(threadsThatOnlyChangeWhatTheyWaitForAreNone)
+{
+    expectNone((Run){.parts = {{rises, THREADS}, {falls, THREADS, .route = 1}}});
+}
+
 TEST(aBatchJobIsNotAccusedOfWhatItComputes)
 {
     Run batch = {{{rises, .lifetime = LIFETIME_COMPUTATION}}, .busy = 1, .finished = true};
@@ -383,6 +388,7 @@ int main(void)
         cmocka_unit_test(partsThatTradeDataAreOneLeak),
         cmocka_unit_test(twoLeaksAreTwoFindings),
         cmocka_unit_test(dataThatOnlyMovesIsNone),
+        cmocka_unit_test(threadsThatOnlyChangeWhatTheyWaitForAreNone),
         cmocka_unit_test(aBatchJobIsNotAccusedOfWhatItComputes),
         cmocka_unit_test(wasteCountsInABatchJobButNotTheDataUnderIt),
         cmocka_unit_test(theStackThatForcesAChainIsNoSecondFinding),

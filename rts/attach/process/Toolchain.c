@@ -15,9 +15,9 @@ static const char *const COMPILERS[] = {"ghc",     "ghc-stage2", "ghc-pkg", "ghc
                                         "ghci",    "runghc",     "hsc2hs",  "runhaskell",
                                         "haddock", "hpc",        NULL};
 /* Studied unless a launcher or a compiler calls them. */
-static const char *const BUILD_TOOLS[] = {"[Ss]etup",       "Cabal-simple*",  "alex",
-                                          "happy",          "c2hs",           "cpphs",
-                                          "hspec-discover", "tasty-discover", NULL};
+static const char *const BUILD_TOOLS[] = {
+    "[Ss]etup", "Cabal-simple*",  "alex",           "happy",    "c2hs",
+    "cpphs",    "hspec-discover", "tasty-discover", "HsColour", NULL};
 static const char *const DEBUGGERS[] = {"gdb",    "gdbserver", "lldb*",   "strace",
                                         "ltrace", "rr",        "rtscope", NULL};
 

@@ -143,6 +143,11 @@ static FindingKind kindOfGrowth(const Verdict *verdict, const Leak *leak)
         gains[measure] = gainOf(verdict, &leak->sums, measure, leak->rise.window);
     double bytes = gains[MEASURE_BYTES];
     StructureKind kind = leak->row->kind;
+    /* Threads change their key with what they wait for, so those of one key can gain by themselves.
+     */
+    if (fabs(gainOf(verdict, &verdict->heap, MEASURE_ROOTS, leak->rise.window)) <
+        LITTLE * gains[MEASURE_ROOTS])
+        gains[MEASURE_ROOTS] = 0;
     if (leak->level == KEY_HEAP ? bytes < NOTICEABLE : kind == STRUCTURE_OTHER)
         return NO_FINDING;
     if (kind == STRUCTURE_FOREIGN)
