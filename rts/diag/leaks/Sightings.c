@@ -93,11 +93,9 @@ static void addPlace(WriteSite *site, Place place)
         site->callers[site->callerCount++] = place;
 }
 
-static Place placeOfWrite(const Heap *heap, Strings *strings, Addr code, const char *const *words,
-                          bool isInlined)
+static Place placeOfWrite(const Heap *heap, Strings *strings, Addr code, const char *const *words)
 {
-    return stringsKeepPlace(strings,
-                            placeOfCall(heap->target, heap->memory, code, words, isInlined));
+    return stringsKeepPlace(strings, placeOfCall(heap->target, heap->memory, code, words));
 }
 
 /* A frame's line is often a neighbour's. But what a write adds is as a rule built in the very
@@ -145,7 +143,7 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
      * that call stores its result, as in modifyIORef', though the line may be the next already. */
     Addr sinceCall = stack->count > 0 ? stack->instruction - stack->codes[0] : UINT64_MAX;
     Addr code = isPlain && sinceCall < RESULT_STORED_BYTES ? stack->codes[0] : stack->instruction;
-    Place first = placeOfWrite(heap, strings, code, isPlain ? INLINE : words, true);
+    Place first = placeOfWrite(heap, strings, code, isPlain ? INLINE : words);
     Place built = placeOfBuilt(heap, sighting, words);
     built = !built.location && isPlain ? placeOfBuilt(heap, sighting, INLINE) : built;
     if (sighting->path) {
@@ -157,7 +155,7 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
     for (unsigned i = skipped;
          i < stack->count && (site.callerCount < MAX_CALLERS || !site.place.source); i++) {
         bool namesIt = !site.place.source && (i == 0 || !isPlain);
-        addPlace(&site, placeOfWrite(heap, strings, stack->codes[i], namesIt ? words : NULL, true));
+        addPlace(&site, placeOfWrite(heap, strings, stack->codes[i], namesIt ? words : NULL));
     }
     if (built.location) {
         site.place = stringsKeepPlace(strings, built);

@@ -6,9 +6,9 @@
  *
  * Either way, GHC gives one line to a whole block of code, which may be several statements. If the
  * source is at hand and the line does not name the operation, the nearest line that does is taken
- * instead, looking forward first and staying in one top-level declaration. If there is none and the
- * operation was inlined, it came from a function that is called there: GHC drops the lines of code
- * that it inlines from another module. So that function's definition is searched.
+ * instead, looking forward first and staying in one top-level declaration. If there is none, it is
+ * in a function that is called there: GHC drops the lines of code that it inlines from another
+ * module, and a tail call leaves no frame. So that function's definition is searched.
  */
 #include "heap/names/CodeSearch.h"
 
@@ -189,8 +189,7 @@ Place placeOfEnclosing(Target *target, Memory *memory, Addr code, const char *co
     return file && moveToWords(&search, code, false) ? place : (Place){0};
 }
 
-Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words,
-                  bool isInlined)
+Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words)
 {
     Place best = {0}, place;
     placeOf(target, memory, code, &best);
@@ -200,7 +199,7 @@ Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *
     Addr call = callOf(target, memory, code), candidates[2 + ENTRIES_TRIED] = {call, code};
     listEntriesBefore(file, memory, call, candidates + 2);
     LineSearch search = {target->names, file, memory, words, lineNaming, .place = &place};
-    for (int entersCalls = 0; words && entersCalls <= isInlined; entersCalls++)
+    for (int entersCalls = 0; words && entersCalls <= 1; entersCalls++)
         for (size_t i = 0; i < COUNT_OF(candidates); i++)
             if (placeOf(target, memory, candidates[i], &place) && place.location &&
                 moveToWords(&search, candidates[i], entersCalls))

@@ -8,10 +8,8 @@ Addr addressOfFunction(Target *target, Memory *memory, const char *name);
 
 /* The place of an instruction, or of the call that returns to a frame's code. `words` has parts of
  * the names that the source may use for what is done there, and ends in NULL; it may be NULL.
- * `isInlined`: this code does that itself, with no other frame between. See
- * Note [The line of a call]. The strings live as long as the Target. */
-Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words,
-                  bool isInlined);
+ * See Note [The line of a call]. The strings live as long as the Target. */
+Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words);
 
 /* The place of an operation, named by one of the words, in whose arguments some code is written.
  * It has no location if there is none, or the source is not at hand. */
