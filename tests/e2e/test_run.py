@@ -185,7 +185,8 @@ def test_our_flags_are_lifted_and_the_rest_reach_the_program(tmp_path):
 
 
 def test_the_programs_own_profile_is_left_alone(tmp_path):
-    done = run(RTSCOPE, "run", subject(), "work", 20, "+RTS", "-hr", "-hT", "-i0.01", cwd=tmp_path)
+    done = run(RTSCOPE, "run", subject(), "work", 200, "+RTS", "-hr", "-hT", "-i0.01",
+               cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "Bin" in (tmp_path / "Subject.hp").read_text()
     assert re.search(r"^\(\d+\)", (tmp_path / "Subject.rtscope.hp").read_text(), re.MULTILINE)

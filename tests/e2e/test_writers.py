@@ -18,7 +18,7 @@ from support import BUILD, ROOT, RTSCOPE, USUAL_FLAGS, compile_haskell, report_o
 
 SOURCE = ROOT / "tests" / "programs" / "attach" / "Writers.hs"
 KINDS = ["ioref", "atomic", "mvar", "tvar", "chan", "tchan", "tqueue", "timer", "stable", "malloc",
-         "threads", "weak"]
+         "foreign", "threads", "weak"]
 PROGRAMS = ROOT / "tests" / "e2e" / "programs"
 STEPS, FOREVER = 40, 10**9
 

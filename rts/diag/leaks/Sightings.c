@@ -161,8 +161,8 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
         site.place = stringsKeepPlace(strings, built);
         site.isVague = false;
     } else if (site.place.source && !sighting->path) {
-        site.isVague |= !namesOneOf(site.place.source, words) &&
-                        !(isPlain && namesOneOf(site.place.source, INLINE));
+        site.namesNoWrite = !namesOneOf(site.place.source, words) &&
+                            !(isPlain && namesOneOf(site.place.source, INLINE));
     }
     return site;
 }

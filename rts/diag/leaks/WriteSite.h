@@ -11,8 +11,9 @@ typedef struct WriteSite {
     Place place, callers[MAX_CALLERS];
     size_t callerCount;
     uint64_t writes[WRITE_EFFECTS];
-    double weight; /* each write counts for the size of the structure at the time */
-    bool isVague;
+    double weight;     /* each write counts for the size of the structure at the time */
+    bool isVague;      /* see Sighting */
+    bool namesNoWrite; /* its source is at hand, and has no operation that we know */
 } WriteSite;
 
 typedef VECTOR(WriteSite) WriteSites;

@@ -75,7 +75,7 @@ static Writers listWriters(const WriteSite *lines, size_t count, WriteEffect eff
         writers[listed++] = (Writer){line->place,
                                      {line->callers, line->callerCount},
                                      line->writes[effect] + unknown,
-                                     line->isVague};
+                                     line->isVague || line->namesNoWrite};
     }
     return (Writers){writers, listed};
 }

@@ -15,6 +15,7 @@
 #include "heap/names/MappedFiles.h"
 #include "heap/names/SourceSearch.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -148,6 +149,8 @@ static bool moveToWords(LineSearch *search, Addr code, bool entersCalls)
     for (unsigned long at = line;
          source && entersCalls && !search->found && at < line + CALLS_TRIED; at++) {
         search->call = sourceFileLine(source, at, &scratch) ?: "";
+        if (at > line && !isblank((unsigned char)search->call[0]))
+            break; /* another declaration */
         search->module = NULL;
         seekDefinition(search, folder, path);
         visitImports(source, seekInModule, search);

@@ -37,6 +37,7 @@ void putWriteSites(Builder *b, json_t *recording, const WriteSites *sites)
             putCount(b, object, EFFECTS[effect], site->writes[effect]);
         put(b, object, "weight", json_real(site->weight));
         putFlag(b, object, "vague", site->isVague);
+        putFlag(b, object, "names_no_write", site->namesNoWrite);
     }
 }
 
@@ -47,9 +48,12 @@ bool readWriteSites(const json_t *recording, WriteSites *sites, Error *error)
         return failWith(error, "a recording can have at most %d write sites", MAX_SITES);
     for (size_t i = 0; i < json_array_size(array); i++) {
         const json_t *object = json_array_get(array, i), *callers = field(object, "callers");
-        WriteSite site = {hexAt(object, "rank"), hexAt(object, "owner"), placeIn(object),
+        WriteSite site = {hexAt(object, "rank"),
+                          hexAt(object, "owner"),
+                          placeIn(object),
                           .weight = json_number_value(field(object, "weight")),
-                          .isVague = flagAt(object, "vague")};
+                          .isVague = flagAt(object, "vague"),
+                          .namesNoWrite = flagAt(object, "names_no_write")};
         for (; site.callerCount < json_array_size(callers) && site.callerCount < MAX_CALLERS;
              site.callerCount++)
             site.callers[site.callerCount] = placeIn(json_array_get(callers, site.callerCount));

@@ -14,6 +14,8 @@ import System.Mem
 import System.Mem.Weak
 import System.Posix.Signals
 
+foreign import ccall unsafe "malloc" obtain :: Int -> IO (Ptr ())
+
 data Entry = Entry !Int !Int !Int
 
 data Store = Store {recent :: !(TVar (M.Map Int Entry)), everyone :: !(TVar (M.Map Int Entry))}
@@ -90,6 +92,13 @@ keepMemory n = do
 {-# NOINLINE borrowMemory #-}
 {-# NOINLINE keepMemory #-}
 
+-- | The line that adds the most names no known operation, and one that adds a little does.
+keepForeign, keepLittle :: Int -> IO ()
+keepForeign n = obtain 4096 >>= \bytes -> fillBytes bytes (fromIntegral n) 4096 -- adds foreign
+keepLittle n = mallocBytes 16 >>= (`poke` n)
+{-# NOINLINE keepForeign #-}
+{-# NOINLINE keepLittle #-}
+
 block :: MVar () -> IO ()
 block gate = do
   thread <- forkIO (readMVar gate) -- adds threads
@@ -121,6 +130,7 @@ stepOf "tqueue" = newTQueueIO >>= \q -> newStablePtr q >> pure (enqueue q)
 stepOf "timer" = pure wait
 stepOf "stable" = pure (\n -> borrowPointer n >> borrowPointer (-n) >> keepPointer n)
 stepOf "malloc" = pure (\n -> borrowMemory n >> when (n `mod` 3 == 0) (keepMemory n))
+stepOf "foreign" = pure (\n -> keepForeign n >> keepLittle n)
 stepOf "threads" = newEmptyMVar >>= \g -> pure (\n -> runBriefly n >> when (even n) (block g))
 stepOf "weak" = observe <$> newIORef 0
 stepOf other = fail other
