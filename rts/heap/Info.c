@@ -284,3 +284,11 @@ void infoTablesFree(InfoTables *tables)
     poolFree(&tables->pool);
     *tables = (InfoTables){0};
 }
+
+const Info *codeInfoAt(InfoTables *tables, const Layout *layout, Memory *memory, Addr address)
+{
+    StandardTable table;
+    bool isCode = memoryRead(memory, address - STANDARD_AT, &table, sizeof table) &&
+                  table.type < CT_COUNT && !(traitsOf(table.type) & IS_CONSTRUCTOR);
+    return isCode ? infoAt(tables, layout, memory, address) : NULL;
+}

@@ -104,3 +104,7 @@ static inline const Info *infoAt(InfoTables *tables, const Layout *layout, Memor
     }
     return infoLoad(tables, layout, memory, address);
 }
+
+/* The same for a guess at an info pointer, but NULL for a constructor. Bytes that only look like
+ * one would have its name read from an arbitrary address, which in stgrun is our own memory. */
+const Info *codeInfoAt(InfoTables *tables, const Layout *layout, Memory *memory, Addr address);

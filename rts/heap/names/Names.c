@@ -117,7 +117,7 @@ static Addr codeOfClosure(Target *target, Memory *memory, Addr closure)
         Addr code;
         if (!memoryWord(memory, words[i], &code))
             return 0;
-        const Info *info = infoAt(&target->infos, target->layout, memory, code);
+        const Info *info = codeInfoAt(&target->infos, target->layout, memory, code);
         if (isTopLevel(info))
             return code;
         if (!info || (info->type != CT_IND_STATIC && info->type != CT_WHITEHOLE))
@@ -150,7 +150,7 @@ static Addr inlineCodeOf(Target *target, Memory *memory, Addr address)
         if (target->infos.byId.items[i]->address == address)
             return address;
     Addr code = codeOfClosure(target, memory, address);
-    return code ? code : infoAt(&target->infos, target->layout, memory, address) ? address : 0;
+    return code ? code : codeInfoAt(&target->infos, target->layout, memory, address) ? address : 0;
 }
 
 void placeAtLine(Names *names, const char *path, unsigned line, Place *place)
