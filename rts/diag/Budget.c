@@ -50,7 +50,7 @@ void budgetAddTable(Budget *budget, const SampleTable *table, const Sample *samp
                   .element = poolString(pool, row->contents.element),
                   .entries = row->measures.of[MEASURE_ENTRIES],
                   .place = copyPlace(pool, isMade ? row->makers[0] : row->place),
-                  .placeRole = isMade || !row->placeHolds ? PLACE_MAKES : PLACE_HOLDS,
+                  .placeRole = isMade || !row->placeHolds ? PLACE_BUILDS : PLACE_HOLDS,
                   .subject = row->kind == STRUCTURE_DATA ? poolString(pool, row->subject) : NULL};
 }
 

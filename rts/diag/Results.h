@@ -142,11 +142,25 @@ typedef enum Cause {
     CAUSE_NON_TAIL_LOOP,
     CAUSE_BLOCKED_THREADS,
     CAUSE_NEVER_FREED,
+    CAUSE_DEFAULT_METHOD,
+    CAUSE_NEVER_FINALIZED,
     CAUSES
 } Cause;
 
 /* What the code at a finding's place does with the data. */
-typedef enum PlaceRole { PLACE_MAKES, PLACE_ADDS, PLACE_HOLDS } PlaceRole;
+typedef enum PlaceRole {
+    PLACE_BUILDS,  /* it builds the entries */
+    PLACE_ADDS,    /* it was seen writing to the variable, or making the thread or the pointer */
+    PLACE_HOLDS,   /* it is the frame, closure or top-level value that keeps the data */
+    PLACE_REPEATS, /* it is the thunk, closure or frame that piles up */
+} PlaceRole;
+
+enum { MAX_PLACES = 3 };
+
+typedef struct FindingPlace {
+    Place place;
+    PlaceRole role;
+} FindingPlace;
 
 /* Commonest first. */
 typedef struct Places {
@@ -203,6 +217,9 @@ typedef struct Finding {
     Writers trimmedAt;     /* and those that were seen taking from it */
     uint64_t budgetBytes, heldBytes; /* over-budget: the limit, and the structure at `path` */
     CostCentres costCentres;
+    /* The best first: that one is `place` with `placeRole`. Each has a location or a name. */
+    FindingPlace places[MAX_PLACES];
+    size_t placeCount;
 } Finding;
 
 typedef enum Trend {
@@ -340,7 +357,10 @@ typedef struct Report {
     const char *runtime, *version; /* "" if no sample was taken */
     bool threaded, versionTested;
     BuildFacts build;
-    bool growthJudged; /* false: too few samples to tell a leak from anything else */
+    bool growthJudged;
+    const char *unjudgedBecause; /* a clause, if growth was not judged; else NULL */
+    uint64_t
+        batchBytes; /* grew throughout and was excused as a batch job's data; 0 if little did */
 
     const Sample *samples; /* thinned evenly beyond 4,096 */
     size_t sampleCount;

@@ -89,6 +89,12 @@ static const struct {
          "make the recursion a tail call with a strict accumulator: foldl', foldM, mapM_"},
     [CAUSE_BLOCKED_THREADS] = {"blocked-threads", NULL},
     [CAUSE_NEVER_FREED] = {"never-freed", NULL},
+    [CAUSE_DEFAULT_METHOD] = {"default-method",
+                              "define *> in that monad's Applicative instance, as m *> k = m >>= "
+                              "const k, or specialise the loop to one monad"},
+    [CAUSE_NEVER_FINALIZED] = {"never-finalized",
+                               "call finalize on each one that you are done with: to drop a weak "
+                               "pointer does not free it"},
 };
 
 const char *causeKey(Cause cause)
@@ -158,6 +164,15 @@ Container containerNamed(const char *key)
     while (container > CONTAINER_NONE && strcmp(CONTAINERS[container], key) != 0)
         container--;
     return container;
+}
+
+const char *placeRoleKey(PlaceRole role)
+{
+    static const char *const KEYS[] = {[PLACE_BUILDS] = "builds",
+                                       [PLACE_ADDS] = "adds",
+                                       [PLACE_HOLDS] = "holds",
+                                       [PLACE_REPEATS] = "repeats"};
+    return KEYS[role];
 }
 
 const char *ownerKey(BlockOwner owner)

@@ -15,6 +15,7 @@ const char *causeKey(Cause cause);
 Cause causeNamed(const char *key);
 const char *containerKey(Container container);
 Container containerNamed(const char *key);
+const char *placeRoleKey(PlaceRole role);
 const char *ownerKey(BlockOwner owner);
 const char *trendKey(Trend trend);
 const char *momentKey(Moment moment);

@@ -117,23 +117,23 @@ static void choosePlace(Finding *finding, const Row *row)
 {
     bool isLazy = finding->kind == FINDING_THUNK_CHAIN || finding->cause == CAUSE_LAZY_FIELD ||
                   finding->cause == CAUSE_LAZY_WRITE;
-    PlaceRole own = row->placeHolds ? PLACE_HOLDS : PLACE_MAKES;
+    PlaceRole own = row->placeHolds ? PLACE_HOLDS : PLACE_BUILDS;
     Place none = {0};
     Place maker = row->makerCount > 0 ? row->makers[0] : none;
     Writer writer = finding->writtenAt.count > 0 ? finding->writtenAt.items[0] : (Writer){0};
     Places centres = row->costCentres.stack;
-    if ((isLazy && takePlace(finding, row->contents.thunkPlace, PLACE_MAKES)) ||
+    if ((isLazy && takePlace(finding, row->contents.thunkPlace, PLACE_BUILDS)) ||
         (finding->cause == CAUSE_RETAINED_HEAD && takePlace(finding, row->place, own)) ||
-        (writer.isVague && takePlace(finding, maker, PLACE_MAKES)) ||
+        (writer.isVague && takePlace(finding, maker, PLACE_BUILDS)) ||
         takePlace(finding, writer.place, PLACE_ADDS) ||
         (!row->placeHolds && !isCombinator(row->place) && takePlace(finding, row->place, own)) ||
-        takePlace(finding, maker, PLACE_MAKES) || takePlace(finding, row->place, own) ||
-        takePlace(finding, centres.count > 0 ? centres.items[0] : none, PLACE_MAKES) ||
+        takePlace(finding, maker, PLACE_BUILDS) || takePlace(finding, row->place, own) ||
+        takePlace(finding, centres.count > 0 ? centres.items[0] : none, PLACE_BUILDS) ||
         finding->place.location)
         return;
     bool ofThunk = isLazy && row->contents.thunkPlace.name;
     finding->place = ofThunk ? row->contents.thunkPlace : row->place;
-    finding->placeRole = ofThunk ? PLACE_MAKES : own;
+    finding->placeRole = ofThunk ? PLACE_BUILDS : own;
 }
 
 /* A thread may have had the data in hand at its peak. The variable that keeps it says more. */

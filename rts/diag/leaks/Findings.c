@@ -134,8 +134,13 @@ static void listFindings(const Verdict *verdict, const Finding *others, size_t c
                                        (double)sizeAt(leak, leak->peak) - (double)before};
     }
     sortArray(ranked, count, sizeof *ranked, byImportance);
-    for (size_t i = 0; i < count; i++)
-        findings[i] = ranked[i].finding;
+    for (size_t i = 0; i < count; i++) {
+        Finding *finding = &findings[i];
+        *finding = ranked[i].finding;
+        if (finding->placeCount == 0 && (finding->place.location || finding->place.name))
+            finding->places[finding->placeCount++] =
+                (FindingPlace){finding->place, finding->placeRole};
+    }
     report->findings = findings;
     report->findingCount = count;
 }
@@ -281,6 +286,7 @@ const char *drawFindings(const History *history, const Finding *others, size_t o
     if (!verdict)
         return NULL;
     report->growthJudged = verdict->judged;
+    report->unjudgedBecause = verdict->judged ? NULL : "there were too few samples";
     joinCauses(&verdict->leaks);
     listFindings(verdict, others, otherCount, report);
     listHoldings(verdict, report);

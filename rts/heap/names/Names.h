@@ -10,6 +10,7 @@ typedef struct Place {
     const char *location; /* "LazyMVar.hs:11" */
     const char *type;     /* the Haskell type, from the info-table map */
     const char *source;   /* the text of that line, if its file is at hand; see SourceFiles.h */
+    bool inferred; /* the line was chosen by reading the source, and not given by the program */
 } Place;
 
 /* A saved core keeps more facts in the strings of a Place, under keys that are no address. The
