@@ -59,6 +59,7 @@ typedef struct Sample {
     Fragmentation fragmentation;
     const CensusRow *census; /* largest first; in Report.samples, only the largest few */
     size_t censusCount;
+    uint64_t pinnedPadding; /* of the census's ARR_WORDS, what is in no reachable object */
     const CensusRow *sites; /* by info table, with -hi; never in a Report */
     size_t siteCount;
     const RetainerRow *retainers; /* likewise; empty without -hr */
@@ -79,6 +80,7 @@ typedef struct BlockTotals {
     const char *uncheckedBecause; /* may be NULL */
     const LostGroup *lostGroups;  /* the first 1,000 */
     size_t lostGroupCount;
+    double seconds; /* of the sample */
 } BlockTotals;
 
 /* Stable pointers never freed and threads never finished, the runtime's own among them, with the
@@ -188,6 +190,11 @@ typedef struct CostCentres {
     double share; /* of the bytes */
 } CostCentres;
 
+typedef struct HoldingPoint {
+    double seconds;
+    uint64_t bytes, thunks, depth;
+} HoldingPoint;
+
 typedef struct Finding {
     FindingKind kind;
     Cause cause;
@@ -220,6 +227,8 @@ typedef struct Finding {
     /* The best first: that one is `place` with `placeRole`. Each has a location or a name. */
     FindingPlace places[MAX_PLACES];
     size_t placeCount;
+    const HoldingPoint *history; /* of its `bytes`; none unless its size was followed */
+    size_t historyCount;
 } Finding;
 
 typedef enum Trend {
@@ -229,11 +238,6 @@ typedef enum Trend {
     TREND_FLUSHED,  /* rises and falls */
     TREND_GROWING,
 } Trend;
-
-typedef struct HoldingPoint {
-    double seconds;
-    uint64_t bytes, thunks, depth;
-} HoldingPoint;
 
 /* A structure where memory accumulates. Every live object belongs to one. */
 typedef struct Holding {
@@ -245,6 +249,7 @@ typedef struct Holding {
     uint64_t bytes, objects, thunks, depth; /* of one sample; depth is the longest thunk chain */
     const HoldingPoint *history;            /* at most 128 points */
     size_t historyCount;
+    double seconds; /* of that one sample */
 } Holding;
 
 /* The dominator tree, with siblings of one name merged and recursion folded. Node 0 is the root;
@@ -299,6 +304,7 @@ typedef struct MegablockUse {
     uint64_t emptySegments;
     uint64_t peakMegablocks, peakUnusedBytes; /* over the whole run; the latter as +RTS -s has it */
     bool peakIsExact;                         /* from the runtime, not just from our samples */
+    double seconds;                           /* of the sample */
 } MegablockUse;
 
 typedef enum IndirecteeKind {
@@ -351,6 +357,7 @@ typedef struct Waste {
     size_t count;
     uint64_t bytes;     /* of all, listed or not */
     uint64_t liveBytes; /* in a Report: of the sample in which it was measured */
+    double seconds;     /* likewise */
 } Waste;
 
 typedef struct Report {
@@ -381,6 +388,7 @@ typedef struct Report {
     /* Of a sample at or near the peak; empty unless asked for. */
     const DominatorNode *dominators;
     size_t dominatorCount;
+    double dominatorSeconds;
     const ThunkNode *thunkNodes;
     size_t thunkNodeCount;
     const ThunkEdge *thunkEdges;

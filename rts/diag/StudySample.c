@@ -88,11 +88,13 @@ static void noteDisagreement(Study *study, const Sample *sample)
 }
 
 /* In mid-GC the lists cannot be trusted, so the totals of an earlier sample stand. */
-static void keepBlockTotals(Study *study, const Heap *heap)
+static void keepBlockTotals(Study *study, const Heap *heap, double seconds)
 {
     Report *report = &study->report;
-    if (!heap->collecting || !study->blockTotals.present)
+    if (!heap->collecting || !study->blockTotals.present) {
         report->blocks = countBlocks(heap, replace(&study->blockTotals, 0));
+        report->blocks.seconds = seconds;
+    }
     uint64_t megablocks = heap->megablocks.count;
     uint64_t blocks = report->blocks.megablocks * USABLE_BLOCKS - report->blocks.free;
     megablocks = heap->peakMegablocks > megablocks ? heap->peakMegablocks : megablocks;
@@ -107,8 +109,10 @@ static void mapIfEmptiest(Study *study, const Graph *graph, const Sample *sample
 {
     uint64_t unexplained = sample->fragmentation.mapped - sample->fragmentation.live;
     if (!study->megablocks.present ||
-        (sample->facts.moment == MOMENT_RUNNING && unexplained >= study->megablocks.size))
+        (sample->facts.moment == MOMENT_RUNNING && unexplained >= study->megablocks.size)) {
         study->report.megablocks = mapMegablocks(graph, replace(&study->megablocks, unexplained));
+        study->report.megablocks.seconds = sample->facts.seconds;
+    }
 }
 
 /* Someone waits for the report, and the analyses of this heap take long enough to notice. */
@@ -165,8 +169,10 @@ static bool dominate(Study *study, Graph *graph, const Structures *structures, R
                                      ? 1 - (double)retained / (double)structure->headWords
                                      : 0;
     }
-    if (done)
+    if (done) {
         foldDominators(&tree, &study->strings, replace(&study->dominators, live), &study->report);
+        study->report.dominatorSeconds = study->sample.facts.seconds;
+    }
     dominatorsClose(&tree);
     if (graph->nodes >= SLOW_OBJECTS / 10) /* a small tree's time is mostly that of its names */
         study->treeSecondsPerNode = (threadSeconds() - began) / (double)graph->nodes;
@@ -279,8 +285,10 @@ static bool lookForWaste(Study *study, Graph *graph, Error *error)
     if (!study->options.waste || live <= before + before / 2 || mustHurry(study, graph) ||
         !wasteMayBeLarge(graph, live) || !begin(study, graph, "waste", WASTE_BYTES))
         return true;
-    return findLargeWaste(graph, live, &study->strings, replace(&study->waste, live),
-                          &study->report.waste, error);
+    bool done = findLargeWaste(graph, live, &study->strings, replace(&study->waste, live),
+                               &study->report.waste, error);
+    study->report.waste.seconds = study->sample.facts.seconds;
+    return done;
 }
 
 static bool analyse(Study *study, Graph *graph, Error *error)
@@ -301,7 +309,7 @@ static bool analyse(Study *study, Graph *graph, Error *error)
         study->report.build = buildFactsOf(graph->heap->target, graph->heap->memory);
     noteDisagreement(study, sample);
     budgetAddHeap(&study->budget, graph->heap, sample);
-    keepBlockTotals(study, graph->heap);
+    keepBlockTotals(study, graph->heap, sample->facts.seconds);
     sample->fragmentation = measureFragmentation(graph);
     if (options->fragmentation)
         mapIfEmptiest(study, graph, sample);
@@ -354,7 +362,7 @@ static void nameRuntime(Study *study, const Target *target)
 bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error *error)
 {
     nameRuntime(study, heap->target);
-    keepBlockTotals(study, heap);
+    keepBlockTotals(study, heap, facts->seconds);
     budgetAddHeap(&study->budget, heap, NULL);
     studyPassTime(study, facts);
     return !studyRanOutOfMemory(study) || failNoMemory(error);

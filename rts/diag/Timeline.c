@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_SAMPLES = 4096, BANDS_KEPT = 12 };
+enum {
+    MAX_SAMPLES = 4096,
+    BANDS_KEPT = 12,
+    VISIBLE_SHARE = 100, /* a further band is kept if it has this share, which shows in a chart */
+};
 
 /* A kept sample owns one block: its census rows, its retainer rows, then their lists of names. */
 static void release(Sample *sample)
@@ -15,6 +19,11 @@ static bool keep(Sample *copy, Strings *strings, const Sample *sample, size_t ba
 {
     size_t types = sample->censusCount < bands ? sample->censusCount : bands;
     size_t sets = sample->retainerCount < bands ? sample->retainerCount : bands;
+    uint64_t visible = sample->liveBytes / VISIBLE_SHARE;
+    while (types < sample->censusCount && sample->census[types].bytes > visible)
+        types++;
+    while (sets < sample->retainerCount && sample->retainers[sets].bytes > visible)
+        sets++;
     size_t nameCount = 1;
     for (size_t i = 0; i < sets; i++)
         nameCount += sample->retainers[i].nameCount;

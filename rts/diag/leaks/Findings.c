@@ -61,6 +61,18 @@ static double sharedFraction(const Verdict *verdict, const Leak *leak)
     return 0;
 }
 
+static HoldingPoint *pointsOf(const Verdict *verdict, const Sums *sums, Measure size)
+{
+    const History *history = verdict->leaks.history;
+    HoldingPoint *points = poolAlloc(verdict->pool, historyRunning(history), sizeof *points);
+    for (size_t t = 0; points && t < historyRunning(history); t++) {
+        const uint64_t *then = sums->at[t].of;
+        points[t] = (HoldingPoint){history->tables[t].seconds, then[size], then[MEASURE_THUNKS],
+                                   then[MEASURE_DEPTH]};
+    }
+    return points;
+}
+
 static Finding findingOf(const Verdict *verdict, const Leak *leak)
 {
     const Row *row = leak->row;
@@ -76,7 +88,9 @@ static Finding findingOf(const Verdict *verdict, const Leak *leak)
                        .depth = leak->kind == FINDING_THUNK_CHAIN ? of[MEASURE_DEPTH] : 0,
                        .sharedFraction = sharedFraction(verdict, leak),
                        .doubt = leak->doubt,
-                       .costCentres = row->costCentres};
+                       .costCentres = row->costCentres,
+                       .history = pointsOf(verdict, &leak->sums, leak->size),
+                       .historyCount = historyRunning(verdict->leaks.history)};
     /* The last few thunks of a chain are no links. */
     finding.count = finding.depth > finding.count ? finding.depth : finding.count;
     if (leak->kind == FINDING_GROWTH && row->contents.collection) {
@@ -151,12 +165,6 @@ static Holding holdingOf(const Verdict *verdict, const Row *row, const Sums *sum
     const uint64_t *of = sums->at[table].of;
     Series bytes = seriesOf(history, sums, MEASURE_BYTES);
     bytes.count = historyRunning(history);
-    HoldingPoint *points = poolAlloc(verdict->pool, bytes.count, sizeof *points);
-    for (size_t t = 0; points && t < bytes.count; t++) {
-        const uint64_t *then = sums->at[t].of;
-        points[t] = (HoldingPoint){history->tables[t].seconds, then[MEASURE_BYTES],
-                                   then[MEASURE_THUNKS], then[MEASURE_DEPTH]};
-    }
     return (Holding){.path = row->path,
                      .holder = row->contents.holder,
                      .place = row->place,
@@ -165,8 +173,9 @@ static Holding holdingOf(const Verdict *verdict, const Row *row, const Sums *sum
                      .objects = of[MEASURE_OBJECTS],
                      .thunks = of[MEASURE_THUNKS],
                      .depth = of[MEASURE_DEPTH],
-                     .history = points,
-                     .historyCount = bytes.count};
+                     .history = pointsOf(verdict, sums, MEASURE_BYTES),
+                     .historyCount = bytes.count,
+                     .seconds = history->tables[table].seconds};
 }
 
 static int bySize(const void *left, const void *right)

@@ -180,6 +180,7 @@ void takeCensus(const Graph *graph, Pool *pool, Sample *sample)
     sample->liveBytes = counted ? graph->heap->countedBytes : sample->markedBytes;
     sample->census = rows;
     sample->censusCount = finishRows(graph, rows, unmoved, pool);
+    sample->pinnedPadding = unmoved.pinnedExtra;
     sample->invalidClosures = graph->invalidClosures;
 }
 

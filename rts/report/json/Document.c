@@ -29,6 +29,7 @@ static void fillSample(Builder *b, json_t *object, const Sample *sample, bool re
     putCount(b, object, "live_bytes", sample->liveBytes);
     putCount(b, object, "marked_bytes", sample->markedBytes);
     putCount(b, object, "objects", sample->objects);
+    putCount(b, object, "pinned_padding", sample->pinnedPadding);
     putReal(b, object, "pause_ms", sample->facts.pauseMs);
     putFlag(b, object, "after_major_gc", sample->facts.afterMajorGc);
     putString(b, object, "moment", momentKey(sample->facts.moment));
@@ -63,6 +64,7 @@ static void putSamples(Builder *b, json_t *document, const Report *report, bool 
 static void putBlocks(Builder *b, json_t *document, const BlockTotals *totals)
 {
     json_t *object = putObject(b, document, "blocks");
+    putReal(b, object, "seconds", totals->seconds);
     putCount(b, object, "megablocks", totals->megablocks);
     putCount(b, object, "owned", totals->owned);
     putCount(b, object, "free", totals->free);
@@ -90,6 +92,18 @@ static void putLeftovers(Builder *b, json_t *document, const Leftovers *leftover
     putCount(b, object, "stable_pointer_bytes", leftovers->stablePointerBytes);
     putCount(b, object, "threads", leftovers->threads);
     putCount(b, object, "thread_bytes", leftovers->threadBytes);
+}
+
+static void putHistory(Builder *b, json_t *row, const HoldingPoint *points, size_t count)
+{
+    json_t *history = putArray(b, row, "history");
+    for (size_t i = 0; i < count; i++) {
+        json_t *point = putObject(b, history, NULL);
+        putReal(b, point, "seconds", points[i].seconds);
+        putCount(b, point, "bytes", points[i].bytes);
+        putCount(b, point, "thunks", points[i].thunks);
+        putCount(b, point, "depth", points[i].depth);
+    }
 }
 
 static void putFindings(Builder *b, json_t *document, const Report *report)
@@ -126,6 +140,7 @@ static void putFindings(Builder *b, json_t *document, const Report *report)
         putString(b, row, "doubt", finding->doubt);
         putWriters(b, row, "written_at", &finding->writtenAt);
         putWriters(b, row, "trimmed_at", &finding->trimmedAt);
+        putHistory(b, row, finding->history, finding->historyCount);
         if (finding->kind == FINDING_OVER_BUDGET) {
             putCount(b, row, "budget_bytes", finding->budgetBytes);
             putCount(b, row, "held_bytes", finding->heldBytes);
@@ -148,14 +163,8 @@ static void putHoldings(Builder *b, json_t *rows, const Holding *holdings, size_
         putCount(b, row, "objects", holding->objects);
         putCount(b, row, "thunks", holding->thunks);
         putCount(b, row, "depth", holding->depth);
-        json_t *history = putArray(b, row, "history");
-        for (size_t j = 0; j < holding->historyCount; j++) {
-            json_t *point = putObject(b, history, NULL);
-            putReal(b, point, "seconds", holding->history[j].seconds);
-            putCount(b, point, "bytes", holding->history[j].bytes);
-            putCount(b, point, "thunks", holding->history[j].thunks);
-            putCount(b, point, "depth", holding->history[j].depth);
-        }
+        putReal(b, row, "seconds", holding->seconds);
+        putHistory(b, row, holding->history, holding->historyCount);
     }
 }
 
@@ -169,6 +178,7 @@ void putVerdict(Builder *b, json_t *document, const Report *report)
 
 static void putDominators(Builder *b, json_t *document, const Report *report)
 {
+    putReal(b, document, "dominators_seconds", report->dominatorSeconds);
     json_t *rows = putArray(b, document, "dominators");
     for (size_t i = 0; i < report->dominatorCount; i++) {
         const DominatorNode *node = &report->dominators[i];
@@ -224,6 +234,7 @@ static void putSizeClasses(Builder *b, json_t *object, const MegablockUse *use)
 static void putMegablocks(Builder *b, json_t *document, const MegablockUse *use)
 {
     json_t *object = putObject(b, document, "megablock_use");
+    putReal(b, object, "seconds", use->seconds);
     putCount(b, object, "returnable", use->returnable);
     putCount(b, object, "sparse", use->sparse);
     putCount(b, object, "peak_megablocks", use->peakMegablocks);
@@ -281,6 +292,7 @@ static void putWaste(Builder *b, json_t *document, const Waste *waste)
     json_t *totals = putObject(b, document, "waste_totals");
     putCount(b, totals, "bytes", waste->bytes);
     putCount(b, totals, "live_bytes", waste->liveBytes);
+    putReal(b, document, "waste_seconds", waste->seconds);
 }
 
 static void putSanity(Builder *b, json_t *document, const Sanity *sanity)

@@ -38,6 +38,7 @@ static const Field SAMPLE[] = {
     MAY("seconds", REAL),
     NEEDS("live_bytes", COUNT),
     MAY("marked_bytes", COUNT),
+    MAY("pinned_padding", COUNT),
     MAY("objects", COUNT),
     MAY("pause_ms", REAL),
     MAY("after_major_gc", FLAG),
@@ -82,6 +83,7 @@ static const Field LOST_GROUP[] = {
     {0},
 };
 static const Field BLOCKS[] = {
+    MAY("seconds", REAL),
     NEEDS("megablocks", COUNT),
     NEEDS("owned", COUNT),
     NEEDS("free", COUNT),
@@ -93,6 +95,8 @@ static const Field BLOCKS[] = {
     {0},
 };
 
+static const Field POINT[] = {
+    NEEDS("seconds", REAL), NEEDS("bytes", COUNT), MAY("thunks", COUNT), MAY("depth", COUNT), {0}};
 static const Field A_PLACE[] = {PLACE, {0}};
 static const Field FINDING[] = {
     NEEDS("kind", STRING),
@@ -123,12 +127,12 @@ static const Field FINDING[] = {
     MAY("shared_fraction", REAL),
     MAY("doubt", STRING),
     MAY("ignored_by", STRING),
+    {"history", OBJECTS, false, POINT},
     {0},
 };
 
-static const Field POINT[] = {
-    NEEDS("seconds", REAL), NEEDS("bytes", COUNT), MAY("thunks", COUNT), MAY("depth", COUNT), {0}};
 static const Field HOLDING[] = {
+    MAY("seconds", REAL),
     MAY("path", STRINGS),
     PLACE,
     MAY("holder", STRING),
@@ -176,11 +180,17 @@ static const Field SIZE_CLASS[] = {
     {0},
 };
 static const Field MEGABLOCK_USE[] = {
-    MAY("empty_segments", COUNT),       {"size_classes", OBJECTS, false, SIZE_CLASS},
-    MAY("returnable", COUNT),           MAY("sparse", COUNT),
-    MAY("peak_megablocks", COUNT),      MAY("peak_unused_bytes", COUNT),
-    MAY("peak_is_exact", FLAG),         {"keepers", OBJECTS, false, KEEPER},
-    {"map", OBJECTS, false, MEGABLOCK}, {0},
+    MAY("seconds", REAL),
+    MAY("empty_segments", COUNT),
+    {"size_classes", OBJECTS, false, SIZE_CLASS},
+    MAY("returnable", COUNT),
+    MAY("sparse", COUNT),
+    MAY("peak_megablocks", COUNT),
+    MAY("peak_unused_bytes", COUNT),
+    MAY("peak_is_exact", FLAG),
+    {"keepers", OBJECTS, false, KEEPER},
+    {"map", OBJECTS, false, MEGABLOCK},
+    {0},
 };
 
 static const Field INDIRECTEE[] = {
@@ -257,6 +267,8 @@ static const Field DOCUMENT[] = {
     {"megablock_use", OBJECT, false, MEGABLOCK_USE},
     {"waste", OBJECTS, false, WASTE_ROW},
     MAY("waste_totals", COUNTS),
+    MAY("waste_seconds", REAL),
+    MAY("dominators_seconds", REAL),
     {"diff", OBJECT, false, DIFF},
     {"blackholes", OBJECT, false, BLACKHOLES},
     {"sanity", OBJECT, false, SANITY},
