@@ -1,4 +1,4 @@
-/* One Recorder and one Target serve the whole run. Each sample gets a new Memory and a new Heap. */
+/* One Recorder and one Target serve the whole Run. Each sample gets a new Memory and a new Heap. */
 #include "Inspector.h"
 
 #include <errno.h>
@@ -14,10 +14,11 @@
 #include "Trace.h"
 #include "base/Clock.h"
 #include "base/ProcMaps.h"
-#include "report/Recorder.h"
+#include "report/Run.h"
 
 static struct {
-    Recorder *recorder; /* NULL unless inspecting */
+    Run *run; /* NULL unless inspecting */
+    Recorder *recorder;
     Target *target;
     uint64_t sampled_collection; /* the number of the last one that was sampled */
     RunEnding ending;
@@ -73,10 +74,11 @@ void startInspector(char *const command[])
     Memory *memory = openOwnMemory(&error);
     inspector.target = memory ? targetOfStgrun(memory, (Addr)&stgrun_descriptor, &error) : NULL;
     memoryClose(memory);
-    inspector.recorder =
-        inspector.target ? recorderOpen(&rts_flags.options, command, &error) : NULL;
-    if (!inspector.recorder)
+    if (inspector.target)
+        inspector.run = runOpenSingle(&rts_flags.options, command, &inspector.recorder, &error);
+    if (!inspector.run)
         fatalError(EXIT_FAILURE, "%s", error.message);
+    runSetInProgram(inspector.run);
     namesSetCompiledNow(inspector.target->names);
     /* The program waits for every analysis, so the dominator tree is renewed only seldom, unless it
      * is what the user has asked to see. */
@@ -88,7 +90,12 @@ void startInspector(char *const command[])
 
 bool isInspecting(void)
 {
-    return inspector.recorder != NULL;
+    return inspector.run != NULL;
+}
+
+Run *inspectorRun(void)
+{
+    return inspector.run;
 }
 
 Recorder *inspectorRecorder(void)
@@ -98,7 +105,7 @@ Recorder *inspectorRecorder(void)
 
 OutputSet *inspectorOutputs(void)
 {
-    return isInspecting() ? recorderOutputs(inspector.recorder) : NULL;
+    return isInspecting() ? runOutputs(inspector.run) : NULL;
 }
 
 double programSeconds(void)
@@ -227,19 +234,18 @@ int finishInspector(int status)
         return status;
     Error unread, unwritten;
     char ending[64];
-    size_t findings = 0;
+    RunTotals totals;
     snprintf(ending, sizeof ending, "exited with %d%s", status, causeOfEnding());
     flushTrace();
     bool sampled = inspect(MOMENT_EXITING, false, &unread);
     if (inspector.ending == RUN_FINISHED || inspector.ending == RUN_EXITED)
         studyProgramFinished(recorderStudy(inspector.recorder));
-    bool written = recorderFinish(inspector.recorder, ending, &findings, &unwritten);
+    bool written = runFinishSingle(inspector.run, ending, &totals, &unwritten);
     if (!sampled)
         errorBelch("the heap could not be checked on exit: %s", unread.message);
     if (!written)
         errorBelch("%s", unwritten.message);
-    RunTotals totals = recorderTotals(inspector.recorder);
-    recorderClose(inspector.recorder);
+    runClose(inspector.run);
     targetClose(inspector.target);
     memset(&inspector, 0, sizeof inspector);
     status = optionsExitStatus(&rts_flags.options, &totals, status);

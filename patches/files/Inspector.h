@@ -9,6 +9,7 @@
 void startInspector(char *const command[]);
 bool isInspecting(void);
 /* NULL unless inspecting. */
+struct Run *inspectorRun(void);
 struct Recorder *inspectorRecorder(void);
 /* The files of the reports and profiles; NULL unless inspecting. */
 struct OutputSet *inspectorOutputs(void);

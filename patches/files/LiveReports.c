@@ -5,7 +5,7 @@
 #include "Inspector.h"
 #include "Timer.h"
 #include "base/Clock.h"
-#include "report/Recorder.h"
+#include "report/Run.h"
 
 static double renewal_due = INFINITY; /* atomic; on clockNow's clock */
 
@@ -16,7 +16,7 @@ static void setDue(double due)
 
 void startLiveReports(void)
 {
-    setDue(isInspecting() ? recorderRenewalDue(inspectorRecorder()) : INFINITY);
+    setDue(isInspecting() ? runRenewalDue(inspectorRun()) : INFINITY);
 }
 
 void liveReportsTick(void)
@@ -33,13 +33,13 @@ void liveReportsAfterGC(void)
 {
     if (!isInspecting())
         return;
-    Recorder *recorder = inspectorRecorder();
-    if (clockNow() >= recorderRenewalDue(recorder)) {
+    Run *run = inspectorRun();
+    if (clockNow() >= runRenewalDue(run)) {
         uint64_t began = monotonicNanoseconds();
         Error error;
-        if (!recorderRenew(recorder, false, &error))
+        if (!runRenew(run, false, &error))
             errorBelch("%s; the run goes on", error.message);
         chargeInspector(monotonicNanoseconds() - began);
     }
-    setDue(recorderRenewalDue(recorder));
+    setDue(runRenewalDue(run));
 }

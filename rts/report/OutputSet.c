@@ -62,14 +62,18 @@ bool outputSetProtectCode(OutputSet *set, const Memory *memory, Error *error)
     return apart;
 }
 
+void outputSetFinishEach(OutputSet *set, Failures *failures)
+{
+    for (size_t i = 0; i < set->count; i++)
+        failuresCheck(failures, outputFinish(&set->items[i], &failures->latest));
+    set->count = 0;
+}
+
 bool outputSetFinish(OutputSet *set, Error *error)
 {
-    bool finished = true;
-    Error later;
-    for (size_t i = 0; i < set->count; i++)
-        finished &= outputFinish(&set->items[i], finished ? error : &later);
-    set->count = 0;
-    return finished;
+    Failures failures = {0};
+    outputSetFinishEach(set, &failures);
+    return failuresNone(&failures, error);
 }
 
 void outputSetClose(OutputSet *set)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/Memory.h"
+#include "report/Failures.h"
 #include "report/Output.h"
 
 enum { MAX_OUTPUTS = 12 };
@@ -25,6 +26,7 @@ bool outputSetProtectCommand(OutputSet *set, char *const command[], Error *error
 /* The inputs are the executable and the libraries of a process. */
 bool outputSetProtectCode(OutputSet *set, const Memory *memory, Error *error);
 
-/* outputFinish for each; the error is the first. */
+/* Both call outputFinish for each output, whichever fails. */
+void outputSetFinishEach(OutputSet *set, Failures *failures);
 bool outputSetFinish(OutputSet *set, Error *error);
 void outputSetClose(OutputSet *set);

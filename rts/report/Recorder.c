@@ -1,8 +1,10 @@
+#include "report/Recorder.h"
+
 #include "base/Clock.h"
-#include "base/Host.h"
 #include "report/Command.h"
-#include "report/RecorderState.h"
-#include "report/json/OtherProcesses.h"
+#include "report/ReportFiles.h"
+#include "report/export/HeapLog.h"
+#include "report/export/Profile.h"
 #include "report/text/ValueText.h"
 
 #include <math.h>
@@ -10,7 +12,27 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { PROGRESS_FROM_BYTES = 100 * 1000 * 1000 };
+enum { PROGRESS_FROM_BYTES = 100 * 1000 * 1000, SAMPLES_SO_FAR = 128 };
+
+struct Recorder {
+    const Options *options;
+    Outputs *ofRun;
+    Pool pool;
+    char **command;
+    int pid;
+    Study *study;
+    const Sample *last;
+    SampleTotals totals;
+    double origin; /* the time 0 of its samples, on clockNow's clock */
+    json_t *diff;  /* or NULL */
+    bool progressShown;
+
+    OutputSet outputs; /* those that the run does not have */
+    Profile profile;
+    HeapLog log; /* its command is NULL until the first sample */
+    bool profileFailed, logFailed;
+    Failures failures;
+};
 
 /* Note [Progress beside the program's output]
  * The program shares our terminal, and may be in the middle of a line. So the message goes to the
@@ -48,7 +70,7 @@ static const char *showValues(Heap *heap, const Addr *values, size_t count, Pool
 
 static StudyOptions studyOptionsFor(Recorder *recorder)
 {
-    const Options *options = &recorder->options;
+    const Options *options = recorder->options;
     bool findings = options->leakReport || options->jsonFile || options->htmlFile ||
                     options->leakExitCode >= 0 || options->metricsFile || options->maxLive > 0;
     Output terminal = outputStandard(STDERR_FILENO);
@@ -75,138 +97,78 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
     };
 }
 
-static const char *profileName(Recorder *recorder)
+static Output *addOwnOutput(Recorder *recorder, const char *path, Error *error)
 {
-    const char *name = recorder->command[0] ? basename(recorder->command[0]) : "";
-    size_t length = strlen(name);
-    if (length > 4 && strcmp(name + length - 4, ".stg") == 0)
-        length -= 4;
-    return poolFormat(&recorder->pool, "%.*s", (int)length, name);
+    Output *output = outputSetAdd(&recorder->outputs, path, error);
+    return output && outputSetAdmits(&recorder->ofRun->set, output, error) ? output : NULL;
 }
 
-/* The run's own profile only shows early that one can be written. Each process has its own. */
-static bool openProcessProfile(Recorder *recorder, const char *profile, const char *sets,
-                               Error *error)
+/* The run has opened the profile of its command. The first process of that name takes it. */
+static Output *openProfileFile(Recorder *recorder, OutputKind kind, const char *name, Error *error)
 {
-    Outputs *own = &recorder->outputs, *run = &recorder->run->outputs;
-    if (!openOutputs(own, &(Options){0}, profile, sets, error))
-        return false;
-    for (OutputKind kind = OUTPUT_PROFILE; kind <= OUTPUT_SETS; kind++)
-        if (isOpen(run->of[kind]))
-            outputClose(run->of[kind]);
-    for (size_t i = 0; i < own->set.count; i++)
-        if (!outputSetAdmits(&run->set, &own->set.items[i], error))
-            return false;
-    return true;
+    const char *path = profilePath(&recorder->pool, kind, name);
+    Output *opened = recorder->ofRun->of[kind];
+    if (recorder->pool.failed) {
+        failNoMemory(error);
+        return NULL;
+    }
+    if (!isOpen(opened) || strcmp(opened->path, path) != 0)
+        return addOwnOutput(recorder, path, error);
+    recorder->ofRun->of[kind] = NULL;
+    return opened;
 }
 
-static bool prepare(Recorder *recorder, const char *name, Error *error)
+static bool beginProfile(Recorder *recorder, const char *name, Error *error)
 {
-    const Options *options = &recorder->options;
-    Outputs *outputs = &recorder->outputs;
-    bool profiling = optionsWantProfile(options);
-    const char *profile = profiling ? poolFormat(&recorder->pool, "%s.hp", name) : NULL;
-    const char *sets =
-        options->profileRetainers ? poolFormat(&recorder->pool, "%s.prof", name) : NULL;
-    if (recorder->pool.failed)
-        return failNoMemory(error);
-    if (options->record && !options->jsonFile)
-        return failWith(error, "--record adds to the JSON report, so it needs --json=FILE");
-    StudyOptions wanted = studyOptionsFor(recorder);
-    recorder->study = studyOpen(&wanted, error);
-    if (!recorder->study || !(recorder->run ? openProcessProfile(recorder, profile, sets, error)
-                                            : openOutputs(outputs, options, profile, sets, error)))
+    const Options *options = recorder->options;
+    Profile *profile = &recorder->profile;
+    profile->labelLength = options->labelLength;
+    if (!(profile->samples = openProfileFile(recorder, OUTPUT_PROFILE, name, error)) ||
+        (options->profileRetainers &&
+         !(profile->sets = openProfileFile(recorder, OUTPUT_SETS, name, error))))
         return false;
-    if (!options->leakReportFile &&
-        (options->leakReport || options->fragmentation || options->blackholes || options->sanity))
-        sendTextTo(outputs, STDERR_FILENO);
-    if (!profiling)
-        return true;
-    if (options->profileTypes && sets)
+    if (options->profileTypes && options->profileRetainers)
         studyNote(recorder->study, "with both -hT and -hr, the .hp file is by retainer set; "
                                    "--json and --html have the closure types too");
     int others = options->profileCostCentres + options->profileInfoTables;
-    if (others > 1 || (others > 0 && (sets || options->profileTypes)))
+    if (others > 1 || (others > 0 && (options->profileRetainers || options->profileTypes)))
         studyNote(recorder->study,
                   "the .hp file has one kind of profile: the first of -hr, -hi, -hc and -hT");
-    recorder->profile = (Profile){.samples = outputs->of[OUTPUT_PROFILE],
-                                  .sets = outputs->of[OUTPUT_SETS],
-                                  .labelLength = options->labelLength};
-    return profileBegin(&recorder->profile, recorder->command, error);
+    return profileBegin(profile, recorder->command, error);
 }
 
-static Recorder *openRecorder(const Options *options, char *const command[], Recorder *run,
-                              const char *name, Error *error)
+Recorder *recorderOpen(const Options *options, Outputs *ofRun, char *const command[], int pid,
+                       const char *name, Error *error)
 {
     Recorder *recorder = calloc(1, sizeof *recorder);
     if (!recorder) {
         failNoMemory(error);
         return NULL;
     }
-    recorder->options = *options;
-    recorder->run = run;
-    recorder->options.leakReport |= options->maxLive > 0; /* a run that fails must say why */
-    renewalBegin(recorder);
+    recorder->options = options;
+    recorder->ofRun = ofRun;
+    recorder->pid = pid;
+    recorder->origin = clockNow();
     recorder->command = commandToShow(&recorder->pool, command, options->values);
-    if (recorder->command ? prepare(recorder, name ?: profileName(recorder), error)
-                          : failNoMemory(error))
+    StudyOptions wanted = studyOptionsFor(recorder);
+    if ((recorder->command || failNoMemory(error)) &&
+        (recorder->study = studyOpen(&wanted, error)) &&
+        (!optionsWantProfile(options) || beginProfile(recorder, name, error)))
         return recorder;
     recorderClose(recorder);
     return NULL;
-}
-
-Recorder *recorderOpen(const Options *options, char *const command[], Error *error)
-{
-    return openRecorder(options, command, NULL, NULL, error);
-}
-
-Recorder *recorderOpenProcess(Recorder *run, char *const command[], int pid, const char *name,
-                              Error *error)
-{
-    bool profiling = optionsWantProfile(&run->options);
-    for (size_t i = 0; profiling && i < run->profileNames.count; i++)
-        if (strcmp(name, run->profileNames.items[i]) == 0)
-            name = poolFormat(&run->pool, "%s.%d", name, pid);
-    if (profiling &&
-        (!VECTOR_PUSH(run->profileNames, poolString(&run->pool, name)) || run->pool.failed)) {
-        failNoMemory(error);
-        return NULL;
-    }
-    Recorder *recorder = openRecorder(&run->options, command, run, name, error);
-    if (recorder && !VECTOR_PUSH(run->running, recorder)) {
-        recorderClose(recorder);
-        failNoMemory(error);
-        return NULL;
-    }
-    if (recorder)
-        recorder->pid = pid;
-    return recorder;
-}
-
-static void leaveRun(Recorder *recorder)
-{
-    Recorder *run = recorder->run;
-    for (size_t i = 0; run && i < run->running.count; i++)
-        if (run->running.items[i] == recorder)
-            run->running.items[i] = run->running.items[--run->running.count];
 }
 
 void recorderClose(Recorder *recorder)
 {
     if (!recorder)
         return;
-    leaveRun(recorder);
-    renewalEnd(recorder);
-    outputSetClose(&recorder->outputs.set);
+    outputSetClose(&recorder->outputs);
     if (recorder->study)
         studyClose(recorder->study);
     profileFree(&recorder->profile);
     heapLogFree(&recorder->log);
-    free(recorder->running.items);
     json_decref(recorder->diff);
-    json_decref(recorder->documents);
-    json_decref(recorder->notes);
-    free(recorder->profileNames.items);
     poolFree(&recorder->pool);
     free(recorder);
 }
@@ -221,86 +183,61 @@ Study *recorderStudy(Recorder *recorder)
     return recorder->study;
 }
 
-OutputSet *recorderOutputs(Recorder *recorder)
-{
-    return &recorder->outputs.set;
-}
-
 static bool isProfiling(const Recorder *recorder)
 {
     const Profile *profile = &recorder->profile;
     return isOpen(profile->samples) && (!profile->sets || isOpen(profile->sets)) &&
-           !recorder->profiling.failed;
+           !recorder->profileFailed;
+}
+
+static bool isLogging(const Recorder *recorder)
+{
+    return isOpen(recorder->log.file) && !recorder->logFailed;
 }
 
 /* The first program with a sample gets the file. A log holds one process, so each later one gets
  * its own: heap.2.eventlog beside heap.eventlog. A stream has only the first. */
 static bool openLog(Recorder *recorder, Error *error)
 {
-    Recorder *run = recorder->run ?: recorder;
-    Output *file = run->outputs.of[OUTPUT_EVENTLOG];
+    Output *file = recorder->ofRun->of[OUTPUT_EVENTLOG];
     if (recorder->log.command || !isOpen(file))
         return true;
-    recorder->log = (HeapLog){.command = recorder->command, .options = &recorder->options};
-    if (++run->logsBegun > 1 && !file->isFile) {
+    recorder->log = (HeapLog){.command = recorder->command, .options = recorder->options};
+    unsigned number = ++recorder->ofRun->logsBegun;
+    if (number == 1) {
+        recorder->log.file = file;
+    } else if (!file->isFile) {
         studyNote(recorder->study,
                   "The eventlog went to a stream, which holds only the first program");
-        return true;
-    }
-    if (run->logsBegun > 1) {
+    } else {
         const char *path = file->path, *suffix = strrchr(basename(path), '.') ?: strchr(path, 0);
-        path = poolFormat(&recorder->pool, "%.*s.%u%s", (int)(suffix - path), path, run->logsBegun,
-                          suffix);
-        file = outputSetAdd(&recorder->outputs.set, path, error);
-        if (!file || !outputSetAdmits(&run->outputs.set, file, error))
-            return false;
+        path = poolFormat(&recorder->pool, "%.*s.%u%s", (int)(suffix - path), path, number, suffix);
+        recorder->log.file = addOwnOutput(recorder, path, error);
+        return recorder->log.file != NULL;
     }
-    recorder->log.file = file;
     return true;
-}
-
-static bool isLogging(Recorder *recorder)
-{
-    record(&recorder->logging, openLog(recorder, &recorder->logging.latest));
-    return isOpen(recorder->log.file) && !recorder->logging.failed;
-}
-
-static void countSample(Recorder *recorder, const SampleFacts *facts)
-{
-    Recorder *run = recorder->run ?: recorder;
-    recorder->sampled = recorder->hasNews = true;
-    recorder->origin = fmin(recorder->origin, clockNow() - facts->seconds);
-    run->pausedSeconds += facts->pauseMs / 1000;
-    run->isInProgram = facts->heldThroughout;
-}
-
-OwnCost recorderCost(const Recorder *run)
-{
-    if (run->isInProgram)
-        return (OwnCost){true, run->pausedSeconds, run->pausedSeconds, 0};
-    return (OwnCost){true, secondsOnClock(CLOCK_PROCESS_CPUTIME_ID), run->pausedSeconds,
-                     1024 * hostNumber("/proc/self/status", "VmRSS:", 10, 0)};
 }
 
 bool recorderSample(Recorder *recorder, Heap *heap, const SampleFacts *facts, Error *error)
 {
-    Outcome *protecting = &recorder->protecting;
-    record(protecting,
-           outputSetProtectCode(&recorder->outputs.set, heap->memory, &protecting->latest));
-    if (recorder->run)
-        record(protecting, outputSetProtectCode(&recorder->run->outputs.set, heap->memory,
-                                                &protecting->latest));
+    Failures *failures = &recorder->failures;
+    Error *latest = &failures->latest;
+    failuresCheck(failures, outputSetProtectCode(&recorder->outputs, heap->memory, latest));
+    failuresCheck(failures, outputSetProtectCode(&recorder->ofRun->set, heap->memory, latest));
     const Sample *sample = recorder->last = studySample(recorder->study, heap, facts, error);
     showProgress(recorder, NULL, 0);
     if (!sample)
         return false;
-    Outcome *profiling = &recorder->profiling;
     if (isProfiling(recorder))
-        record(profiling, profileAppend(&recorder->profile, sample, &profiling->latest));
-    Outcome *logging = &recorder->logging;
+        recorder->profileFailed =
+            !failuresCheck(failures, profileAppend(&recorder->profile, sample, latest));
+    failuresCheck(failures, openLog(recorder, latest));
     if (isLogging(recorder))
-        record(logging, heapLogAppend(&recorder->log, heap, sample, &logging->latest));
-    countSample(recorder, &sample->facts);
+        recorder->logFailed =
+            !failuresCheck(failures, heapLogAppend(&recorder->log, heap, sample, latest));
+    recorder->origin = fmin(recorder->origin, clockNow() - facts->seconds);
+    recorder->totals.samples++;
+    recorder->totals.pausedSeconds += sample->facts.pauseMs / 1000;
     return true;
 }
 
@@ -309,97 +246,63 @@ const Sample *recorderLastSample(const Recorder *recorder)
     return recorder->last;
 }
 
-/* Concludes the study and ends the profile. A failure of the profile is left in `outcome`. */
-static json_t *conclude(Recorder *recorder, const char *ending, Outcome *outcome, Error *error)
-{
-    const Report *report = studyConclude(recorder->study, error);
-    showProgress(recorder, NULL, 0);
-    if (!report)
-        return NULL;
-    RunFacts run = {recorder->command, ending, &recorder->options};
-    json_t *document = documentOf(report, &run, error);
-    if (!document || !documentIgnore(document, &recorder->options, error)) {
-        json_decref(document);
-        return NULL;
-    }
-    *outcome = recorder->protecting.failed ? recorder->protecting : recorder->profiling;
-    *outcome = outcome->failed ? *outcome : recorder->logging;
-    if (recorder->log.file && isLogging(recorder))
-        record(outcome, heapLogEnd(&recorder->log, &outcome->latest));
-    if (isProfiling(recorder))
-        record(outcome, profileEnd(&recorder->profile, report, &outcome->latest));
-    return document;
-}
-
-/* Takes over the document. */
-static bool publish(Recorder *recorder, json_t *document, Outcome *outcome, Error *error)
-{
-    renewalEnd(recorder);
-    if (recorder->logsBegun == 0 && isLogging(recorder))
-        record(outcome, heapLogEnd(&recorder->log, &outcome->latest));
-    recorder->totals = processesTotals(document);
-    recorder->outputs.cost = recorderCost(recorder);
-    writeOutputs(&recorder->outputs, document, &recorder->options, outcome);
-    record(outcome, outputSetFinish(&recorder->outputs.set, &outcome->latest));
-    json_decref(document);
-    return succeeded(outcome, error);
-}
-
-bool recorderFinish(Recorder *recorder, const char *ending, size_t *findings, Error *error)
-{
-    Outcome outcome;
-    json_t *document = conclude(recorder, ending, &outcome, error);
-    if (document && recorder->diff)
-        record(&outcome, json_object_set(document, "diff", recorder->diff) == 0 ||
-                             failNoMemory(&outcome.latest));
-    *findings = processesTotals(document).findings;
-    return document && publish(recorder, document, &outcome, error);
-}
-
-RunTotals recorderTotals(const Recorder *recorder)
+SampleTotals recorderTotals(const Recorder *recorder)
 {
     return recorder->totals;
 }
 
-bool recorderFinishProcess(Recorder *recorder, const ProcessFacts *facts, size_t *findings,
-                           Error *error)
+/* Thins the samples evenly, and keeps the last. */
+static void abridge(Report *report, bool brief, Pool *pool)
 {
-    Recorder *run = recorder->run;
-    Outcome outcome;
-    leaveRun(recorder);
-    run->hasNews = true;
+    size_t all = report->sampleCount, most = brief ? 1 : SAMPLES_SO_FAR;
+    Sample *kept = all > most ? poolAlloc(pool, most, sizeof *kept) : NULL;
+    for (size_t i = 0; kept && i < most; i++)
+        kept[i] = report->samples[(i + 1) * all / most - 1];
+    if (kept) {
+        report->samples = kept;
+        report->sampleCount = most;
+    }
+    if (brief) {
+        report->holdingCount = report->dominatorCount = report->megablocks.count = 0;
+        report->peak.censusCount = report->peak.retainerCount = report->blocks.lostGroupCount = 0;
+        report->history = NULL;
+    }
+}
+
+json_t *recorderReportSoFar(Recorder *recorder, bool brief, Error *error)
+{
+    const Report *whole = studyConclude(recorder->study, error);
+    if (!whole)
+        return NULL;
+    Pool pool = {0};
+    Report report = *whole;
+    abridge(&report, brief, &pool);
+    ProcessFacts process = {recorder->pid ?: getpid(), .seconds = clockNow() - recorder->origin};
+    RunFacts run = {recorder->command, STILL_RUNNING, recorder->options, &process,
+                    .unfinished = true};
+    json_t *document = documentOf(&report, &run, error);
+    poolFree(&pool);
+    return document;
+}
+
+json_t *recorderFinish(Recorder *recorder, const ProcessFacts *facts, Failures *failures,
+                       Error *error)
+{
+    Error *latest = &failures->latest;
     if (facts->finished)
         studyProgramFinished(recorder->study);
-    json_t *document = conclude(recorder, facts->ending, &outcome, error);
-    *findings = processesTotals(document).findings;
+    const Report *report = studyConclude(recorder->study, error);
+    showProgress(recorder, NULL, 0);
+    RunFacts run = {recorder->command, facts->ending, recorder->options,
+                    recorder->pid ? facts : NULL, .diff = recorder->diff};
+    json_t *document = report ? documentOf(report, &run, error) : NULL;
+    failuresCheck(failures, failuresNone(&recorder->failures, latest));
     if (!document)
-        return false;
-    record(&outcome, outputSetFinish(&recorder->outputs.set, &outcome.latest));
-    record(&outcome, documentSetProcess(document, facts, &outcome.latest));
-    run->documents = run->documents ?: json_array();
-    record(&outcome,
-           processesKeep(run->documents, document, &run->dropped) || failNoMemory(&outcome.latest));
-    json_decref(document);
-    return succeeded(&outcome, error);
-}
-
-void recorderNoteRun(Recorder *run, const char *text)
-{
-    run->notes = run->notes ?: json_array();
-    run->pool.failed |= json_array_append_new(run->notes, json_string(text)) != 0;
-}
-
-bool recorderFinishRun(Recorder *run, RunTotals *totals, Error *error)
-{
-    renewalEnd(run);
-    if (run->dropped > 0)
-        recorderNoteRun(run, poolFormat(&run->pool, "The report leaves out %s with no finding",
-                                        figureOf(run->dropped, "smaller program").text));
-    if (run->pool.failed)
-        return failNoMemory(error);
-    if (json_array_size(run->documents) == 0)
-        return failWith(error, "no report could be made");
-    json_t *document = processesCombine(run->documents, run->notes, error);
-    *totals = processesTotals(document);
-    return document && publish(run, document, &(Outcome){0}, error);
+        return NULL;
+    if (isLogging(recorder))
+        failuresCheck(failures, heapLogEnd(&recorder->log, latest));
+    if (isProfiling(recorder))
+        failuresCheck(failures, profileEnd(&recorder->profile, report, latest));
+    outputSetFinishEach(&recorder->outputs, failures);
+    return document;
 }

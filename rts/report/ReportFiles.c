@@ -8,6 +8,11 @@ void sendTextTo(Outputs *outputs, int descriptor)
     outputs->of[OUTPUT_TEXT] = &outputs->standard;
 }
 
+const char *profilePath(Pool *pool, OutputKind kind, const char *name)
+{
+    return poolFormat(pool, "%s.%s", name, kind == OUTPUT_SETS ? "prof" : "hp");
+}
+
 bool openOutputs(Outputs *outputs, const Options *options, const char *profile, const char *sets,
                  Error *error)
 {
@@ -69,11 +74,12 @@ static bool writeOutput(Outputs *outputs, OutputKind kind, const json_t *documen
 }
 
 void writeOutputs(Outputs *outputs, const json_t *document, const Options *options,
-                  Outcome *outcome)
+                  Failures *failures)
 {
     for (OutputKind kind = OUTPUT_JSON; kind < OUTPUT_KINDS; kind++)
         if (isOpen(outputs->of[kind]))
-            record(outcome, writeOutput(outputs, kind, document, options, &outcome->latest));
+            failuresCheck(failures,
+                          writeOutput(outputs, kind, document, options, &failures->latest));
 }
 
 static bool isRenewable(const Outputs *outputs, OutputKind kind)
@@ -92,10 +98,11 @@ bool hasRenewableOutput(const Outputs *outputs)
 }
 
 void renewOutputs(Outputs *outputs, const json_t *document, const Options *options, bool asked,
-                  Outcome *outcome)
+                  Failures *failures)
 {
     for (OutputKind kind = OUTPUT_JSON; kind < OUTPUT_KINDS; kind++)
         if (isRenewable(outputs, kind) ||
             (asked && kind == OUTPUT_TEXT && isOpen(outputs->of[kind])))
-            record(outcome, writeOutput(outputs, kind, document, options, &outcome->latest));
+            failuresCheck(failures,
+                          writeOutput(outputs, kind, document, options, &failures->latest));
 }

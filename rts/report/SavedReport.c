@@ -1,5 +1,5 @@
-/* Renders a saved JSON report again. */
-#include "report/Recorder.h"
+#include "report/SavedReport.h"
+
 #include "report/ReportFiles.h"
 #include "report/json/OtherProcesses.h"
 #include "report/json/Recording.h"
@@ -43,20 +43,21 @@ bool renderSavedReport(const char *path, const Options *options, RunTotals *tota
     if (!document)
         return false;
     Outputs outputs = {0};
-    Outcome outcome = {0};
-    Error *latest = &outcome.latest;
-    record(&outcome, canRender(path, document, options, latest) &&
-                         openOutputs(&outputs, options, NULL, NULL, latest) &&
-                         outputSetProtect(&outputs.set, path, "the report being read", latest));
-    if (!outcome.failed) {
+    Failures failures = {0};
+    Error *latest = &failures.latest;
+    failuresCheck(&failures,
+                  canRender(path, document, options, latest) &&
+                      openOutputs(&outputs, options, NULL, NULL, latest) &&
+                      outputSetProtect(&outputs.set, path, "the report being read", latest));
+    if (!failures.any) {
         if (!outputs.of[OUTPUT_TEXT])
             sendTextTo(&outputs, usesStdout(&outputs.set) ? STDERR_FILENO : STDOUT_FILENO);
         Options withText = *options;
         withText.leakReport = true;
         *totals = processesTotals(document);
-        writeOutputs(&outputs, document, &withText, &outcome);
+        writeOutputs(&outputs, document, &withText, &failures);
     }
-    record(&outcome, outputSetFinish(&outputs.set, latest));
+    outputSetFinishEach(&outputs.set, &failures);
     json_decref(document);
-    return succeeded(&outcome, error);
+    return failuresNone(&failures, error);
 }

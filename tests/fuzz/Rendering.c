@@ -52,7 +52,7 @@ static void renderReport(const Report *report)
 {
     Error error;
     Options options = optionsDefault();
-    RunFacts run = {(char *[]){"subject", NULL}, NULL, &options};
+    RunFacts run = {(char *[]){"subject", NULL}, NULL, .options = &options};
     json_t *document = documentOf(report, &run, &error);
     REQUIRE(document);
     renderEverything(document);

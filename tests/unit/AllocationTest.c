@@ -8,6 +8,8 @@
 #include "Shapes.h"
 #include "attach/core/Core.h"
 #include "report/Render.h"
+#include "report/Run.h"
+#include "report/SavedReport.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -173,19 +175,23 @@ static void failEachAllocation(Scenario *scenario, void *context)
     assert_true(errors > n / 2);
 }
 
+static Run *run;
+
 static Recorder *openRecorder(Error *error)
 {
     Options options = everyOutput();
-    return recorderOpen(&options, (char *[]){"p", "argument", NULL}, error);
+    Recorder *recorder;
+    run = runOpenSingle(&options, (char *[]){"p", "argument", NULL}, &recorder, error);
+    return recorder;
 }
 
 /* The first error stands. */
-static bool finish(Recorder *recorder, bool done, Error *error)
+static bool finish(bool done, Error *error)
 {
-    size_t findings;
+    RunTotals totals;
     Error later;
-    done &= recorderFinish(recorder, "exited with 0", &findings, done ? error : &later);
-    recorderClose(recorder);
+    done &= runFinishSingle(run, "exited with 0", &totals, done ? error : &later);
+    runClose(run);
     return done;
 }
 
@@ -235,7 +241,7 @@ static bool analyse(void *models, Error *error)
     Recorder *recorder = openRecorder(error);
     bool done = recorder && takeSamples(recorder, models, error);
     allocator.paused = true;
-    return recorder && finish(recorder, done, error);
+    return recorder && finish(done, error);
 }
 
 TEST(analysingFailsCleanly)
@@ -263,7 +269,8 @@ static bool render(void *report, Error *error)
     static void (*const renderers[])(Text *, const json_t *) = {
         renderFullText, renderJson, renderFolded, renderThunkGraph, renderHtml};
     Options options = everyOutput();
-    json_t *document = documentOf(report, &(RunFacts){(char *[]){"p", NULL}, "x", &options}, error);
+    json_t *document =
+        documentOf(report, &(RunFacts){(char *[]){"p", NULL}, "x", .options = &options}, error);
     bool done = document && documentIgnore(document, &options, error);
     for (size_t i = 0; done && i < COUNT_OF(renderers); i++) {
         Text text = {0};
@@ -291,7 +298,7 @@ TEST(renderingFailsCleanly)
     report.dominatorCount = 6;
     takeOutputs();
     failEachAllocation(render, &report);
-    recorderClose(recorder);
+    runClose(run);
     closeModels(models);
 }
 
@@ -299,7 +306,7 @@ static bool writeFiles(void *context, Error *error)
 {
     (void)context;
     Recorder *recorder = openRecorder(error);
-    return recorder && finish(recorder, true, error);
+    return recorder && finish(true, error);
 }
 
 TEST(writingFailsCleanly)
@@ -356,7 +363,7 @@ static bool readCore(void *path, Error *error)
     Recorder *recorder = openRecorder(error);
     bool done = recorder && coreCommand(recorder, (char *[]){path}, 1, NULL, error);
     allocator.paused = true;
-    return recorder && finish(recorder, done, error);
+    return recorder && finish(done, error);
 }
 
 TEST(readingACoreFailsCleanly)

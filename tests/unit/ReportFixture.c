@@ -183,6 +183,7 @@ json_t *documentWithEverything(const Report *report)
                        .sanity = true,
                        .profileRetainers = true,
                        .thunkGraphFile = "thunks.dot"};
-    RunFacts run = {(char *const[]){"./bin/Server", "--port=1", NULL}, "exited with 0", &options};
+    RunFacts run = {(char *const[]){"./bin/Server", "--port=1", NULL}, "exited with 0",
+                    .options = &options};
     return documentOf(report, &run, &(Error){0});
 }

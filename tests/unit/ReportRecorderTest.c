@@ -1,8 +1,9 @@
-/* The recorder and its files. The study is a stand-in, defined here, that gives a prepared report.
- * Each test runs in an empty folder of its own. */
+/* A run, its recorder and their files. The study is a stand-in, defined here, that gives a prepared
+ * report. Each test runs in an empty folder of its own. */
 #include "ReportFixture.h"
 #include "base/Pool.h"
-#include "report/Recorder.h"
+#include "report/Run.h"
+#include "report/SavedReport.h"
 
 #include <ftw.h>
 #include <sys/resource.h>
@@ -102,6 +103,8 @@ static void writeFile(const char *path, const char *text)
     assert_int_equal(fclose(file), 0);
 }
 
+static Run *run;
+
 #define OPEN(error, ...) openWith((const char *[]){__VA_ARGS__, NULL}, error)
 
 static Recorder *openWith(const char *words[], Error *error)
@@ -109,7 +112,10 @@ static Recorder *openWith(const char *words[], Error *error)
     Options options = optionsDefault();
     for (; *words; words++)
         assert_int_equal(optionsParse(&options, *words, error), FLAG_TAKEN);
-    return recorderOpen(&options, (char *const[]){"some/demo.stg", "a \"b\")", NULL}, error);
+    Recorder *recorder;
+    run = runOpenSingle(&options, (char *const[]){"some/demo.stg", "a \"b\")", NULL}, &recorder,
+                        error);
+    return recorder;
 }
 
 static void sampleAt(Recorder *recorder, double seconds)
@@ -123,10 +129,11 @@ static void sampleAt(Recorder *recorder, double seconds)
 /* Returns the number of findings. */
 static size_t finish(Recorder *recorder)
 {
-    size_t findings;
-    assert_true(recorderFinish(recorder, NULL, &findings, &(Error){0}));
-    recorderClose(recorder);
-    return findings;
+    RunTotals totals;
+    assert_non_null(recorder);
+    assert_true(runFinishSingle(run, NULL, &totals, &(Error){0}));
+    runClose(run);
+    return totals.findings;
 }
 
 static void asksOnlyForTheAnalysesThatItNeeds(void **state)
@@ -145,7 +152,7 @@ static void asksOnlyForTheAnalysesThatItNeeds(void **state)
         assert_int_equal(asked->dominators, cases[i].dominators);
         assert_int_equal(asked->fragmentation, cases[i].fragmentation);
         assert_int_equal(asked->retainers, cases[i].retainers);
-        recorderClose(recorder);
+        runClose(run);
     }
 }
 
@@ -159,7 +166,8 @@ static void aBadOutputDestroysAndLeavesNothing(void **state)
     assert_string_equal(error.message, "cannot write no/folder: No such file or directory");
     assert_null(OPEN(&error, "--json=old.json", "--html=./old.json"));
     assert_non_null(strstr(error.message, "two outputs"));
-    recorderClose(OPEN(&error, "--json=old.json", "--html=new.html"));
+    assert_non_null(OPEN(&error, "--json=old.json", "--html=new.html"));
+    runClose(run);
     assert_string_equal(contentsOf("old.json").text, "precious");
     assert_string_equal(contentsOf("demo.hp").text, "precious");
     assert_int_equal(access("new.html", F_OK), -1);
@@ -172,19 +180,19 @@ static void anOlderReportLastsUntilTheNewOneIsWhole(void **state)
     Recorder *recorder = OPEN(&(Error){0}, "--json=old.json");
     sampleAt(recorder, 1);
     assert_string_equal(contentsOf("old.json").text, "precious");
-    recorderClose(recorder);
+    runClose(run);
 }
 
 static void aFullDiskIsAnErrorThatStopsNoOtherOutput(void **state)
 {
     (void)state;
     Error error;
-    size_t findings;
-    Recorder *recorder = OPEN(&error, "--json=/dev/full", "--leak-report=text");
-    assert_false(recorderFinish(recorder, "exited with 0", &findings, &error));
-    recorderClose(recorder);
+    RunTotals totals;
+    assert_non_null(OPEN(&error, "--json=/dev/full", "--leak-report=text"));
+    assert_false(runFinishSingle(run, "exited with 0", &totals, &error));
+    runClose(run);
     assert_string_equal(error.message, "cannot write /dev/full: No space left on device");
-    assert_int_equal(findings, 3);
+    assert_int_equal(totals.findings, 3);
     assert_non_null(strstr(contentsOf("text").text, "3 findings in demo.stg"));
 }
 
@@ -250,9 +258,9 @@ static void aProfileThatRunsOutOfRoomEndsAtAWholeSample(void **state)
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){strlen(before.text) + 30, usual.rlim_max});
     sampleAt(recorder, 2);
     setrlimit(RLIMIT_FSIZE, &usual);
-    size_t findings;
-    assert_false(recorderFinish(recorder, NULL, &findings, &error));
-    recorderClose(recorder);
+    RunTotals totals;
+    assert_false(runFinishSingle(run, NULL, &totals, &error));
+    runClose(run);
     assert_string_equal(error.message, "cannot write demo.hp: File too large");
     assert_string_equal(contentsOf("demo.hp").text, before.text);
 }

@@ -28,8 +28,8 @@ static void *runJob(void *argument)
     Options options = optionsDefault();
     options.profileRetainers = true;
     if (report)
-        job->document =
-            documentOf(report, &(RunFacts){(char *[]){"p", NULL}, NULL, &options}, &job->error);
+        job->document = documentOf(
+            report, &(RunFacts){(char *[]){"p", NULL}, NULL, .options = &options}, &job->error);
     studyClose(study);
     return NULL;
 }

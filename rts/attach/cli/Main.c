@@ -5,6 +5,7 @@
 #include "attach/core/Core.h"
 #include "attach/sampling/Analyst.h"
 #include "explore/Explore.h"
+#include "report/SavedReport.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,15 +18,15 @@ static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *erro
 {
     char *command[] = {arguments->exeFile ? (char *)arguments->exeFile : arguments->operands[0],
                        NULL};
-    Recorder *recorder = recorderOpen(&arguments->options, command, error);
-    if (!recorder)
+    Recorder *recorder;
+    Run *run = runOpenSingle(&arguments->options, command, &recorder, error);
+    if (!run)
         return false;
-    bool ok = argumentsProtectInputs(arguments, recorderOutputs(recorder), error) &&
+    bool ok = argumentsProtectInputs(arguments, runOutputs(run), error) &&
               coreCommand(recorder, arguments->operands, arguments->operandCount,
                           arguments->exeFile, error) &&
-              recorderFinish(recorder, NULL, &outcome->totals.findings, error);
-    outcome->totals = recorderTotals(recorder);
-    recorderClose(recorder);
+              runFinishSingle(run, NULL, &outcome->totals, error);
+    runClose(run);
     return ok;
 }
 
@@ -74,15 +75,6 @@ static bool perform(const Arguments *arguments, Outcome *outcome, Error *error)
     return fflush(stdout) == 0 || failWith(error, "cannot write the output: %s", strerror(errno));
 }
 
-/* A message may quote the target's own text, which must not drive the terminal. */
-static void complain(Error *error)
-{
-    for (char *at = error->message; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == 0x7f)
-            *at = '?';
-    fprintf(stderr, "rtscope: %s\n", error->message);
-}
-
 int main(int argc, char **argv)
 {
     Arguments arguments;
@@ -91,7 +83,7 @@ int main(int argc, char **argv)
     analystTuneAllocator();
     if (!argumentsParse(&arguments, argv + (argc > 0), getenv("GHCRTS"), &error) ||
         !perform(&arguments, &outcome, &error)) {
-        complain(&error);
+        sayError(&error);
         return OUR_FAILURE;
     }
     if (outcome.totals.findings > 0 && arguments.options.leakExitCode >= 0)

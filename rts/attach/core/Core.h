@@ -1,6 +1,7 @@
 /* Core files: those of the kernel and of gcore, and our own self-contained ones. */
 #pragma once
 
+#include "report/Output.h"
 #include "report/Recorder.h"
 
 /* `rtscope core`: records one sample for each core, in the order in which they were taken. They

@@ -1,7 +1,7 @@
 /* An analyst's jobs live in a ring: `collected` <= `copied` <= `submitted`, and `done` is `copied`
  * or one less. The thread's queue links the jobs of all analysts, and its `lock` guards that and
  * the counters. A Recorder belongs to the thread while a job is waiting, and otherwise to whoever
- * holds `recorders`, as does that of the run. No thread holds both locks. */
+ * holds `recorders`, as does the Run. No thread holds both locks. */
 #include "attach/sampling/Analyst.h"
 
 #include "attach/core/Core.h"
@@ -37,8 +37,8 @@ typedef struct QueuedJob {
 
 struct AnalysisThread {
     const Arguments *arguments;
-    Recorder *recorder; /* of the whole run */
-    Output *core;       /* for --save; the recorder owns it */
+    Run *run;
+    Output *core; /* for --save; the run owns it */
     uint64_t savedBytes;
     bool lackedMemory;
     pthread_t thread;
@@ -46,7 +46,7 @@ struct AnalysisThread {
     pthread_cond_t changed;
     QueuedJob *first, *last;
     bool closing;
-    double renewalDue; /* 0 if the thread must ask the recorder again */
+    double renewalDue; /* 0 if the thread must ask the run again */
     double sparesDue;  /* when the spare pages are to be freed */
     bool reportAsked;
 };
@@ -219,9 +219,9 @@ static void renewOrWait(AnalysisThread *thread)
     pthread_mutex_unlock(&thread->lock);
     pthread_mutex_lock(&thread->recorders);
     Error error;
-    if (!recorderRenew(thread->recorder, asked, &error))
+    if (!runRenew(thread->run, asked, &error))
         dprintf(STDERR_FILENO, "rtscope: %s; the study goes on\n", error.message);
-    due = recorderRenewalDue(thread->recorder);
+    due = runRenewalDue(thread->run);
     pthread_mutex_unlock(&thread->recorders);
     pthread_mutex_lock(&thread->lock);
     thread->renewalDue = fmin(thread->renewalDue, due);
@@ -294,12 +294,12 @@ static bool addCore(AnalysisThread *thread, OutputSet *outputs, Error *error)
 static bool start(AnalysisThread *thread, Error *error)
 {
     const Arguments *arguments = thread->arguments;
-    OutputSet *outputs = recorderOutputs(thread->recorder);
+    OutputSet *outputs = runOutputs(thread->run);
     if ((arguments->saveFile && !addCore(thread, outputs, error)) ||
         !argumentsProtectInputs(arguments, outputs, error))
         return false;
     if (arguments->duration > 0)
-        recorderShowSummary(thread->recorder);
+        runShowSummary(thread->run);
     int cause = pthread_create(&thread->thread, NULL, work, thread);
     return cause == 0 || failWith(error, "cannot start a thread: %s", strerror(cause));
 }
@@ -312,13 +312,13 @@ AnalysisThread *analysisOpen(const Arguments *arguments, char *const command[], 
         return NULL;
     }
     *thread = (AnalysisThread){.arguments = arguments,
-                               .recorder = recorderOpen(&arguments->options, command, error),
+                               .run = runOpen(&arguments->options, command, error),
                                .lock = PTHREAD_MUTEX_INITIALIZER,
                                .recorders = PTHREAD_MUTEX_INITIALIZER,
                                .changed = PTHREAD_COND_INITIALIZER};
-    if (thread->recorder && start(thread, error))
+    if (thread->run && start(thread, error))
         return thread;
-    recorderClose(thread->recorder);
+    runClose(thread->run);
     free(thread);
     return NULL;
 }
@@ -330,14 +330,14 @@ void analysisClose(AnalysisThread *thread)
     pthread_cond_broadcast(&thread->changed);
     pthread_mutex_unlock(&thread->lock);
     pthread_join(thread->thread, NULL);
-    recorderClose(thread->recorder);
+    runClose(thread->run);
     free(thread);
 }
 
 void analysisNote(AnalysisThread *thread, const char *text)
 {
     pthread_mutex_lock(&thread->recorders);
-    recorderNoteRun(thread->recorder, text);
+    runNote(thread->run, text);
     pthread_mutex_unlock(&thread->recorders);
 }
 
@@ -350,7 +350,7 @@ bool analysisFinish(AnalysisThread *thread, RunTotals *totals, Error *error)
 {
     const char *path = thread->arguments->saveFile;
     pthread_mutex_lock(&thread->recorders);
-    bool written = recorderFinishRun(thread->recorder, totals, error);
+    bool written = runFinish(thread->run, totals, error);
     pthread_mutex_unlock(&thread->recorders);
     return written &&
            (!path || thread->savedBytes > 0 || !thread->lackedMemory ||
@@ -378,8 +378,8 @@ bool analystBegin(Analyst *analyst, Error *error)
              taken ? ".rtscope" : "");
     pthread_mutex_lock(&analyst->thread->recorders);
     if (!analyst->recorder)
-        analyst->recorder = recorderOpenProcess(analyst->thread->recorder, analyst->command,
-                                                analyst->pid, name, error);
+        analyst->recorder =
+            runOpenProcess(analyst->thread->run, analyst->command, analyst->pid, name, error);
     pthread_mutex_unlock(&analyst->thread->recorders);
     return analyst->recorder != NULL;
 }
@@ -389,7 +389,7 @@ void analystClose(Analyst *analyst)
     analystAwait(analyst, 0);
     if (analyst->recorder) {
         pthread_mutex_lock(&analyst->thread->recorders);
-        recorderClose(analyst->recorder);
+        runCloseProcess(analyst->thread->run, analyst->recorder);
         pthread_mutex_unlock(&analyst->thread->recorders);
     }
     free(analyst);
@@ -523,9 +523,11 @@ bool analystFinish(Analyst *analyst, const ProcessFacts *facts, size_t *findings
     studyCannotWatch(recorderStudy(analyst->recorder), analyst->cannotWatch);
     lowMemoryExplain(&analyst->lowMemory, recorderStudy(analyst->recorder));
     analyst->thread->lackedMemory |= analyst->lowMemory.count > 0;
-    bool finished = recorderFinishProcess(analyst->recorder, facts, findings, error);
+    if (analyst->outputFailure.message[0])
+        runNoteFailure(analyst->thread->run, &analyst->outputFailure);
+    bool finished =
+        runFinishProcess(analyst->thread->run, analyst->recorder, facts, findings, error);
     pthread_mutex_unlock(&analyst->thread->recorders);
     wakeForRenewal(analyst->thread, false);
-    return finished && (!analyst->outputFailure.message[0] ||
-                        failWith(error, "%s", analyst->outputFailure.message));
+    return finished;
 }

@@ -6,7 +6,7 @@
 #include "attach/Arguments.h"
 #include "attach/sampling/Job.h"
 #include "diag/BudgetWatch.h"
-#include "report/Recorder.h"
+#include "report/Run.h"
 
 typedef struct AnalysisThread AnalysisThread;
 typedef struct Analyst Analyst;
@@ -65,5 +65,5 @@ void analystNote(Analyst *analyst, const char *text);
 
 /* Why there is no sample, if some were tried. */
 const char *analystRefusal(Analyst *analyst);
-/* As recorderFinishProcess, once every job is done. */
+/* As runFinishProcess, once every job is done. */
 bool analystFinish(Analyst *analyst, const ProcessFacts *facts, size_t *findings, Error *error);

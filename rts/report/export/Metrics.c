@@ -12,7 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_PROGRAMS = 8, HOLDERS_SHOWN = 5, HOLDERS_SUMMED = 64, LABEL_COLUMNS = 160 };
+enum { HOLDERS_SHOWN = 5, HOLDERS_SUMMED = 64, LABEL_COLUMNS = 160 };
+
+static const char OTHER_PROGRAMS[] = "/others";
 
 typedef enum Metric {
     METRIC_PROCESSES,
@@ -95,7 +97,7 @@ static Program *programOf(Metrics *metrics, const json_t *process)
         at++;
     at = at < MAX_PROGRAMS ? at : MAX_PROGRAMS;
     if (at == metrics->programCount)
-        metrics->programs[metrics->programCount++].name = at < MAX_PROGRAMS ? name : "/others";
+        metrics->programs[metrics->programCount++].name = at < MAX_PROGRAMS ? name : OTHER_PROGRAMS;
     return &metrics->programs[at];
 }
 
@@ -229,11 +231,33 @@ static int byBytes(const void *left, const void *right)
     return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : strcmp(a->name, b->name);
 }
 
-static void putPrograms(Metrics *metrics)
+/* Two names may have one label, and the first of them then stands for both. */
+static void putSampleCounts(Metrics *metrics, const OwnCost *cost)
+{
+    const char *labels[COUNT_OF(cost->counts)];
+    double samples[COUNT_OF(cost->counts)] = {0};
+    size_t count = 0;
+    for (const SampleCount *one = cost->counts; one < cost->counts + cost->programCount; one++) {
+        size_t at = 0;
+        labels[count] = one->program ? labelOf(metrics, one->program) : OTHER_PROGRAMS;
+        while (strcmp(labels[at], labels[count]) != 0)
+            at++;
+        count += at == count;
+        samples[at] += (double)one->samples;
+    }
+    for (size_t i = 0; i < count; i++)
+        putSeries(metrics, METRICS[METRIC_SAMPLES].name, NULL, "program", labels[i], samples[i]);
+}
+
+static void putPrograms(Metrics *metrics, const OwnCost *cost)
 {
     Program *first = metrics->programs, *end = first + metrics->programCount;
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         putHelp(metrics, METRICS[metric].name, METRICS[metric].help);
+        if (metric == METRIC_SAMPLES && cost->known) {
+            putSampleCounts(metrics, cost);
+            continue;
+        }
         for (const Program *program = first; program < end; program++)
             if (program->sampled || !METRICS[metric].needsSample)
                 putSeries(metrics, METRICS[metric].name, program, NULL, NULL,
@@ -262,7 +286,7 @@ void renderMetrics(Text *out, const json_t *document, const char *path, const Ow
     gather(&metrics, document);
     putOfRun(&metrics, "watching", "1 while the study goes on, and 0 once it has ended",
              flagAt(document, "unfinished"));
-    putPrograms(&metrics);
+    putPrograms(&metrics, cost);
     if (cost->known) {
         putOfRun(&metrics, "pause_seconds_total", "Time for which samples held the program",
                  cost->pausedSeconds);

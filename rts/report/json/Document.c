@@ -322,6 +322,12 @@ static void putRun(Builder *b, json_t *document, const Report *report, const Run
         putString(b, command, NULL, run->command[i]);
     putString(b, target, "ending", run->ending);
     put(b, target, "pid", json_null());
+    if (run->process) {
+        putCount(b, target, "pid", run->process->pid);
+        putFlag(b, target, "launcher", run->process->isLauncher);
+        putReal(b, target, "seconds", run->process->seconds);
+        putReal(b, target, "unseen_seconds", run->process->unseenSeconds);
+    }
     json_t *asked = putObject(b, document, "requested");
     putFlag(b, asked, "fragmentation", run->options->fragmentation);
     putFlag(b, asked, "blackholes", run->options->blackholes);
@@ -335,7 +341,7 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     json_t *document = json_object();
     putCount(b, document, "format", DOCUMENT_FORMAT);
     putString(b, document, "generator", "rtscope " RTSCOPE_VERSION);
-    putFlag(b, document, "unfinished", false);
+    putFlag(b, document, "unfinished", run->unfinished);
     putRun(b, document, report, run);
     putVerdict(b, document, report);
     putStrings(b, document, "notes", report->notes, report->noteCount);
@@ -354,22 +360,13 @@ json_t *documentOf(const Report *report, const RunFacts *run, Error *error)
     putArray(b, document, "other_processes");
     if (run->options->record && report->history)
         putRecording(b, document, report->history);
+    if (run->diff)
+        put(b, document, "diff", json_incref(run->diff));
     if (!b->failed)
         return document;
     json_decref(document);
     failNoMemory(error);
     return NULL;
-}
-
-bool documentSetProcess(json_t *document, const ProcessFacts *process, Error *error)
-{
-    Builder builder = {0}, *b = &builder;
-    json_t *target = field(document, "target");
-    putCount(b, target, "pid", process->pid);
-    putFlag(b, target, "launcher", process->isLauncher);
-    putReal(b, target, "seconds", process->seconds);
-    putReal(b, target, "unseen_seconds", process->unseenSeconds);
-    return !b->failed || failNoMemory(error);
 }
 
 static bool mentions(const json_t *finding, const char *text)

@@ -16,6 +16,9 @@ typedef struct RunFacts {
     char *const *command; /* NULL-terminated */
     const char *ending;   /* may be NULL */
     const Options *options;
+    const ProcessFacts *process; /* may be NULL */
+    json_t *diff;                /* from diffOf, or NULL */
+    bool unfinished;
 } RunFacts;
 
 /* Each gives a new reference, or NULL. */
@@ -25,8 +28,6 @@ json_t *documentRead(const char *path, Error *error);
  * that are in range, with each dominator after its parent. */
 json_t *documentParse(const char *bytes, size_t count, Error *error);
 
-/* Adds to "target" all but the ending. */
-bool documentSetProcess(json_t *document, const ProcessFacts *process, Error *error);
 /* Sets, or replaces, the findings, the holdings and whether growth was judged. */
 struct Builder;
 void putVerdict(struct Builder *b, json_t *document, const Report *report);

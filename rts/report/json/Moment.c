@@ -11,7 +11,7 @@ json_t *documentOfHeap(Heap *heap, const SampleFacts *facts, const char *program
     Options options = optionsDefault();
     char *command[] = {(char *)program, NULL};
     json_t *document =
-        report ? documentOf(report, &(RunFacts){command, NULL, &options}, error) : NULL;
+        report ? documentOf(report, &(RunFacts){command, NULL, .options = &options}, error) : NULL;
     Builder builder = {0};
     for (size_t i = 0; document && i < report->findingCount; i++) {
         json_t *finding = json_array_get(field(document, "findings"), i);

@@ -1,114 +1,61 @@
-/* Renews a recorder's files while the run goes on.
- *
- * A whole document costs too much to build after each sample. So after a sample we only glance: we
- * build a brief one, which is enough for the summary and to see whether a finding is new. No
- * document is kept between calls. */
+#include "report/live/Renewal.h"
+
 #include "base/Clock.h"
-#include "report/RecorderState.h"
 #include "report/json/OtherProcesses.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-static const double DEFAULT_SECONDS = 10, LEAST_GLANCE_GAP = 0.1;
-/* The part of a processor that glances may take, and so may renewals at the default interval. */
+static const double DEFAULT_SECONDS = 10, LEAST_PREVIEW_GAP = 0.1;
+/* The part of a processor that previews may take, and so may the files at the default interval. */
 static const double COST_SHARE = 0.005;
-enum { LIVE_SAMPLES = 128, MAX_FINDINGS_SEEN = 4096 };
+enum { MAX_FINDINGS_SEEN = 4096 };
 
-static bool renewsFiles(const Recorder *run)
+static bool renewsFiles(const Renewal *renewal)
 {
-    return run->options.reportEvery != 0 && hasRenewableOutput(&run->outputs);
+    return renewal->options->reportEvery != 0 && hasRenewableOutput(renewal->outputs);
 }
 
-static double nextRenewal(const Recorder *run, double cost)
+static void scheduleFiles(Renewal *renewal, double cost)
 {
-    double every = run->options.reportEvery;
-    return clockNow() + (every >= 0 ? every : fmax(DEFAULT_SECONDS, cost / COST_SHARE));
+    double every = renewal->options->reportEvery;
+    renewal->filesDue =
+        clockNow() + (every >= 0 ? every : fmax(DEFAULT_SECONDS, cost / COST_SHARE));
 }
 
-void renewalBegin(Recorder *recorder)
+void renewalBegin(Renewal *renewal, const Options *options, Outputs *outputs)
 {
-    recorder->origin = clockNow();
-    recorder->renewal.due = nextRenewal(recorder, 0);
+    *renewal = (Renewal){.options = options, .outputs = outputs};
+    scheduleFiles(renewal, 0);
 }
 
-void renewalEnd(Recorder *run)
+void renewalEnd(Renewal *renewal)
 {
-    summaryErase(&run->renewal.summary);
-    tableFree(&run->renewal.findingsSeen);
-    run->renewal.isOver = true;
+    summaryErase(&renewal->summary);
+    tableFree(&renewal->findingsSeen);
+    renewal->isOver = true;
 }
 
-void recorderShowSummary(Recorder *run)
+static double previewDue(const Renewal *renewal, uint64_t events)
 {
-    Output terminal = outputStandard(STDERR_FILENO);
-    run->renewal.showsSummary = outputIsTerminal(&terminal);
+    bool wanted = renewsFiles(renewal) || renewal->showsSummary;
+    bool outdated = events != renewal->eventsPreviewed || renewal->summaryIsErased;
+    return wanted && outdated ? renewal->previewDue : INFINITY;
 }
 
-/* Thins the samples evenly, and keeps the last. */
-static void abridge(Report *report, bool brief, Pool *pool)
+double renewalDue(const Renewal *renewal, uint64_t events)
 {
-    size_t all = report->sampleCount, most = brief ? 1 : LIVE_SAMPLES;
-    Sample *kept = all > most ? poolAlloc(pool, most, sizeof *kept) : NULL;
-    for (size_t i = 0; kept && i < most; i++)
-        kept[i] = report->samples[(i + 1) * all / most - 1];
-    if (kept) {
-        report->samples = kept;
-        report->sampleCount = most;
-    }
-    if (brief) {
-        report->holdingCount = report->dominatorCount = report->megablocks.count = 0;
-        report->peak.censusCount = report->peak.retainerCount = report->blocks.lostGroupCount = 0;
-        report->history = NULL;
-    }
+    if (renewal->isOver)
+        return INFINITY;
+    return fmin(previewDue(renewal, events), renewsFiles(renewal) ? renewal->filesDue : INFINITY);
 }
 
-static bool markUnfinished(json_t *document, Error *error)
+void renewalSkip(Renewal *renewal, uint64_t events)
 {
-    return json_object_set_new(document, "unfinished", json_true()) == 0 || failNoMemory(error);
-}
-
-static bool addRunning(json_t *documents, Recorder *recorder, bool brief, Error *error)
-{
-    const Report *whole = studyConclude(recorder->study, error);
-    if (!whole)
-        return false;
-    Pool pool = {0};
-    Report report = *whole;
-    abridge(&report, brief, &pool);
-    RunFacts run = {recorder->command, STILL_RUNNING, &recorder->options};
-    ProcessFacts facts = {recorder->pid ?: getpid(), .seconds = clockNow() - recorder->origin};
-    json_t *document = documentOf(&report, &run, error);
-    poolFree(&pool);
-    bool done = document && markUnfinished(document, error) &&
-                documentIgnore(document, &recorder->options, error) &&
-                documentSetProcess(document, &facts, error) &&
-                (json_array_append(documents, document) == 0 || failNoMemory(error));
-    json_decref(document);
-    return done;
-}
-
-/* Combining changes the documents, so those of finished programs are copied first. */
-static json_t *documentSoFar(Recorder *run, bool brief, Error *error)
-{
-    json_t *documents = json_array();
-    bool done = true;
-    for (size_t i = 0; done && i < json_array_size(run->documents); i++)
-        done =
-            json_array_append_new(documents, json_copy(json_array_get(run->documents, i))) == 0 ||
-            failNoMemory(error);
-    for (size_t i = 0; done && i < run->running.count; i++)
-        done = addRunning(documents, run->running.items[i], brief, error);
-    if (done && run->sampled)
-        done = addRunning(documents, run, brief, error);
-    json_t *document = done ? processesCombine(documents, run->notes, error) : NULL;
-    json_decref(documents);
-    if (!document || markUnfinished(document, error))
-        return document;
-    json_decref(document);
-    return NULL;
+    renewal->eventsPreviewed = events;
+    renewal->summaryIsErased = false;
+    if (clockNow() >= renewal->filesDue)
+        scheduleFiles(renewal, 0);
 }
 
 static bool isNew(Table *seen, uint64_t key)
@@ -140,83 +87,66 @@ static bool hasNewFinding(Table *seen, const json_t *document)
     return found;
 }
 
-static bool hasNews(const Recorder *run)
+/* The processor time since the last step, which includes the building of this one's document. */
+static double endStep(Renewal *renewal)
 {
-    bool news = run->hasNews;
-    for (size_t i = 0; i < run->running.count; i++)
-        news |= run->running.items[i]->hasNews;
-    return news;
+    double began = renewal->stepBegan;
+    renewal->stepBegan = threadSeconds();
+    return renewal->stepBegan - began;
 }
 
-static double glanceDue(const Recorder *run)
+void renewalStart(Renewal *renewal, bool asked)
 {
-    bool wanted = renewsFiles(run) || run->renewal.showsSummary;
-    return wanted && hasNews(run) ? run->renewal.glanceDue : INFINITY;
+    renewal->asked = asked;
+    renewal->hasNewFinding = renewal->wrote = false;
+    renewal->stepBegan = threadSeconds();
+    renewal->failures = (Failures){.quiet = renewal->isFailing && !asked};
 }
 
-double recorderRenewalDue(const Recorder *run)
+bool renewalWantsPreview(const Renewal *renewal, uint64_t events)
 {
-    if (run->renewal.isOver)
-        return INFINITY;
-    return fmin(glanceDue(run), renewsFiles(run) ? run->renewal.due : INFINITY);
+    return clockNow() >= previewDue(renewal, events);
 }
 
-/* True if a finding is new. */
-static bool glance(Recorder *run, Outcome *outcome)
+void renewalPreview(Renewal *renewal, json_t *brief, uint64_t events)
 {
-    Renewal *renewal = &run->renewal;
-    double began = threadSeconds();
-    run->hasNews = false;
-    for (size_t i = 0; i < run->running.count; i++)
-        run->running.items[i]->hasNews = false;
-    json_t *document = documentSoFar(run, true, &outcome->latest);
-    record(outcome, document != NULL);
-    bool found = hasNewFinding(&renewal->findingsSeen, document);
-    if (document && renewal->showsSummary)
-        summaryDraw(&renewal->summary, document, &run->options);
-    json_decref(document);
-    renewal->glanceDue =
-        clockNow() + fmax(LEAST_GLANCE_GAP, (threadSeconds() - began) / COST_SHARE);
-    return found;
+    renewal->eventsPreviewed = events;
+    renewal->summaryIsErased = false;
+    renewal->hasNewFinding = hasNewFinding(&renewal->findingsSeen, brief);
+    if (failuresCheck(&renewal->failures, brief != NULL) && renewal->showsSummary)
+        summaryDraw(&renewal->summary, brief, renewal->options);
+    json_decref(brief);
+    renewal->previewDue = clockNow() + fmax(LEAST_PREVIEW_GAP, endStep(renewal) / COST_SHARE);
 }
 
-static void renew(Recorder *run, bool asked, Outcome *outcome)
+bool renewalWantsFiles(const Renewal *renewal)
 {
-    Renewal *renewal = &run->renewal;
-    double began = threadSeconds();
-    json_t *document = documentSoFar(run, false, &outcome->latest);
-    record(outcome, document != NULL);
+    return renewal->asked ||
+           (renewsFiles(renewal) && (renewal->hasNewFinding || clockNow() >= renewal->filesDue));
+}
+
+void renewalWrite(Renewal *renewal, json_t *document)
+{
+    renewal->wrote = true;
     hasNewFinding(&renewal->findingsSeen, document);
-    if (asked) { /* the text may take the summary's place */
+    if (renewal->asked) { /* the text may take the summary's place */
         summaryErase(&renewal->summary);
-        run->hasNews = true;
+        renewal->summaryIsErased = true;
     }
-    run->outputs.cost = recorderCost(run);
-    if (document)
-        renewOutputs(&run->outputs, document, &run->options, asked, outcome);
+    if (failuresCheck(&renewal->failures, document != NULL))
+        renewOutputs(renewal->outputs, document, renewal->options, renewal->asked,
+                     &renewal->failures);
     json_decref(document);
-    renewal->due = nextRenewal(run, threadSeconds() - began);
+    scheduleFiles(renewal, endStep(renewal));
 }
 
-bool recorderRenew(Recorder *run, bool asked, Error *error)
+bool renewalSucceeded(Renewal *renewal, Error *error)
 {
-    Renewal *renewal = &run->renewal;
-    if (renewal->isOver)
+    const Failures *failures = &renewal->failures;
+    if (renewal->wrote || failures->any)
+        renewal->isFailing = failures->any;
+    if (failures->quiet || failuresNone(failures, error))
         return true;
-    if (!run->sampled && run->running.count == 0 && json_array_size(run->documents) == 0) {
-        run->hasNews = false;
-        renewal->due = clockNow() < renewal->due ? renewal->due : nextRenewal(run, 0);
-        return true;
-    }
-    Outcome outcome = {0};
-    bool found = clockNow() >= glanceDue(run) && glance(run, &outcome);
-    if (asked || (renewsFiles(run) && (found || clockNow() >= renewal->due)))
-        renew(run, asked, &outcome);
-    else if (!outcome.failed)
-        return true;
-    bool known = renewal->isFailing && !asked;
-    renewal->isFailing = outcome.failed;
-    if (outcome.failed && !known)
-        summaryErase(&renewal->summary);
-    return known || succeeded(&outcome, error);
+    summaryErase(&renewal->summary);
+    return false;
 }
