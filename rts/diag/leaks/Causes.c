@@ -74,7 +74,7 @@ static int largestFirst(const void *left, const void *right)
     const Leak *a = *(Leak *const *)left, *b = *(Leak *const *)right;
     if (sizeAt(a, a->peak) != sizeAt(b, b->peak))
         return COMPARE(sizeAt(b, b->peak), sizeAt(a, a->peak));
-    return COMPARE(a->row->keys[KEY_RANK], b->row->keys[KEY_RANK]);
+    return COMPARE(a->row->keys[KEY_PATH], b->row->keys[KEY_PATH]);
 }
 
 static void absorb(Leaks *leaks, Leak *whole, Leak *part)

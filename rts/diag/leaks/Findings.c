@@ -235,7 +235,7 @@ static void listHoldings(const Verdict *verdict, Report *report)
         if (leaks->ofRow[largest][i] || row->kind == STRUCTURE_FOREIGN ||
             row->measures.of[MEASURE_BYTES] == 0)
             continue;
-        sumRows(leaks, KEY_RANK, row->keys[KEY_RANK], sums);
+        sumRows(leaks, KEY_PATH, row->keys[KEY_PATH], sums);
         holdings[count++] = holdingOf(verdict, row, sums, largest);
     }
     sortArray(holdings, count, sizeof *holdings, bySize);
@@ -272,7 +272,7 @@ static void listLatest(const Verdict *verdict, Report *report)
         if (leak)
             *sums = leak->sums;
         else
-            sumRows(leaks, KEY_RANK, row->keys[KEY_RANK], sums);
+            sumRows(leaks, KEY_PATH, row->keys[KEY_PATH], sums);
         Holding *holding = &holdings[report->latestCount++];
         *holding = holdingOf(verdict, row, sums, last);
         holding->trend = leak && leak->rise.gain > 0 ? TREND_GROWING : holding->trend;

@@ -39,7 +39,7 @@ static uint64_t mostOfKey(const History *history, uint64_t key)
     for (const SampleTable *table = history->tables; table < history->tables + history->count;
          table++)
         for (const Row *row = table->rows; row < table->rows + table->rowCount; row++)
-            if (row->keys[KEY_RANK] == key && row->measures.of[MEASURE_BYTES] > most)
+            if (row->keys[KEY_PATH] == key && row->measures.of[MEASURE_BYTES] > most)
                 most = row->measures.of[MEASURE_BYTES];
     return most;
 }
@@ -53,7 +53,7 @@ bool historyIsExceeded(const History *history, const SampleTable *table)
         /* What is resident outside the heap creeps by pages. */
         margin = row->kind == STRUCTURE_FOREIGN ? bytes / 16 : margin;
         if (bytes > 8 * (uint64_t)MARGIN &&
-            bytes > mostOfKey(history, row->keys[KEY_RANK]) + margin)
+            bytes > mostOfKey(history, row->keys[KEY_PATH]) + margin)
             return true;
     }
     return false;

@@ -170,7 +170,7 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
 static WriteSite *keepSite(WriteSites *sites, const WriteSite *site)
 {
     for (WriteSite *known = sites->items; known < sites->items + sites->count; known++)
-        if (known->rankKey == site->rankKey && known->ownerKey == site->ownerKey &&
+        if (known->pathKey == site->pathKey && known->ownerKey == site->ownerKey &&
             known->place.location == site->place.location && known->isVague == site->isVague)
             return known;
     return sites->count < MAX_SITES && VECTOR_PUSH(*sites, *site) ? &sites->items[sites->count - 1]
@@ -191,7 +191,7 @@ void logSightings(SuspectLog *log, History *history, Heap *heap, Strings *string
                 ? sighting->effect
                 : effectOfCall(record->kind, &survivors, sighting, sightings + count);
         WriteSite seen = siteOf(heap, strings, record, sighting);
-        seen.rankKey = record->rankKey;
+        seen.pathKey = record->pathKey;
         seen.ownerKey = record->ownerKey;
         if (effect == WRITE_ADDS || effect == WRITE_UNKNOWN) {
             record->adds++;

@@ -77,11 +77,11 @@ static unsigned risesOf(const History *history, const Row *row, KeyLevel level)
 /* MAX_RECORDS if there is no room for another. */
 static uint32_t idOf(SuspectLog *log, const Row *row, SuspectKind kind)
 {
-    uint64_t key = hashMix(row->keys[KEY_RANK], row->keys[KEY_OWNER]);
+    uint64_t key = hashMix(row->keys[KEY_PATH], row->keys[KEY_OWNER]);
     const uint32_t *id = tableFind(&log->ids, key);
     if (id)
         return *id;
-    SuspectRecord record = {row->keys[KEY_RANK], row->keys[KEY_OWNER], .kind = kind};
+    SuspectRecord record = {row->keys[KEY_PATH], row->keys[KEY_OWNER], .kind = kind};
     if (log->records.count == MAX_RECORDS || !VECTOR_PUSH(log->records, record) ||
         !tablePut(&log->ids, key, log->records.count - 1))
         return MAX_RECORDS;
@@ -115,7 +115,7 @@ bool findSuspects(SuspectLog *log, const History *history, const Heap *heap, Sus
         SuspectKind kind = kindOfRow(row);
         if (kind == SUSPECT_KINDS)
             continue;
-        unsigned byRank = risesOf(history, row, KEY_RANK),
+        unsigned byRank = risesOf(history, row, KEY_PATH),
                  byOwner = risesOf(history, row, KEY_OWNER);
         unsigned rises = byRank > byOwner ? byRank : byOwner;
         /* Threads that are at work on it hold it in pieces, under other keys. */

@@ -4,7 +4,7 @@
 #include "diag/leaks/History.h"
 
 typedef struct SuspectRecord {
-    uint64_t rankKey, ownerKey;
+    uint64_t pathKey, ownerKey;
     SuspectKind kind;
     uint64_t size, sizeWhenSeen; /* when it was last named, and when an add was last seen */
     unsigned adds, named;

@@ -257,16 +257,16 @@ static void leaveOutBystanders(Verdict *verdict, Leak *leak, double gain)
     const SampleTable *table = &leaks->history->tables[leak->rise.window.last];
     Leak probe = {0};
     for (size_t i = 0; i < table->rowCount; i++) {
-        uint64_t key = table->rows[i].keys[KEY_RANK];
+        uint64_t key = table->rows[i].keys[KEY_PATH];
         if (leaks->ofRow[leak->rise.window.last][i] != leak ||
             (double)table->rows[i].measures.of[MEASURE_BYTES] < LITTLE * gain)
             continue;
-        moveRows(leaks, KEY_RANK, key, leak, &probe);
+        moveRows(leaks, KEY_PATH, key, leak, &probe);
         measureLeak(leaks, &probe);
         Series bytes = seriesOf(leaks->history, &probe.sums, MEASURE_BYTES);
         bool stands = fmax(largestFall(&bytes, leak->rise.window),
                            floorGain(&bytes, leak->rise.window)) < LITTLE * gain / 2;
-        moveRows(leaks, KEY_RANK, key, &probe, stands ? NULL : leak);
+        moveRows(leaks, KEY_PATH, key, &probe, stands ? NULL : leak);
     }
 }
 
@@ -291,7 +291,7 @@ static bool judgeGrowth(Verdict *verdict, Leak *leak)
 {
     Window window = leak->rise.window;
     double gain = gainOf(verdict, &leak->sums, MEASURE_BYTES, window);
-    if (leak->level > KEY_RANK)
+    if (leak->level > KEY_PATH)
         leaveOutBystanders(verdict, leak, gain);
     charge(verdict, leak, FINDING_GROWTH, CHARGES[FINDING_GROWTH].growing);
     FindingKind kind = leak->row ? kindOfGrowth(verdict, leak) : NO_FINDING;

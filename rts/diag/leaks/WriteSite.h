@@ -7,7 +7,7 @@
 enum { MAX_CALLERS = 4, MAX_SITES = 1024 };
 
 typedef struct WriteSite {
-    uint64_t rankKey, ownerKey; /* of the structure's row */
+    uint64_t pathKey, ownerKey; /* of the structure's row */
     Place place, callers[MAX_CALLERS];
     size_t callerCount;
     uint64_t writes[WRITE_EFFECTS];

@@ -10,7 +10,7 @@ static bool wroteTo(const Leaks *leaks, const Leak *leak, const WriteSite *site)
     for (size_t t = leaks->history->count; t-- > 0;) {
         const SampleTable *table = &leaks->history->tables[t];
         for (size_t i = 0; i < table->rowCount; i++)
-            if (leaks->ofRow[t][i] == leak && table->rows[i].keys[KEY_RANK] == site->rankKey &&
+            if (leaks->ofRow[t][i] == leak && table->rows[i].keys[KEY_PATH] == site->pathKey &&
                 table->rows[i].keys[KEY_OWNER] == site->ownerKey)
                 return true;
     }

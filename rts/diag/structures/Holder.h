@@ -24,7 +24,7 @@
 
 /* From the narrowest to the widest. */
 typedef enum KeyLevel {
-    KEY_RANK,
+    KEY_PATH,
     KEY_OWNER,
     KEY_ROUTE,
     KEY_FAMILY,

@@ -287,7 +287,7 @@ static void rank(Splitter *splitter, Table *seen, Structure *structure, size_t k
     if (structure->kind == STRUCTURE_DATA && keptSoFar >= KEPT_APART)
         keys[KEY_OWNER] = keys[KEY_ROUTE] = keys[KEY_FAMILY];
     uint32_t larger = addTo(splitter, seen, keys[KEY_ROUTE], 1);
-    keys[KEY_RANK] =
+    keys[KEY_PATH] =
         hashMix(keys[KEY_ROUTE], larger < RANKS && keptSoFar < KEPT_APART ? larger : RANKS);
 }
 
@@ -302,12 +302,12 @@ static void keepLargest(Splitter *splitter, Structure **order, Structure *kept, 
     sortArray(order, structures->all.count, sizeof *order, byHeadWords);
     for (size_t i = 0; i < structures->all.count; i++) {
         rank(splitter, &seen, order[i], count);
-        const uint32_t *known = tableFind(&keptAt, order[i]->keys[KEY_RANK]);
+        const uint32_t *known = tableFind(&keptAt, order[i]->keys[KEY_PATH]);
         numbers[order[i] - structures->all.items] = known ? *known : count;
         if (known) {
             addMeasures(&kept[*known].measures, &order[i]->measures);
         } else {
-            splitter->failed |= !tablePut(&keptAt, order[i]->keys[KEY_RANK], count);
+            splitter->failed |= !tablePut(&keptAt, order[i]->keys[KEY_PATH], count);
             kept[count++] = *order[i];
         }
     }

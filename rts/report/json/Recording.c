@@ -43,7 +43,7 @@ static const char *const LIFETIMES[] = {[LIFETIME_COMPUTATION] = "computation",
                                         [LIFETIME_TAKEN] = "taken",
                                         [LIFETIME_LASTING] = "lasting"};
 static const char *const KEYS[KEY_LEVELS] = {
-    [KEY_RANK] = "rank",     [KEY_OWNER] = "owner",    [KEY_ROUTE] = "route",
+    [KEY_PATH] = "rank",     [KEY_OWNER] = "owner",    [KEY_ROUTE] = "route",
     [KEY_FAMILY] = "family", [KEY_TYPE] = "commonest", [KEY_HEAP] = "heap"};
 
 static void putContents(Builder *b, json_t *row, const Contents *contents)

@@ -31,7 +31,7 @@ void putWriteSites(Builder *b, json_t *recording, const WriteSites *sites)
     for (const WriteSite *site = sites->items; site < sites->items + sites->count; site++) {
         json_t *object =
             putCalledPlace(b, array, &site->place, (Places){site->callers, site->callerCount});
-        putAddress(b, object, "rank", site->rankKey);
+        putAddress(b, object, "rank", site->pathKey);
         putAddress(b, object, "owner", site->ownerKey);
         for (WriteEffect effect = 0; effect < WRITE_EFFECTS; effect++)
             putCount(b, object, EFFECTS[effect], site->writes[effect]);
