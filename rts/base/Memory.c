@@ -10,6 +10,7 @@
  * few pages that were there are put back. */
 #include "base/Memory.h"
 
+#include "base/Pager.h"
 #include "base/Pool.h"
 
 #include <stdlib.h>
@@ -19,6 +20,7 @@
 
 enum { PAGE = 4096, LONG_VIEW = 16 * PAGE, VIEWS_REMEMBERED = 61 };
 enum { PAGES_PER_HUGE = HUGE_PAGE_BYTES / PAGE, MOST_PUT_BACK = 16 };
+enum { FILLS_PER_CHECK = 32 };
 enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 typedef struct Run {
@@ -31,11 +33,14 @@ typedef struct Run {
 
 struct Memory {
     MemorySpec spec;
-    bool own, exhausted;
+    bool own, exhausted, spoiled;
     Pool pool;
     Run *runs, *lastRun;
     size_t runCount;
     VECTOR(uint8_t *) hugePages;
+    Run *cached; /* the run that `pager` serves, or NULL */
+    Pager *pager;
+    uint64_t fills;
     /* A large array is viewed once for each element; checking its pages each time is quadratic. */
     struct View {
         Addr address;
@@ -117,6 +122,7 @@ void memoryClose(Memory *memory)
 {
     if (!memory)
         return;
+    pagerClose(memory->pager);
     if (memory->spec.release)
         memory->spec.release(memory->spec.source);
     for (size_t i = 0; i < memory->hugePages.count; i++)
@@ -213,6 +219,58 @@ static bool fetch(Memory *memory, Run *run, size_t first, size_t end)
     return true;
 }
 
+static bool areFetched(const Run *run, size_t first, size_t end)
+{
+    while (first < end && isFetched(run, first))
+        first++;
+    return first == end;
+}
+
+/* Once the Memory is spoiled, zeros bring each walk over it to an early end. */
+static void fillPiece(void *context, size_t offset, uint8_t *piece)
+{
+    Memory *memory = context;
+    const Run *run = memory->cached;
+    size_t first = offset / PAGE, end = first + PIECE_BYTES / PAGE;
+    end = end < runPages(run) ? end : runPages(run);
+    if (++memory->fills % FILLS_PER_CHECK == 0)
+        memoryIsSpoiled(memory);
+    if (!memory->spoiled && first < end && !areFetched(run, first, end) &&
+        !memoryReadSource(memory, runBase(run) + offset, piece, (end - first) * PAGE))
+        memory->spoiled = true;
+    if (memory->spoiled)
+        memset(piece, 0, PIECE_BYTES);
+    for (size_t page = first; page < end && !memory->spoiled; page++)
+        if (isFetched(run, page))
+            memcpy(piece + (page - first) * PAGE, run->bytes + page * PAGE, PAGE);
+}
+
+bool memoryUseCache(Memory *memory, Addr address, size_t mostCacheBytes)
+{
+    Run *run = runAt(memory, address);
+    if (run && (run->bytes || reserve(memory, run)))
+        memory->pager = pagerOpen(runPages(run) * PAGE, mostCacheBytes, fillPiece, memory);
+    memory->cached = memory->pager ? run : NULL;
+    return memory->pager != NULL;
+}
+
+bool memoryUsesCache(const Memory *memory)
+{
+    return memory->pager != NULL;
+}
+
+bool memoryReadSource(Memory *memory, Addr address, void *buffer, size_t size)
+{
+    return memory->spec.read(memory->spec.source, address, buffer, size);
+}
+
+bool memoryIsSpoiled(Memory *memory)
+{
+    if (!memory->spoiled && memory->spec.isSpoiled)
+        memory->spoiled = memory->spec.isSpoiled(memory->spec.source);
+    return memory->spoiled;
+}
+
 const void *memoryView(Memory *memory, Addr address, size_t size)
 {
     if (memory->spec.isAlsoMapped && memory->spec.isAlsoMapped(address, size))
@@ -225,6 +283,10 @@ const void *memoryView(Memory *memory, Addr address, size_t size)
     if (!run->bytes && !reserve(memory, run))
         return NULL;
     size_t offset = address - runBase(run), end = (offset + size + PAGE - 1) / PAGE;
+    if (run == memory->cached) {
+        bool isKept = size <= LONG_VIEW && areFetched(run, offset / PAGE, end);
+        return (isKept ? run->bytes : pagerBytes(memory->pager)) + offset;
+    }
     struct View *whole = size >= LONG_VIEW ? &memory->whole[address % VIEWS_REMEMBERED] : NULL;
     if (whole && whole->address == address && whole->size >= size)
         return run->bytes + offset;

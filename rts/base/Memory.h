@@ -38,6 +38,9 @@ typedef struct MemorySpec {
     /* May be NULL. For memoryOpenOwn: true for a range that is in no mapping but can be read now.
      */
     bool (*isAlsoMapped)(Addr address, size_t size);
+    /* May be NULL. For a source that runs on: true once its bytes are no longer those of the
+     * moment. As a FillPiece of Pager.h, it must not allocate or lock. */
+    bool (*isSpoiled)(void *source);
 } MemorySpec;
 
 typedef struct Memory Memory;
@@ -65,7 +68,18 @@ void memoryBlank(Memory *memory, Addr address, size_t size);
 /* True once a view has failed for lack of our own memory: results from this Memory are void. */
 bool memoryExhausted(const Memory *memory);
 
-/* Views of `address` and of all that follows it, up to the result, lie side by side. */
+/* True if results from this Memory are void, because its source has changed or gone. */
+bool memoryIsSpoiled(Memory *memory);
+
+/* From now on, what has not been viewed yet of the mappings around `address` is read through a
+ * cache of at most that size, and so may be read more than once. A part that is missing spoils the
+ * Memory. Only the calling thread may then use it, and a system call must not be given a view. */
+bool memoryUseCache(Memory *memory, Addr address, size_t mostCacheBytes);
+bool memoryUsesCache(const Memory *memory);
+/* Reads the source itself, and keeps nothing. */
+bool memoryReadSource(Memory *memory, Addr address, void *buffer, size_t size);
+
+/* Views of over 64 KiB, at `address` and at all that follows up to the result, lie side by side. */
 Addr memoryRunEnd(Memory *memory, Addr address);
 
 const Mapping *memoryMappings(const Memory *memory, size_t *count);

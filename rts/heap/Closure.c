@@ -1,5 +1,6 @@
 #include "heap/Closure.h"
 
+#include "heap/Late.h"
 #include "heap/Thread.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
     BCO_BITMAP = 5,
     TREC_ENTRIES_AT = 3,
     TREC_ENTRIES = 16,
+    THUNK_PAYLOAD = 2,
     MAX_HOPS = 8,
 };
 
@@ -18,10 +20,9 @@ enum {
 static const uint64_t *wordsAt(Heap *heap, Addr address, uint64_t count)
 {
     Cell cell;
-    if (heapCellOf(heap, address, &cell)) {
-        if (count <= CELLS_PER_MEGABLOCK - (cell & (CELLS_PER_MEGABLOCK - 1)))
-            return heapWordsAt(heap, cell);
-    }
+    if (!heap->target->readsSparingly && heapCellOf(heap, address, &cell) &&
+        count <= CELLS_PER_MEGABLOCK - (cell & (CELLS_PER_MEGABLOCK - 1)))
+        return heapWordsAt(heap, cell);
     return memoryView(heap->memory, address, count * WORD_BYTES);
 }
 
@@ -107,6 +108,40 @@ static bool fitsItsGroup(const Heap *heap, Addr address, uint64_t size)
     return !group || size <= (groupEnd(group) - address) / WORD_BYTES;
 }
 
+/* Whether an indirection was a thunk at the moment; see Note [Reading in place] in Late.c. */
+static bool wasThunk(Heap *heap, const Closure *indirection)
+{
+    uint64_t indirectee = indirection->words[INDIRECTEE_WORD];
+    if (!lateMayDiffer(heap, indirection->address))
+        return false;
+    if (!lateWasThere(heap, indirectee))
+        return true;
+    const uint64_t *header = indirectee & POINTER_TAG_MASK ? NULL : wordsAt(heap, indirectee, 1);
+    const Info *owner = header ? heapInfoAt(heap, *header) : NULL;
+    return owner && (owner->type == CT_TSO || owner->type == CT_BLOCKING_QUEUE);
+}
+
+/* Its payload is still there, up to the next header. A CAF has none. */
+static bool restoreThunk(Heap *heap, Closure *closure)
+{
+    Target *target = heap->target;
+    uint64_t room = lateWordsFrom(heap, wordAddress(closure, 0)), size = THUNK_PAYLOAD;
+    closure->info = infoOfLostThunk(&target->infos, target->layout);
+    if (!closure->info)
+        return false;
+    if (room > THUNK_PAYLOAD)
+        closure->words = shownWords(heap, closure->address, closure->info, room);
+    for (Cell cell; closure->words && size < room; size++) {
+        uint64_t word = closure->words[size];
+        const Mapping *mapping =
+            heapCellOf(heap, word, &cell) ? NULL : memoryMappingAt(heap->memory, word);
+        if (mapping && mapping->executable)
+            break;
+    }
+    closure->size = size;
+    return closure->words != NULL;
+}
+
 bool closureAt(Heap *heap, Addr pointer, Closure *closure)
 {
     Addr address = untagged(pointer);
@@ -126,6 +161,9 @@ bool closureAt(Heap *heap, Addr pointer, Closure *closure)
                     (info->type == CT_ARR_WORDS && size > BLOCK_BYTES / WORD_BYTES);
     *closure =
         (Closure){address, info, headOnly ? words : shownWords(heap, address, info, size), size};
+    bool isUpdated = info->traits & IS_INDIRECTION || info->type == CT_IND_STATIC;
+    if (heap->late && isUpdated && closure->words && wasThunk(heap, closure))
+        return restoreThunk(heap, closure);
     return closure->words != NULL;
 }
 
@@ -289,10 +327,48 @@ static bool visitTransaction(const Heap *heap, const Closure *chunk, VisitFields
     return entries <= TREC_ENTRIES;
 }
 
+/* Which words of such a thunk were pointers is lost. It is safe to take those that lead to a
+ * closure which was there. */
+static void visitLostThunk(Heap *heap, const Closure *thunk, VisitFields *visit, void *context)
+{
+    for (const uint64_t *word = thunk->words + THUNK_PAYLOAD; word < thunk->words + thunk->size;
+         word++) {
+        Cell cell;
+        bool wasOld = heapCellOf(heap, *word, &cell) && lateWasThere(heap, *word);
+        const uint64_t *header = wasOld ? heapWordsAt(heap, cell) : NULL;
+        if (header && heapInfoAt(heap, *header))
+            visit(context, word, 1);
+    }
+}
+
+/* A frozen array can be thawed and written. */
+static void visitElements(const Heap *heap, const Closure *array, uint64_t firstWord,
+                          VisitFields *visit, void *context)
+{
+    const uint64_t *elements = array->words + firstWord;
+    uint64_t room = array->size - firstWord,
+             count = array->words[1] < room ? array->words[1] : room;
+    if (!heap->late || array->info->traits & IS_MUTABLE || !lateMayDiffer(heap, array->address)) {
+        visit(context, elements, count);
+        return;
+    }
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t first = i;
+        while (i < count && lateWasThere(heap, elements[i]))
+            i++;
+        if (i > first)
+            visit(context, elements + first, i - first);
+    }
+}
+
 bool closurePointers(Heap *heap, const Closure *closure, VisitFields *visit, VisitSrt *visitSrt,
                      void *context)
 {
     const uint64_t *words = closure->words;
+    if (closure->info == heap->target->infos.lostThunk) {
+        visitLostThunk(heap, closure, visit, context);
+        return true;
+    }
     switch (closure->info->type) {
     case CT_PAP:
         return visitCall(heap, closure, PAP_FUNCTION_WORD, visit, context);
@@ -308,10 +384,10 @@ bool closurePointers(Heap *heap, const Closure *closure, VisitFields *visit, Vis
         visit(context, words + 1, 3);
         return true;
     case CT_MUT_ARR_PTRS_CLEAN ... CT_MUT_ARR_PTRS_FROZEN_CLEAN:
-        visit(context, words + 3, words[1]);
+        visitElements(heap, closure, 3, visit, context);
         return true;
     case CT_SMALL_MUT_ARR_PTRS_CLEAN ... CT_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN:
-        visit(context, words + 2, words[1]);
+        visitElements(heap, closure, 2, visit, context);
         return true;
     case CT_TSO:
         visitThread(heap, closure, visit, context);

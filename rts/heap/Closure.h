@@ -96,7 +96,8 @@ static inline bool closureInCell(Heap *heap, Addr address, Cell cell, Closure *c
     if (!info)
         return false;
     uint64_t room = CELLS_PER_MEGABLOCK - (cell & (CELLS_PER_MEGABLOCK - 1));
-    if (__builtin_expect((uint64_t)info->wholeWords - 1 >= room, 0))
+    if (__builtin_expect((uint64_t)info->wholeWords - 1 >= room, 0) ||
+        (info->traits & IS_INDIRECTION && heap->late))
         return closureAt(heap, address, closure);
     *closure = (Closure){address, info, words + info->profileWords, info->words};
     return true;

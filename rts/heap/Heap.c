@@ -1,6 +1,7 @@
 /* From an inventory to a Heap: find the blocks and roots, then judge whether to believe them. */
 #include "heap/HeapReader.h"
 #include "heap/Index.h"
+#include "heap/Late.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,6 +150,7 @@ void heapClose(Heap *heap)
 {
     if (!heap)
         return;
+    lateFree(heap->late);
     heapIndexFree(heap);
     free(heap->megablocks.items);
     free(heap->groups.items);

@@ -89,6 +89,7 @@ typedef struct Heap {
                                   size_t size);
 
     struct HeapIndex *index; /* see Index.h */
+    struct Late *late;       /* NULL unless the program has run on since the moment; see Late.h */
 
     unsigned oldestGeneration;
     uint64_t collections, majorCollections;
@@ -106,6 +107,18 @@ void heapClose(Heap *heap);
 static inline bool heapIsApproximate(const Heap *heap)
 {
     return heap->collecting || heap->runningStacks.count > 0;
+}
+
+/* Whether a closure may differ from one read to the next, so that two walks may not agree. */
+static inline bool heapIsUnstable(const Heap *heap)
+{
+    return heap->late && memoryUsesCache(heap->memory);
+}
+
+/* Whether all that was read of the heap is void, as after a major GC of a program that ran on. */
+static inline bool heapIsSpoiled(const Heap *heap)
+{
+    return memoryIsSpoiled(heap->memory);
 }
 
 static inline Addr descriptorOf(Addr address)

@@ -39,7 +39,7 @@ const char *closureTypeName(unsigned type)
     return names[type < CT_COUNT ? type : CT_INVALID_OBJECT];
 }
 
-static uint8_t traitsOf(ClosureType type)
+uint8_t closureTraits(unsigned type)
 {
     switch (type) {
     case CT_CONSTR ... CT_CONSTR_NOCAF:
@@ -210,7 +210,7 @@ static bool readInfo(InfoTables *tables, const Layout *layout, Memory *memory, I
         table.type >= CT_COUNT)
         return false;
     info->type = table.type;
-    info->traits = traitsOf(table.type);
+    info->traits = closureTraits(table.type);
     info->profileWords = info->traits & IS_FRAME ? 0 : layout->profileWords;
     if (info->traits & IS_CONSTRUCTOR)
         info->constructorNumber = table.srt;
@@ -277,6 +277,30 @@ const Info *infoLoad(InfoTables *tables, const Layout *layout, Memory *memory, A
     return info;
 }
 
+const Info *infoOfLostThunk(InfoTables *tables, const Layout *layout)
+{
+    if (tables->lostThunk)
+        return tables->lostThunk;
+    Info lost = {.id = tables->byId.count,
+                 .type = CT_THUNK,
+                 .traits = IS_THUNK,
+                 .profileWords = layout->profileWords};
+    nameByType(tables, &lost);
+    const Info *info = poolCopy(&tables->pool, &lost, 1, sizeof lost);
+    if (info && VECTOR_PUSH(tables->byId, info))
+        return tables->lostThunk = info;
+    tables->pool.failed = true;
+    return NULL;
+}
+
+ClosureType closureTypeAt(Memory *memory, Addr address)
+{
+    StandardTable table;
+    bool isKnown =
+        memoryRead(memory, address - STANDARD_AT, &table, sizeof table) && table.type < CT_COUNT;
+    return isKnown ? table.type : CT_INVALID_OBJECT;
+}
+
 void infoTablesFree(InfoTables *tables)
 {
     free(tables->slots);
@@ -287,8 +311,6 @@ void infoTablesFree(InfoTables *tables)
 
 const Info *codeInfoAt(InfoTables *tables, const Layout *layout, Memory *memory, Addr address)
 {
-    StandardTable table;
-    bool isCode = memoryRead(memory, address - STANDARD_AT, &table, sizeof table) &&
-                  table.type < CT_COUNT && !(traitsOf(table.type) & IS_CONSTRUCTOR);
+    bool isCode = !(closureTraits(closureTypeAt(memory, address)) & IS_CONSTRUCTOR);
     return isCode ? infoAt(tables, layout, memory, address) : NULL;
 }

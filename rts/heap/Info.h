@@ -81,11 +81,18 @@ typedef struct InfoTables {
     InfoSlot *slots; /* open addressing */
     size_t mask;
     VECTOR(const Info *) byId;
-    Pool pool; /* pool.failed: some table was dropped for lack of memory */
+    const Info *lostThunk; /* see infoOfLostThunk */
+    Pool pool;             /* pool.failed: some table was dropped for lack of memory */
 } InfoTables;
 
 const char *closureTypeName(unsigned type);
 const Info *infoLoad(InfoTables *tables, const Layout *layout, Memory *memory, Addr address);
+/* Stands for a thunk whose header has been overwritten, and so has no fixed size; or NULL. */
+const Info *infoOfLostThunk(InfoTables *tables, const Layout *layout);
+/* The traits of a ClosureType. */
+uint8_t closureTraits(unsigned type);
+/* The ClosureType that a table at this info pointer would have. It keeps no Info. */
+ClosureType closureTypeAt(Memory *memory, Addr address);
 void infoTablesFree(InfoTables *tables);
 
 static inline size_t infoHash(Addr address)

@@ -24,7 +24,8 @@ struct Target {
     Addr descriptor;       /* stgrun's; 0 for GHC */
     ReadHeap *readHeap;
     bool (*probe)(Target *target, Memory *memory, struct RtsProbe *probe, Error *error);
-    bool skipsRoots; /* during heapOpenBlocks */
+    bool skipsRoots;     /* during heapOpenBlocks */
+    bool readsSparingly; /* closureAt fetches a closure's own pages, and not its whole megablock */
 };
 
 /* For the code of each runtime, which then fills in its own fields. Recognise.h chooses that code.
