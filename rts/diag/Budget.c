@@ -18,6 +18,7 @@ static Place copyPlace(Pool *pool, Place place)
 {
     place.name = poolString(pool, place.name);
     place.location = poolString(pool, place.location);
+    place.file = poolString(pool, place.file);
     place.type = poolString(pool, place.type);
     place.source = poolString(pool, place.source);
     return place;

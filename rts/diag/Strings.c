@@ -27,6 +27,7 @@ Place stringsKeepPlace(Strings *strings, Place place)
     place.location = stringsKeep(strings, place.location);
     place.type = stringsKeep(strings, place.type);
     place.source = stringsKeep(strings, place.source);
+    place.file = stringsKeep(strings, place.file);
     return place;
 }
 

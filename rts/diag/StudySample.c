@@ -385,6 +385,8 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
         analyse(study, marked ?: &graph, error);
     graphClose(&graph);
     announce(study, NULL, heap);
+    for (size_t i = 0; namesNote(heap->target->names, i); i++)
+        studyNote(study, namesNote(heap->target->names, i));
     if (facts->heldThroughout)
         sample->facts.pauseMs += (clockNow() - began) * 1000;
     if (done && (study->samplePool.failed || studyRanOutOfMemory(study) ||

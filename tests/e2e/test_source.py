@@ -102,12 +102,32 @@ def test_sources_that_moved_or_changed(program, tmp_path):
             assert_has_source(study(program, tmp_path, f"--source={folder}")[1])
     finally:
         shutil.copytree(moved, home)
-    os.utime(moved / SOURCE.name, (0, program.stat().st_mtime + 1))
-    home.rename(program.parent / "away")
+
+
+@pytest.mark.parametrize("edit, agrees", [
+    (lambda text: text + b"-- a later remark\r\n", True),
+    (lambda text: text.replace(b"import Data.IORef", b"import Data.IORef\r\n"), False),
+    (lambda text: text.replace(b"  hold \"wide", b"  yield\r\n  hold \"wide"), False),
+], ids=["same lines", "a line at the top", "a line at the end"])
+def test_a_newer_checkout_is_trusted_if_given_and_if_it_agrees(program, edit, agrees, tmp_path):
+    home = program.parent / "src" / SOURCE.name
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src" / SOURCE.name).write_bytes(edit(home.read_bytes()))
+    before = home.stat()
+    os.utime(home, (0, program.stat().st_mtime + 1))
     try:
-        assert_has_source(study(program, tmp_path, f"--source={tmp_path}")[1], False)
+        done, report = study(program, tmp_path, "--save=core")
+        assert_has_source(report, False)
+        assert f"{home}: it is newer than the program" in " ".join(report["notes"])
+        assert "--source" in done.stderr and report["findings"][0]["file"] == "src/Records.hs"
+        _, live = study(program, tmp_path, f"--source={tmp_path}")
+        assert_has_source(live, agrees)
+        for report in live, report_of(tmp_path, "--source=.", "core", command="core")[1]:
+            assert {one["source"] for one in report["findings"]} == (
+                LAZY_SUMS if agrees else {None})
+            assert any("its lines differ" in note for note in report["notes"]) != agrees
     finally:
-        (program.parent / "away").rename(home)
+        os.utime(home, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def test_a_debug_link_is_followed_only_to_its_own_file(program, tmp_path):

@@ -22,7 +22,7 @@ int main(void)
     core.data.p_filesz = core.heap.p_filesz = 64;
     writeFile("Core/kernel", &core, core.headers.p_offset + core.headers.p_filesz);
 
-    static const SavedPlace places[] = {{CODE + 8, {"Main.f", true, "Main.hs:3", "Int"}}};
+    static const SavedPlace places[] = {{CODE + 8, {"Main.f", true, "Main.hs:3", .type = "Int"}}};
     const Segment segments[] = {{HEADERS, CODE, 0, 256, PF_R}, {CODE, DATA, 0, 64, PF_R | PF_X}};
     SavedNote note = {.facts = {.places = places, .placeCount = 1}, .threadCount = 1};
     CoreFacts facts;

@@ -194,7 +194,7 @@ static void namesDamage(void **state)
 
 static bool save(Fixture *f, const char *path, Addr heapStart)
 {
-    static const SavedPlace places[] = {{CODE + 8, {"Main.f", true, NULL, "\xff<Int>", NULL}}};
+    static const SavedPlace places[] = {{CODE + 8, {"Main.f", true, .type = "\xff<Int>"}}};
     const Segment segments[] = {{CODE, DATA, 0, PAGE, PF_R | PF_X},
                                 {heapStart, HEAP + 2 * PAGE, 0, PAGE, PF_R | PF_W}};
     SavedNote note = {.facts = {.sample = {.seconds = 1.5,

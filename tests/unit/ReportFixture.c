@@ -42,7 +42,7 @@ static const Finding FINDINGS[] = {
      .bytes = 19200000,
      .count = 800000,
      .path = {STEPS, 4},
-     .place = {"Main.bump", true, "LazyMVar.hs:11", "Int"},
+     .place = {"Main.bump", true, "LazyMVar.hs:11", .type = "Int"},
      .bytesPerSecond = 9 * MIB,
      .depth = 800000,
      .sharedFraction = 0.25},
@@ -72,7 +72,7 @@ static const DominatorNode DOMINATORS[] = {{"all", 0, 0, 0, 19224000},
 static const ThunkNode THUNKS[] = {
     {.name = "MVAR", .objects = 1, .bytes = 32},
     {"THUNK_1_0",
-     {"Main.bump", true, "LazyMVar.hs:11", NULL, NULL},
+     {"Main.bump", true, .location = "LazyMVar.hs:11"},
      true,
      800000,
      19200000,
@@ -89,7 +89,7 @@ static const BlackholeRow BLACKHOLES[] = {{INDIRECTEE_VALUE, "I#", 51200},
                                           {INDIRECTEE_THREAD, "TSO", 12},
                                           {INDIRECTEE_QUEUE, "BLOCKING_QUEUE", 3}};
 static const ContentionRow CONTENTION[] = {
-    {{"Main.shared", false, "Shared.hs:9", NULL, NULL}, 8, 7, 1.5}};
+    {{"Main.shared", false, .location = "Shared.hs:9"}, 8, 7, 1.5}};
 
 Report fullReport(void)
 {
@@ -135,7 +135,7 @@ Report fullReport(void)
 #define BAD HOSTILE_NAME
 #define BAD_PLACE                                                                                  \
     {                                                                                              \
-        BAD, true, BAD, BAD, BAD                                                                   \
+        BAD, true, BAD, BAD, BAD, .file = BAD                                                      \
     }
 
 Report hostileReport(void)

@@ -80,7 +80,7 @@ static void givesALineAsItLooks(void **state)
     char text[1024] = "one\r\n\r\né\tb  \r\n";
     while (strlen(text) < 900)
         memcpy(text + strlen(text), "語", sizeof "語");
-    SourceFile file = {text};
+    SourceFile file = {.text = text};
     assert_string_equal(sourceFileLine(&file, 1, &pool), "one");
     assert_null(sourceFileLine(&file, 2, &pool));
     assert_string_equal(sourceFileLine(&file, 3, &pool), "é       b");

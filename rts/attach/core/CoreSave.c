@@ -45,11 +45,10 @@ static void keep(Save *save, Addr start, Addr end)
     save->exhausted |= !VECTOR_PUSH(save->spans, span);
 }
 
-static void addRecalled(Save *save, Addr key)
+static void addFact(void *context, Addr key, const Place *fact)
 {
-    const Place *place = placeRecalled(save->heap->target, key);
-    if (place)
-        save->exhausted |= !VECTOR_PUSH(save->places, (SavedPlace){key, *place});
+    Save *save = context;
+    save->exhausted |= !VECTOR_PUSH(save->places, (SavedPlace){key, *fact});
 }
 
 static void addPlace(Save *save, Addr address)
@@ -60,7 +59,6 @@ static void addPlace(Save *save, Addr address)
         save->exhausted = true;
     else if (place->name || place->location || place->type)
         save->exhausted |= !VECTOR_PUSH(save->places, saved);
-    addRecalled(save, originKey(address));
 }
 
 /* A static closure begins with its info pointer. */
@@ -101,14 +99,12 @@ static void keepFiles(Save *save)
     }
     tableFree(&staticInfos);
     buildFactsOf(save->heap->target, save->heap->memory);
-    addRecalled(save, BUILD_FACTS_KEY);
     for (size_t i = 0; i < infos->byId.count; i++) {
         const Info *info = infos->byId.items[i];
-        for (uint32_t p = 0; info->traits & IS_CONSTRUCTOR && p < info->pointers; p++)
-            if (fieldName(save->heap, info, p))
-                addRecalled(save, fieldKey(info, p));
+        fieldName(save->heap, info, 0);
         addPlace(save, info->address);
     }
+    namesVisitFacts(save->heap->target->names, addFact, save);
 }
 
 /* The analyses have met only the info tables of live objects, but --sanity also reads the garbage

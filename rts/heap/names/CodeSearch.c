@@ -93,16 +93,18 @@ static void moveTo(LineSearch *search, const SourceFile *source, const char *pat
 {
     Pool *pool = &search->names->pool;
     search->place->source = sourceFileLine(source, line, pool);
+    search->place->file = source->file;
     search->place->location = poolFormat(pool, "%s:%lu", basename(path), line);
     search->found = true;
 }
 
-static void seekDefinition(void *context, const char *folder, const char *path)
+static void seekDefinition(void *context, Addr code, const char *path)
 {
     LineSearch *search = context;
     char name[MAX_NAME_BYTES];
     const SourceFile *source =
-        search->found ? NULL : mappedFileSource(search->names, search->file, folder, path);
+        search->found ? NULL
+                      : mappedFileSource(search->names, search->file, search->memory, code, path);
     unsigned long line =
         source ? lineOfCallee(source, search->call, search->words, name, sizeof name) : 0;
     if (!line)
@@ -116,18 +118,12 @@ static void seekDefinition(void *context, const char *folder, const char *path)
     moveTo(search, source, path, line);
 }
 
-static void seekInFileOfCode(void *context, Addr code, const char *path)
-{
-    const LineSearch *search = context;
-    seekDefinition(context, sourceFolderAt(&search->file->lines, code), path);
-}
-
 static void seekInModule(void *context, const char *module)
 {
     LineSearch *search = context;
     search->module = module;
     sourceLinesOfModule(&search->file->lines, module, seekDefinition, search);
-    infoMapFilesOfModule(&search->file->infoMap, search->memory, module, seekInFileOfCode, search);
+    infoMapFilesOfModule(&search->file->infoMap, search->memory, module, seekDefinition, search);
 }
 
 /* Moves the place of some code to a line that has one of the words: one nearby, or else with
@@ -138,10 +134,10 @@ static bool moveToWords(LineSearch *search, Addr code, bool entersCalls)
     Provenance from;
     SourceLine row = sourceLineAt(&file->lines, code);
     bool isMapped = infoMapFind(&file->infoMap, search->memory, code, &from) && from.line;
-    const char *path = isMapped ? from.path : row.path,
-               *folder = sourceFolderAt(&file->lines, code);
+    const char *path = isMapped ? from.path : row.path;
     unsigned long line = isMapped ? from.line : (unsigned long)row.line;
-    const SourceFile *source = path ? mappedFileSource(search->names, file, folder, path) : NULL;
+    const SourceFile *source =
+        path ? mappedFileSource(search->names, file, search->memory, code, path) : NULL;
     unsigned long near = source ? search->findLine(source, line, search->words) : 0;
     if (near)
         moveTo(search, source, path, near);
@@ -152,7 +148,7 @@ static bool moveToWords(LineSearch *search, Addr code, bool entersCalls)
         if (at > line && !isblank((unsigned char)search->call[0]))
             break; /* another declaration */
         search->module = NULL;
-        seekDefinition(search, folder, path);
+        seekDefinition(search, code, path);
         visitImports(source, seekInModule, search);
     }
     poolFree(&scratch);

@@ -1,7 +1,6 @@
 #include "heap/names/DebugLink.h"
 
-#include "base/Pool.h"
-#include "heap/names/SourceFiles.h"
+#include "heap/names/Project.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -10,36 +10,39 @@
 /* The search for one constructor's declaration. */
 typedef struct Search {
     Names *names;
-    char module[MAX_NAME_BYTES];
+    Memory *memory;
+    char unit[MAX_NAME_BYTES], module[MAX_NAME_BYTES];
     const char *constructor;
     const MappedFile *file;   /* the one being searched */
     const SourceFile *tried;  /* the last source that was read */
     const SourceFile *source; /* where `record` is from */
     const MappedFile *home;   /* the file that has the module's code */
+    bool isOfUnit;            /* `source` is known to be of the constructor's package */
     bool ambiguous;           /* two packages have such a module, with such a record */
     Record record, scratch;
     FieldOwners owners;
 } Search;
 
-static void trySource(void *context, const char *folder, const char *path)
+static void trySource(void *context, Addr code, const char *path)
 {
     Search *search = context;
-    const SourceFile *source = mappedFileSource(search->names, search->file, folder, path);
+    const SourceFile *source =
+        mappedFileSource(search->names, search->file, search->memory, code, path);
     if (!source || source == search->tried || source == search->source)
         return;
     search->tried = source;
     if (!recordFind(source->text, search->module, search->constructor, &search->scratch))
         return;
-    search->ambiguous |= search->source && strcmp(search->source->text, source->text) != 0;
+    bool isOfUnit = strcmp(source->unit ?: "main", search->unit) == 0;
+    if (!isOfUnit && (source->unit || search->isOfUnit))
+        return;
+    search->ambiguous =
+        isOfUnit == search->isOfUnit &&
+        (search->ambiguous || (search->source && strcmp(search->source->text, source->text) != 0));
+    search->isOfUnit = isOfUnit;
     search->source = source;
     search->home = search->file;
     search->record = search->scratch;
-}
-
-static void trySourceOfCode(void *context, Addr code, const char *path)
-{
-    const Search *search = context;
-    trySource(context, sourceFolderAt(&search->file->lines, code), path);
 }
 
 /* A distinct constructor table lies with the code that uses it, which may be in another library
@@ -54,6 +57,7 @@ static bool findDeclaration(Search *search, Heap *heap, const Info *constructor)
         return false;
     snprintf(search->module, sizeof search->module, "%.*s",
              (int)(whole + length - nameLength - 1 - (colon + 1)), colon + 1);
+    snprintf(search->unit, sizeof search->unit, "%.*s", (int)(colon - whole), whole);
     search->constructor = name;
     for (const MappedFile *file = search->names->files; file; file = file->next) {
         if (!file->loaded)
@@ -61,8 +65,7 @@ static bool findDeclaration(Search *search, Heap *heap, const Info *constructor)
         search->file = file;
         sourceLinesOfModule(&file->lines, search->module, trySource, search);
         if (search->home != file)
-            infoMapFilesOfModule(&file->infoMap, heap->memory, search->module, trySourceOfCode,
-                                 search);
+            infoMapFilesOfModule(&file->infoMap, heap->memory, search->module, trySource, search);
     }
     return search->source && !search->ambiguous;
 }
@@ -147,6 +150,7 @@ const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex
         names->pool.failed |= !search;
         if (search) {
             search->names = names;
+            search->memory = heap->memory;
             if (findDeclaration(search, heap, constructor))
                 nameFields(search, heap, constructor);
         }

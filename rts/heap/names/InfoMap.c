@@ -89,7 +89,8 @@ static InfoMapEntry entryOfRow(const Format *format, Addr info, Addr strings, co
                           row[LABEL],
                           row[TYPE],
                           row[format->file],
-                          format->span == NOWHERE ? 0 : row[format->span]};
+                          format->span == NOWHERE ? 0 : row[format->span],
+                          .unit = 0};
 }
 
 static size_t readPointerEntry(Search *search, const uint8_t *bytes, size_t room)
@@ -150,6 +151,7 @@ static size_t readSplitNode(Search *search, const uint8_t *bytes, size_t room)
             return 0;
         InfoMapEntry entry = entryOfRow(search->format, info, node.strings, row);
         entry.module = hasModule ? node.module : entry.module;
+        entry.unit = hasModule && node.unit < node.stringBytes ? node.unit + 1 : 0;
         if (!addEntry(search, entry, node.stringBytes, i == 0))
             return 0;
     }
@@ -241,15 +243,20 @@ static void readPosition(const InfoMap *map, Memory *memory, const InfoMapEntry 
         *colon = '\0';
         span = colon + 1;
     }
-    provenance->line = strtoul(span + (span[0] == '('), NULL, 10);
+    provenance->line = strtoul(span + (span[0] == '('), &span, 10);
+    provenance->column = *span ? strtoul(span + 1, NULL, 10) : 0;
+}
+
+static const InfoMapEntry *entryAt(const InfoMap *map, Addr info)
+{
+    InfoMapEntry key = {.info = info};
+    size_t count = map->entries.count;
+    return count ? bsearch(&key, map->entries.items, count, sizeof key, compareEntries) : NULL;
 }
 
 bool infoMapFind(const InfoMap *map, Memory *memory, Addr info, Provenance *provenance)
 {
-    InfoMapEntry key = {.info = info};
-    size_t count = map->entries.count;
-    const InfoMapEntry *entry =
-        count ? bsearch(&key, map->entries.items, count, sizeof key, compareEntries) : NULL;
+    const InfoMapEntry *entry = entryAt(map, info);
     if (!entry)
         return false;
     memoryString(memory, entry->strings + entry->module, provenance->module, MAX_NAME_BYTES);
@@ -258,6 +265,64 @@ bool infoMapFind(const InfoMap *map, Memory *memory, Addr info, Provenance *prov
     joinLines(provenance->type);
     readPosition(map, memory, entry, provenance);
     return true;
+}
+
+static Addr moduleOf(const InfoMapEntry *entry)
+{
+    return entry->strings + entry->module;
+}
+
+/* The linker keeps the code of a module together, or nearly. */
+static const InfoMapEntry *farthestOfModule(const InfoMap *map, const InfoMapEntry *entry, int step)
+{
+    enum { MAX_GAP = 1024 };
+    size_t gap = 0;
+    for (size_t at = entry - map->entries.items; at < map->entries.count && gap++ < MAX_GAP;
+         at += step)
+        if (moduleOf(&map->entries.items[at]) == moduleOf(entry)) {
+            entry = &map->entries.items[at];
+            gap = 0;
+        }
+    return entry;
+}
+
+uint64_t infoMapModuleAt(const InfoMap *map, Addr info)
+{
+    const InfoMapEntry *entry = entryAt(map, info);
+    return entry ? moduleOf(entry) : 0;
+}
+
+static bool isFileOfModule(const char *path, const char *module)
+{
+    const char *dot = strrchr(module, '.'), *last = dot ? dot + 1 : module;
+    size_t stem = strcspn(basename(path), ".");
+    return strlen(last) == stem && memcmp(basename(path), last, stem) == 0;
+}
+
+/* Before 9.10 only a symbol tells the unit. A constructor's may be that of another package. */
+void infoMapSpans(const InfoMap *map, Memory *memory, const Symbols *symbols, Addr info,
+                  const char *path, SpanList *spans)
+{
+    const InfoMapEntry *own = entryAt(map, info);
+    Provenance from;
+    if (!own)
+        return;
+    if (own->unit)
+        memoryString(memory, own->strings + own->unit - 1, spans->unit, sizeof spans->unit);
+    const InfoMapEntry *last = farthestOfModule(map, own, 1);
+    for (const InfoMapEntry *entry = farthestOfModule(map, own, -1); entry <= last; entry++) {
+        if (moduleOf(entry) != moduleOf(own) || !infoMapFind(map, memory, entry->info, &from))
+            continue;
+        if (strcmp(from.path, path) == 0)
+            spanListAdd(spans, from.line, from.column, from.binding);
+        const Symbol *symbol = spans->unit[0] ? NULL : symbolAt(symbols, entry->info);
+        HaskellName name;
+        if (symbol && haskellNameOf(symbol->name, &name) && strcmp(name.module, from.module) == 0)
+            unitOfSymbol(symbol->name, spans->unit);
+    }
+    if (strcmp(spans->unit, "main") == 0)
+        spans->unit[0] = '\0';
+    spans->isOwnFile = infoMapFind(map, memory, info, &from) && isFileOfModule(path, from.module);
 }
 
 void infoMapFilesOfModule(const InfoMap *map, Memory *memory, const char *module,

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/Memory.h"
-#include "base/Pool.h"
-#include "heap/names/ZDecode.h"
+#include "heap/names/SourceSpans.h"
+#include "heap/names/Symbols.h"
 
 #include <limits.h>
 
@@ -12,6 +12,7 @@ typedef struct InfoMapEntry {
     Addr info;
     Addr strings;
     uint32_t tableName, module, label, type, file, span; /* offsets from `strings` */
+    uint32_t unit;                                       /* likewise, plus 1; 0 before 9.10 */
 } InfoMapEntry;
 
 /* Zeroed, it is empty; free it with free(map.entries.items). */
@@ -24,7 +25,7 @@ typedef struct InfoMap {
 typedef struct Provenance {
     char module[MAX_NAME_BYTES], binding[MAX_NAME_BYTES], type[MAX_NAME_BYTES];
     char path[PATH_MAX]; /* as the compiler was given it */
-    unsigned long line;
+    unsigned long line, column;
 } Provenance;
 
 /* Whether that version of GHC, such as "9.0.2", has -finfo-table-map. */
@@ -35,6 +36,12 @@ bool infoMapLoad(InfoMap *map, const char *version, Memory *memory, Addr start, 
 
 /* False if the map has no entry for that info pointer. */
 bool infoMapFind(const InfoMap *map, Memory *memory, Addr info, Provenance *provenance);
+
+/* A number for the module that has that entry, or 0 if there is none. */
+uint64_t infoMapModuleAt(const InfoMap *map, Addr info);
+/* Adds what that module says of a source file. */
+void infoMapSpans(const InfoMap *map, Memory *memory, const Symbols *symbols, Addr info,
+                  const char *path, SpanList *spans);
 
 /* Visits the files that the code of a module comes from, some more than once: its own, and those
  * that were inlined into it. */

@@ -112,9 +112,34 @@ void mappedFilesClose(Names *names)
     }
 }
 
-const SourceFile *mappedFileSource(Names *names, const MappedFile *file, const char *folder,
+uint64_t mappedFileSpans(Names *names, const MappedFile *file, Memory *memory, Addr code,
+                         const char *path)
+{
+    uint64_t module = sourceModuleAt(&file->lines, code) ?: infoMapModuleAt(&file->infoMap, code);
+    uint64_t number = hashText(hashMix(file->start, module), path, strlen(path));
+    if (knownPlace(names, factKey(FACT_SPANS, number)))
+        return number;
+    SpanList list = {0};
+    sourceLinesSpans(&file->lines, code, path, &list);
+    if (list.starts.count == 0)
+        infoMapSpans(&file->infoMap, memory, &file->symbols, code, path, &list);
+    SourceSpans spans = spanListFinish(&list, &names->pool);
+    keepPlace(names, factKey(FACT_SPANS, number),
+              &(Place){spans.starts, spans.isOwnFile, .location = spans.unit});
+    return number;
+}
+
+SourceSpans knownSpans(const Names *names, uint64_t number)
+{
+    const Place *kept = knownPlace(names, factKey(FACT_SPANS, number));
+    return kept ? (SourceSpans){kept->name, kept->location, kept->nameIsGuess} : (SourceSpans){0};
+}
+
+const SourceFile *mappedFileSource(Names *names, const MappedFile *file, Memory *memory, Addr code,
                                    const char *path)
 {
-    SourceQuery query = {path, folder, file->name, file->built};
-    return sourceFileFind(&names->sources, &names->pool, &query);
+    SourceQuery query = {path, sourceFolderAt(&file->lines, code), file->name, file->built,
+                         knownSpans(names, mappedFileSpans(names, file, memory, code, path))};
+    const SourceFile *source = sourceFileFind(&names->sources, &names->pool, &query);
+    return source && source->text ? source : NULL;
 }

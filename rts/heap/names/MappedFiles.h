@@ -43,10 +43,16 @@ void mappedFilesUpdate(Names *names, const Memory *memory);
 MappedFile *mappedFileAt(Target *target, Memory *memory, Addr address);
 void mappedFilesClose(Names *names);
 
-/* A source file that a mapped file names. `folder` is where it was compiled, or NULL. */
-const SourceFile *mappedFileSource(Names *names, const MappedFile *file, const char *folder,
+/* The source file that some code names, if its text is at hand; else NULL. */
+const SourceFile *mappedFileSource(Names *names, const MappedFile *file, Memory *memory, Addr code,
                                    const char *path);
+/* Keeps what the module of some code says of a source file, and gives a number for knownSpans. */
+uint64_t mappedFileSpans(Names *names, const MappedFile *file, Memory *memory, Addr code,
+                         const char *path);
+SourceSpans knownSpans(const Names *names, uint64_t number);
 
+/* As placeRemember, for strings that are in the pool already. */
+bool keepPlace(Names *names, Addr key, const Place *place);
 /* What placeRemember was given for a key, or NULL. */
 static inline const Place *knownPlace(const Names *names, Addr key)
 {

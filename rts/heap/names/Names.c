@@ -7,12 +7,14 @@
 #include "heap/CostCentres.h"
 #include "heap/names/MappedFiles.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define SOURCE_KEY_BIT (1ull << 61)
+#define UNSAVED_KEY_BIT (1ull << 61)
 
 /* What stgrun keeps where GHC has code. */
 typedef struct InlineName {
@@ -37,15 +39,18 @@ static const char *nameOfSymbol(Pool *pool, const Symbol *symbol)
     return isNumberedUse ? NULL : poolFormat(pool, "%.*s", (int)length, symbol->name);
 }
 
-static void addPosition(Pool *pool, const MappedFile *file, Addr code, const char *path,
-                        unsigned long line, Found *found)
+static void addPosition(Names *names, Memory *memory, const MappedFile *file, Addr code,
+                        const char *path, unsigned long line, Found *found)
 {
+    Pool *pool = &names->pool;
     found->place.location = poolFormat(pool, "%s:%lu", basename(path), line);
     if (file)
         found->origin = (Place){.name = poolString(pool, path),
                                 .location = sourceFolderAt(&file->lines, code),
-                                .type = poolFormat(pool, "%lu %ld %ld %s", line, file->built.tv_sec,
-                                                   file->built.tv_nsec, file->name)};
+                                .type = poolFormat(pool, "%lu %ld %ld #%" PRIx64 " %s", line,
+                                                   file->built.tv_sec, file->built.tv_nsec,
+                                                   mappedFileSpans(names, file, memory, code, path),
+                                                   file->name)};
 }
 
 static void addFromMap(Names *names, const MappedFile *file, Memory *memory, Addr code,
@@ -59,7 +64,7 @@ static void addFromMap(Names *names, const MappedFile *file, Memory *memory, Add
     if (!place->name && from.binding[0])
         place->name = poolFormat(pool, "%s.%s", from.module, from.binding);
     if (from.path[0] && from.line)
-        addPosition(pool, file, code, from.path, from.line, found);
+        addPosition(names, memory, file, code, from.path, from.line, found);
     if (from.type[0])
         place->type = poolString(pool, from.type);
 }
@@ -99,7 +104,7 @@ static void addFromCode(Target *target, Memory *memory, const MappedFile *file, 
     HaskellName home;
     bool hasHome = source.moduleSymbol && haskellNameOf(source.moduleSymbol, &home);
     if (!place->location && source.path)
-        addPosition(pool, file, code, source.path, source.line, found);
+        addPosition(target->names, memory, file, code, source.path, source.line, found);
     if (!place->name && source.binding)
         place->name = hasHome && !source.inlined
                           ? poolFormat(pool, "%s.%s", home.module, source.binding)
@@ -153,12 +158,19 @@ static Addr inlineCodeOf(Target *target, Memory *memory, Addr address)
     return code ? code : codeInfoAt(&target->infos, target->layout, memory, address) ? address : 0;
 }
 
+static void addSourceLine(Place *place, const SourceFile *source, unsigned long line, Pool *pool)
+{
+    place->source = sourceFileLine(source, line, pool);
+    place->file = source ? source->file : NULL;
+}
+
 void placeAtLine(Names *names, const char *path, unsigned line, Place *place)
 {
     Pool *pool = &names->pool;
-    SourceQuery query = {path, ".", "", names->compiled};
+    char folder[PATH_MAX];
+    SourceQuery query = {path, getcwd(folder, sizeof folder), "", .built = names->compiled};
     place->location = poolFormat(pool, "%s:%u", basename(path), line);
-    place->source = sourceFileLine(sourceFileFind(&names->sources, pool, &query), line, pool);
+    addSourceLine(place, sourceFileFind(&names->sources, pool, &query), line, pool);
 }
 
 static void findInline(Target *target, Memory *memory, Addr address, Place *place)
@@ -175,7 +187,7 @@ static void findInline(Target *target, Memory *memory, Addr address, Place *plac
         placeAtLine(target->names, text, from.line, place);
 }
 
-static bool keep(Names *names, Addr key, const Place *place)
+bool keepPlace(Names *names, Addr key, const Place *place)
 {
     const Place *copy = poolCopy(&names->pool, place, 1, sizeof *place);
     if (!names->pool.failed && !(VECTOR_PUSH(names->places, copy) &&
@@ -184,36 +196,40 @@ static bool keep(Names *names, Addr key, const Place *place)
     return !names->pool.failed;
 }
 
-static const char *readSourceLine(Names *names, const Place *origin)
+static void readSource(Names *names, const Place *origin, Place *place)
 {
     SourceQuery query = {.path = origin->name, .folder = origin->location};
     unsigned long line;
-    int programAt;
+    int restAt;
     if (!origin->name || !origin->type ||
         sscanf(origin->type, "%lu %ld %ld %n", &line, &query.built.tv_sec, &query.built.tv_nsec,
-               &programAt) != 3)
-        return NULL;
-    query.program = origin->type + programAt;
-    return sourceFileLine(sourceFileFind(&names->sources, &names->pool, &query), line,
-                          &names->pool);
+               &restAt) != 3)
+        return;
+    char *rest = (char *)origin->type + restAt;
+    if (*rest == '#')
+        query.spans = knownSpans(names, strtoull(rest + 1, &rest, 16));
+    query.program = rest + (*rest == ' ');
+    addSourceLine(place, sourceFileFind(&names->sources, &names->pool, &query), line, &names->pool);
 }
 
 /* The source is read last, so that a place from a saved core gets it too. */
 static bool addSource(Names *names, Addr address, Place *place)
 {
     const Place *origin = knownPlace(names, originKey(address));
-    Addr key = originKey(address) | SOURCE_KEY_BIT;
+    Addr key = originKey(address) | UNSAVED_KEY_BIT;
     const Place *known = origin ? knownPlace(names, key) : NULL;
-    if (origin)
-        place->source = known ? known->source : readSourceLine(names, origin);
-    return !origin || known || keep(names, key, place);
+    if (known)
+        *place = *known;
+    else if (origin)
+        readSource(names, origin, place);
+    return !origin || known || keepPlace(names, key, place);
 }
 
 static bool keepFound(Names *names, Addr address, const Found *found, Place *place)
 {
     *place = found->place;
-    return keep(names, address, place) &&
-           (!found->origin.name || keep(names, originKey(address), &found->origin)) &&
+    return keepPlace(names, address, place) &&
+           (!found->origin.name || keepPlace(names, originKey(address), &found->origin)) &&
            addSource(names, address, place);
 }
 
@@ -221,7 +237,7 @@ bool placeOf(Target *target, Memory *memory, Addr address, Place *place)
 {
     Names *names = target->names;
     *place = (Place){0};
-    if (!names || !address || address >= SOURCE_KEY_BIT)
+    if (!names || !address || address >= UNSAVED_KEY_BIT)
         return true;
     const Place *known = knownPlace(names, address);
     if (known) {
@@ -242,6 +258,16 @@ const Place *placeRecalled(const Target *target, Addr key)
     return target->names ? knownPlace(target->names, key) : NULL;
 }
 
+void namesVisitFacts(const Names *names, VisitFact *visit, void *context)
+{
+    for (size_t i = 0; names && i < names->placeNumbers.size; i++) {
+        const TableSlot *slot = &names->placeNumbers.slots[i];
+        if (slot->used && slot->key & FIRST_OTHER_KEY && !(slot->key & UNSAVED_KEY_BIT) &&
+            names->places.items[slot->value]->name)
+            visit(context, slot->key, names->places.items[slot->value]);
+    }
+}
+
 /* A span is "Main.hs:11:50-56" or "Main.hs:(11,50)-(12,3)", or words such as "<entire-module>". */
 bool placeOfCostCentre(Target *target, Memory *memory, const CostCentre *centre, Place *place)
 {
@@ -258,7 +284,7 @@ bool placeOfCostCentre(Target *target, Memory *memory, const CostCentre *centre,
     const char *colon = strchr(basename(centre->span), ':');
     unsigned long line = colon ? strtoul(colon + 1 + (colon[1] == '('), NULL, 10) : 0;
     if (line > 0)
-        addPosition(&names->pool, mappedFileAt(target, memory, record), record,
+        addPosition(names, memory, mappedFileAt(target, memory, record), record,
                     poolFormat(&names->pool, "%.*s", (int)(colon - centre->span), centre->span),
                     line, &found);
     return !memoryExhausted(memory) && keepFound(names, record, &found, place);
@@ -270,10 +296,11 @@ bool placeRemember(Target *target, Addr key, const Place *place)
     if (!names || !key || knownPlace(names, key))
         return true;
     Pool *pool = &names->pool;
-    Place copy = {poolString(pool, place->name), place->nameIsGuess,
-                  poolString(pool, place->location), poolString(pool, place->type),
-                  poolString(pool, place->source)};
-    return keep(names, key, &copy);
+    Place copy = *place;
+    const char **strings[] = {&copy.name, &copy.location, &copy.type, &copy.source, &copy.file};
+    for (size_t i = 0; i < COUNT_OF(strings); i++)
+        *strings[i] = poolString(pool, *strings[i]);
+    return keepPlace(names, key, &copy);
 }
 
 Names *namesOpen(Target *target, Memory *memory, Error *error)
@@ -300,6 +327,11 @@ void namesUseRootOf(Names *names, int pid)
 {
     if (names)
         sourceFilesUseRootOf(&names->sources, pid);
+}
+
+const char *namesNote(const Names *names, size_t index)
+{
+    return names && index < names->sources.notes.count ? names->sources.notes.items[index] : NULL;
 }
 
 void namesSetCompiledNow(Names *names)

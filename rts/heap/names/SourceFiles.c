@@ -9,18 +9,34 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MAX_FILE_BYTES = 4 << 20, MAX_TOTAL_BYTES = 64 << 20, TAB_COLUMNS = 8 };
+enum { MAX_FILE_BYTES = 4 << 20, MAX_TOTAL_BYTES = 64 << 20, MAX_NOTES = 5 };
 
-/* It looks before it opens, because opening a device can have effects. */
-int openUnderRoot(int root, const char *path, struct stat *status)
-{
-    bool under = root >= 0 && path[0] == '/';
-    int from = under ? root : AT_FDCWD;
-    path += under ? strspn(path, "/") : 0;
-    if (fstatat(from, path, status, 0) != 0 || !S_ISREG(status->st_mode))
-        return -1;
-    return openat(from, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
+/* A folder whose packages have been listed. */
+typedef struct Project {
+    int root;
+    const char *top;
+    const Package *packages;
+    struct Project *next;
+} Project;
+
+typedef struct Candidate {
+    const char *path, *text; /* no text: it is too large, or cannot be read */
+    uint64_t identity;
+    bool isNewer;
+    bool isExpected; /* it lies in the folder or the package that the program names */
+    Agreement agreement;
+} Candidate;
+
+/* The files that a query may mean, under --source or under one root. */
+typedef struct Search {
+    SourceFiles *files;
+    Pool *pool;
+    const SourceQuery *query;
+    const char *given; /* the real path of --source, if that is being searched */
+    int root;
+    VECTOR(Candidate) candidates;
+    Pool scratch;
+} Search;
 
 static bool isSourceName(const char *path)
 {
@@ -41,102 +57,239 @@ static bool leadsToSource(int descriptor)
     return readlink(link, path, sizeof path - 1) > 0 && isSourceName(path);
 }
 
-static int openIn(int root, const char *folder, size_t folderLength, const char *path,
-                  struct stat *status)
-{
-    char joined[PATH_MAX];
-    int length = snprintf(joined, sizeof joined, "%.*s/%s", (int)folderLength, folder, path);
-    return length < PATH_MAX ? openUnderRoot(root, joined, status) : -1;
-}
-
-/* The folder may stand for any folder above the file: a project's, or one of its packages'. */
-static int openInGivenFolder(const char *folder, const SourceQuery *query, struct stat *status)
-{
-    char whole[PATH_MAX];
-    bool absolute = query->path[0] == '/';
-    snprintf(whole, sizeof whole, "%s/%s", query->folder && !absolute ? query->folder : "",
-             query->path);
-    size_t least = strlen(absolute ? basename(query->path) : query->path);
-    int found = -1;
-    for (const char *rest = whole; found < 0 && (rest = strchr(rest, '/'));)
-        if (strlen(++rest) >= least)
-            found = openIn(-1, folder, strlen(folder), rest, status);
-    /* Or it is one of those in the path, as src is in src/Shop/App.hs. */
-    char real[PATH_MAX];
-    if (found >= 0 || absolute || !realpath(folder, real))
-        return found;
-    for (const char *slash = query->path; found < 0 && (slash = strchr(slash, '/')); slash++) {
-        size_t length = slash - query->path, end = strlen(real);
-        if (end > length && real[end - length - 1] == '/' &&
-            memcmp(real + end - length, query->path, length) == 0)
-            found = openIn(-1, real, end, slash + 1, status);
-    }
-    return found;
-}
-
-static int openWhereBuilt(int root, const SourceQuery *query, struct stat *status)
-{
-    if (query->path[0] == '/')
-        return openUnderRoot(root, query->path, status);
-    if (query->folder)
-        return openIn(root, query->folder, strlen(query->folder), query->path, status);
-    int found = -1;
-    for (size_t length = strlen(query->program); found < 0 && length-- > 0;)
-        if (query->program[length] == '/')
-            found = openIn(root, query->program, length, query->path, status);
-    return found;
-}
-
 static bool isNewer(struct timespec a, struct timespec b)
 {
     return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
 }
 
-/* Closes the descriptor, which may be -1. */
-static const SourceFile *readSource(SourceFiles *files, Pool *pool, int descriptor,
-                                    const struct stat *status, const SourceQuery *query)
+static const char *readText(Search *search, int descriptor, size_t size, uint64_t identity)
 {
-    if (descriptor < 0)
-        return NULL;
-    size_t size = status->st_size;
-    bool usable = !isNewer(status->st_mtim, query->built) && size <= MAX_FILE_BYTES &&
-                  files->bytes + size <= MAX_TOTAL_BYTES && leadsToSource(descriptor);
-    char *text = usable ? poolAlloc(pool, size + 1, 1) : NULL;
-    usable = text && read(descriptor, text, size) == (ssize_t)size;
-    close(descriptor);
-    if (!usable)
+    SourceFiles *files = search->files;
+    const uint32_t *number = tableFind(&files->textNumbers, identity);
+    if (number)
+        return files->texts.items[*number];
+    bool fits = size <= MAX_FILE_BYTES && files->bytes + size <= MAX_TOTAL_BYTES;
+    char *text = fits ? poolAlloc(search->pool, size + 1, 1) : NULL;
+    if (!text || read(descriptor, text, size) != (ssize_t)size)
         return NULL;
     files->bytes += size;
-    size_t mark = strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    return poolCopy(pool, &(SourceFile){text + mark}, 1, sizeof(SourceFile));
+    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    if (!VECTOR_PUSH(files->texts, text) ||
+        !tablePut(&files->textNumbers, identity, files->texts.count - 1))
+        search->pool->failed = true;
+    return text;
 }
 
-static const SourceFile *search(SourceFiles *files, Pool *pool, const SourceQuery *query)
+/* `folder` is absolute. False if there is no such file. */
+static bool tryFile(Search *search, const char *folder, size_t folderLength, const char *rest,
+                    bool isExpected)
 {
-    const SourceFile *file = NULL;
+    char path[PATH_MAX];
     struct stat status;
-    if (files->folder)
-        file = readSource(files, pool, openInGivenFolder(files->folder, query, &status), &status,
-                          query);
-    if (!file && files->root >= 0)
-        file = readSource(files, pool, openWhereBuilt(files->root, query, &status), &status, query);
+    if (snprintf(path, sizeof path, "%.*s/%s", (int)folderLength, folder, rest) >= PATH_MAX ||
+        path[0] != '/')
+        return false;
+    int descriptor = openUnderRoot(search->root, path, &status);
+    if (descriptor < 0)
+        return false;
+    uint64_t identity = hashMix(hashMix(1, status.st_dev), status.st_ino);
+    size_t at = 0;
+    while (at < search->candidates.count && search->candidates.items[at].identity != identity)
+        at++;
+    tidyPath(path);
+    if (at < search->candidates.count) {
+        search->candidates.items[at].isExpected |= isExpected;
+    } else if (leadsToSource(descriptor)) {
+        Candidate candidate = {poolString(&search->scratch, path),
+                               readText(search, descriptor, status.st_size, identity), identity,
+                               isNewer(status.st_mtim, search->query->built),
+                               .isExpected = isExpected};
+        search->pool->failed |= !VECTOR_PUSH(search->candidates, candidate);
+    }
+    close(descriptor);
+    return true;
+}
+
+static const Package *packagesOf(Search *search, const char *top)
+{
+    Project *project = search->files->projects;
+    while (project && (project->root != search->root || strcmp(project->top, top) != 0))
+        project = project->next;
+    if (!project && (project = poolAlloc(search->pool, 1, sizeof *project))) {
+        *project =
+            (Project){search->root, poolString(search->pool, top),
+                      packagesUnder(search->root, top, search->pool), search->files->projects};
+        search->files->projects = project;
+    }
+    return project ? project->packages : NULL;
+}
+
+/* The modules of an executable are all of the unit "main", but its path names its package. */
+static void tryPackages(Search *search, const char *folder)
+{
+    const SourceQuery *query = search->query;
+    const char *unit = query->spans.unit ?: query->program;
+    size_t top = projectTopAbove(search->root, poolFormat(&search->scratch, "%s/", folder));
+    if (query->path[0] == '/' || (top == 0 && !search->given))
+        return;
+    folder = top ? poolFormat(&search->scratch, "%.*s", (int)top, folder) : folder;
+    for (const Package *package = packagesOf(search, folder); package; package = package->next)
+        tryFile(search, package->folder, strlen(package->folder), query->path,
+                namesPackage(unit, package->name));
+}
+
+/* The folder may stand for any folder above the file: a project's, or one of its packages'. */
+static void tryGivenFolder(Search *search)
+{
+    const SourceQuery *query = search->query;
+    const char *given = search->given, *path = query->path;
+    bool absolute = path[0] == '/', found = false;
+    size_t end = strlen(given), least = strlen(absolute ? basename(path) : path);
+    const char *rest = poolFormat(&search->scratch, "%s/%s",
+                                  query->folder && !absolute ? query->folder : "", path);
+    while (!found && (rest = strchr(rest, '/')) && strlen(++rest) >= least)
+        found = tryFile(search, given, end, rest, strlen(rest) > least);
+    /* Or it is one of those in the path, as src is in src/Shop/App.hs. */
+    for (const char *slash = path; !found && !absolute && (slash = strchr(slash, '/')); slash++) {
+        size_t length = slash - path;
+        if (end > length && given[end - length - 1] == '/' &&
+            memcmp(given + end - length, path, length) == 0)
+            found = tryFile(search, given, end, slash + 1, false);
+    }
+    tryPackages(search, given);
+}
+
+static void tryWhereBuilt(Search *search)
+{
+    const SourceQuery *query = search->query;
+    const char *folder = query->folder ?: query->program;
+    size_t length = strlen(folder);
+    if (query->path[0] == '/' || query->folder)
+        tryFile(search, folder, query->path[0] == '/' ? 0 : length, query->path, true);
+    else
+        while (length-- > 0 &&
+               (folder[length] != '/' || !tryFile(search, folder, length, query->path, false)))
+            continue;
+    tryPackages(search, folder);
+}
+
+/* Negative if `a` is the likelier, and 0 if nothing tells them apart. */
+static int compareCandidates(const Search *search, const Candidate *a, const Candidate *b)
+{
+    int byPlace = COMPARE(b->isExpected, a->isExpected);
+    return search->query->spans.isOwnFile && byPlace ? byPlace
+           : a->agreement.agrees != b->agreement.agrees
+               ? COMPARE(b->agreement.agrees, a->agreement.agrees)
+               : COMPARE(a->agreement.misses, b->agreement.misses) ?: byPlace;
+}
+
+static size_t shorter(size_t length, size_t other)
+{
+    return other > 0 && other < length ? other : length;
+}
+
+/* With no mark of a project above it, the top is the highest folder that is known to hold it. */
+static const char *pathFromTop(const Search *search, const char *path)
+{
+    size_t top = projectTopAbove(search->root, path);
+    if (top == 0) {
+        const char *relative = search->query->path, *given = search->given ?: "";
+        size_t length = strlen(path), end = strlen(given);
+        relative += strncmp(relative, "./", 2) == 0 ? 2 : 0;
+        top = shorter(basename(path) - 1 - path, packageAbove(search->root, path));
+        if (strlen(relative) < length && strcmp(path + length - strlen(relative), relative) == 0)
+            top = shorter(top, length - strlen(relative) - 1);
+        if (strncmp(path, given, end) == 0 && path[end] == '/')
+            top = shorter(top, end);
+    }
+    return poolString(search->pool, path + top + 1);
+}
+
+static void notePassedOver(Search *search, const char *path, const char *reason)
+{
+    SourceFiles *files = search->files;
+    const char *note = poolFormat(&search->scratch,
+                                  "no source text or field names came from %s: %s", path, reason);
+    bool isNew = files->notes.count <= MAX_NOTES;
+    for (size_t i = 0; i < files->notes.count; i++)
+        isNew &= strcmp(files->notes.items[i], note) != 0;
+    note = files->notes.count < MAX_NOTES ? note : "more source files were passed over";
+    if (isNew && !VECTOR_PUSH(files->notes, poolString(search->pool, note)))
+        search->pool->failed = true;
+}
+
+static SourceFile choose(Search *search)
+{
+    const Candidate *best = NULL, *rival = NULL;
+    for (size_t i = 0; i < search->candidates.count; i++) {
+        Candidate *one = &search->candidates.items[i];
+        if (one->text)
+            one->agreement =
+                sourceAgreement(&search->query->spans, one->path, one->text, one->isNewer);
+        int order = best ? compareCandidates(search, one, best) : -1;
+        rival = order == 0 ? one : order < 0 ? NULL : rival;
+        best = order < 0 ? one : best;
+    }
+    if (!best)
+        return (SourceFile){0};
+    bool isAmbiguous = rival && best->text && rival->text && strcmp(best->text, rival->text) != 0;
+    const char *reason =
+        !best->text               ? "it is too large, or cannot be read"
+        : !best->agreement.agrees ? "its lines differ from those that the program was built from"
+        : isAmbiguous             ? "another package has a file with that path, which fits as well"
+        : best->isNewer && !search->given
+            ? "it is newer than the program; if it is the same source, give --source"
+            : NULL;
+    if (reason)
+        notePassedOver(search, best->path, reason);
+    bool isCertain =
+        !rival && (best->agreement.agrees || best->isExpected || search->candidates.count == 1);
+    return (SourceFile){reason ? NULL : best->text,
+                        .file = isCertain ? pathFromTop(search, best->path) : NULL};
+}
+
+static void searchIn(Search *search, int root, const char *given, SourceFile *found)
+{
+    if (found->text)
+        return;
+    search->root = root;
+    search->given = given;
+    search->candidates.count = 0;
+    (given ? tryGivenFolder : tryWhereBuilt)(search);
+    SourceFile chosen = choose(search);
+    *found = chosen.text || !found->file ? chosen : *found;
+}
+
+static const SourceFile *find(SourceFiles *files, Pool *pool, const SourceQuery *query)
+{
+    Search search = {files, pool, .query = query};
+    SourceFile found = {0};
+    char given[PATH_MAX];
+    if (files->folder && realpath(files->folder, given))
+        searchIn(&search, -1, given, &found);
+    if (files->root >= 0)
+        searchIn(&search, files->root, NULL, &found);
     /* A program in a container may have been built outside it. */
-    return file ? file
-                : readSource(files, pool, openWhereBuilt(-1, query, &status), &status, query);
+    searchIn(&search, -1, NULL, &found);
+    pool->failed |= search.scratch.failed;
+    free(search.candidates.items);
+    found.unit = query->spans.unit;
+    poolFree(&search.scratch);
+    return found.text || found.file ? poolCopy(pool, &found, 1, sizeof found) : NULL;
 }
 
 const SourceFile *sourceFileFind(SourceFiles *files, Pool *pool, const SourceQuery *query)
 {
     if (!isSourceName(query->path))
         return NULL;
-    const char *parts[] = {query->path, query->folder ? query->folder : "", query->program};
-    uint64_t key = 0;
+    const char *parts[] = {query->path, query->folder ?: "", query->program};
+    uint64_t key = (uintptr_t)query->spans.starts;
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         key = hashText(key, parts[i], strlen(parts[i]) + 1);
     const uint32_t *number = tableFind(&files->numbers, key);
     if (number)
         return files->files.items[*number];
-    const SourceFile *file = search(files, pool, query);
+    const SourceFile *file = find(files, pool, query);
     if (!VECTOR_PUSH(files->files, file) || !tablePut(&files->numbers, key, files->files.count - 1))
         pool->failed = true;
     return file;
@@ -183,4 +336,7 @@ void sourceFilesFree(SourceFiles *files)
         close(files->root);
     tableFree(&files->numbers);
     free(files->files.items);
+    tableFree(&files->textNumbers);
+    free(files->texts.items);
+    free(files->notes.items);
 }

@@ -224,6 +224,43 @@ const char *sourceFolderAt(const SourceLines *lines, Addr address)
     return procedure && dwarf_offdie(lines->dwarf, procedure->unit, &unit) ? folderOf(&unit) : NULL;
 }
 
+uint64_t sourceModuleAt(const SourceLines *lines, Addr address)
+{
+    const Procedure *procedure = procedureAt(lines, address - lines->bias);
+    return procedure ? procedure->unit : 0;
+}
+
+static const char *bindingBegunBy(const SourceLines *lines, const Row *row)
+{
+    const Procedure *procedure = procedureAt(lines, row->address);
+    Dwarf_Die die;
+    return procedure && row->address <= procedure->start + 1 &&
+                   dwarf_offdie(lines->dwarf, procedure->die, &die)
+               ? dwarf_diename(&die)
+               : NULL;
+}
+
+void sourceLinesSpans(const SourceLines *lines, Addr address, const char *path, SpanList *spans)
+{
+    const Procedure *procedure = procedureAt(lines, address - lines->bias);
+    Dwarf_Die unit;
+    Dwarf_Lines *rows;
+    size_t count;
+    if (!procedure || !dwarf_offdie(lines->dwarf, procedure->unit, &unit) ||
+        dwarf_getsrclines(&unit, &rows, &count) != 0)
+        return;
+    const char *folder = folderOf(&unit);
+    spans->isOwnFile = isUnitFile(&unit, path);
+    unitOfSymbol(procedure->moduleSymbol ?: "", spans->unit);
+    for (size_t i = 0; i < count; i++) {
+        Row row = rowAt(rows, i);
+        int column;
+        if (row.path && strcmp(relativeTo(folder, row.path), relativeTo(folder, path)) == 0 &&
+            dwarf_linecol(dwarf_onesrcline(rows, i), &column) == 0)
+            spanListAdd(spans, row.line, column, bindingBegunBy(lines, &row));
+    }
+}
+
 void sourceLinesOfModule(const SourceLines *lines, const char *module, VisitSource *visit,
                          void *context)
 {
@@ -234,6 +271,6 @@ void sourceLinesOfModule(const SourceLines *lines, const char *module, VisitSour
         if ((i == 0 || procedure->unit != procedure[-1].unit) && procedure->moduleSymbol &&
             haskellNameOf(procedure->moduleSymbol, &name) && strcmp(name.module, module) == 0 &&
             dwarf_offdie(lines->dwarf, procedure->unit, &unit))
-            visit(context, folderOf(&unit), dwarf_diename(&unit));
+            visit(context, procedure->start + lines->bias, dwarf_diename(&unit));
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/Memory.h"
-#include "base/Pool.h"
+#include "heap/names/SourceSpans.h"
 
 #include <elfutils/libdwfl.h>
 
@@ -35,8 +35,13 @@ SourceLine sourceLineAt(const SourceLines *lines, Addr address);
 /* The folder in which the code at an address was compiled, or NULL. */
 const char *sourceFolderAt(const SourceLines *lines, Addr address);
 
-/* Receives the source file of a module, and the folder in which it was compiled, or NULL. */
-typedef void VisitSource(void *context, const char *folder, const char *path);
+/* A number for the module that the code is in, or 0 if it has no lines. */
+uint64_t sourceModuleAt(const SourceLines *lines, Addr address);
+/* Adds what that module says of a source file. */
+void sourceLinesSpans(const SourceLines *lines, Addr address, const char *path, SpanList *spans);
+
+/* Receives a source file, and the address of some code that comes from it. */
+typedef void VisitSource(void *context, Addr code, const char *path);
 /* Visits each module of that name, such as "Shop.Session". */
 void sourceLinesOfModule(const SourceLines *lines, const char *module, VisitSource *visit,
                          void *context);

@@ -125,3 +125,10 @@ bool haskellNameOf(const char *symbol, HaskellName *name)
     name->isConstructor = strcmp(end, "_con_info") == 0;
     return true;
 }
+
+void unitOfSymbol(const char *symbol, char unit[MAX_NAME_BYTES])
+{
+    const char *first = strchr(symbol, '_'), *second = first ? strchr(first + 1, '_') : NULL;
+    bool hasUnit = second && second < symbol + symbolStemLength(symbol);
+    zDecode(symbol, hasUnit ? (size_t)(first - symbol) : 0, unit, MAX_NAME_BYTES);
+}

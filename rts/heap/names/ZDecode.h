@@ -18,5 +18,8 @@ typedef struct HaskellName {
 /* False unless the symbol is the code or the closure of a top-level Haskell binding. */
 bool haskellNameOf(const char *symbol, HaskellName *name);
 
+/* The unit that such a symbol is of, as "shop-0.1-inplace"; "" for the main one. */
+void unitOfSymbol(const char *symbol, char unit[MAX_NAME_BYTES]);
+
 /* The length of a symbol without its _info, _con_info, _closure or _slow. */
 size_t symbolStemLength(const char *symbol);

@@ -79,6 +79,7 @@ static inline void putPlace(Builder *b, json_t *object, const Place *place)
     putFlag(b, object, "name_is_guess", place->name && place->nameIsGuess);
     putString(b, object, "type", place->type);
     putString(b, object, "source", place->source);
+    putString(b, object, "file", place->file);
 }
 
 static inline void putPlaces(Builder *b, json_t *parent, const char *key, const Place *places,

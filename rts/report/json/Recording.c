@@ -122,10 +122,12 @@ uint64_t hexAt(const json_t *object, const char *key)
 
 Place placeIn(const json_t *object)
 {
-    return (Place){json_string_value(field(object, "name")), flagAt(object, "name_is_guess"),
+    return (Place){json_string_value(field(object, "name")),
+                   flagAt(object, "name_is_guess"),
                    json_string_value(field(object, "location")),
                    json_string_value(field(object, "type")),
-                   json_string_value(field(object, "source"))};
+                   json_string_value(field(object, "source")),
+                   .file = json_string_value(field(object, "file"))};
 }
 
 static Contents contentsIn(const json_t *row)
