@@ -2,16 +2,9 @@
  * on the rest. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "heap/names/Tokens.h"
 
 enum { MAX_RECORD_FIELDS = 128 };
-
-/* A part of the source. */
-typedef struct Token {
-    const char *text;
-    size_t length; /* 0 at the end */
-} Token;
 
 typedef struct RecordField {
     Token name;
@@ -27,8 +20,6 @@ typedef struct Record {
     RecordField fields[MAX_RECORD_FIELDS];
     size_t count;
 } Record;
-
-bool tokenIs(Token token, const char *text);
 
 /* True if the source is that module, and declares that constructor once, as a record with no class
  * context and no preprocessor lines among its fields. */
