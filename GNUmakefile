@@ -25,7 +25,7 @@ BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev libncu
 DEMO_PACKAGES := ghc
 TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
     libghc-auto-update-dev libghc-hashtables-dev libghc-ghc-events-dev \
-    graphviz chromium shellcheck hledger pandoc pkg-config man-db \
+    graphviz chromium chromium-driver python3-selenium shellcheck hledger pandoc pkg-config man-db \
     bash-completion time tmux python3-pytest-rerunfailures \
     cabal-install libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
 OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev wrk

@@ -1,38 +1,96 @@
 """The web page, in headless Chromium with no network."""
 
-import json
 import re
-from urllib.parse import unquote
 
 import pytest
+from selenium.webdriver.common.keys import Keys
 
+from browser import NARROW, WIDE, Browser
 from server import HOSTILE, SOURCE, full_run, renamed, saved, stored
-from support import RTSCOPE, run
+from support import CASES, RTSCOPE, compile_haskell, report_of, run
 
-BROWSER = ("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-           "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
-           "--window-size=1200,900")
-
-
-def opened(page, folder, dark=False):
-    """What probe.js saw on a page, which must have drawn without a fault."""
-    probed = folder / "probed.html"
-    script = f"<script>{SOURCE.with_name('probe.js').read_text()}</script>"
-    probed.write_text(page.read_text().replace("<style>", script + "<style>", 1))
-    done = run(*BROWSER, f"--user-data-dir={folder}/browser", "--dump-dom",
-               f"--blink-settings=preferredColorScheme={0 if dark else 1}", probed.as_uri())
-    found = re.search(r"<title>probe:(.*?)</title>", done.stdout)
-    assert found, done.stderr
-    seen = json.loads(unquote(found[1]))
-    assert seen["errors"] == []
-    assert not any(seen[fault] for fault in ("requests", "foreign", "notNumbers", "overflow")), seen
-    return seen
+MIB = 1 << 20
+UNITS = {"B": 1, "KiB": 1 << 10, "MiB": MIB, "GiB": 1 << 30}
+SIZE = r"([\d.]+) (B|[KMG]iB)"
+DEAD = "dead space in pinned blocks"
+BIN = "containers-0.6.4.1:Data.Map.Internal.Bin"
 
 
-def page_of(report, folder):
-    done = run(RTSCOPE, "report", "--html=page.html", saved(folder, report), cwd=folder)
-    assert done.returncode == 0, done.stderr
-    return folder / "page.html"
+@pytest.fixture(name="chromium", scope="module")
+def one_browser():
+    browser = Browser()
+    yield browser
+    browser.driver.quit()
+
+
+@pytest.fixture(name="show")
+def opener(chromium, tmp_path):
+    """Opens the page of a report. Whatever the test then does, the page must stay sound."""
+    def show(report, **options):
+        done = run(RTSCOPE, "report", "--html=page.html", saved(tmp_path, report), cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        chromium.open(tmp_path / "page.html", **options)
+        return chromium
+
+    yield show
+    assert chromium.complaints() == []
+    assert chromium.script("""
+        return [/NaN|undefined|Infinity|\\bnull\\b/.exec(document.querySelector('main').innerHTML),
+                document.querySelectorAll('img, link, iframe, [src], [onerror]').length,
+                'hacked' in window, performance.getEntriesByType('resource').length,
+                document.documentElement.scrollWidth > innerWidth]""") == [None, 0, False, 0, False]
+
+
+def size_in(text):
+    number, unit = re.search(SIZE, text).groups()
+    return float(number) * UNITS[unit]
+
+
+def about(size):
+    """The page rounds to a tenth of a unit."""
+    return pytest.approx(size, rel=0.05)
+
+
+def legend(page, section):
+    return dict(zip(page.texts(f"#{section} .legend .name"), page.texts(f"#{section} .legend b")))
+
+
+def sample(seconds, census):
+    rows = [{"name": name, "bytes": size, "objects": 1} for name, size in census.items()]
+    return {"seconds": seconds, "live_bytes": sum(census.values()),
+            "census": sorted(rows, key=lambda row: -row["bytes"])}
+
+
+def report_with(samples=None, **fields):
+    samples = samples or [sample(1, {"A": 8})]
+    return {"format": 1, "target": {"runtime": "ghc", "command": ["prog"], "pid": 7},
+            "findings": [], "samples": samples,
+            "peak": max(samples, key=lambda each: each["live_bytes"]),
+            "blocks": {"megablocks": 1, "owned": 252, "free": 0, "lost": 0}, **fields}
+
+
+def growth(mib, **fields):
+    history = [{"seconds": time, "bytes": mib * MIB * time // 10} for time in (1, 2, 10)]
+    return {"kind": "growth", "bytes": mib * MIB, "count": 1000, "history": history,
+            "holder": "thread 1 -> IORef -> Map", "location": "src/Shop/Session.hs:31", **fields}
+
+
+def losing_blocks(descriptor):
+    group = {"descriptor": descriptor, "address": "0x4200100000", "blocks": 7}
+    return {"findings": [{"kind": "lost-blocks", "bytes": 7 * 4096, "count": 7}],
+            "blocks": {"megablocks": 1, "owned": 245, "free": 0, "lost": 7, "lost_groups": [group]}}
+
+
+def tree():
+    """Two maps, a list in one of them, a variable, and a row of 100 small boxes."""
+    rows = [("heap", None, 0), ("thread 1", 0, 0), ("Bin", 1, 4 * MIB), ("(:)", 2, 2 * MIB),
+            ("MUT_VAR", 1, 16), ("Bin", 4, MIB)] + [(f"Small{i}", 1, 30000) for i in range(100)]
+    nodes = [{"name": name, "parent": parent, "objects": 1, "self_bytes": size,
+              "retained_bytes": size} for name, parent, size in rows]
+    for node in reversed(nodes[1:]):
+        nodes[node["parent"]]["retained_bytes"] += node["retained_bytes"]
+    census = {BIN: 5 * MIB, "ghc-prim:GHC.Types.:": 2 * MIB}
+    return report_with([sample(1, census)], dominators=nodes, dominators_seconds=1)
 
 
 def luminance(colour):
@@ -43,42 +101,336 @@ def luminance(colour):
 
 
 @pytest.mark.parametrize("dark", [False, True], ids=["light", "dark"])
-def test_the_page_works_offline_and_is_readable(tmp_path, dark):
+def test_the_page_works_offline_and_is_readable(show, dark):
     folder, _, report = full_run()
     assert not re.search(r"https?:|url\(", (folder / "report.html").read_text())
-    seen = opened(folder / "report.html", tmp_path, dark)
-    assert seen["sections"] == ["findings", "structures", "heap", "dominators", "fragmentation",
-                                "megablocks", "blocks", "blackholes"]
-    assert seen["findings"] == [finding["kind"] for finding in report["findings"]]
-    assert "THUNK_1_0" in seen["types"] and any("MUT_VAR" in name for name in seen["retainers"])
-    assert seen["megablocks"] == len(report["megablock_use"]["map"]) > 0
-    assert seen["tip"] and re.match(r"Matches retain [\d.]+ MiB", seen["matched"])
-    assert seen["aboveWhenZoomed"] > 0 == seen["aboveAfterReset"]
-    assert report["blocks"]["lost_groups"][0]["descriptor"] in seen["text"]
-    paper = luminance(seen["paper"])
+    page = show(report, dark=dark)
+    assert page.script("return [...document.querySelectorAll('section')].map((s) => s.id)") == [
+        "findings", "structures", "heap", "dominators", "fragmentation", "megablocks", "blocks",
+        "blackholes"]
+    assert page.texts(".finding .kind") == [finding["kind"] for finding in report["findings"]]
+    assert len(page.texts(".map div")) == len(report["megablock_use"]["map"]) > 0
+    assert report["blocks"]["lost_groups"][0]["descriptor"] in page.text("#blocks")
+    paper = luminance(page.one(".card").value_of_css_property("background-color"))
     assert (paper < 0.1) == dark
-    for ink in map(luminance, seen["inks"]):
+    for selector in "body", ".hint", "h1", "nav a", ".kind", ".time":
+        ink = luminance(page.one(selector).value_of_css_property("color"))
         assert (max(ink, paper) + 0.05) / (min(ink, paper) + 0.05) >= 4.5
 
 
-def test_hostile_names_stay_text(tmp_path):
-    seen = opened(page_of(renamed(stored(), HOSTILE), tmp_path), tmp_path)
-    assert seen["text"].count(HOSTILE[:HOSTILE.index("\x1b")]) > 20
+# Figures
 
 
-def test_a_report_with_only_the_required_fields_draws(tmp_path):
-    report = {"format": 1, "target": {"runtime": "ghc"}, "findings": [],
-              "samples": [{"live_bytes": 8}], "peak": {"live_bytes": 8},
-              "blocks": {"megablocks": 1, "owned": 252, "free": 0, "lost": 0}}
-    assert "Not measured" in opened(page_of(report, tmp_path), tmp_path)["text"]
+def drawn_top(page, section):
+    """The highest point of a stack, read off the chart's own scale."""
+    top = min(page.script("return [...document.querySelectorAll(arguments[0])]"
+                          ".map((shape) => shape.getBoundingClientRect().top)",
+                          f"#{section} polygon"))
+    line = f"#{section} .size:nth-child(2)"
+    floor = page.box(f"#{section} .size")["top"]
+    return size_in(page.text(line)) * (floor - top) / (floor - page.box(line)["top"])
 
 
-def test_the_page_of_a_huge_heap_stays_under_5_mb(tmp_path):
+def assert_every_sample_adds_up(page, section, totals):
+    page.one(f"#{section} .plot").send_keys(Keys.HOME)
+    for total in totals:
+        parts = [size_in(figure) for name, figure in legend(page, section).items()
+                 if "at most" not in figure and "RSS" not in name]
+        assert size_in(page.text(f"#{section} figcaption p")) == about(total)
+        assert sum(parts) == about(total)
+        page.press(Keys.RIGHT)
+
+
+def assert_totals_agree(page, report):
+    page.unfold()
+    peak = re.search(rf"peak ({SIZE}) live", page.text("header"))[1]
+    assert f"(the peak): {peak} live" in page.text("#heap figcaption").replace(", approximate", "")
+    assert drawn_top(page, "heap") == pytest.approx(report["peak"]["live_bytes"], rel=0.02)
+    shares = [float(share[:-1]) for share in page.texts("#heap td[data-title='Of live']")]
+    assert sum(shares) == pytest.approx(100, abs=0.5)
+    assert_every_sample_adds_up(page, "heap", [each["live_bytes"] for each in report["samples"]])
+    assert_every_sample_adds_up(page, "fragmentation",
+                                [each["fragmentation"]["mapped"] for each in report["samples"]])
+
+
+def test_dead_space_in_pinned_blocks_is_no_array(show, tmp_path):
+    _, report = report_of(tmp_path, compile_haskell(CASES / "PinnedHoles.hs"))
+    page = show(report)
+    parts = legend(page, "heap")
+    keys = next(row["objects"] for row in report["peak"]["census"] if row["name"].endswith(".PS"))
+    # Each key is an array of 32 bytes, and was made beside eight of 500 that died.
+    assert 32 * keys * 0.95 < size_in(parts["ARR_WORDS"]) < 32 * keys + 64 * 1024
+    assert size_in(parts[DEAD]) > 3000 * keys
+    assert DEAD in page.text("#structures .hint")
+    assert_totals_agree(page, report)
+    assert size_in(page.text("#fragmentation p")) > size_in(parts[DEAD]) / 2
+
+
+@pytest.fixture(name="slices", scope="module")
+def run_of_slices(tmp_path_factory):
+    program = compile_haskell(SOURCE.with_name("Slices.hs"))
+    return report_of(tmp_path_factory.mktemp("slices"), "-i0.03", program)[1]
+
+
+@pytest.mark.parametrize("stored_earlier", [False, True])
+def test_the_unused_ends_of_pinned_blocks_are_not_live(show, slices, stored_earlier):
+    def bare(each):
+        return {key: value for key, value in each.items() if key != "pinned_padding"}
+
+    report = slices
+    if stored_earlier:
+        report = {**slices, "peak": bare(slices["peak"]),
+                  "samples": [bare(each) for each in slices["samples"]]}
+    page = show(report)
+    assert size_in(legend(page, "heap")["ARR_WORDS"]) == pytest.approx(4000 * 3520, rel=0.01)
+    assert_totals_agree(page, report)
+
+
+def test_a_heap_of_waste_is_no_all_clear(show, slices):
+    page = show({**slices, "growth_judged": True, "findings": []})
+    total = slices["waste_totals"]["bytes"]
+    assert total > 5e6 and page.one("h1").get_attribute("class") != "good"
+    assert size_in(page.text("h1")) == size_in(page.text("#summary")) == about(total)
+    assert size_in(page.text("#waste p")) == about(total)
+    assert sum(map(size_in, page.texts("#waste td.number"))) == about(total)
+    assert "`" not in page.text("main") and "rtscope query" in page.texts("#waste code")
+
+
+def test_retainer_sets_add_up_to_the_live_bytes(show):
+    report = full_run()[2]
+    page = show(report)
+    assert "THUNK_1_0" in legend(page, "heap")
+    page.press_button("By retainer")
+    assert any("MUT_VAR" in name for name in legend(page, "heap"))
+    assert_every_sample_adds_up(
+        page, "heap", [each["live_bytes"] for each in report["samples"] if each["retainers"]])
+
+
+def test_the_largest_types_of_the_peak_have_bands_however_brief(show):
+    steady = {f"Steady{i}": MIB for i in range(12)}
+    brief = {f"Brief{i}": (9 - i) * MIB for i in range(7)}
+    samples = [sample(time, {**steady, **(brief if time == 50 else {})}) for time in range(100)]
+    assert brief.keys() <= legend(show(report_with(samples)), "heap").keys()
+
+
+def test_a_type_that_a_sample_does_not_list_is_not_called_nothing(show):
+    later = sample(2, {f"Later{i}": MIB for i in range(12)})
+    later["live_bytes"] += MIB // 2
+    page = show(report_with([sample(1, {"First": 20 * MIB}), later]))
+    page.one("#heap .plot").send_keys(Keys.END)
+    assert legend(page, "heap")["First"] == "at most 1.0 MiB"
+
+
+def test_each_section_gives_the_time_of_its_sample(show):
+    report = full_run()[2]
+    page = show(report)
+    other = next(row for row in report["holdings"] if not row["reported"])
+    times = {"structures": other["seconds"], "dominators": report["dominators_seconds"],
+             "fragmentation": report["megablock_use"]["seconds"],
+             "megablocks": report["megablock_use"]["seconds"],
+             "blocks": report["samples"][-1]["seconds"]}
+    for section, time in times.items():
+        number, unit = re.search(r"sample at ([\d.]+) (m?s)", page.text(f"#{section}")).groups()
+        assert float(number) / (1000 if unit == "ms" else 1) == pytest.approx(time, rel=0.006)
+    then = next(each for each in report["samples"] if each["seconds"] == times["dominators"])
+    assert size_in(page.text("#dominators .hint")) == about(then["fragmentation"]["live"])
+
+
+def test_structures_of_an_earlier_sample_are_not_called_the_peak(show):
+    holdings = [{"holder": "CAF -> Map", "bytes": MIB, "seconds": 1, "location": "A.hs:3"}]
+    page = show(report_with([sample(1, {"A": MIB}), sample(9, {"A": 5 * MIB})], holdings=holdings))
+    assert "sample at 1 s. The peak was 5.0 MiB live, at 9 s" in page.text("#structures")
+    assert "the holder's code: A.hs:3" in page.text("#structures")
+
+
+def test_few_uneven_samples_and_no_tree(show):
+    page = show(report_with([sample(time, {"A": time * MIB}) for time in (1, 2, 100)]))
+    page.touch("#heap .plot", 0.4)
+    assert page.text("#heap figcaption p") == "At 2 s: 2.0 MiB live"
+    plot, cursor = page.box("#heap .plot"), page.box("#heap .cursor")
+    assert (cursor["x"] - plot["x"]) / plot["width"] == pytest.approx(0.02, abs=0.002)
+    assert "Not measured" in page.text("#dominators")
+
+
+def test_a_diff_gives_its_totals_and_its_rows(show):
+    change = {"bytes_before": 2 * MIB, "bytes_after": 5 * MIB}
+    diff = {"live_bytes_before": 3 * MIB, "live_bytes_after": 6 * MIB,
+            "changes": [{"name": BIN, **change}], "holders": [{"name": "CAF -> Map", **change}]}
+    page = show(report_with(diff=diff, growth_judged=False))
+    assert "3.0 MiB live, to the last, with 6.0 MiB" in page.text("#changes")
+    assert page.texts("#changes td") == ["+3.0 MiB", "2.0 MiB", "5.0 MiB", "CAF -> Map",
+                                         "+3.0 MiB", "2.0 MiB", "5.0 MiB", BIN]
+
+
+# The answer first
+
+
+def several():
+    worker = report_with(**losing_blocks("0x42beef"))
+    worker["target"] = {"runtime": "ghc", "command": ["worker"], "pid": 8}
+    worker["findings"].append(growth(5))
+    return report_with(
+        findings=[growth(40), growth(30), growth(20), growth(10, doubt="it may be a cache")],
+        ignored_findings=[growth(50, ignored_by="growth:Session")], other_processes=[worker])
+
+
+def test_the_first_screen_has_every_finding_and_its_growth(show):
+    page = show(several())
+    assert page.box("#summary")["bottom"] < WIDE[1]
+    rows = page.texts("#summary li")
+    assert [re.findall(r"unsure|ignored|worker", row) for row in rows] == [
+        [], [], [], ["unsure"], ["worker"], ["worker"], ["ignored"]]
+    assert "4.0 MiB to 40.0 MiB in 9 s" in rows[0] and "512 KiB to 5.0 MiB" in rows[5]
+    assert "it may be a cache" in page.text("#finding-4")
+    assert "--ignore=growth:Session" in page.text("#ignored-1")
+
+
+def test_a_real_finding_has_a_chart_with_a_scale(show):
+    report = full_run()[2]
+    page = show(report)
+    for number, finding in enumerate(report["findings"], 1):
+        if finding["kind"] != "lost-blocks":
+            assert drawn_top(page, f"finding-{number}") == about(finding["bytes"])
+
+
+def test_links_lead_to_the_right_process(show):
+    page = show({**several(), **losing_blocks("0x42cafe")})
+    page.one("#summary li:nth-child(2) a").click()
+    card = page.one(":target")
+    assert "0x42beef" in card.text and "#blocks" not in card.get_attribute("innerHTML")
+    assert 0 < page.box(":target")["top"] < WIDE[1]
+    page.script("scrollTo(0, 0)")
+    page.one("#finding-1 a").click()
+    assert "0x42cafe" in page.one("#blocks").text
+
+
+def test_a_link_opens_a_folded_section(show):
+    page = show(report_with())
+    for _ in range(2):
+        assert "owned" not in page.one("#blocks").text
+        page.one("nav a[href='#blocks']").click()
+        assert "252 owned" in page.one("#blocks").text
+        page.one("#blocks summary").click()
+    assert "252 owned" in show(report_with(), fragment="#blocks").one("#blocks").text
+
+
+def test_commands_are_code_and_haskell_keeps_its_backticks(show):
+    page = show(report_with(notes=["try `rtscope explore` on step `catch` handler"]))
+    assert page.texts(".notes code") == ["rtscope explore", "`catch`"]
+
+
+# Search
+
+
+@pytest.mark.parametrize("text, status", [
+    (BIN, "2 matches retain 7.0 MiB"), ("data.map", "2 matches retain 7.0 MiB"),
+    ("ghc-prim:GHC.Types.:", "1 match retains 2.0 MiB"), ("MUT_VAR_CLEAN", "1 match retains 1.0"),
+    (" bin ", "2 matches"), ("Session", "No match.")])
+def test_search_knows_a_type_as_the_legend_spells_it(show, text, status):
+    page = show(tree())
+    page.one("input").send_keys(text)
+    assert page.text("#matched").startswith(status)
+
+
+def test_search_leads_to_each_match(show):
+    page = show(tree())
+    page.one("input").send_keys(BIN)
+    page.one(".matches li:nth-child(2) button").click()
+    assert page.texts(".frame.above")[-1].startswith("MUT_VAR")
+    assert page.focused().get_attribute("aria-label").startswith("Bin retains 1.0 MiB")
+    page.one("input").clear()
+    page.one("input").send_keys("small")
+    while page.one(".matches + button").is_displayed():
+        page.press_button("More matches")
+    assert len(page.texts(".matches button")) == 100
+
+
+# Keyboard, touch and narrow screens
+
+
+def test_the_flame_graph_is_one_tab_stop_and_keeps_the_focus(show):
+    def label():
+        return page.focused().get_attribute("aria-label")
+
+    page = show(tree())
+    assert len(page.texts(".frame")) > 100
+    page.one("input").send_keys(Keys.TAB, Keys.TAB)
+    page.press(Keys.DOWN, Keys.DOWN, Keys.RIGHT)
+    assert label().startswith("MUT_VAR retains 1.0 MiB") and page.text("p.chosen") == label()
+    page.press(Keys.ENTER)
+    assert label().startswith("MUT_VAR") and len(page.texts(".frame")) == 4
+    page.press(Keys.DOWN, Keys.ESCAPE)
+    assert label().startswith("Bin retains 1.0 MiB") and page.texts(".frame.above") == []
+    page.press(Keys.TAB)
+    assert page.focused().tag_name == "summary"
+
+
+def test_the_megablock_map_is_read_by_keyboard_and_touch(show):
+    report = full_run()[2]
+    addresses = [cell["address"] for cell in report["megablock_use"]["map"]]
+    page = show(report, size=NARROW)
+    page.one(".map").send_keys(Keys.END, Keys.LEFT)
+    assert addresses[-2] in page.text("#megablocks figcaption")
+    page.touch(".map div:nth-child(2)", 0.5)
+    assert addresses[1] in page.text("#megablocks figcaption")
+
+
+def test_a_finger_reads_a_chart_and_zooms_the_tree(show):
+    samples = [sample(time, {"A": time * MIB}) for time in range(11)]
+    page = show({**tree(), "samples": samples, "peak": samples[-1]}, size=NARROW)
+    page.touch("#heap .plot", 0.3)
+    assert legend(page, "heap") == {"A": "3.0 MiB"}
+    page.touch("#heap .plot", 0.2, 0.4, 0.6, 0.7)
+    page.script("return new Promise(requestAnimationFrame)")
+    assert legend(page, "heap") == {"A": "7.0 MiB"}
+    page.touch(".frame[aria-label^='(:)']", 0.5)
+    page.driver.implicitly_wait(10)  # the click follows the touch
+    page.one(".frame.above")
+    page.driver.implicitly_wait(0)
+    assert page.text("p.chosen").startswith("(:) retains 2.0 MiB")
+
+
+def test_a_phone_shows_whole_words_and_full_sized_labels(show):
+    page = show(full_run()[2], size=NARROW)
+    page.unfold()
+    assert page.script("return innerWidth") == NARROW[0]
+    assert page.box("#heap .time")["height"] >= 12 <= page.box("#heap .size span")["height"]
+    assert page.script("""
+        const faults = [];
+        const texts = document.createTreeWalker(main, NodeFilter.SHOW_TEXT);
+        for (let node; (node = texts.nextNode()); ) {
+          if (node.parentElement.closest('.frame')) continue;
+          for (const word of node.data.matchAll(/\\w+/g)) {
+            const range = new Range();
+            range.setStart(node, word.index);
+            range.setEnd(node, word.index + word[0].length);
+            const boxes = [...range.getClientRects()].filter((box) => box.width > 0);
+            if (boxes.length > 1 || boxes.some((box) => box.left < 0 || box.right > innerWidth))
+              faults.push(word[0]);
+          }
+        }
+        return faults""") == []
+
+
+# Odd reports
+
+
+def test_hostile_names_stay_text(show):
+    page = show(renamed(stored(), HOSTILE))
+    assert page.text("main").count(HOSTILE[:HOSTILE.index("\x1b")]) > 20
+
+
+def test_a_report_with_only_the_required_fields_draws(show):
+    page = show(report_with([{"live_bytes": 8}]))
+    assert "8 B live" in page.text("#heap figcaption") and "Not measured" in page.text("main")
+
+
+def test_the_page_of_a_huge_heap_stays_under_5_mb(show, tmp_path):
     report = renamed(stored(), "<" * 150)
     for key, count in ("samples", 600), ("findings", 500), ("holdings", 300):
         report[key] = (report[key] * count)[:count]
     report["megablock_use"]["map"] = report["megablock_use"]["map"][:1] * 65536
     report["dominators"] += [{**report["dominators"][1], "parent": i // 2} for i in range(20000)]
-    page = page_of(report, tmp_path)
-    assert (tmp_path / "saved.json").stat().st_size > 15e6 and page.stat().st_size < 5e6
-    assert opened(page, tmp_path)["megablocks"] > 0
+    page = show(report)
+    assert (tmp_path / "saved.json").stat().st_size > 15e6
+    assert (tmp_path / "page.html").stat().st_size < 5e6 and page.texts(".map div")

@@ -5,14 +5,15 @@
  * Every string has a bounded length, and every list a length bounded by `detail`. A page that is
  * too large is built again with half the detail, so the limit holds for any document. */
 #include "report/Render.h"
-#include "report/Vocabulary.h"
+#include "report/html/FindingsHtml.h"
+#include "report/html/Markup.h"
 #include "report/html/PageData.h"
 #include "report/json/OtherProcesses.h"
 #include "report/text/Prose.h"
 
 #include <string.h>
 
-enum { MAX_PAGE_BYTES = 4900000, FULL_DETAIL = 4096, NAME_COLUMNS = 200, PATH_STEPS = 60 };
+enum { MAX_PAGE_BYTES = 4900000, FULL_DETAIL = 4096 };
 
 /* Paths are from the top of the source tree, where the compiler runs. */
 __asm__(".pushsection .rodata\n"
@@ -24,109 +25,29 @@ __asm__(".pushsection .rodata\n"
         "rtscopePageScript:\n"
         ".incbin \"rts/report/html/page/widgets.js\"\n"
         ".incbin \"rts/report/html/page/charts.js\"\n"
+        ".incbin \"rts/report/html/page/flame.js\"\n"
+        ".incbin \"rts/report/html/page/heap.js\"\n"
+        ".incbin \"rts/report/html/page/blocks.js\"\n"
         ".incbin \"rts/report/html/page/sections.js\"\n"
         ".byte 0\n"
         ".popsection");
 extern const char rtscopePageStyle[] __attribute__((visibility("hidden")));
 extern const char rtscopePageScript[] __attribute__((visibility("hidden")));
 
-static void putEscaped(Text *out, const char *words, size_t count)
+/* Of the processes that the page has room for; NULL past the last. */
+static const json_t *shownProcess(const json_t *document, size_t index, size_t detail)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (strchr("<>&\"", words[i]))
-            textFormat(out, "&#%d;", words[i]);
-        else
-            textAppend(out, words + i, 1);
-    }
+    return index <= detail / 32 ? processAt(document, index) : NULL;
 }
 
-/* Appends nothing if there are no words. Frees them. */
-static void putWords(Text *out, const char *open, Text *words, const char *close)
+static size_t rowsFor(size_t processIndex, size_t detail)
 {
-    if (words->length > 0) {
-        textPut(out, open);
-        putEscaped(out, words->bytes, words->length);
-        textPut(out, close);
-    }
-    out->failed |= words->failed;
-    textFree(words);
+    return processIndex == 0 ? detail / 16 : detail / 256;
 }
 
-static void putName(Text *out, const char *open, const char *name, size_t columns,
-                    const char *close)
+static FindingList listOf(const json_t *document, size_t index, bool ignored, size_t detail)
 {
-    Text words = {0};
-    textName(&words, name, columns);
-    putWords(out, open, &words, close);
-}
-
-static void putPath(Text *out, const char *open, const json_t *path, const char *close)
-{
-    size_t count = json_array_size(path);
-    if (count == 0)
-        return;
-    textFormat(out, "%s<ol class=path>", open);
-    for (size_t i = 0; i < count; i++) {
-        if (i == PATH_STEPS && i + 1 < count) {
-            textPut(out, "<li><code>...</code>");
-            i = count - 1;
-        }
-        putName(out, "<li><code>", stringOf(json_array_get(path, i)), NAME_COLUMNS, "</code>");
-    }
-    textFormat(out, "</ol>%s", close);
-}
-
-static void putFinding(Text *out, const json_t *document, const json_t *finding, bool ignored)
-{
-    Text words = {0};
-    textFormat(out, "<article class=\"finding%s\"><h3>", ignored ? " ignored" : "");
-    putName(out, "<span class=kind>", stringAt(finding, "kind"), NAME_COLUMNS, "</span> ");
-    proseFinding(&words, finding);
-    putWords(out, "", &words, "");
-    textPut(out, "</h3><dl>");
-    putName(out, "<dt>Ignored<dd><code>--ignore=", stringAt(finding, "ignored_by"), NAME_COLUMNS,
-            "</code>");
-    json_t *holder = proseHolder(finding);
-    out->failed |= !holder && *stringAt(finding, "holder");
-    putPath(out, "<dt>Held by<dd>", holder, "");
-    json_decref(holder);
-    if (holderHidesPath(finding))
-        putPath(out, "<details><summary>closure by closure</summary>", field(finding, "path"),
-                "</details>");
-    if (strcmp(stringAt(finding, "kind"), findingKindName(FINDING_LOST_BLOCKS)) == 0)
-        textPut(out, "<dt>Groups<dd>in the JSON, and for the page's own process under "
-                     "<a href=#blocks>Blocks</a>");
-    proseShared(&words, finding);
-    putWords(out, "<dt>Shared<dd>", &words, "");
-    proseWhere(&words, document, finding);
-    bool adds = flagAt(finding, "place_adds");
-    putWords(out, adds ? "<dt>Added at<dd>" : "<dt>Where<dd>", &words, "");
-    proseSource(&words, finding);
-    putWords(out, "<pre class=source>", &words, "</pre>");
-    proseCaller(&words, finding);
-    putWords(out, "<dt>Called from<dd>", &words, "");
-    proseWriter(&words, finding);
-    putWords(out, adds ? "<dt>And at<dd>" : "<dt>Added at<dd>", &words, "");
-    proseMaker(&words, finding);
-    putWords(out, "<dt>Built at<dd>", &words, "");
-    putName(out, "<dt>Such as<dd><code>", stringAt(finding, "examples"), NAME_COLUMNS, "</code>");
-    proseCostCentres(&words, finding);
-    putWords(out, "<dt>Cost centres<dd>", &words, "");
-    putName(out, "<dt class=doubt>Unsure<dd>", stringAt(finding, "doubt"), 600, "");
-    proseCure(&words, document, finding);
-    putWords(out, "<dt>Cure<dd>", &words, "");
-    textPut(out, "</dl></article>\n");
-}
-
-static void putFindings(Text *out, const json_t *document, bool ignored, size_t limit)
-{
-    const json_t *findings = field(document, ignored ? "ignored_findings" : "findings");
-    size_t count = json_array_size(findings);
-    for (size_t i = 0; i < count && i < limit; i++)
-        putFinding(out, document, json_array_get(findings, i), ignored);
-    if (count > limit)
-        textFormat(out, "<p class=hint>And %zu more%s, which the JSON report lists.</p>\n",
-                   count - limit, ignored ? " ignored" : "");
+    return (FindingList){processAt(document, index), index, ignored, rowsFor(index, detail)};
 }
 
 static void putCaveats(Text *out, const json_t *document, size_t limit)
@@ -135,15 +56,16 @@ static void putCaveats(Text *out, const json_t *document, size_t limit)
     const json_t *sanity = field(document, "sanity"), *faults = field(sanity, "faults");
     textPut(out, "<ul class=notes>");
     for (size_t i = 0; i < json_array_size(faults) && i < limit; i++)
-        putName(out, "<li class=fault>", stringOf(json_array_get(faults, i)), 600, "\n");
+        htmlName(out, "<li class=fault>", stringOf(json_array_get(faults, i)), NOTE_COLUMNS, "\n");
     proseCaveats(&caveats, document, true);
     if (flagAt(sanity, "checked") && countAt(sanity, "fault_count") == 0)
         textPut(&caveats, "the sanity checks found no fault\n");
     const char *line = textString(&caveats);
     for (size_t i = 0; *line && i < limit; i++) {
         size_t length = strcspn(line, "\n");
-        textPut(out, "<li>");
-        putEscaped(out, line, length);
+        Text words = {0};
+        textAppend(&words, line, length);
+        htmlProse(out, "<li>", &words, "");
         line += length + (line[length] != '\0');
     }
     textPut(out, *line ? "<li>and more notes, which the JSON report lists</ul>\n" : "</ul>\n");
@@ -151,7 +73,20 @@ static void putCaveats(Text *out, const json_t *document, size_t limit)
     textFree(&caveats);
 }
 
-static void putHeader(Text *out, const json_t *document)
+/* A report lists waste only if that is a large part of the heap, so it is then no all-clear. */
+static bool hasWaste(const json_t *document)
+{
+    return lengthAt(document, "waste") > 0 && countAt(field(document, "waste_totals"), "bytes") > 0;
+}
+
+static void putWasteTotal(Text *out, const json_t *document)
+{
+    const json_t *totals = field(document, "waste_totals");
+    textFormat(out, "%s of %s live could be saved", figureBytes(countAt(totals, "bytes")).text,
+               figureBytes(countAt(totals, "live_bytes")).text);
+}
+
+static void putHead(Text *out, const json_t *document)
 {
     Text words = {0};
     textPut(out, "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
@@ -159,23 +94,81 @@ static void putHeader(Text *out, const json_t *document)
                  "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; "
                  "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n");
     proseVerdict(&words, document);
-    putWords(out, "<title>rtscope: ", &words, "</title>\n");
-    textFormat(out, "<style>\n%s</style>\n<nav id=nav><b>rtscope</b></nav>\n<main id=main>\n",
-               rtscopePageStyle);
+    htmlWords(out, "<title>rtscope: ", &words, "</title>\n");
+    textFormat(out, "<style>\n%s</style>\n", rtscopePageStyle);
+}
+
+static void putHeader(Text *out, const json_t *document)
+{
     static const char *const HEADINGS[] = {[VERDICT_GOOD] = "<header><h1 class=good>",
                                            [VERDICT_UNSURE] = "<header><h1 class=unsure>",
                                            [VERDICT_BAD] = "<header><h1 class=bad>"};
+    Text words = {0};
+    Verdict verdict = verdictOf(document);
     proseVerdict(&words, document);
-    putWords(out, HEADINGS[verdictOf(document)], &words, "</h1>\n");
+    if (verdict == VERDICT_GOOD && hasWaste(document)) {
+        verdict = VERDICT_UNSURE;
+        textPut(&words, ", but ");
+        putWasteTotal(&words, document);
+    }
+    htmlWords(out, HEADINGS[verdict], &words, "</h1>\n");
     proseRun(&words, document);
-    putWords(out, "<p>", &words, "</p>\n");
+    htmlWords(out, "<p>", &words, "</p>\n");
     const json_t *command = field(field(document, "target"), "command");
     for (size_t i = 0; i < json_array_size(command); i++)
         textFormat(&words, "%s%s", i ? " " : "", stringOf(json_array_get(command, i)));
-    putName(out, "<p><code>", textString(&words), 2 * NAME_COLUMNS, "</code></p>\n");
+    htmlName(out, "<p><code>", textString(&words), 2 * (size_t)NAME_COLUMNS, "</code></p>\n");
     out->failed |= words.failed;
     textFree(&words);
     textPut(out, "</header>\n");
+}
+
+static void putSummaryRows(Text *out, const json_t *document, bool ignored, size_t detail)
+{
+    for (size_t i = 0; shownProcess(document, i, detail); i++)
+        htmlSummaryRows(out, listOf(document, i, ignored, detail), processAt(document, 1));
+}
+
+static void putSummary(Text *out, const json_t *document, size_t detail)
+{
+    textPut(out, "<ol id=summary>");
+    putSummaryRows(out, document, false, detail);
+    if (hasWaste(document)) {
+        textPut(out, "<li class=unsure><span class=kind>waste</span><div><a href=#waste>");
+        putWasteTotal(out, document);
+        textPut(out, "</a></div>\n");
+    }
+    putSummaryRows(out, document, true, detail);
+    textPut(out, "</ol>\n");
+}
+
+static void putCards(Text *out, const json_t *document, size_t index, size_t detail)
+{
+    htmlCards(out, listOf(document, index, false, detail));
+    htmlCards(out, listOf(document, index, true, detail));
+}
+
+static void putOtherProcesses(Text *out, const json_t *document, size_t detail)
+{
+    if (!processAt(document, 1))
+        return;
+    textPut(out, "<section id=processes><h2>Other processes</h2>\n");
+    const json_t *other;
+    size_t index = 1;
+    for (; (other = shownProcess(document, index, detail)); index++) {
+        Text words = {0};
+        proseProcess(&words, other);
+        htmlWords(out, "<h3>", &words, "</h3>\n");
+        proseRun(&words, other);
+        htmlWords(out, "<p class=hint>", &words, "</p>\n");
+        if (processIsNotable(other))
+            putCaveats(out, other, rowsFor(index, detail));
+        putCards(out, document, index, detail);
+    }
+    if (processAt(document, index))
+        textFormat(out, "<p class=hint>And %zu more, which the JSON report lists.</p>\n",
+                   lengthAt(document, "other_processes") + 1 - index);
+    textPut(out, "</section>\n");
 }
 
 /* Inside a script element only "<" can end the data, and in JSON it occurs only in strings. */
@@ -197,39 +190,15 @@ static void putData(Text *out, const json_t *document, size_t detail)
     textFree(&json);
 }
 
-/* The charts are of the top level alone. */
-static void putOtherProcesses(Text *out, const json_t *document, size_t detail)
-{
-    const json_t *others = field(document, "other_processes");
-    size_t count = json_array_size(others), limit = detail / 32;
-    if (count == 0)
-        return;
-    textPut(out, "<section id=processes><h2>Other processes</h2>\n");
-    for (size_t i = 0; i < count && i < limit; i++) {
-        const json_t *other = json_array_get(others, i);
-        Text words = {0};
-        proseProcess(&words, other);
-        putWords(out, "<h3>", &words, "</h3>\n");
-        proseRun(&words, other);
-        putWords(out, "<p class=hint>", &words, "</p>\n");
-        putFindings(out, other, false, detail / 256);
-        putFindings(out, other, true, detail / 256);
-        if (processIsNotable(other))
-            putCaveats(out, other, detail / 256);
-    }
-    if (count > limit)
-        textFormat(out, "<p class=hint>And %zu more, which the JSON report lists.</p>\n",
-                   count - limit);
-    textPut(out, "</section>\n");
-}
-
 static void putPage(Text *out, const json_t *document, size_t detail)
 {
+    putHead(out, document);
+    textPut(out, "<nav id=nav><b>rtscope</b><a href=#findings>Findings</a></nav>\n"
+                 "<main id=main>\n<section id=findings>\n");
     putHeader(out, document);
-    textPut(out, "<section id=findings>\n");
-    putFindings(out, document, false, detail / 16);
-    putFindings(out, document, true, detail / 16);
-    putCaveats(out, document, detail / 16);
+    putSummary(out, document, detail);
+    putCaveats(out, document, rowsFor(0, detail));
+    putCards(out, document, 0, detail);
     textPut(out, "</section>\n");
     putOtherProcesses(out, document, detail);
     textPut(out, "<noscript><p>The charts and tables need JavaScript.</p></noscript>\n"

@@ -8,13 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    SHORT_TABLE = 10,
-    STRING_COLUMNS = 200,
-    ROWS_PER_SAMPLE = 16,
-    PATH_STEPS = 40,
-    HISTORY_POINTS = 128
-};
+enum { SHORT_TABLE = 10, STRING_COLUMNS = 200, PATH_STEPS = 40, HISTORY_POINTS = 128 };
 
 typedef struct Cutter {
     size_t detail;
@@ -84,11 +78,12 @@ static void putNames(Cutter *c, json_t *parent, const char *key, const json_t *n
     }
 }
 
-static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *sample, size_t rows)
+static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *sample)
 {
-    json_t *copy =
-        PUT_FIELDS(c, parent, key, sample, "seconds", "live_bytes", "objects", "rss_bytes",
-                   "pause_ms", "approximate", "work_stack_peak", "work_stack_spills");
+    size_t rows = c->detail / 64;
+    json_t *copy = PUT_FIELDS(c, parent, key, sample, "seconds", "live_bytes", "objects",
+                              "rss_bytes", "moment", "pinned_padding", "pause_ms", "approximate",
+                              "work_stack_peak", "work_stack_spills");
     PUT_FIELDS(c, copy, "fragmentation", field(sample, "fragmentation"), "mapped", "live",
                "garbage", "slop", "pinned_dead", "free_blocks", "free_megablocks", "nursery",
                "overhead");
@@ -107,19 +102,31 @@ static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *
     }
 }
 
-/* Of each run of samples that must become one, the largest stays, so that no peak is lost. */
-static void putSamples(Cutter *c, json_t *data, const json_t *samples)
+const json_t *pageThinned(const json_t *list, const char *key, size_t index, size_t limit)
 {
+    size_t count = json_array_size(list), shown = atMost(count, limit);
+    const json_t *largest = NULL;
+    for (size_t i = index * count / shown; i < (index + 1) * count / shown; i++)
+        if (countAt(json_array_get(list, i), key) >= countAt(largest, key))
+            largest = json_array_get(list, i);
+    return largest;
+}
+
+/* The sample of the megablock map stays, since a section is about it. */
+static void putSamples(Cutter *c, json_t *data, const json_t *document)
+{
+    const json_t *samples = field(document, "samples");
+    const json_t *mapped = field(field(document, "megablock_use"), "seconds");
     json_t *list = put(c, data, "samples", json_array());
     size_t count = json_array_size(samples), shown = atMost(count, c->detail / 8);
-    for (size_t i = 0; i < shown; i++) {
-        const json_t *largest = NULL;
-        for (size_t j = i * count / shown; j < (i + 1) * count / shown; j++) {
-            const json_t *sample = json_array_get(samples, j);
-            if (countAt(sample, "live_bytes") >= countAt(largest, "live_bytes"))
-                largest = sample;
+    for (size_t i = 0, next = 0; i < count && shown > 0; i++) {
+        const json_t *sample = json_array_get(samples, i);
+        bool stays = next < shown && sample == pageThinned(samples, "live_bytes", next, shown);
+        next += stays;
+        if (stays || (mapped && json_equal(mapped, field(sample, "seconds")))) {
+            putSample(c, list, NULL, sample);
+            mapped = json_equal(mapped, field(sample, "seconds")) ? NULL : mapped;
         }
-        putSample(c, list, NULL, largest, ROWS_PER_SAMPLE);
     }
     put(c, data, "sample_count", json_integer((json_int_t)count));
 }
@@ -129,8 +136,8 @@ static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
     json_t *list = put(c, data, "holdings", json_array());
     for (size_t i = 0; i < atMost(json_array_size(holdings), c->detail / 128); i++) {
         const json_t *row = json_array_get(holdings, i), *history = field(row, "history");
-        json_t *copy =
-            PUT_FIELDS(c, list, NULL, row, "bytes", "objects", "thunks", "depth", "reported");
+        json_t *copy = PUT_FIELDS(c, list, NULL, row, "bytes", "objects", "thunks", "depth",
+                                  "reported", "seconds");
         putName(c, copy, "trend", proseTrend(row));
         json_t *holder = proseHolder(row);
         c->failed |= !holder && *stringAt(row, "holder");
@@ -139,13 +146,15 @@ static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
         putPlace(c, copy, row);
         json_t *points = put(c, copy, "history", json_array());
         for (size_t j = 0; j < atMost(json_array_size(history), HISTORY_POINTS); j++)
-            PUT_FIELDS(c, points, NULL, json_array_get(history, j), "seconds", "bytes");
+            PUT_FIELDS(c, points, NULL, pageThinned(history, "bytes", j, HISTORY_POINTS), "seconds",
+                       "bytes");
     }
     put(c, data, "holding_count", json_integer((json_int_t)json_array_size(holdings)));
 }
 
 static void putWaste(Cutter *c, json_t *data, const json_t *document)
 {
+    PUT_FIELDS(c, data, "waste_totals", field(document, "waste_totals"), "bytes", "live_bytes");
     json_t *list = put(c, data, "waste", json_array());
     for (size_t i = 0; i < atMost(lengthAt(document, "waste"), SHORT_TABLE); i++) {
         const json_t *row = json_array_get(field(document, "waste"), i);
@@ -158,7 +167,7 @@ static void putWaste(Cutter *c, json_t *data, const json_t *document)
 static void putChanges(Cutter *c, json_t *data, const json_t *diff)
 {
     static const char *const KEYS[] = {"holders", "changes"};
-    json_t *copy = put(c, data, "diff", json_object());
+    json_t *copy = PUT_FIELDS(c, data, "diff", diff, "live_bytes_before", "live_bytes_after");
     for (size_t key = 0; key < COUNT_OF(KEYS); key++) {
         json_t *list = put(c, copy, KEYS[key], json_array());
         for (size_t i = 0; i < atMost(lengthAt(diff, KEYS[key]), SHORT_TABLE); i++)
@@ -228,7 +237,7 @@ static void putCell(Cutter *c, json_t *cells, const json_t *map, size_t first, s
 
 static void putMegablocks(Cutter *c, json_t *data, const json_t *use)
 {
-    json_t *copy = PUT_FIELDS(c, data, "megablock_use", use, "returnable", "sparse",
+    json_t *copy = PUT_FIELDS(c, data, "megablock_use", use, "seconds", "returnable", "sparse",
                               "peak_megablocks", "peak_unused_bytes", "peak_is_exact");
     const json_t *map = field(use, "map"), *keepers = field(use, "keepers");
     size_t count = json_array_size(map), perCell = (count + c->detail - 1) / c->detail;
@@ -275,8 +284,8 @@ static void putBlackholes(Cutter *c, json_t *data, const json_t *blackholes)
 
 static void putBlocks(Cutter *c, json_t *data, const json_t *blocks)
 {
-    json_t *copy =
-        PUT_FIELDS(c, data, "blocks", blocks, "megablocks", "owned", "free", "lost", "unchecked");
+    json_t *copy = PUT_FIELDS(c, data, "blocks", blocks, "seconds", "megablocks", "owned", "free",
+                              "lost", "unchecked");
     json_t *owners = put(c, copy, "by_owner", json_object());
     for (BlockOwner owner = 0; owner < OWNER_COUNT; owner++)
         put(c, owners, ownerKey(owner),
@@ -303,8 +312,9 @@ json_t *pageDataOf(const json_t *document, size_t detail)
 {
     Cutter cutter = {.detail = detail}, *c = &cutter;
     json_t *data = json_object();
-    putSamples(c, data, field(document, "samples"));
-    putSample(c, data, "peak", field(document, "peak"), detail / 128);
+    PUT_FIELDS(c, data, "times", document, "dominators_seconds", "waste_seconds");
+    putSamples(c, data, document);
+    putSample(c, data, "peak", field(document, "peak"));
     putHoldings(c, data, field(document, "holdings"));
     putWaste(c, data, document);
     putChanges(c, data, field(document, "diff"));

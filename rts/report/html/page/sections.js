@@ -1,219 +1,129 @@
-// The sections below the findings, drawn from the data that PageData.c cuts from the report.
+// The rest of the sections, and the page as a whole, from the data that PageData.c cuts from the
+// report.
 
-const BLOCK = 4096;
-const band = (key, name, colour) => ({ key, name, colour: `var(--${colour})` });
-const PARTS = [
-  band("live", "live", "c0"),
-  band("garbage", "garbage", "c6"),
-  band("slop", "slop", "c5"),
-  band("pinned_dead", "dead space in pinned blocks", "c3"),
-  band("free_blocks", "free blocks in used megablocks", "c1"),
-  band("nursery", "nursery", "c2"),
-  band("overhead", "overhead", "c4"),
-  band("free_megablocks", "free megablocks", "rest"),
-];
-const OWNERS = [
-  band("generations", "small objects", "c0"),
-  band("large_objects", "large objects", "c6"),
-  band("pinned", "pinned", "c1"),
-  band("compact_regions", "compact regions", "c7"),
-  band("nursery", "nursery", "c2"),
-  band("remembered_sets", "remembered sets", "c5"),
-  band("runtime", "runtime", "c4"),
-  band("lost", "lost", "bad"),
-  band("unchecked", "not checked", "rest"),
-  band("free", "free", "empty"),
-];
-
-// A band for each of the ten names that matter most, and one for the rest of the live bytes.
-function bandsOf(samples, rowsOf, nameOf) {
-  const series = new Map();
-  samples.forEach((sample, i) => {
-    for (const row of rowsOf(sample)) {
-      if (!series.has(nameOf(row))) series.set(nameOf(row), samples.map(() => 0));
-      series.get(nameOf(row))[i] += row.bytes;
+// Gives each finding's card a chart, and its row of the summary a sketch of that.
+function findingGrowth() {
+  for (const card of document.querySelectorAll(".finding")) {
+    const points = JSON.parse(card.dataset.growth);
+    const row = document.querySelector(`#summary a[href="#${card.id}"]`).closest("li");
+    if (points.length < 2) {
+      row.append(el("div", { class: "growth" }, "growth not measured"));
+      continue;
     }
-  });
-  const least = Math.max(...samples.map((sample) => sample.live_bytes)) / 500;
-  const bands = [...series]
-    .filter(([, values]) => Math.max(...values) >= least)
-    .sort((a, b) => sum(b[1]) - sum(a[1]))
-    .slice(0, 10)
-    .map(([name, values], i) => ({ name, values, colour: `var(--c${i})` }));
-  const values = samples.map((sample, i) =>
-    Math.max(0, sample.live_bytes - sum(bands.map((each) => each.values[i]))));
-  return [...bands, { name: bands.length ? "other" : "live", colour: "var(--rest)", values }];
-}
-
-function heapOverTime({ samples, sample_count: all, peak }) {
-  const { bar, body } = section("heap", "Heap over time");
-  const thinned = samples.length < all ? ` ${samples.length} of ${count(all)} samples are drawn.` : "";
-  const setName = (row) => row.set.join(", ");
-  const size = [
-    ["Bytes", "number", (row) => bytes(row.bytes)],
-    ["Share", "number", (row) => percent(row.bytes, peak.live_bytes)],
-  ];
-  const byType = () => [
-    hint(`Live bytes by constructor or closure type.${thinned}`),
-    stackedChart("Heap by type", samples, bandsOf(samples, (s) => s.census, (row) => row.name)),
-    folded("The largest types at the peak", table([
-      ...size,
-      ["Objects", "number", (row) => count(row.objects)],
-      ["Type", "name", (row) => row.name],
-    ], peak.census)),
-  ];
-  const byRetainer = () => peak.retainers.length === 0 ? [hint("Not measured: run with -hr.")] : [
-    hint(`Live bytes by retainer set. At the peak the work stack reached ` +
-      `${count(peak.work_stack_peak)}, with ${plural(peak.work_stack_spills, "spill")}.${thinned}`),
-    stackedChart("Heap by retainer", samples, bandsOf(samples, (s) => s.retainers, setName)),
-    folded("The largest sets at the peak",
-      table([...size, ["Retainer set", "name", setName]], peak.retainers)),
-  ];
-  if (samples.length === 0) body.append(hint("No sample was taken."));
-  else views(bar, body, [["By type", byType], ["By retainer", byRetainer]]);
-}
-
-function dominatorTree({ dominators, dominator_count: all, peak }) {
-  const { bar, body } = section("dominators", "Dominator tree");
-  if (dominators.length === 0) return body.append(hint("Not measured."));
-  const cut = dominators.length < all
-    ? ` The largest ${count(dominators.length)} of ${count(all)} nodes are kept.` : "";
-  body.append(
-    hint(`The objects of one sample; the peak was ${bytes(peak.live_bytes)} live. ` +
-      `Each box keeps alive all that is below it; thunks are orange. Click to zoom.${cut}`),
-    flameGraph(bar, dominators));
-}
-
-function structures({ holdings, holding_count: all, leftovers }) {
-  if (holdings.length === 0) return;
-  const columns = [
-    ["Size", "number", (row) => bytes(row.bytes)],
-    ["Objects", "number", (row) => count(row.objects)],
-    ["Thunks", "number", (row) =>
-      [count(row.thunks), row.depth > 1 && el("div", { class: "aside" }, `${count(row.depth)} deep`)]],
-    ["History", "short", (row) =>
-      el("div", { class: row.reported ? "reported" : "" }, sparkline(row.history))],
-    ["Trend", "short", (row) => row.trend + (row.reported ? " (a finding)" : "")],
-    ["Held by", "", (row) => [pathOf(row.path), el("div", { class: "aside" }, row.place)]],
-  ];
-  const { body } = section("structures", "Where the memory goes");
-  const cut = holdings.length < all ? ` The largest ${holdings.length} of ${count(all)}.` : "";
-  body.append(hint(`The findings, and the other structures of the largest sample.${cut}`), table(columns, holdings.slice(0, 6)));
-  if (holdings.length > 6)
-    body.append(folded(`${holdings.length - 6} smaller`, table(columns, holdings.slice(6))));
-  if (leftovers) body.append(el("p", {}, `${leftovers}.`));
-}
-
-function wasteTable({ waste }) {
-  if (waste.length === 0) return;
-  section("waste", "Waste").body.append(
-    hint("What could be saved with no loss of data. `rtscope query` shows the values."),
-    table([
-      ["To save", "number", (row) => bytes(row.bytes)],
-      ["What", "", (row) => row.what],
-      ["Held by", "name", (row) => row.holder],
-    ], waste));
-}
-
-function changeTables({ diff }) {
-  if (diff.changes.length === 0) return;
-  const { body } = section("changes", "Changes");
-  const change = ({ bytes_before: before, bytes_after: after }) =>
-    (after > before ? "+" : "-") + bytes(Math.abs(after - before));
-  body.append(hint("From the first core to the last."));
-  for (const [title, rows] of [["Holder", diff.holders], ["Type", diff.changes]]) {
-    body.append(table([
-      ["Change", "number", change],
-      ["Before", "number", (row) => bytes(row.bytes_before)],
-      ["After", "number", (row) => bytes(row.bytes_after)],
-      [title, "name", (row) => row.name],
-    ], rows));
+    const [times, values] = [points.map(([time]) => time), points.map(([, size]) => size)];
+    const first = indexOfMost(values);
+    const start = values.lastIndexOf(Math.min(...values.slice(0, first + 1)), first);
+    row.append(el("div", { class: "growth" }, sparkline(points), el("span", {},
+      values[start] === values[first] ? "did not grow"
+        : `${bytes(values[start])} to ${bytes(values[first])} in ` +
+          seconds(times[first] - times[start]))));
+    card.append(stackedChart({
+      title: "Its size over time", times, first, keys: false,
+      bands: [{ colour: "var(--standing)", values }],
+      caption: (i) => `At ${seconds(times[i])}: ${bytes(values[i])}`,
+    }));
   }
 }
 
-function fragmentation({ samples, megablock_use: use }) {
-  const measured = samples.filter((sample) => sample.fragmentation.mapped > 0);
-  if (measured.length === 0) return;
-  const bands = PARTS.map((part) =>
-    ({ ...part, values: measured.map((sample) => sample.fragmentation[part.key] || 0) }));
-  const rss = measured.map((sample) => sample.rss_bytes);
-  const trace = rss.every(Boolean) && { name: "RSS (dashed)", colour: "var(--ink)", values: rss };
-  const peak = use.peak_megablocks
-    ? ` The run peaked at ${plural(use.peak_megablocks, "megablock")}, ` +
-      `${bytes(use.peak_unused_bytes)} above its peak of allocated blocks ` +
-      `(${use.peak_is_exact ? "+RTS -s calls this fragmentation" : "estimated"}).` : "";
-  section("fragmentation", "Fragmentation", report.blocks_matter).body.append(
-    hint("The parts add up to the mapped heap. Free megablocks are unused, not fragmented; " +
-      `RSS above the top is code, the C heap, or megablocks that the kernel has yet to reclaim.${peak}`),
-    stackedChart("Mapped memory", measured, bands, trace));
+// Says how a section's sample stands to the peak of the page's header.
+const besidePeak = (time, peak) => (time === peak.seconds ? ", which is the peak."
+  : `. The peak was ${bytes(peak.live_bytes)} live` +
+    (peak.seconds == null ? "." : `, at ${seconds(peak.seconds)}.`));
+
+function structures({ holdings, holding_count: all, leftovers, samples, peak }) {
+  if (holdings.length === 0) return;
+  const shown = 6;
+  const { seconds: time } = holdings.find((row) => !row.reported) ?? holdings[0];
+  const sample = [peak, ...samples].find((each) => each.seconds === time);
+  const dead = sample?.fragmentation.pinned_dead;
+  const columns = [
+    ["Size", "number", (row) =>
+      [bytes(row.bytes), row.seconds !== time && aside(`at ${seconds(row.seconds)}`)]],
+    ["Objects", "number", (row) => count(row.objects)],
+    ["Thunks", "number", (row) =>
+      [count(row.thunks), row.depth > 1 && aside(`${count(row.depth)} deep`)]],
+    ["Trend", "short", (row) => el("div", { class: row.reported ? "trend sure" : "trend" },
+      row.history.length > 1 && sparkline(row.history.map((p) => [p.seconds, p.bytes])),
+      row.trend + (row.reported ? " (a finding)" : ""))],
+    ["Held by", "subject", (row) =>
+      [pathOf(row.path), row.place && aside("the holder's code: ", breakable(row.place))]],
+  ];
+  fill(section("structures", "Where the memory goes"), {}, [
+    hint(`The reachable objects of ${sampleAt(time)}${besidePeak(time, peak)}`,
+      dead > sample?.live_bytes / 100 &&
+        ` The other ${bytes(dead)} of that sample's live bytes is ${DEAD.name}.`,
+      holdings.some((row) => row.seconds !== time) && " A finding is shown at its own largest.",
+      holdings.length < all && ` These are the largest ${holdings.length} of ${count(all)}.`),
+    table(columns, holdings.slice(0, shown)),
+    holdings.length > shown &&
+      folded(`${holdings.length - shown} smaller`, table(columns, holdings.slice(shown))),
+    leftovers && hint(`${leftovers}.`),
+  ]);
 }
 
-function megablocks({ megablock_use: use }) {
-  const { bar, body } = section("megablocks", "Megablocks", report.blocks_matter);
-  if (use.map.length === 0) return body.append(hint("Not measured: run with --fragmentation."));
-  const [live, rest] = [band("", "live", "c0"), band("", "not live", "empty")];
-  const byOwner = (cell) =>
-    OWNERS.map((owner) => ({ ...owner, bytes: (cell.blocks[owner.key] || 0) * BLOCK }));
-  const byLiveness = (cell) => [
-    { ...live, bytes: cell.live_bytes },
-    { ...rest, bytes: cell.megablocks * 252 * BLOCK - cell.live_bytes },
-  ];
-  const view = (slices, key) => () => [
-    hint("When the most mapped memory was not live. A square is " +
-      `${plural(use.map[0].megablocks, "megablock")}. ${count(use.returnable)} could go back to ` +
-      `the OS; ${count(use.sparse)} are kept by a little data that cannot move.`),
-    megablockMap(use.map, slices),
-    legend(key),
-    use.keepers.length === 0 ? "" : table([
-      ["Megablocks kept", "number", (row) => count(row.megablocks)],
-      ["Objects", "number", (row) => count(row.objects)],
-      ["Bytes", "number", (row) => bytes(row.bytes)],
-      ["Type", "name", (row) => row.name],
-    ], use.keepers),
-    use.size_classes.length === 0 ? "" : table([
-      ["Nonmoving slot size", "number", (row) => count(row.slot_bytes)],
-      ["Segments", "number", (row) => count(row.segments)],
-      ["Live slots", "number", (row) => count(row.live_slots)],
-      ["Dead slots", "number", (row) => count(row.dead_slots)],
-      ["Unused slots", "number", (row) => count(row.unused_slots)],
-    ], use.size_classes),
-  ];
-  const present = OWNERS.filter((owner) => use.map.some((cell) => cell.blocks[owner.key]));
-  views(bar, body,
-    [["By owner", view(byOwner, present)], ["Live data", view(byLiveness, [live, rest])]]);
+function wasteTable({ waste: rows, waste_totals: totals, times }) {
+  if (rows.length === 0) return;
+  const waste = rows.filter((row) => row.bytes >= totals.bytes / 1000);
+  const listed = sum(waste.map((row) => row.bytes));
+  const total = Math.max(listed, totals.bytes);
+  const rest = total > listed ? [{ bytes: total - listed, what: "in smaller places" }] : [];
+  section("waste", "Waste").append(
+    el("p", {}, el("b", {}, bytes(total), totals.live_bytes && ` of ${bytes(totals.live_bytes)} live ` +
+      `(${percent(total, totals.live_bytes)})`),
+    ` could be saved in ${sampleAt(times.waste_seconds)}, with no loss of data. `,
+    code("rtscope query"), " shows the values."),
+    table([
+      ["To save", "number", (row) => bytes(row.bytes)],
+      ["What", "subject", (row) => [row.what, row.holder && pathOf(row.holder.split(" -> "))]],
+    ], [...waste, ...rest]));
 }
 
-function blockTotals({ blocks }) {
-  if (!blocks.megablocks) return;
-  const { body } = section("blocks", "Blocks", report.blocks_matter);
-  const unchecked = blocks.unchecked ? ` + ${count(blocks.unchecked)} not checked` : "";
+function changeTables({ diff }) {
+  if (diff.changes.length + diff.holders.length === 0) return;
+  const change = ({ bytes_before: before, bytes_after: after }) =>
+    (after > before ? "+" : "\u2212") + bytes(Math.abs(after - before));
+  const tables = [["Holder", diff.holders], ["Type", diff.changes]].map(([title, rows]) =>
+    rows.length > 0 && table([
+      ["Change", "number", change],
+      ["Before", "number", (row) => bytes(row.bytes_before)],
+      ["After", "number", (row) => bytes(row.bytes_after)],
+      [title, "subject", (row) => named(row.name)],
+    ], rows));
+  fill(section("changes", "Changes"), {}, [
+    hint(`From the first core, with ${bytes(diff.live_bytes_before)} live, to the last, with ` +
+      `${bytes(diff.live_bytes_after)}. Here ARR_WORDS has pinned blocks whole, as with `,
+    code("-hT"), "."), tables]);
+}
+
+function dominatorTree({ dominators, dominator_count: all, samples, peak, times }) {
+  const body = section("dominators", "Dominator tree", dominators.length > 0);
+  if (dominators.length === 0) {
+    return body.append(hint("Not measured. The tree is left out where it would need too much memory. " +
+      "To get one, save the heap with ", code("--save=FILE"), " and run ",
+    code("rtscope core --html=PAGE FILE"), " where there is room."));
+  }
+  const time = times.dominators_seconds;
+  const kept = dominators.length < all && `the largest ${count(dominators.length)} of ${count(all)} boxes`;
+  const censusNames = new Set([peak, ...samples].flatMap((s) => s.census.map((row) => row.name)));
   body.append(
-    hint(`In the last sample: ${count(blocks.owned)} owned + ${count(blocks.free)} free + ` +
-      `${count(blocks.lost)} lost${unchecked}, in ${plural(blocks.megablocks, "megablock")}.`),
-    legend(OWNERS.filter((owner) => blocks.by_owner[owner.key]).map((owner) =>
-      ({ ...owner, name: `${owner.name} ${count(blocks.by_owner[owner.key])}` }))));
-  if (blocks.lost_groups.length === 0) return;
-  const listed = sum(blocks.lost_groups.map((group) => group.blocks));
-  const title = listed < blocks.lost ? `Lost groups (${count(listed)} of the blocks)` : "Lost groups";
-  body.append(el("h3", {}, title), table([
-    ["Descriptor", "short", (row) => named(row.descriptor)],
-    ["Address", "short", (row) => named(row.address)],
-    ["Blocks", "number", (row) => count(row.blocks)],
-    ["Size", "number", (row) => bytes(row.blocks * BLOCK)],
-    ["Allocated by", "name", (row) => row.allocated_by || "unknown"],
-  ], blocks.lost_groups));
+    hint(`The ${bytes(dominators[0].retained_bytes)} of reachable objects in ${sampleAt(time)}` +
+      `${besidePeak(time, peak)} Each box keeps alive all that is below it; thunks are orange. ` +
+      "Click or press Enter to zoom; the arrow keys move, and Escape zooms out.",
+    kept && ` The page has ${kept}.`),
+    searchableFlame(dominators, [...censusNames], kept ? ` among ${kept}` : ""));
 }
 
 function blackholeTables({ blackholes }) {
-  const { body } = section("blackholes", "BLACKHOLEs", blackholes.measured);
-  if (!blackholes.measured) return body.append(hint("Not measured: run with --blackholes."));
+  const body = section("blackholes", "BLACKHOLEs", blackholes.measured);
+  if (!blackholes.measured)
+    return body.append(hint("Not measured: that takes ", code("--blackholes"), "."));
   body.append(hint("Counts are summed over the samples."));
   if (blackholes.contention.length > 0) {
     body.append(el("h3", {}, "Thunks that threads blocked on"), table([
       ["Waited, about", "number", (row) => seconds(row.waited_seconds)],
       ["Threads", "number", (row) => count(row.threads)],
       ["At once", "number", (row) => count(row.most_at_once)],
-      ["Thunk", "name", (row) => row.place || "no name was found"],
+      ["Thunk", "subject", (row) => named(row.place || "no name was found")],
     ], blackholes.contention));
   }
   for (const [{ total, rows }, title] of [
@@ -225,18 +135,36 @@ function blackholeTables({ blackholes }) {
     if (rows.length === 0) continue;
     body.append(table([
       ["Count", "number", (row) => count(row.count)],
-      ["Indirectee", "name", (row) => row.indirectee],
+      ["Indirectee", "subject", (row) => named(row.indirectee)],
     ], rows));
   }
 }
 
-const report = JSON.parse(document.getElementById("data").textContent);
-document.getElementById("nav").append(el("a", { href: "#findings" }, "Findings"));
-for (const draw of [changeTables, structures, wasteTable, heapOverTime, dominatorTree,
-  fragmentation, megablocks, blockTotals, blackholeTables]) draw(report);
-// The charts are of one process, so the others follow them.
-const others = document.getElementById("processes");
-if (others) {
-  document.getElementById("main").append(others);
-  document.getElementById("nav").append(el("a", { href: "#processes" }, "Other processes"));
+// Unfolds what a link leads to. The browser cannot do it alone: this script makes the sections.
+function follow(hash) {
+  const target = byId(hash.slice(1));
+  if (!target) return;
+  target.querySelector(":scope > details")?.setAttribute("open", "");
+  target.scrollIntoView();
 }
+
+function breakLongNames(parent) {
+  for (const node of [...parent.childNodes]) {
+    if (node.nodeType === Node.TEXT_NODE) node.replaceWith(...breakable(node.data));
+    else breakLongNames(node);
+  }
+}
+
+const report = JSON.parse(byId("data").textContent);
+const others = byId("processes");
+breakLongNames(byId("main"));
+for (const draw of [findingGrowth, changeTables, structures, wasteTable, heapOverTime, dominatorTree,
+  fragmentation, megablocks, blockTotals, blackholeTables]) draw(report);
+// The sections are of one process, so the others follow them.
+if (others) {
+  byId("main").append(others);
+  byId("nav").append(el("a", { href: "#processes" }, "Other processes"));
+}
+addEventListener("click", (event) => follow(event.target.closest?.("a")?.hash ?? ""));
+addEventListener("hashchange", () => follow(location.hash));
+follow(location.hash);

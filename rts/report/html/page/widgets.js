@@ -1,16 +1,21 @@
-// Elements, figures, tables and the tooltip. Names from the target only ever become text nodes.
+// Elements, figures, tables and sections. Names from the target only ever become text nodes.
 
 function fill(node, attributes, children) {
   for (const [key, value] of Object.entries(attributes)) {
     if (typeof value === "function") node[key] = value;
     else node.setAttribute(key, value);
   }
-  for (const child of children.flat()) if (child) node.append(child);
+  for (const child of children.flat(Infinity)) if (child) node.append(child);
   return node;
 }
 
 function el(tag, attributes = {}, ...children) {
   return fill(document.createElement(tag), attributes, children);
+}
+
+function refill(node, ...children) {
+  node.replaceChildren();
+  return fill(node, {}, children);
 }
 
 // The parser knows SVG's namespace, so the page need not hold a URL.
@@ -20,7 +25,10 @@ function svg(tag, attributes = {}, ...children) {
   return fill(document.createElementNS(SVG, tag), attributes, children);
 }
 
-const sum = (values) => values.reduce((total, value) => total + value, 0);
+const byId = (id) => document.getElementById(id);
+const sum = (values) => values.reduce((total, value) => total + (value || 0), 0);
+const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
+const indexOfMost = (values) => values.lastIndexOf(Math.max(...values));
 const count = (value) => Math.round(value || 0).toLocaleString("en-US");
 const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
@@ -33,65 +41,90 @@ function bytes(value) {
 }
 
 const timeUnit = (time) =>
-  time < 1 ? [0.001, "ms"] : time < 600 ? [1, "s"] : time < 7200 ? [60, "min"] : [3600, "h"];
+  time > 0 && time < 1 ? [0.001, "ms"]
+    : time < 600 ? [1, "s"] : time < 7200 ? [60, "min"] : [3600, "h"];
 
 function seconds(time, [size, name] = timeUnit(time)) {
   return `${Number((time / size).toPrecision(3))} ${name}`;
 }
 
-const hint = (text) => el("p", { class: "hint" }, text);
-const named = (text) => el("span", { class: "name" }, text);
-const pathOf = (steps) =>
-  el("ol", { class: "path" }, steps.map((step) => el("li", {}, el("code", {}, step))));
-const keyOf = ({ name, colour }) =>
-  el("span", {}, el("i", { class: "swatch", style: `background:${colour}` }), named(name));
-const legend = (bands) => el("div", { class: "legend" }, bands.map(keyOf));
-const folded = (title, content) => el("details", {}, el("summary", {}, title), content);
+// How a section names its sample. A report need not have the time.
+const sampleAt = (time) => (time == null ? "one sample" : `the sample at ${seconds(time)}`);
 
-// A column is [heading, class, a function from a row to its cell].
+// A long name may wrap after its package, its modules and its folders, and not inside a word.
+const breakable = (text) =>
+  String(text ?? "").split(/(?<=[^\s\d]{2}[./@]|\w:)(?=[A-Za-z$])/)
+    .flatMap((part, i) => (i ? [el("wbr"), part] : [part]));
+
+const hint = (...words) => el("p", { class: "hint" }, words);
+const code = (text) => el("code", {}, breakable(text));
+const named = (text) => el("span", { class: "name" }, breakable(text));
+const aside = (...words) => el("div", { class: "aside" }, words);
+const pathOf = (steps) => el("ol", { class: "path" }, steps.map((step) => el("li", {}, code(step))));
+const folded = (title, ...content) => el("details", {}, el("summary", {}, title), content);
+
+// A key is {name, colour, figure}.
+const legend = (keys) => el("ul", { class: "legend" }, keys.map(({ name, colour, figure }) =>
+  el("li", {}, el("i", { style: `background:${colour}` }), named(name), el("b", {}, figure))));
+
+// A column is [heading, class, a function from a row to its cell]. On a narrow screen a row becomes
+// a paragraph, in which each cell shows its heading.
 function table(columns, rows) {
   const head = el("tr", {}, columns.map(([title, kind]) => el("th", { class: kind }, title)));
-  const body = rows.map((row) =>
-    el("tr", {}, columns.map(([, kind, cell]) => el("td", { class: kind }, cell(row)))));
-  return el("div", { class: "scroll" }, el("table", {}, head, body));
+  const body = rows.map((row) => el("tr", {}, columns.map(([title, kind, cell]) =>
+    el("td", { class: kind, "data-title": title }, cell(row)))));
+  return el("table", {}, el("thead", {}, head), el("tbody", {}, body));
 }
 
-// Adds a section and its link. Returns its title bar and its body. One that is not `open` shows only
-// its title, until that is clicked.
+// Adds a section and its link, and returns its body. One that is not `open` shows only its title.
 function section(id, title, open = true) {
-  const bar = el("div", { class: "bar" }, el("h2", {}, title));
   const body = el("div");
-  const content = open ? [bar, body] : [el("details", {}, el("summary", {}, title), bar, body)];
-  document.getElementById("main").append(el("section", { id, class: "card" }, content));
-  document.getElementById("nav").append(el("a", { href: `#${id}` }, title));
-  return { bar, body };
+  const details = folded(el("h2", {}, title), body);
+  details.open = open;
+  byId("main").append(el("section", { id, class: "card" }, details));
+  byId("nav").append(el("a", { href: `#${id}` }, title));
+  return body;
 }
 
-// Buttons in a title bar that choose what a body shows. A view is [title, a function to draw it].
-function views(bar, body, choices) {
+// Buttons that choose what is shown below them. A view is [title, a function to draw it].
+function views(choices) {
+  const shown = el("div");
   const buttons = choices.map(([title, draw]) => el("button", {
     onclick(event) {
       buttons.forEach((button) => button.setAttribute("aria-pressed", button === event.target));
-      body.replaceChildren(...draw());
+      refill(shown, draw());
     },
   }, title));
-  bar.append(...buttons);
   buttons[0].click();
+  return el("div", {}, el("div", { class: "bar" }, buttons), shown);
 }
 
-const tip = document.body.appendChild(el("div", { id: "tip", hidden: "" }));
-const tipRow = (key, value) =>
-  el("div", { class: "row" }, el("span", {}, key), el("span", {}, value));
-
-function showTip(event, ...children) {
-  tip.replaceChildren(...children);
-  tip.hidden = false;
-  const beside = (at, size, room) => Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size);
-  tip.style.left = "0";
-  tip.style.left = `${beside(event.clientX, tip.offsetWidth, innerWidth - 16)}px`;
-  tip.style.top = `${beside(event.clientY, tip.offsetHeight, innerHeight)}px`;
-}
-
-function hideTip() {
-  tip.hidden = true;
+// Makes a picture of several items one tab stop, in which the arrow keys, a pointer or a finger
+// choose an item. `show` displays an item and returns it in words; `itemAt` finds the item under a
+// pointer, if any; `stride` is the number of items that Up and Down pass.
+function slider(node, { label, items, first, show, itemAt, stride = () => 1 }) {
+  let chosen;
+  const choose = (index) => {
+    if (index === undefined || clamp(index, 0, items - 1) === chosen) return;
+    chosen = clamp(index, 0, items - 1);
+    fill(node, { "aria-valuenow": chosen + 1, "aria-valuetext": show(chosen) }, []);
+  };
+  const onpointer = (event) => choose(itemAt(event));
+  fill(node, {
+    role: "slider", tabindex: 0, "aria-label": label, "aria-valuemin": 1, "aria-valuemax": items,
+    onpointerdown: onpointer,
+    onpointermove: onpointer,
+    onkeydown(event) {
+      const page = Math.ceil(items / 10);
+      const step = {
+        ArrowLeft: -1, ArrowRight: 1, ArrowUp: -stride(), ArrowDown: stride(),
+        PageUp: -page, PageDown: page, Home: -items, End: items,
+      }[event.key];
+      if (step === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
+      event.preventDefault();
+      choose(chosen + step);
+    },
+  }, []);
+  choose(first);
+  return node;
 }
