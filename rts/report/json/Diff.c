@@ -1,11 +1,24 @@
 #include "report/json/Diff.h"
 
-#include "report/json/JsonBuilder.h"
-
 #include <ctype.h>
 #include <string.h>
 
 enum { MAX_PAIRED = 2000 };
+
+static const Field CHANGE[] = {
+    {"name", FIELD_STRING, .required = true},
+    {"bytes_before", FIELD_COUNT, .required = true},
+    {"bytes_after", FIELD_COUNT, .required = true},
+    {0},
+};
+
+const Field DIFF_FIELDS[] = {
+    {"live_bytes_before", FIELD_COUNT, .required = true},
+    {"live_bytes_after", FIELD_COUNT, .required = true},
+    {"changes", FIELD_OBJECTS, CHANGE, .required = true},
+    {"holders", FIELD_OBJECTS, CHANGE, .required = true},
+    {0},
+};
 
 static bool startsWith(const char *text, const char *start)
 {

@@ -2,6 +2,10 @@
 #pragma once
 
 #include "report/json/Document.h"
+#include "report/json/Fields.h"
+
+/* For checking a saved one. */
+extern const Field DIFF_FIELDS[];
 
 /* Compares the peaks of two documents. A new reference, or NULL; docs/explore.md lists its fields.
  *

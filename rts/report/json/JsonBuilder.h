@@ -11,6 +11,7 @@
 
 typedef struct Builder {
     bool failed;
+    const struct Options *options; /* for the fields that only some flags ask for */
 } Builder;
 
 /* Each gives a value to an object or, with no key, to an array. What it returns is borrowed. */
@@ -70,30 +71,4 @@ static inline void putStrings(Builder *b, json_t *parent, const char *key, const
     json_t *array = putArray(b, parent, key);
     for (size_t i = 0; i < count; i++)
         putString(b, array, NULL, strings[i] ? strings[i] : "");
-}
-
-static inline void putPlace(Builder *b, json_t *object, const Place *place)
-{
-    putString(b, object, "location", place->location);
-    putString(b, object, "name", place->name);
-    putFlag(b, object, "name_is_guess", place->name && place->nameIsGuess);
-    putString(b, object, "type", place->type);
-    putString(b, object, "source", place->source);
-    putString(b, object, "file", place->file);
-}
-
-static inline void putPlaces(Builder *b, json_t *parent, const char *key, const Place *places,
-                             size_t count)
-{
-    json_t *array = putArray(b, parent, key);
-    for (size_t i = 0; i < count; i++)
-        putPlace(b, putObject(b, array, NULL), &places[i]);
-}
-
-static inline void putCostCentres(Builder *b, json_t *parent, const CostCentres *centres)
-{
-    if (centres->stack.count == 0)
-        return;
-    putPlaces(b, parent, "cost_centre_stack", centres->stack.items, centres->stack.count);
-    putReal(b, parent, "cost_centre_share", centres->share);
 }

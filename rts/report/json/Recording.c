@@ -46,6 +46,41 @@ static const char *const KEYS[KEY_LEVELS] = {
     [KEY_PATH] = "rank",     [KEY_OWNER] = "owner",    [KEY_ROUTE] = "route",
     [KEY_FAMILY] = "family", [KEY_TYPE] = "commonest", [KEY_HEAP] = "heap"};
 
+static const Field ROW[] = {
+    {"kind", FIELD_STRING, .required = true},
+    {"lifetime", FIELD_STRING, .required = true},
+    {"rank", FIELD_ADDRESS, .required = true},
+    {"owner", FIELD_ADDRESS, .required = true},
+    {"route", FIELD_ADDRESS, .required = true},
+    {"family", FIELD_ADDRESS, .required = true},
+    {"commonest", FIELD_ADDRESS, .required = true},
+    {"heap", FIELD_ADDRESS, .required = true},
+    {"measures", FIELD_COUNTS, .required = true},
+    {"path", FIELD_STRINGS, .required = true},
+    {MORE_OF(PLACE_FIELDS)},
+    {"thunk", GROUP_OF(PLACE_FIELDS)},
+    {"shared_fraction", .type = FIELD_REAL},
+    {0},
+};
+
+static const Field TABLE[] = {
+    {"seconds", VALUE_OF(SampleTable, seconds), .required = true},
+    {"clock", VALUE_OF(SampleTable, clock), .required = true},
+    {"idle", VALUE_OF(SampleTable, idle), .required = true},
+    {"exit", VALUE_OF(SampleTable, isExit)},
+    {"late", VALUE_OF(SampleTable, isLate)},
+    {"rows", FIELD_OBJECTS, ROW, .required = true, .byHand = true},
+    {0},
+};
+
+const Field RECORDING_FIELDS[] = {
+    {"end_clock", VALUE_OF(History, endClock)},
+    {"deliberate", VALUE_OF(History, deliberate)},
+    {"finished", VALUE_OF(History, finished)},
+    {"tables", FIELD_OBJECTS, TABLE, .required = true, .byHand = true},
+    {0},
+};
+
 static void putContents(Builder *b, json_t *row, const Contents *contents)
 {
     putString(b, row, "cause", causeKey(contents->ofData));
@@ -86,20 +121,13 @@ static void putRow(Builder *b, json_t *object, const Row *row)
 
 void putRecording(Builder *b, json_t *document, const History *history)
 {
-    json_t *recording = putObject(b, document, "recording");
-    putReal(b, recording, "end_clock", history->endClock);
-    putFlag(b, recording, "deliberate", history->deliberate);
-    putFlag(b, recording, "finished", history->finished);
+    json_t *recording =
+        writeFields(b, putObject(b, document, "recording"), RECORDING_FIELDS, history);
     putWriteSites(b, recording, &history->writeSites);
     json_t *tables = putArray(b, recording, "tables");
     for (const SampleTable *table = history->tables; table < history->tables + history->count;
          table++) {
-        json_t *object = putObject(b, tables, NULL);
-        putReal(b, object, "seconds", table->seconds);
-        putReal(b, object, "clock", table->clock);
-        putReal(b, object, "idle", table->idle);
-        putFlag(b, object, "exit", table->isExit);
-        putFlag(b, object, "late", table->isLate);
+        json_t *object = writeFields(b, putObject(b, tables, NULL), TABLE, table);
         json_t *rows = putArray(b, object, "rows");
         for (size_t i = 0; i < table->rowCount && !b->failed; i++)
             putRow(b, putObject(b, rows, NULL), &table->rows[i]);
@@ -118,16 +146,6 @@ static unsigned numberOf(const char *word, const char *const words[], unsigned c
 uint64_t hexAt(const json_t *object, const char *key)
 {
     return strtoull(stringAt(object, key), NULL, 16);
-}
-
-Place placeIn(const json_t *object)
-{
-    return (Place){json_string_value(field(object, "name")),
-                   flagAt(object, "name_is_guess"),
-                   json_string_value(field(object, "location")),
-                   json_string_value(field(object, "type")),
-                   json_string_value(field(object, "source")),
-                   .file = json_string_value(field(object, "file"))};
 }
 
 static Contents contentsIn(const json_t *row)
@@ -188,9 +206,8 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
 static bool readTable(const json_t *object, History *history, Error *error)
 {
     const json_t *rows = field(object, "rows");
-    SampleTable table = {realAt(object, "seconds"), realAt(object, "clock"),
-                         realAt(object, "idle"),    flagAt(object, "exit"),
-                         flagAt(object, "late"),    .rowCount = json_array_size(rows)};
+    SampleTable table = {.rowCount = json_array_size(rows)};
+    readFields(object, TABLE, &table);
     const SampleTable *before = history->count > 0 ? &history->tables[history->count - 1] : NULL;
     if (before && (table.clock < before->clock || before->isExit))
         return failWith(error, "the recording's tables are not in the order of time");
@@ -248,10 +265,9 @@ bool replayRecording(json_t *document, Error *error)
     bool done = readWriteSites(recording, &history->writeSites, error);
     for (size_t i = 0; done && i < json_array_size(tables); i++)
         done = readTable(json_array_get(tables, i), history, error);
-    if (realAt(recording, "end_clock") > history->endClock)
-        history->endClock = realAt(recording, "end_clock");
-    history->deliberate = flagAt(recording, "deliberate");
-    history->finished = flagAt(recording, "finished");
+    double lastClock = history->endClock;
+    readFields(recording, RECORDING_FIELDS, history);
+    history->endClock = fmax(history->endClock, lastClock);
     done = done && judgeAgain(document, history, error);
     historyFree(history);
     free(history);

@@ -4,13 +4,16 @@
 
 #include "diag/leaks/History.h"
 #include "report/json/Document.h"
+#include "report/json/Rows.h"
 
-void putRecording(struct Builder *b, json_t *document, const History *history);
+/* For checking a saved one. */
+extern const Field RECORDING_FIELDS[];
+
+void putRecording(Builder *b, json_t *document, const History *history);
 
 /* Replaces the findings and holdings of a document that has passed documentParse. Findings that no
  * table shows, such as lost blocks, stay as they are. */
 bool replayRecording(json_t *document, Error *error);
 
-/* Read what putAddress and putPlace wrote. The place borrows the strings. */
+/* Reads what putAddress wrote. */
 uint64_t hexAt(const json_t *object, const char *key);
-Place placeIn(const json_t *object);

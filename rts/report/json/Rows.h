@@ -1,24 +1,16 @@
-/* The rows that a report and the answer to a query both have. */
+/* The objects that a report shares with its recording, or with the answer to a query. */
 #pragma once
 
 #include "report/Vocabulary.h"
-#include "report/json/JsonBuilder.h"
+#include "report/json/Fields.h"
 
-static inline void putCensusRow(Builder *b, json_t *rows, const CensusRow *census)
-{
-    json_t *row = putObject(b, rows, NULL);
-    putString(b, row, "name", census->name);
-    putCount(b, row, "objects", census->objects);
-    putCount(b, row, "bytes", census->bytes);
-}
+extern const Field PLACE_FIELDS[], COST_CENTRE_FIELDS[], CENSUS_FIELDS[], WASTE_FIELDS[];
 
-static inline json_t *putWasteRow(Builder *b, json_t *rows, const WasteRow *waste)
-{
-    json_t *row = putObject(b, rows, NULL);
-    putString(b, row, "kind", wasteKindKey(waste->kind));
-    putCount(b, row, "bytes", waste->bytes);
-    putString(b, row, "holder", waste->holder);
-    putCount(b, row, "objects", waste->objects);
-    putCount(b, row, "used_bytes", waste->usedBytes);
-    return row;
-}
+void putPlace(Builder *b, json_t *object, const Place *place);
+void putPlaces(Builder *b, json_t *parent, const char *key, const Place *places, size_t count);
+/* The place borrows the strings. */
+Place placeIn(const json_t *object);
+
+void putCostCentres(Builder *b, json_t *parent, const CostCentres *centres);
+void putCensusRow(Builder *b, json_t *rows, const CensusRow *census);
+json_t *putWasteRow(Builder *b, json_t *rows, const WasteRow *waste);

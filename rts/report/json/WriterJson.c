@@ -12,17 +12,8 @@ static json_t *putCalledPlace(Builder *b, json_t *array, const Place *place, Pla
 {
     json_t *object = putObject(b, array, NULL);
     putPlace(b, object, place);
-    json_t *list = putArray(b, object, "callers");
-    for (size_t i = 0; i < callers.count; i++)
-        putPlace(b, putObject(b, list, NULL), &callers.items[i]);
+    putPlaces(b, object, "callers", callers.items, callers.count);
     return object;
-}
-
-void putWriters(Builder *b, json_t *finding, const char *key, const Writers *writers)
-{
-    json_t *array = putArray(b, finding, key);
-    for (const Writer *one = writers->items; one < writers->items + writers->count; one++)
-        putCount(b, putCalledPlace(b, array, &one->place, one->callers), "writes", one->writes);
 }
 
 void putWriteSites(Builder *b, json_t *recording, const WriteSites *sites)
