@@ -4,6 +4,7 @@
 #   make V=1                                         the same, printing each command whole
 #   make setup [GOAL...]                             install the Debian packages that the goals need
 #   make demo | test | lint | bench | install        see docs/testing.md and docs/install.md
+#   make static                                      build/static/rtscope, which needs no other file
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -22,19 +23,21 @@ QUIET := $(if $(VERBOSE),,@)
 brief = $(if $(VERBOSE)$(SILENT),,@printf '  %-5s %s\n' $1 '$2';)
 
 BUILD_PACKAGES := gcc libc6-dev patch libdw-dev libelf-dev libjansson-dev libncurses-dev valgrind
+STATIC_PACKAGES := pkg-config libbz2-dev ncurses-bin
 DEMO_PACKAGES := ghc
 TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace procps xz-utils \
     libghc-auto-update-dev libghc-hashtables-dev libghc-ghc-events-dev \
-    graphviz chromium chromium-driver python3-selenium shellcheck hledger pandoc pkg-config man-db \
+    graphviz chromium chromium-driver python3-selenium shellcheck hledger pandoc man-db \
     bash-completion time tmux python3-pytest-rerunfailures \
     cabal-install libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
 OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev wrk
 
 OTHER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 needed-beyond = $(if $(filter-out $1,$(or $(OTHER_GOALS),everything)),$2)
-PACKAGES := $(BUILD_PACKAGES) $(call needed-beyond,all install,$(DEMO_PACKAGES)) \
-    $(call needed-beyond,all install demo,$(TEST_PACKAGES)) \
-    $(call needed-beyond,all install demo test,$(OTHER_PACKAGES))
+PACKAGES := $(BUILD_PACKAGES) $(call needed-beyond,all install demo,$(STATIC_PACKAGES)) \
+    $(call needed-beyond,all install static,$(DEMO_PACKAGES)) \
+    $(call needed-beyond,all install static demo,$(TEST_PACKAGES)) \
+    $(call needed-beyond,all install static demo test,$(OTHER_PACKAGES))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
@@ -46,7 +49,7 @@ all: have-build-packages
 test-c: have-test-packages
 test: test-c
 
-include $(wildcard rts/*.mk patches/*.mk gdb/*.mk tests/*.mk)
+include $(wildcard rts/*.mk rts/*/*.mk patches/*.mk gdb/*.mk tests/*.mk)
 
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
