@@ -136,6 +136,7 @@ static void putCaveat(Text *out, const Heap *heap, Need need)
 
 static bool ask(const Topic *topic, Target *target, Memory *memory, Question question)
 {
+    target->showsData = true;
     BareHeap bare;
     Error refusal = {0};
     Heap *heap = topic->need == NEEDS_MEMORY ? NULL : heapOpen(target, memory, &refusal);

@@ -370,6 +370,7 @@ bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error
 
 const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Error *error)
 {
+    heap->target->showsData |= study->options.showValues != NULL;
     namesUseSourceFolder(heap->target->names, study->options.sourceFolder);
     Sample *sample = &study->sample;
     double began = clockNow();

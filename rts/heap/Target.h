@@ -24,6 +24,7 @@ struct Target {
     Addr descriptor;       /* stgrun's; 0 for GHC */
     ReadHeap *readHeap;
     bool (*probe)(Target *target, Memory *memory, struct RtsProbe *probe, Error *error);
+    bool showsData;      /* the user has asked for the program's data; see threadReadLabel */
     bool skipsRoots;     /* during heapOpenBlocks */
     bool readsSparingly; /* closureAt fetches a closure's own pages, and not its whole megablock */
 };

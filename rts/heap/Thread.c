@@ -1,5 +1,8 @@
 #include "heap/Thread.h"
 
+#include "heap/names/Literals.h"
+
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,7 +45,7 @@ static int compareToLabel(const void *id, const void *label)
     return COMPARE(*(const uint64_t *)id, ((const ThreadLabel *)label)->thread);
 }
 
-bool threadReadLabel(Heap *heap, const Thread *thread, char *buffer, size_t size)
+static bool readLabel(Heap *heap, const Thread *thread, char *buffer, size_t size)
 {
     memset(buffer, 0, size);
     const ThreadLabel *listed = heap->labels.count
@@ -58,6 +61,34 @@ bool threadReadLabel(Heap *heap, const Thread *thread, char *buffer, size_t size
         memoryRead(heap->memory, wordAddress(&array, BYTES_FIRST_WORD), buffer,
                    array.words[1] < size ? array.words[1] : size - 1);
     return buffer[0] != '\0';
+}
+
+/* A longer label is cut, and so is not found among the literals. */
+enum { MAX_LITERAL_LABEL = 512 };
+
+bool threadReadLabel(Heap *heap, const Thread *thread, char *buffer, size_t size)
+{
+    char label[MAX_LITERAL_LABEL];
+    bool isShown =
+        readLabel(heap, thread, label, sizeof label) &&
+        (heap->target->showsData || isLiteralOfProgram(heap->target, heap->memory, label));
+    snprintf(buffer, size, "%s", isShown ? label : "");
+    return isShown;
+}
+
+void threadsRememberLiteralLabels(Heap *heap)
+{
+    char label[MAX_LITERAL_LABEL];
+    Closure tso;
+    for (size_t i = 0; i < heap->roots.count; i++) {
+        const Root *root = &heap->roots.items[i];
+        if (root->kind != ROOT_THREAD || !closureAt(heap, root->closure, &tso) ||
+            tso.info->type != CT_TSO)
+            continue;
+        Thread thread = threadOf(heap, &tso);
+        if (readLabel(heap, &thread, label, sizeof label))
+            isLiteralOfProgram(heap->target, heap->memory, label);
+    }
 }
 
 const char *threadWaitName(ThreadState state)

@@ -26,7 +26,11 @@ typedef struct Thread {
 } Thread;
 
 Thread threadOf(const Heap *heap, const Closure *tso);
-/* What labelThread gave it, cut to fit. False, with an empty string, if it has no label. */
+/* What labelThread gave it, cut to fit. False, with an empty string, if it has no label. A label
+ * that is no literal of the program may be a user's name or a query, so it is given only with
+ * Target.showsData. Every output gets its labels from here. */
 bool threadReadLabel(Heap *heap, const Thread *thread, char *buffer, size_t size);
+/* Before a core is saved: its reader will not have the program's literals. */
+void threadsRememberLiteralLabels(Heap *heap);
 /* What a thread in that state waits on: "an MVar". */
 const char *threadWaitName(ThreadState state);

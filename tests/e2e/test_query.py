@@ -31,6 +31,14 @@ def test_values_look_as_show_makes_them(exhibits):
         assert shown == line[1:] if line[0] == "=" else re.fullmatch(line[1:], shown), (shown, line)
 
 
+@EACH_COMPILER
+def test_without_the_declaration_a_word_is_shown_as_a_word(compiler):
+    with started(compiler.build(PROGRAMS / "Values.hs", "-O")) as process:
+        list(iter(lambda: read_line(process.stdout), "ready"))
+        [vector] = ask(process.pid, "instances", "V3")["instances"]
+    assert vector["value"] == "V3 0x400000003f800000 0xc0400000"
+
+
 def test_like_threads_are_grouped(exhibits):
     compiler, core, _ = exhibits
     waiting = [one for one in ask(core, "threads")["threads"] if one["state"] == "waits on an MVar"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -140,6 +141,38 @@ def test_a_debug_link_is_followed_only_to_its_own_file(program, tmp_path):
     done, report = study(tmp_path / "records", tmp_path)
     assert not any(report["target"]["build"].values())
     assert "the program is stripped" in done.stderr
+
+
+def test_lines_under_zstd_are_read_or_the_true_reason_is_given(program, tmp_path):
+    assert run("objcopy", "--compress-debug-sections=zstd", program, "records",
+               cwd=tmp_path).returncode == 0
+    done, report = study(tmp_path / "records", tmp_path)
+    elfutils = run("pkg-config", "--modversion", "libdw").stdout
+    if float(elfutils) < 0.189:
+        assert "compressed with zstd" in done.stderr and "-g1" not in done.stderr
+        assert run("objcopy", "--compress-debug-sections=zlib", "records",
+                   cwd=tmp_path).returncode == 0
+        _, report = study(tmp_path / "records", tmp_path)
+    assert_has_source(report)
+    assert "unread_zstd" not in report["target"]["build"]
+
+
+def test_a_build_id_is_looked_up_in_the_process_s_own_root(program, tmp_path):
+    if run("unshare", "-rm", "true").returncode != 0:
+        pytest.skip("no mount namespace can be made here")
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)[1]
+    debug = tmp_path / "debug" / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
+    debug.parent.mkdir(parents=True)
+    for words in (["--only-keep-debug", program, debug], ["--strip-all", program, "records"]):
+        assert run("objcopy", *words, cwd=tmp_path).returncode == 0
+    if not Path("/usr/lib/debug").is_dir():
+        pytest.skip("there is no /usr/lib/debug to mount on")
+    contained = tmp_path / "contained"
+    contained.write_text("#!/bin/sh\nexec unshare -rm sh -c "
+                         "'mount --bind debug /usr/lib/debug && exec ./records'\n")
+    contained.chmod(0o755)
+    assert_has_source(study(contained, tmp_path)[1])
+    assert not study(tmp_path / "records", tmp_path)[1]["target"]["build"]["lines"]
 
 
 def test_the_profile_by_info_table_names_the_code(program, tmp_path):

@@ -46,6 +46,36 @@ static void followsTheLayout(void **state)
     assertFields("data R = R { a :: !(Int, Int), b :: !Foo }", 1, 2, "?");
 }
 
+/* Each part of Main.R as "TYPE OFFSET+BYTES", given the field of each pointer. */
+static void assertParts(const char *source, ClosureShape shape, const char *expected)
+{
+    static Record record;
+    FieldPart parts[MAX_FIELD_PARTS];
+    Text text = {0};
+    assert_true(recordFind(source, "Main", "R", &record));
+    size_t count = recordParts(&record, shape, parts);
+    for (size_t i = 0; i < count; i++)
+        textFormat(&text, "%s%c%u+%u", i ? " " : "", parts[i].type, parts[i].offset,
+                   parts[i].bytes);
+    assert_string_equal(textString(&text), expected);
+    textFree(&text);
+}
+
+static void placesUnboxedFieldsOnlyWhereTheyAreProven(void **state)
+{
+    (void)state;
+    const char *mixed = "data T = Q | R !Word8 (Maybe Int)\n  !Int32 !Int8 deriving Eq\nf = R 1";
+    assertParts(mixed, (ClosureShape){(int[]){1}, 1, 2, true}, "u8+1 p0+8 s12+4 s16+1");
+    assertParts(mixed, (ClosureShape){(int[]){1}, 1, 3, false}, "u8+8 p0+8 s16+8 s24+8");
+    assertParts(mixed, (ClosureShape){(int[]){1}, 1, 3, true}, "");
+    assertParts(mixed, (ClosureShape){(int[]){-1}, 1, 2, true}, "");
+    assertParts("data R = R !Id !Int\nx = 1", (ClosureShape){NULL, 0, 2, true}, "w0+8 s8+8");
+    assertParts("data R = R !Id !Float !Float", (ClosureShape){NULL, 0, 2, true}, "");
+    assertParts("data R = R {-# UNPACK #-} !Text !Int !Text",
+                (ClosureShape){(int[]){0, 2}, 2, 3, true}, "p0+8 n16+8 n24+8 s32+8 p8+8");
+    assertParts("data R = R !Text !ByteString", (ClosureShape){(int[]){0, 1}, 2, 4, true}, "");
+}
+
 static void readsDeclarationsAsPeopleWriteThem(void **state)
 {
     (void)state;
@@ -61,16 +91,18 @@ static void refusesWhatItCannotProve(void **state)
 {
     (void)state;
     static const char *const sources[] = {
-        "data R = R Int",
+        "data R = Int `R` Int",
+        "data R = R Int\n#if X\n  Int\n#endif",
+        "data T = T\nr = R x",
         "module Other where data R = R { a :: [Int] }",
         "data R = forall a. Show a => R { a :: a }",
         "data R = R { a :: [Int]\n#if X\n , b :: [Int]\n#endif\n }",
         "#if X\ndata R = R { a :: [Int] }\n#else\ndata R = R { b :: [Int] }\n#endif",
         "data R = R { a :: [Int]",
-        "data R = R {- { a :: [Int] }",
     };
     for (size_t i = 0; i < COUNT_OF(sources); i++)
         assertFields(sources[i], 1, 0, "not found");
+    assertFields("data R = R {- { a :: [Int] }", 1, 0, "?");
 }
 
 static void givesALineAsItLooks(void **state)
@@ -114,6 +146,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(followsTheLayout),
+        cmocka_unit_test(placesUnboxedFieldsOnlyWhereTheyAreProven),
         cmocka_unit_test(readsDeclarationsAsPeopleWriteThem),
         cmocka_unit_test(refusesWhatItCannotProve),
         cmocka_unit_test(givesALineAsItLooks),

@@ -35,6 +35,7 @@ bool inspectionOpen(Inspection *inspection, const Arguments *arguments, Error *e
               ? sessionSnapshot(arguments, whole, error)
               : wholeHeapOfCore(whole, arguments->operands[0], arguments->exeFile, error)))
         return false;
+    whole->target->showsData = true;
     namesUseSourceFolder(whole->target->names, arguments->options.sourceFolder);
     return true;
 }

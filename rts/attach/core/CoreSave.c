@@ -13,6 +13,7 @@
 #include "diag/sanity/Sanity.h"
 #include "heap/CostCentres.h"
 #include "heap/Recognise.h"
+#include "heap/Thread.h"
 #include "heap/names/FieldNames.h"
 
 #include <elf.h>
@@ -101,9 +102,10 @@ static void keepFiles(Save *save)
     buildFactsOf(save->heap->target, save->heap->memory);
     for (size_t i = 0; i < infos->byId.count; i++) {
         const Info *info = infos->byId.items[i];
-        fieldName(save->heap, info, 0);
+        declaredFields(save->heap, info);
         addPlace(save, info->address);
     }
+    threadsRememberLiteralLabels(save->heap);
     namesVisitFacts(save->heap->target->names, addFact, save);
 }
 

@@ -19,6 +19,27 @@ static bool hasSymbolTable(Dwfl_Module *module)
     return false;
 }
 
+static bool hasZstdSection(Elf *elf)
+{
+    enum { COMPRESSED_BY_ZSTD = 2 };
+    GElf_Chdr header;
+    for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));)
+        if (gelf_getchdr(section, &header) && header.ch_type == COMPRESSED_BY_ZSTD)
+            return true;
+    return false;
+}
+
+/* libdw unpacks each section that it can. The symbols are those of the debug file, if there is one.
+ */
+static bool hasUnreadZstd(const MappedFile *file)
+{
+    GElf_Sym symbol;
+    Elf *debug = NULL;
+    dwfl_module_getsym_info(file->module, 1, &symbol, &(GElf_Addr){0}, NULL, &debug, NULL);
+    return hasZstdSection(debug) ||
+           hasZstdSection(dwfl_module_getelf(file->module, &(GElf_Addr){0}));
+}
+
 static void findFacts(Target *target, Memory *memory)
 {
     const MappedFile *file = target->names->files;
@@ -27,10 +48,11 @@ static void findFacts(Target *target, Memory *memory)
     file = file ? mappedFileAt(target, memory, file->start) : NULL;
     char text[64] = "";
     if (file && file->module)
-        snprintf(text, sizeof text, "known%s%s%s%s", hasSymbolTable(file->module) ? " symbols" : "",
-                 file->lines.procedures.count ? " lines" : "",
-                 file->infoMap.entries.count ? " map" : "",
-                 infoMapHasDistinctConstructors(&file->infoMap, memory) ? " distinct" : "");
+        snprintf(
+            text, sizeof text, "known%s%s%s%s%s", hasSymbolTable(file->module) ? " symbols" : "",
+            file->lines.procedures.count ? " lines" : "", file->infoMap.entries.count ? " map" : "",
+            infoMapHasDistinctConstructors(&file->infoMap, memory) ? " distinct" : "",
+            hasUnreadZstd(file) ? " zstd" : "");
     placeRemember(target, BUILD_FACTS_KEY, &(Place){.name = text});
 }
 
@@ -42,6 +64,6 @@ BuildFacts buildFactsOf(Target *target, Memory *memory)
     const char *text = kept ? kept->name : NULL;
     if (!text)
         return (BuildFacts){0};
-    return (BuildFacts){strstr(text, "known"), strstr(text, "symbols"), strstr(text, "lines"),
-                        strstr(text, "map"), strstr(text, "distinct")};
+    return (BuildFacts){strstr(text, "known"), strstr(text, "symbols"),  strstr(text, "lines"),
+                        strstr(text, "map"),   strstr(text, "distinct"), strstr(text, "zstd")};
 }

@@ -10,6 +10,7 @@ typedef struct BuildFacts {
     bool hasLines;             /* -g1 */
     bool hasInfoMap;           /* -finfo-table-map */
     bool distinctConstructors; /* -fdistinct-constructor-tables */
+    bool hasUnreadZstd; /* its DWARF is compressed in a way that elfutils reads only from 0.189 */
 } BuildFacts;
 
 /* The result is kept under BUILD_FACTS_KEY. If memory runs out, the next placeOf reports it. */

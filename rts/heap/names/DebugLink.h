@@ -1,5 +1,6 @@
 /* Separate files of debug information, found by build id or by .gnu_debuglink. They are looked for
- * on this machine only: libdwfl's own search would also ask servers on the network. */
+ * in the process's root and then in ours, and nowhere else: libdwfl's own search would also ask
+ * servers on the network. */
 #pragma once
 
 #include <elfutils/libdwfl.h>

@@ -90,6 +90,29 @@ static void applySelectors(Search *search, Heap *heap, const Info *constructor, 
     }
 }
 
+static void keepParts(const Search *search, Heap *heap, const Info *constructor, const int *owners)
+{
+    enum { MAX_LINE_BYTES = MAX_NAME_BYTES + 32 };
+    FieldPart parts[MAX_FIELD_PARTS];
+    ClosureShape shape = {owners, constructor->pointers,
+                          constructor->words - constructor->firstPointer - constructor->pointers,
+                          heap->target->layout->since >= 90200};
+    size_t count = recordParts(&search->record, shape, parts), length = 0;
+    char *text = count ? malloc(count * MAX_LINE_BYTES) : NULL;
+    search->names->pool.failed |= count && !text;
+    for (size_t i = 0; text && i < count; i++) {
+        Token name = search->record.fields[parts[i].field].name;
+        length += snprintf(text + length, MAX_LINE_BYTES, "%c%u+%u %.*s\n", parts[i].type,
+                           parts[i].offset, parts[i].bytes,
+                           (int)(name.length < MAX_NAME_BYTES ? name.length : MAX_NAME_BYTES),
+                           name.text ?: "");
+    }
+    if (text)
+        placeRemember(heap->target, factKey(FACT_FIELDS, constructor->address),
+                      &(Place){.name = text});
+    free(text);
+}
+
 static void nameFields(Search *search, Heap *heap, const Info *constructor)
 {
     enum { NONE = -1, SEVERAL = -2 };
@@ -107,8 +130,9 @@ static void nameFields(Search *search, Heap *heap, const Info *constructor)
     }
     if (undecided)
         applySelectors(search, heap, constructor, chosen);
+    keepParts(search, heap, constructor, chosen);
     for (uint32_t p = 0; p < pointers; p++) {
-        if (chosen[p] < 0)
+        if (chosen[p] < 0 || !search->record.fields[chosen[p]].name.length)
             continue;
         char name[MAX_NAME_BYTES];
         Token token = search->record.fields[chosen[p]].name;
@@ -134,14 +158,13 @@ static void nameBySelectors(Names *names, Heap *heap, const Info *constructor)
     }
 }
 
-const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex)
+static const char *factOf(Heap *heap, const Info *constructor, Addr key)
 {
     Names *names = heap->target->names;
     if (!names || !(constructor->traits & IS_CONSTRUCTOR) ||
-        pointerIndex >= constructor->pointers || constructor->pointers > MAX_RECORD_POINTERS)
+        constructor->pointers > MAX_RECORD_POINTERS)
         return NULL;
     /* The key after the last pointer's says that the constructor has been looked for. */
-    Addr key = fieldKey(constructor, pointerIndex);
     Addr searched = fieldKey(constructor, constructor->pointers);
     if (!knownPlace(names, key) && !knownPlace(names, searched)) {
         mappedFileAt(heap->target, heap->memory, constructor->address);
@@ -159,4 +182,18 @@ const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex
     }
     const Place *known = knownPlace(names, key);
     return known ? known->name : NULL;
+}
+
+const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex)
+{
+    return pointerIndex < constructor->pointers
+               ? factOf(heap, constructor, fieldKey(constructor, pointerIndex))
+               : NULL;
+}
+
+const char *declaredFields(Heap *heap, const Info *constructor)
+{
+    return constructor->words
+               ? factOf(heap, constructor, factKey(FACT_FIELDS, constructor->address))
+               : NULL;
 }

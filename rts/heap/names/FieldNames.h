@@ -10,3 +10,8 @@
  * and if memory ran out, which the next placeOf reports. The name lives as long as the Target.
  * Results are cached. */
 const char *fieldName(Heap *heap, const Info *constructor, uint32_t pointerIndex);
+
+/* Where a constructor's fields lie, in the order of its declaration; NULL unless that proves it.
+ * Each part has a line, such as "f12+4 height": its FieldRep, its offset and size, and any name.
+ * FieldCursor.h reads them. */
+const char *declaredFields(Heap *heap, const Info *constructor);

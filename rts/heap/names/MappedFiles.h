@@ -5,6 +5,7 @@
 #include "base/Table.h"
 #include "heap/names/Builders.h"
 #include "heap/names/InfoMap.h"
+#include "heap/names/Literals.h"
 #include "heap/names/Names.h"
 #include "heap/names/Selectors.h"
 #include "heap/names/SourceFiles.h"
@@ -26,6 +27,7 @@ typedef struct MappedFile {
     SourceLines lines;
     Builders builders;
     InfoMap infoMap;
+    Literals literals;
 } MappedFile;
 
 typedef struct Names {

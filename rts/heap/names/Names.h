@@ -26,7 +26,7 @@ static inline Addr fieldKey(const Info *constructor, uint32_t pointerIndex)
 /* Facts that go by a number of 56 bits. */
 typedef enum Fact {
     FACT_SPANS = 1, /* a SourceSpans, in `name`, `location` and `nameIsGuess` */
-    FACT_FIELDS,    /* by a constructor's info pointer: see FieldNames.c */
+    FACT_FIELDS,    /* by a constructor's info pointer: what declaredFields gives */
     FACT_LITERAL,   /* by its hash: a text that is a literal in the program */
 } Fact;
 

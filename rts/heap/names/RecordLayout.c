@@ -40,7 +40,7 @@ static const struct {
     const char *names;
 } TYPES[] = {
     {SHAPE_WORD, " Int Word Double Int64 Word64 Ptr FunPtr StablePtr CLong CSize CDouble "},
-    {SHAPE_PART_OF_WORD, " Char Float Int8 Int16 Int32 Word8 Word16 Word32 CInt Fd "},
+    {SHAPE_PART_OF_WORD, " Char Float Int8 Int16 Int32 Word8 Word16 Word32 CInt CUInt CFloat Fd "},
     {SHAPE_POINTER, " -> IO STM IORef STRef MVar TVar TMVar ThreadId Weak StableName "
                     "ShortByteString "},
     {SHAPE_SUM, " [ String FilePath Maybe Either Bool Ordering Integer Natural Map IntMap Set "
@@ -49,13 +49,19 @@ static const struct {
     {SHAPE_EMPTY, " Proxy "},
 };
 
+static bool isListed(const char *names, Token type)
+{
+    for (const char *at = names; type.length && at[1]; at = strchr(at + 1, ' '))
+        if (strcspn(at + 1, " ") == type.length && !memcmp(at + 1, type.text, type.length))
+            return true;
+    return false;
+}
+
 static Shape shapeOf(const RecordField *field)
 {
-    Token type = field->type;
-    for (size_t i = 0; type.length && i < COUNT_OF(TYPES); i++)
-        for (const char *at = TYPES[i].names; at[1]; at = strchr(at + 1, ' '))
-            if (strcspn(at + 1, " ") == type.length && !memcmp(at + 1, type.text, type.length))
-                return TYPES[i].shape;
+    for (size_t i = 0; i < COUNT_OF(TYPES); i++)
+        if (isListed(TYPES[i].names, field->type))
+            return TYPES[i].shape;
     return SHAPE_UNKNOWN;
 }
 
@@ -177,4 +183,124 @@ void recordOwners(const Record *record, uint32_t pointers, uint32_t words, Field
                 sizes[i] = sizeOf(&record->fields[i], unpacking, strictData);
             markOwners(sizes, record->count, pointers, (int)words, owners);
         }
+}
+
+/* Note [From fields to bytes]
+ *
+ * Once each pointer's field is known, the fields with no pointer are the unboxed ones. They follow
+ * the pointers in their own order, each aligned to its size, so three Floats take a word and a
+ * half. If their types are known and they fill the closure's words, that is the layout.
+ *
+ * A field of another type, such as a newtype, is placed only if each unboxed field has a word to
+ * itself. Words that are left over belong to the fields that may have been unpacked into a pointer
+ * and more, as a Text is; those must all be of one type, and so of one size.
+ */
+static FieldPart scalarOf(const RecordField *field, bool hasNarrowIntegers)
+{
+    static const struct {
+        FieldRep type;
+        uint32_t bytes;
+        const char *names;
+    } SCALARS[] = {
+        {REP_SIGNED, 8, " Int Int# Int64 Int64# CLong "},
+        {REP_SIGNED, 4, " Int32 Int32# CInt Fd "},
+        {REP_SIGNED, 2, " Int16 Int16# "},
+        {REP_SIGNED, 1, " Int8 Int8# "},
+        {REP_UNSIGNED, 8, " Word Word# Word64 Word64# CSize "},
+        {REP_UNSIGNED, 4, " Word32 Word32# CUInt "},
+        {REP_UNSIGNED, 2, " Word16 Word16# "},
+        {REP_UNSIGNED, 1, " Word8 Word8# "},
+        {REP_FLOATING, 8, " Double Double# CDouble "},
+        {REP_FLOATING, 4, " Float Float# CFloat "},
+        {REP_CHARACTER, 8, " Char Char# "},
+        {REP_WORD, 8, " Ptr FunPtr StablePtr Addr# "},
+    };
+    for (size_t i = 0; i < COUNT_OF(SCALARS); i++)
+        if (isListed(SCALARS[i].names, field->type)) {
+            bool isNarrow = hasNarrowIntegers || SCALARS[i].type == REP_FLOATING ||
+                            field->type.text[field->type.length - 1] == '#';
+            return (FieldPart){.type = SCALARS[i].type, .bytes = isNarrow ? SCALARS[i].bytes : 8};
+        }
+    return (FieldPart){.type = REP_NUMBER, .bytes = 8};
+}
+
+static bool hasPointer(ClosureShape shape, size_t field)
+{
+    for (uint32_t p = 0; p < shape.pointers; p++)
+        if (shape.owners[p] == (int)field)
+            return true;
+    return false;
+}
+
+static bool mayHaveWords(const RecordField *field, bool needsPragma)
+{
+    Shape shape = shapeOf(field);
+    return (shape == SHAPE_PRODUCT || shape == SHAPE_UNKNOWN) && !field->lazy &&
+           !field->isVariable && !field->noUnpack && (field->unpack || !needsPragma);
+}
+
+typedef struct Placing {
+    const Record *record;
+    ClosureShape shape;
+    bool needsPragma;      /* some field has UNPACK, so those without it are taken to be boxed */
+    uint32_t wordsOfEach;  /* that mayHaveWords */
+    size_t count, sharers; /* of the parts, and of those fields */
+    bool isDoubtful;
+} Placing;
+
+/* Gives the words that the unboxed parts take. */
+static uint32_t place(Placing *placing, FieldPart *parts)
+{
+    const ClosureShape shape = placing->shape;
+    const RecordField *sharer = NULL;
+    uint32_t end = 8 * shape.pointers, unboxed = 0;
+    bool hasUnknown = false;
+    placing->count = placing->sharers = 0;
+    for (size_t i = 0; i < placing->record->count; i++) {
+        const RecordField *field = &placing->record->fields[i];
+        FieldPart scalar = scalarOf(field, shape.hasNarrowIntegers);
+        uint32_t scalars = !hasPointer(shape, i) && shapeOf(field) != SHAPE_EMPTY;
+        for (uint32_t p = 0; p < shape.pointers; p++)
+            if (shape.owners[p] == (int)i)
+                parts[placing->count++] = (FieldPart){i, REP_POINTER, 8 * p, 8};
+        if (scalars > 0 && scalar.type == REP_NUMBER) {
+            hasUnknown = true;
+            scalar.type = REP_WORD;
+        } else if (scalars == 0 && mayHaveWords(field, placing->needsPragma)) {
+            scalars = placing->wordsOfEach;
+            placing->isDoubtful |=
+                scalars > 0 && sharer &&
+                (!field->type.length || sharer->type.length != field->type.length ||
+                 memcmp(sharer->type.text, field->type.text, field->type.length) != 0);
+            scalar.type = shapeOf(field) == SHAPE_PRODUCT ? REP_NUMBER : REP_WORD;
+            placing->sharers++;
+            sharer = field;
+        }
+        for (; scalars > 0; scalars--, unboxed++) {
+            end += -end % scalar.bytes;
+            parts[placing->count++] = (FieldPart){i, scalar.type, end, scalar.bytes};
+            end += scalar.bytes;
+        }
+    }
+    uint32_t words = (end + 7) / 8 - shape.pointers;
+    placing->isDoubtful |= hasUnknown && (unboxed != words || placing->wordsOfEach > 0);
+    return words;
+}
+
+size_t recordParts(const Record *record, ClosureShape shape, FieldPart parts[MAX_FIELD_PARTS])
+{
+    Placing placing = {record, .shape = shape};
+    for (uint32_t p = 0; p < shape.pointers; p++)
+        if (shape.owners[p] < 0)
+            return 0;
+    if (shape.pointers + shape.words + record->count > MAX_FIELD_PARTS)
+        return 0;
+    for (size_t i = 0; i < record->count; i++)
+        placing.needsPragma |= hasPointer(shape, i) && mayHaveWords(&record->fields[i], true);
+    uint32_t words = place(&placing, parts);
+    if (words < shape.words && placing.sharers > 0) {
+        placing.wordsOfEach = (shape.words - words) / placing.sharers;
+        words = place(&placing, parts);
+    }
+    return words == shape.words && !placing.isDoubtful ? placing.count : 0;
 }

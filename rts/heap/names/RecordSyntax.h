@@ -1,5 +1,5 @@
-/* Finds the declaration of a record in Haskell source. It reads only the plain forms, and gives up
- * on the rest. */
+/* Finds the declaration of a constructor in Haskell source. It reads only the plain forms, and
+ * gives up on the rest. */
 #pragma once
 
 #include "heap/names/Tokens.h"
@@ -7,7 +7,7 @@
 enum { MAX_RECORD_FIELDS = 128 };
 
 typedef struct RecordField {
-    Token name;
+    Token name; /* empty if the constructor is no record */
     /* The type's outermost constructor, unqualified: "Map", "[" for a list, "->" for a function.
      * It is empty for anything else. */
     Token type;
@@ -21,6 +21,6 @@ typedef struct Record {
     size_t count;
 } Record;
 
-/* True if the source is that module, and declares that constructor once, as a record with no class
- * context and no preprocessor lines among its fields. */
+/* True if the source is that module, and declares that constructor once, as a record or with its
+ * fields after it, and with no class context and no preprocessor lines among its fields. */
 bool recordFind(const char *source, const char *module, const char *constructor, Record *record);

@@ -356,11 +356,18 @@ static const Field REPORT[] = {
 
 /* The run */
 
+static bool hasUnreadZstd(const Builder *b, const void *build)
+{
+    (void)b;
+    return ((const BuildFacts *)build)->hasUnreadZstd;
+}
+
 static const Field BUILD[] = {
     {"symbols", VALUE_OF(BuildFacts, hasSymbols)},
     {"lines", VALUE_OF(BuildFacts, hasLines)},
     {"info_table_map", VALUE_OF(BuildFacts, hasInfoMap)},
     {"distinct_constructor_tables", VALUE_OF(BuildFacts, distinctConstructors)},
+    {"unread_zstd", VALUE_OF(BuildFacts, hasUnreadZstd), .when = hasUnreadZstd},
     {0},
 };
 

@@ -136,6 +136,8 @@ static void addObject(Listing *listing, const json_t *row, Text *line, bool with
         textPut(line, ": ");
     }
     putField(line, row, "value");
+    if (field(row, "as_number"))
+        textFormat(line, "  (%s, if it is one number)", stringAt(row, "as_number"));
     listingAdd(listing, LINE_PLAIN, linkOf(row), line);
 }
 

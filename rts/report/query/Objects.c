@@ -37,7 +37,7 @@ typedef struct FieldList {
     const Closure *frame; /* that the next pointers belong to, or NULL */
 } FieldList;
 
-static json_t *addField(FieldList *list, uint64_t slot)
+static json_t *addField(FieldList *list, uint64_t slot, const char *name)
 {
     const Asked *asked = list->asked;
     json_t *row = putObject(asked->b, list->rows, NULL);
@@ -47,7 +47,8 @@ static json_t *addField(FieldList *list, uint64_t slot)
         textClosureName(&frame, asked->heap, list->frame);
         putText(asked->b, row, "name", &frame);
     } else {
-        putString(asked->b, row, "name", nameOfSlot(asked->heap, &asked->closure, slot));
+        putString(asked->b, row, "name",
+                  *name ? name : nameOfSlot(asked->heap, &asked->closure, slot));
     }
     return row;
 }
@@ -56,26 +57,36 @@ static void addPointers(void *context, const uint64_t *fields, uint64_t count)
 {
     FieldList *list = context;
     for (uint64_t i = 0; i < count && list->count + i < list->asked->query.limit; i++)
-        putObjectRow(list->asked, addField(list, list->count + i + 1), fields[i]);
+        putObjectRow(list->asked, addField(list, list->count + i + 1, ""), fields[i]);
     list->count += count;
 }
 
-static void addUnboxed(FieldList *list)
+static bool hasPlainFields(const Info *info)
+{
+    return info->traits & (IS_CONSTRUCTOR | IS_FUNCTION | IS_THUNK) && info->words &&
+           info->type != CT_THUNK_STATIC;
+}
+
+static void addPlainFields(FieldList *list)
 {
     const Asked *asked = list->asked;
-    const Closure *closure = &asked->closure;
-    const Info *info = closure->info;
-    if (!(info->traits & (IS_CONSTRUCTOR | IS_FUNCTION | IS_THUNK)) || !info->words ||
-        info->type == CT_THUNK_STATIC || isNullary(asked->heap, closure))
-        return;
-    for (uint64_t word = info->firstPointer + info->pointers; word < closure->size; word++) {
+    FieldCursor cursor = fieldCursor(asked->heap, &asked->closure);
+    for (ClosureField field; nextField(&cursor, &field);) {
         if (list->count++ >= asked->query.limit)
             continue;
-        json_t *row = addField(list, list->count);
+        json_t *row = addField(list, field.slot, field.name);
+        if (field.type == REP_POINTER) {
+            putObjectRow(asked, row, field.bits);
+            continue;
+        }
         Text value = {0};
-        textUnboxedWord(&value, closure->words[word]);
         putString(asked->b, row, "address", NULL);
+        textUnboxedField(&value, asked->heap, &field);
         putText(asked->b, row, "value", &value);
+        if (field.type == REP_WORD) {
+            textWordAsNumber(&value, field.bits);
+            putText(asked->b, row, "as_number", &value);
+        }
     }
 }
 
@@ -87,9 +98,10 @@ static void putFields(const Asked *asked)
     if (asked->closure.info->type == CT_STACK && framesOf(asked->heap, &asked->closure, &frames)) {
         for (list.frame = &frame; nextFrame(asked->heap, &frames, &frame);)
             framePointers(asked->heap, &frame, addPointers, &list);
+    } else if (hasPlainFields(asked->closure.info)) {
+        addPlainFields(&list);
     } else {
         closurePointers(asked->heap, &asked->closure, addPointers, NULL, &list);
-        addUnboxed(&list);
     }
     putCount(asked->b, asked->answer, "count", list.count);
 }

@@ -58,11 +58,26 @@ typedef union Bits {
     float narrow;
 } Bits;
 
+void textNumber(Text *out, FieldRep type, unsigned bytes, uint64_t bits)
+{
+    unsigned spare = 64 - 8 * bytes;
+    if (type == REP_SIGNED)
+        textFormat(out, "%" PRId64, (int64_t)(bits << spare) >> spare);
+    else if (type == REP_UNSIGNED)
+        textFormat(out, "%" PRIu64, bits << spare >> spare);
+    else if (type == REP_FLOATING)
+        putFloating(out, spare ? (Bits){bits}.narrow : (Bits){bits}.wide, spare > 0);
+    else if (type == REP_NUMBER)
+        textWordAsNumber(out, bits);
+    else
+        textFormat(out, bits < 10 ? "%" PRIx64 : "0x%" PRIx64, bits);
+}
+
 bool textBoxedNumber(Text *out, const char *constructor, uint64_t word)
 {
     static const struct {
         const char *name;
-        char kind; /* signed, unsigned or floating */
+        char kind; /* a FieldRep */
         unsigned bits;
     } BOXES[] = {{"I#", 's', 64},   {"I8#", 's', 8},   {"I16#", 's', 16}, {"I32#", 's', 32},
                  {"I64#", 's', 64}, {"W#", 'u', 64},   {"W8#", 'u', 8},   {"W16#", 'u', 16},
@@ -71,19 +86,13 @@ bool textBoxedNumber(Text *out, const char *constructor, uint64_t word)
     for (size_t i = 0; i < COUNT_OF(BOXES); i++) {
         if (strcmp(constructor, BOXES[i].name) != 0)
             continue;
-        unsigned spare = 64 - BOXES[i].bits;
-        if (BOXES[i].kind == 's')
-            textFormat(out, "%" PRId64, (int64_t)(word << spare) >> spare);
-        else if (BOXES[i].kind == 'u')
-            textFormat(out, "%" PRIu64, word << spare >> spare);
-        else
-            putFloating(out, spare ? (Bits){word}.narrow : (Bits){word}.wide, spare > 0);
+        textNumber(out, (FieldRep)BOXES[i].kind, BOXES[i].bits / 8, word);
         return true;
     }
     return false;
 }
 
-void textUnboxedWord(Text *out, uint64_t word)
+void textWordAsNumber(Text *out, uint64_t word)
 {
     double real = (Bits){word}.wide;
     if (fabs(real) >= 1e-9 && fabs(real) < 1e15 && shortest(real, false).count <= FEW_DIGITS)

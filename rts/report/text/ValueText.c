@@ -265,14 +265,19 @@ static bool putBox(Printer *printer, const Closure *box)
     return true;
 }
 
-static void putWord(Printer *printer, uint64_t word)
+static void putUnboxed(Printer *printer, const ClosureField *field, Position position)
 {
     size_t start = printer->out->length;
-    if (word > UINT32_MAX && memoryMappingAt(printer->heap->memory, word))
-        textFormat(printer->out, "0x%" PRIx64, word);
-    else
-        textUnboxedWord(printer->out, word);
-    if (!printer->out->failed && printer->out->bytes[start] == '-')
+    bool isAddress = field->type == REP_NUMBER && field->bits > UINT32_MAX &&
+                     memoryMappingAt(printer->heap->memory, field->bits);
+    if (field->type == REP_CHARACTER) {
+        Literal literal = openLiteral(printer, '\'', false);
+        putCharacter(&literal, (uint32_t)field->bits);
+        closeLiteral(&literal);
+    } else {
+        textNumber(printer->out, isAddress ? REP_WORD : field->type, field->bytes, field->bits);
+    }
+    if (position != ALONE && !printer->out->failed && printer->out->bytes[start] == '-')
         enclose(printer, start);
 }
 
@@ -293,16 +298,18 @@ static Position putFields(Printer *printer, const Closure *closure, unsigned dep
         return ALONE;
     }
     textName(printer->out, isTuple ? "(" : info->name, NAME_COLUMNS);
-    for (uint64_t i = 0; i < count; i++) {
+    FieldCursor cursor = fieldCursor(printer->heap, closure);
+    ClosureField field;
+    for (uint64_t i = 0; nextField(&cursor, &field); i++) {
         put(printer, !isTuple ? " " : i ? "," : "");
         if ((depth == 0 && info->pointers > 0) || isFull(printer)) {
             put(printer, "...");
             break;
         }
-        if (i < info->pointers)
-            putValue(printer, fields[i], depth - 1, isTuple ? ALONE : ARGUMENT);
+        if (field.type == REP_POINTER)
+            putValue(printer, field.bits, depth - 1, isTuple ? ALONE : ARGUMENT);
         else
-            putWord(printer, fields[i]);
+            putUnboxed(printer, &field, ARGUMENT);
     }
     put(printer, isTuple ? ")" : "");
     return isTuple || count == 0 ? ARGUMENT : OPERAND;
@@ -446,6 +453,12 @@ void textValue(Text *out, Heap *heap, Addr pointer, ValueStyle style)
 {
     Printer printer = {heap, out, style, out->length + style.bytes};
     putValue(&printer, pointer, style.depth < MAX_DEPTH ? style.depth : MAX_DEPTH, ALONE);
+}
+
+void textUnboxedField(Text *out, Heap *heap, const ClosureField *field)
+{
+    Printer printer = {heap, out, WHOLE_VALUE, out->length + WHOLE_VALUE.bytes};
+    putUnboxed(&printer, field, ALONE);
 }
 
 /* A frame that only returns to some code goes by that code's name. Any other is the runtime's. */

@@ -7,7 +7,7 @@
  * only a bare heap, and write one line of printable UTF-8. */
 #pragma once
 
-#include "heap/Closure.h"
+#include "heap/names/FieldCursor.h"
 #include "report/text/Text.h"
 
 typedef struct ValueStyle {
@@ -20,6 +20,7 @@ typedef struct ValueStyle {
 #define WHOLE_VALUE ((ValueStyle){.depth = 8, .elements = 100, .bytes = 2000})
 
 void textValue(Text *out, Heap *heap, Addr pointer, ValueStyle style);
+void textUnboxedField(Text *out, Heap *heap, const ClosureField *field);
 
 /* What a closure or a frame is, without its data: "Just", "THUNK_1_0 in Main.go at Sum.hs:9". */
 void textClosureName(Text *out, Heap *heap, const Closure *closure);

@@ -31,6 +31,15 @@ data Tree = Leaf | Node Tree Int Tree deriving (Show)
 
 data Point = Point !Int !Double deriving (Show)
 
+-- Their small fields share words, and a pointer lies before the fields that were declared first.
+data V3 = V3 !Float !Float !Float deriving (Show)
+
+data Pixel = Pixel !Word8 !Word8 !Word8 | Offset !Int32 deriving (Show)
+
+data Tagged = Tagged !Int8 [Int] !Char !Word16
+  !Double (Maybe Int) !Int32
+  deriving (Show)
+
 -- | What to hold, and what it should look like.
 data Shown = forall a. Shown a String
 
@@ -61,6 +70,8 @@ values n =
   , shown (IntSet.fromList [n - 70, n - 1, n, 63, 64, 1000])
   , shown (Seq.fromList [n .. n + 70]), shown (Seq.fromList [Seq.fromList [1 .. k] | k <- [n .. 5]])
   , shown (Node (Node Leaf (n - 1) Leaf) 2 Leaf), shown (n :| [1, 2])
+  , shown (V3 (fromIntegral n + 1) 2 (-3)), shown [Pixel (fromIntegral n + 1) 2 200, Offset (fromIntegral n - 1)]
+  , shown (Tagged (fromIntegral n - 2) [n] 'x' 60000 0.1 (Just n) (-70000))
   , shown [Left n, Right (n == 0, ())], shown [[], [n]]
   , like "\"日本語 🎉 é\"" $! T.drop n (T.pack "日本語 🎉 é")
   , like "\"\\\\8238\"" $! T.drop n (T.pack "\8238")
