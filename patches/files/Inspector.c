@@ -248,6 +248,6 @@ int finishInspector(int status)
     runClose(inspector.run);
     targetClose(inspector.target);
     memset(&inspector, 0, sizeof inspector);
-    status = optionsExitStatus(&rts_flags.options, &totals, status);
+    status = gateExitStatus(&rts_flags.options, &totals, status);
     return status || (sampled && written) ? status : EXIT_FAILURE;
 }

@@ -27,6 +27,7 @@ static void protectInputs(OutputSet *outputs)
 Output *openOutputFile(const char *path)
 {
     Error error;
+    own_outputs.makesPrivate = rts_flags.options.values;
     Output *output = outputSetAdd(&own_outputs, path, &error);
     if (!output || (isInspecting() && !outputSetAdmits(inspectorOutputs(), output, &error)))
         fatalError(EXIT_FAILURE, "%s", error.message);
@@ -59,7 +60,10 @@ static bool writeStats(Error *error)
 int finishOutputFiles(int status)
 {
     Error error;
-    bool written = (!stats_output || writeStats(&error)) && outputSetFinish(&own_outputs, &error);
+    Failures failures = {0};
+    failuresCheck(&failures, !stats_output || writeStats(&failures.latest));
+    outputSetFinishEach(&own_outputs, &failures);
+    bool written = failuresNone(&failures, &error);
     if (!written)
         errorBelch("%s", error.message);
     outputSetClose(&own_outputs);

@@ -76,8 +76,11 @@ RtscopeStudy *rtscopeOpenStudy(RtscopeError *error)
     if (!study)
         return publishNoMemory(error);
     Error cause;
-    StudyOptions options = {
-        .findings = true, .dominators = true, .showsDominators = true, .fragmentation = true};
+    StudyOptions options = {.findings = true,
+                            .dominators = true,
+                            .showsDominators = true,
+                            .fragmentation = true,
+                            .joinsLate = true};
     if (!(study->study = studyOpen(&options, &cause))) {
         free(study);
         return publishError(error, &cause);

@@ -263,6 +263,7 @@ bool argumentsParse(Arguments *arguments, char **words, const char *ghcrts, Erro
         return false;
     if (arguments->verb >= VERB_HELP)
         return true;
+    arguments->options.joinsLate = arguments->verb != VERB_RUN;
     if (arguments->verb == VERB_RUN && arguments->operands[0]) {
         arguments->ownProfile = asksForOwnProfile(ghcrts);
         if (!liftFlags(arguments, arguments->operands, error))

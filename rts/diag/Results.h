@@ -372,8 +372,10 @@ typedef struct Report {
     const Sample *samples; /* thinned evenly beyond 4,096 */
     size_t sampleCount;
     uint64_t samplesTaken;
-    Sample peak;        /* the largest sample, whole */
-    BlockTotals blocks; /* of the last sample */
+    Sample peak;           /* the largest sample, whole */
+    BlockTotals blocks;    /* of the last sample */
+    uint64_t maxResidency; /* the most that any major GC has found live; 0 if unknown */
+    uint64_t grownBytes;   /* the most that the heap rose while we watched; see HeapSize.h */
 
     Leftovers leftovers; /* as the program began to exit; else of the last sample */
 

@@ -16,6 +16,7 @@ Study *studyOpen(const StudyOptions *options, Error *error)
     if (!options->workStack)
         study->options.workStack = DEFAULT_WORK_STACK;
     study->budget.limit = options->maxLive;
+    study->size.awaitsBaseline = options->joinsLate;
     study->retainers.strings = &study->strings;
     study->retainers.setLimit = options->setLimit ? options->setLimit : DEFAULT_SET_LIMIT;
     study->report.runtime = study->report.version = "";
@@ -108,6 +109,7 @@ void studyNote(Study *study, const char *text)
 
 void studyNoteSkipped(Study *study, const Error *cause)
 {
+    study->size.lackedMemory |= cause->kind == ERROR_NO_MEMORY;
     notesAddSkipped(&study->notes, &study->strings, cause);
 }
 
@@ -144,6 +146,7 @@ const Report *studyConclude(Study *study, Error *error)
     /* These two can change with each sample, so they are not among the study's own notes. */
     const char *onGrowth =
         drawFindings(&study->history, others, count, &study->conclusions, report);
+    heapSizeReport(&study->size, report);
     const char *first[] = {
         onGrowth, lacksWriters(&study->suspects, report) ? study->suspects.obstacle : NULL};
     notesList(&study->notes, first, COUNT_OF(first), &study->conclusions, report);

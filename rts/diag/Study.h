@@ -26,6 +26,7 @@ typedef struct StudyOptions {
     unsigned costCentreLabel; /* if not 0, the census is by cost-centre stack, with this -L */
     bool hidesDominators;     /* no output has the tree: it serves only to measure sharing */
     uint64_t maxLive;         /* --max-live; 0 for none */
+    bool joinsLate;           /* the program was running before the first sample */
     /* If not NULL, the Graph of the only heap that will be given. The caller keeps it open. */
     Graph *marked;
 } StudyOptions;

@@ -45,6 +45,7 @@ static bool begin(Study *study, const Graph *graph, const char *analysis, uint64
         char note[160];
         snprintf(note, sizeof note, "Left out where the heap was %s: %s", obstacle, analysis);
         studyNote(study, note);
+        study->size.lackedMemory |= heapCells(graph->heap) <= MAX_NUMBERED_CELLS;
     } else {
         announce(study, analysis, graph->heap);
     }
@@ -364,6 +365,8 @@ bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error
     nameRuntime(study, heap->target);
     keepBlockTotals(study, heap, facts->seconds);
     budgetAddHeap(&study->budget, heap, NULL);
+    heapSizeAdd(&study->size, heap, NULL);
+    study->size.lackedMemory = true;
     studyPassTime(study, facts);
     return !studyRanOutOfMemory(study) || failNoMemory(error);
 }
@@ -393,6 +396,7 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     if (done && (study->samplePool.failed || studyRanOutOfMemory(study) ||
                  !timelineAdd(&study->timeline, &study->strings, sample)))
         done = failNoMemory(error);
+    heapSizeAdd(&study->size, heap, done ? sample : NULL);
     return done ? sample : NULL;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diag/Budget.h"
+#include "diag/HeapSize.h"
 #include "diag/Notes.h"
 #include "diag/Study.h"
 #include "diag/Timeline.h"
@@ -27,6 +28,7 @@ struct Study {
     } tabulated; /* the last sample that got a table */
     BlackholeLog blackholes;
     Budget budget;
+    HeapSize size;
     Sample sample;
     Pool samplePool, conclusions, faults;
     KeptResult blockTotals, dominators, thunkGraph, megablocks, waste;

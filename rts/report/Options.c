@@ -268,40 +268,34 @@ bool optionsWantSamples(const Options *options)
            options->maxLive > 0;
 }
 
-int optionsExitStatus(const Options *options, const RunTotals *totals, int status)
-{
-    if (totals->findings > 0 && options->leakExitCode >= 0)
-        return options->leakExitCode;
-    return totals->overBudget && options->maxLive > 0 && status == 0 ? EXIT_FAILURE : status;
-}
-
 void optionsPrintHelp(FILE *out)
 {
-    fputs("  --leak-report[=FILE]   report leaks on exit, to stderr or in full to FILE\n"
-          "  --leak-exitcode=N      exit with N if there is a finding\n"
-          "  --max-live=SIZE        fail if live data ever exceeds SIZE, such as 200m\n"
-          "  --ignore=KIND[:TEXT]   accept findings of KIND, or those of them that mention TEXT\n"
-          "  --fragmentation        explain the mapped memory that is not live data\n"
-          "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
-          "  --sanity               check each sampled heap for corruption\n"
-          "  --hide-addresses       print [addr] in place of each address\n"
-          "  --values               allow the program's data in the outputs: arguments and keys\n"
-          "  --source=DIR           where the sources are, if not where they were built\n"
-          "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
-          "  --record               add to that the tables that the verdict was drawn from\n"
-          "  --html=FILE            write the report as one self-contained web page\n"
-          "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
-          "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"
-          "  --metrics=FILE         write the latest figures in Prometheus's text format\n"
-          "  --eventlog=FILE        write the samples as a GHC eventlog, for eventlog2html\n"
-          "  --report-every=SECONDS renew the reports' files this often (default 10; 0: never)\n"
-          "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
-          "  -hc                    the same by cost centre, for a -prof build\n"
-          "  -hi                    heap profile by the code that made each closure, likewise\n"
-          "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"
-          "  -R<n>                  the largest retainer set; beyond it, MANY (default 8)\n"
-          "  -L<n>                  the longest label of a band in PROGRAM.hp (default 25)\n"
-          "  -i<seconds>            time between samples (default: adapts; -i0: every major GC)\n"
-          "  --work-stack=N         entries in the traversal stack, from 16; changes no result\n",
-          out);
+    fputs(
+        "  --leak-report[=FILE]   report leaks on exit, to stderr or in full to FILE\n"
+        "  --leak-exitcode=N      exit with N if there is a finding; 125 if growth was not judged\n"
+        "  --max-live=SIZE        fail if live data ever exceeds SIZE, such as 200m\n"
+        "  --ignore=KIND[:TEXT]   accept findings of KIND, or those of them that mention TEXT\n"
+        "  --fragmentation        explain the mapped memory that is not live data\n"
+        "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
+        "  --sanity               check each sampled heap for corruption\n"
+        "  --hide-addresses       print [addr] in place of each address\n"
+        "  --values               allow the program's data in the outputs: arguments and keys\n"
+        "  --source=DIR           where the sources are, if not where they were built\n"
+        "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
+        "  --record               add to that the tables that the verdict was drawn from\n"
+        "  --html=FILE            write the report as one self-contained web page\n"
+        "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
+        "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"
+        "  --metrics=FILE         write the latest figures in Prometheus's text format\n"
+        "  --eventlog=FILE        write the samples as a GHC eventlog, for eventlog2html\n"
+        "  --report-every=SECONDS renew the reports' files this often (default 10; 0: never)\n"
+        "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
+        "  -hc                    the same by cost centre, for a -prof build\n"
+        "  -hi                    heap profile by the code that made each closure, likewise\n"
+        "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"
+        "  -R<n>                  the largest retainer set; beyond it, MANY (default 8)\n"
+        "  -L<n>                  the longest label of a band in PROGRAM.hp (default 25)\n"
+        "  -i<seconds>            time between samples (default: adapts; -i0: every major GC)\n"
+        "  --work-stack=N         entries in the traversal stack, from 16; changes no result\n",
+        out);
 }

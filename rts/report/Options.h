@@ -18,6 +18,7 @@ typedef struct Options {
     const char *ignores[MAX_IGNORES];
     size_t ignoreCount;
     bool record, replay;
+    bool joinsLate; /* no flag: the command studies a program that it did not start */
     bool hideAddresses, blackholes, fragmentation, sanity;
     bool values;                         /* the outputs may hold the program's own data */
     bool profileTypes, profileRetainers; /* -hT, -hr */
@@ -47,7 +48,5 @@ bool optionsRecognise(const char *word);
 /* True if any flag asks for samples of the heap. */
 bool optionsWantSamples(const Options *options);
 bool optionsWantProfile(const Options *options);
-/* The status to exit with, for a run that would otherwise end with `status`. */
-int optionsExitStatus(const Options *options, const RunTotals *totals, int status);
 /* A line or two for each flag, for --help and +RTS -?. */
 void optionsPrintHelp(FILE *out);

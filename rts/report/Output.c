@@ -251,7 +251,8 @@ static int renameOver(Output *output, const struct stat *old, const struct iovec
                       size_t count)
 {
     char name[DRAFT_NAME_BYTES];
-    int draft = createDraft(output, name, old || output->isPrivate ? 0600 : DEFFILEMODE);
+    bool isPrivate = old || output->isPrivate || output->makesPrivate;
+    int draft = createDraft(output, name, isPrivate ? 0600 : DEFFILEMODE);
     if (draft < 0)
         return errno;
     int cause = fillDraft(output, draft, old, parts, count);

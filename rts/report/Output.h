@@ -15,10 +15,11 @@
 
 /* A zeroed Output is closed. */
 typedef struct Output {
-    const char *path; /* NULL while closed */
-    bool isPrivate;   /* the caller sets this if only the owner may read the file */
-    bool isFile;      /* otherwise a stream, which cannot take back what it was given */
-    int standard;     /* STDOUT_FILENO or STDERR_FILENO if it is that stream; otherwise 0 */
+    const char *path;  /* NULL while closed */
+    bool isPrivate;    /* the caller sets this if only the owner may read the file */
+    bool makesPrivate; /* the same, but a file that is there already keeps its permissions */
+    bool isFile;       /* otherwise a stream, which cannot take back what it was given */
+    int standard;      /* STDOUT_FILENO or STDERR_FILENO if it is that stream; otherwise 0 */
     /* The rest is private. */
     int descriptor; /* of the stream, or of the file as last written; -1 if there is none */
     int folder;     /* where the file is, once links have been followed; -1 if there is none */

@@ -20,6 +20,7 @@ Output *outputSetAdd(OutputSet *set, const char *path, Error *error)
         outputClose(output);
         return NULL;
     }
+    output->makesPrivate = set->makesPrivate;
     set->count++;
     return output;
 }

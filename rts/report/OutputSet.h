@@ -11,6 +11,7 @@ enum { MAX_OUTPUTS = 12 };
 typedef struct OutputSet {
     Output items[MAX_OUTPUTS];
     size_t count;
+    bool makesPrivate; /* for each output that is added */
 } OutputSet;
 
 /* Opens one more output, which the set owns. NULL if it cannot be written or is there already. */

@@ -1,6 +1,8 @@
 /* What passes between the tracer and the report about the processes of a run. */
 #pragma once
 
+#include "base/Error.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -21,4 +23,6 @@ typedef struct RunTotals {
     size_t findings; /* those that --ignore does not accept, plus one for each corrupt heap */
     bool unseen;     /* a part of some program's run could not be read */
     bool overBudget; /* one of the findings is of that kind */
+    bool unjudged;   /* a heap grew, or may have, and that was not judged; from runTotalsOf */
+    Error whyUnjudged;
 } RunTotals;

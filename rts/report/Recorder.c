@@ -94,6 +94,7 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
         .showValues = options->values ? showValues : NULL,
         .progressContext = recorder,
         .maxLive = options->maxLive,
+        .joinsLate = options->joinsLate,
     };
 }
 
@@ -148,6 +149,7 @@ Recorder *recorderOpen(const Options *options, Outputs *ofRun, char *const comma
     recorder->options = options;
     recorder->ofRun = ofRun;
     recorder->pid = pid;
+    recorder->outputs.makesPrivate = ofRun->set.makesPrivate;
     recorder->origin = clockNow();
     recorder->command = commandToShow(&recorder->pool, command, options->values);
     StudyOptions wanted = studyOptionsFor(recorder);

@@ -60,6 +60,7 @@ static bool prepare(Run *run, Error *error)
         return failNoMemory(error);
     if (options->record && !options->jsonFile)
         return failWith(error, "--record adds to the JSON report, so it needs --json=FILE");
+    run->outputs.set.makesPrivate = options->values;
     if (!openOutputs(&run->outputs, options, profile, sets, error))
         return false;
     if (!options->leakReportFile &&
@@ -322,7 +323,7 @@ bool runFinish(Run *run, RunTotals *totals, Error *error)
     Outputs *outputs = &run->outputs;
     renewalEnd(&run->renewal);
     json_t *document = finalDocument(run, &failures->latest);
-    *totals = processesTotals(document);
+    *totals = runTotalsOf(document);
     if (failuresCheck(failures, document != NULL)) {
         if (outputs->logsBegun == 0 && isOpen(outputs->of[OUTPUT_EVENTLOG]))
             failuresCheck(failures, writeEmptyLog(run, &failures->latest));

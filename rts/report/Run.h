@@ -3,6 +3,7 @@
  * use it, and runRenew and runFinish use the recorders that are still open. */
 #pragma once
 
+#include "report/Gate.h"
 #include "report/OutputSet.h"
 #include "report/Recorder.h"
 

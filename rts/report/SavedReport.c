@@ -1,5 +1,6 @@
 #include "report/SavedReport.h"
 
+#include "report/Gate.h"
 #include "report/ReportFiles.h"
 #include "report/json/OtherProcesses.h"
 #include "report/json/Recording.h"
@@ -42,7 +43,7 @@ bool renderSavedReport(const char *path, const Options *options, RunTotals *tota
     json_decref(saved);
     if (!document)
         return false;
-    Outputs outputs = {0};
+    Outputs outputs = {.set.makesPrivate = options->values || documentHasValues(document)};
     Failures failures = {0};
     Error *latest = &failures.latest;
     failuresCheck(&failures,
@@ -54,7 +55,7 @@ bool renderSavedReport(const char *path, const Options *options, RunTotals *tota
             sendTextTo(&outputs, usesStdout(&outputs.set) ? STDERR_FILENO : STDOUT_FILENO);
         Options withText = *options;
         withText.leakReport = true;
-        *totals = processesTotals(document);
+        *totals = runTotalsOf(document);
         writeOutputs(&outputs, document, &withText, &failures);
     }
     outputSetFinishEach(&outputs.set, &failures);

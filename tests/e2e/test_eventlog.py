@@ -7,7 +7,7 @@ import signal
 import stg
 from server import server
 from subjects import subject, supervised, until
-from support import RTSCOPE, report_of, run
+from support import ROOT, RTSCOPE, compile_haskell, report_of, run
 
 
 def events_of(path):
@@ -86,3 +86,12 @@ def test_with_hi_each_band_is_an_info_table_with_its_place(tmp_path):
     largest = max(bands, key=bands.get)
     assert tables[largest] == (16, "THUNK_1_0", "Server.hs:23")  # GHC's number for that type
     assert abs(bands[largest] - report["peak"]["census"][0]["bytes"]) < 4096
+
+
+def test_a_log_with_hc_says_what_it_is_by(tmp_path):
+    profiled = compile_haskell(ROOT / "tests" / "programs" / "report" / "Peaks.hs", ("-O", "-prof"))
+    for command, breakdown in (([profiled, "churn", 1000, 1], "cost centre"),
+                               ([server(), 2], "closure type")):
+        run(RTSCOPE, "run", "-hc", "--eventlog=log", *command, cwd=tmp_path)
+        events = events_of(tmp_path / "log")
+        assert f"broken down by {breakdown}" in events and samples_of(events)[-1][1]

@@ -223,3 +223,38 @@ def test_the_base_runtime_keeps_its_statistics_until_there_are_new_ones(tmp_path
     assert "old" not in stats.read_text().split() and "maximum residency" in stats.read_text()
     done = run(base, program, "+RTS", f"-s{program}")
     assert done.returncode == 1 and program.read_text().startswith("main =")
+
+
+def test_every_output_that_fails_is_named(tmp_path):
+    outputs = {f"{flag}=out{flag}" for flag in FLAGS + ["--metrics", "--eventlog"]
+               if flag != "--folded"}  # which is empty for an empty heap
+    for command, more, name in (
+            ([RTSCOPE, "run", "-hT", "--save=core", *outputs, subject()], ["core"], "Subject.hp"),
+            ([STGRUN, program(tmp_path, "main = ()"), "+RTS", "-hT", "-sstats", *outputs],
+             ["stats"], "t.hp")):
+        names = [output.partition("=")[2] for output in outputs] + more + [name]
+        for each in names:
+            (tmp_path / each).unlink(missing_ok=True)
+            (tmp_path / each).symlink_to("/dev/full")
+        done = run(*command, cwd=tmp_path)
+        assert done.returncode != 0
+        for each in names:
+            assert done.stderr.count(f"cannot write {each}: No space left") == 1, done.stderr
+
+
+@pytest.mark.parametrize("values, mode", [([], 0o644), (["--values"], 0o600)])
+def test_new_outputs_with_the_program_s_data_are_private(tmp_path, values, mode):
+    source = program(tmp_path, "main = ()")
+    outputs = [f"{flag}=out{flag}" for flag in FLAGS + ["--metrics", "--eventlog"]]
+    for name, command in (("run", [RTSCOPE, "run", *values, "-hr", *outputs, subject()]),
+                          ("stg", [STGRUN, source, "+RTS", *values, "-hr", "-l", *outputs])):
+        folder = tmp_path / name
+        folder.mkdir()
+        run(*command, cwd=folder, umask=0o022)
+        run(RTSCOPE, "report", "--html=again", "out--json", cwd=folder, umask=0o022)
+        run(RTSCOPE, "diff", "--json=diff", "out--json", "out--json", cwd=folder, umask=0o022)
+        assert len(contents(folder)) >= len(outputs) + 4
+        assert {stat.S_IMODE(path.stat().st_mode) for path in folder.iterdir()} == {mode}
+        (folder / "out--metrics").chmod(0o640)
+        run(*command, cwd=folder, umask=0o022)
+        assert stat.S_IMODE((folder / "out--metrics").stat().st_mode) == 0o640

@@ -221,7 +221,7 @@ def test_ghc_is_studied_only_when_the_command_asks_for_it(tmp_path, command, stu
 def test_runghc_is_studied_in_ghc(tmp_path):
     (tmp_path / "Main.hs").write_text("main = print 1\n")
     done, report = report_of(tmp_path, "--leak-exitcode=9", "runghc", "Main.hs")
-    assert done.stdout == "1\n" and done.returncode != 125 and "ghc" in names(report)
+    assert done.stdout == "1\n" and "not seen" not in done.stderr and "ghc" in names(report)
 
 
 @pytest.fixture(name="shop", scope="module")

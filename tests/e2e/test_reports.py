@@ -50,7 +50,7 @@ def test_the_text_leads_with_the_verdict_and_fits_a_screen(tmp_path):
     assert len(lines) <= 32 and max(map(len, lines)) <= 100
     assert done.stderr.count("\n   cure ") == 3
     line = next(i for i, text in enumerate(SOURCE.read_text().splitlines(), 1) if "(+ 1)" in text)
-    assert f"where    Server.hs:{line}," in done.stderr
+    assert f"/Server.hs:{line}," in done.stderr
     assert f"{report['leftovers']['stable_pointers']} stable pointers not freed" in done.stderr
     assert "\x1b" not in done.stderr and "rtscope" not in done.stdout
 

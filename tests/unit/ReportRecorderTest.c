@@ -281,6 +281,45 @@ static void aSavedReportRendersAsTheRunDid(void **state)
     assert_non_null(strstr(error.message, "no thunk graph"));
 }
 
+static double metricIn(const char *path, const char *series)
+{
+    Contents contents = contentsOf(path);
+    const char *found = strstr(contents.text, series);
+    return found ? strtod(strchr(found, '}') + 1, NULL) : 0;
+}
+
+/* There are more processes than a report keeps, and more names than the metrics have labels. */
+static void countersNeverFall(void **state)
+{
+    (void)state;
+    enum { PROCESSES = 130, NAMES = 10 };
+    Error error;
+    Options options = optionsDefault();
+    options.metricsFile = "m";
+    run = runOpen(&options, (char *[]){"make", NULL}, &error);
+    double processor = 0;
+    for (int i = 0; i < PROCESSES; i++) {
+        char name[] = {(char)('a' + i % NAMES), 0};
+        size_t findings;
+        Recorder *recorder = runOpenProcess(run, (char *[]){name, NULL}, 1 + i, name, &error);
+        Heap heap = {.memory = memoryOpen(&(MemorySpec){0}, &error)};
+        recorderStudy(recorder)->report = (Report){.peak.liveBytes = i, .samplesTaken = 1};
+        assert_true(recorderSample(recorder, &heap, &(SampleFacts){0}, &error));
+        memoryClose(heap.memory);
+        assert_true(
+            runFinishProcess(run, recorder, &(ProcessFacts){.pid = 1 + i}, &findings, &error));
+        runCloseProcess(run, recorder);
+        assert_true(runRenew(run, true, &error));
+        assert_int_equal(metricIn("m", "samples_total{run=\"m\",program=\"a\""), 1 + i / NAMES);
+        double before = processor;
+        processor = metricIn("m", "own_cpu_seconds_total{");
+        assert_true(processor >= before && processor > 0);
+    }
+    assert_int_equal(metricIn("m", "samples_total{run=\"m\",program=\"/others\""),
+                     2 * PROCESSES / NAMES);
+    runClose(run);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +338,7 @@ int main(void)
                                         leaveFolder),
         cmocka_unit_test_setup_teardown(aProfileThatRunsOutOfRoomEndsAtAWholeSample, enterFolder,
                                         leaveFolder),
+        cmocka_unit_test_setup_teardown(countersNeverFall, enterFolder, leaveFolder),
         cmocka_unit_test_setup_teardown(aSavedReportRendersAsTheRunDid, enterFolder, leaveFolder),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -120,7 +120,7 @@ static void doubtsAreAlwaysSaid(void **state)
     report.blocks.unchecked = 3;
     report.blocks.uncheckedBecause = "no arena list";
     Text text = textOf(&report, &USUAL), page = rendered(&report, renderHtml);
-    const char *doubts[] = {"growth was not judged in Server: too few samples",
+    const char *doubts[] = {"growth was not judged in Server: there were too few samples",
                             "(9.0.2) is untested", "1 of 1 sample is approximate",
                             "4 invalid closures", "3 blocks not checked for leaks: no arena list"};
     for (size_t i = 0; i < COUNT_OF(doubts); i++) {

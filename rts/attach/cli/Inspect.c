@@ -5,15 +5,17 @@
 #include "report/Render.h"
 #include "report/json/Diff.h"
 #include "report/json/Moment.h"
+#include "report/json/OtherProcesses.h"
 #include "report/query/Listing.h"
 #include "report/text/DiffText.h"
+#include "report/text/Prose.h"
 
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { TABLE_ROWS = 20, DIFF_ROWS = 10 };
+enum { TABLE_ROWS = 20, DIFF_ROWS = 10, NOTE_COLUMNS = 600 };
 
 void inspectionProgress(void *context, const char *step)
 {
@@ -84,8 +86,26 @@ static Text tableOf(const Query *query, const json_t *answer, unsigned columns)
         textPut(&text, "--limit=N gives more rows.\n");
     if (flagAt(answer, "approximate"))
         textPut(&text, "note: the program was at work, so this is approximate\n");
+    if (countAt(answer, "invalid_closures") > 0) {
+        textPut(&text, "note: ");
+        proseInvalidClosures(&text, countAt(answer, "invalid_closures"));
+        textPut(&text, "\n");
+    }
     listingFree(&listing);
     return text;
+}
+
+/* A script may read only the field that it asked for, so whoever runs it is told too. */
+static bool noteDamage(json_t *answer, uint64_t invalidClosures, bool asJson, Error *error)
+{
+    Builder builder = {0};
+    Text words = {0};
+    putCount(&builder, answer, "invalid_closures", invalidClosures);
+    proseInvalidClosures(&words, asJson ? invalidClosures : 0);
+    if (words.length > 0)
+        fprintf(stderr, "rtscope: %s\n", textString(&words));
+    textFree(&words);
+    return !builder.failed || failNoMemory(error);
 }
 
 static bool answer(const Arguments *arguments, Inspection *inspection, Output *output, Error *error)
@@ -97,6 +117,10 @@ static bool answer(const Arguments *arguments, Inspection *inspection, Output *o
     inspectionProgress(inspection, NULL);
     if (!result)
         return false;
+    if (!noteDamage(result, inspection->queries.graph.invalidClosures, asJson, error)) {
+        json_decref(result);
+        return false;
+    }
     Text text = asJson ? (Text){0} : tableOf(&query, result, outputColumns(output));
     if (asJson)
         renderJson(&text, result);
@@ -172,6 +196,49 @@ static bool judge(const Arguments *arguments, json_t *diff, bool *exceeded, Erro
            failNoMemory(error);
 }
 
+/* A sample of a program at work may have met an object that was half made, which is no damage. */
+static bool isDamaged(const json_t *document)
+{
+    const json_t *sample = field(document, "peak");
+    bool damaged = countAt(sample, "invalid_closures") > 0 ||
+                   countAt(field(document, "sanity"), "fault_count") > 0;
+    for (size_t i = 0; (sample = json_array_get(field(document, "samples"), i)); i++)
+        damaged |= !flagAt(sample, "approximate") && countAt(sample, "invalid_closures") > 0;
+    return damaged;
+}
+
+static void addNote(Builder *b, json_t *diff, const char *path, Text *words)
+{
+    Text note = {0};
+    if (words->length > 0) {
+        textFormat(&note, "%s: %s", path, textString(words));
+        putString(b, field(diff, "notes"), NULL, textString(&note));
+    }
+    b->failed |= note.failed || words->failed;
+    textFree(&note);
+    textFree(words);
+}
+
+/* Gives the path of a side that is damaged, or NULL. */
+static const char *addCaveats(Builder *b, json_t *diff, char *const paths[], json_t *const sides[])
+{
+    const char *damaged = NULL;
+    putArray(b, diff, "notes");
+    for (size_t i = 0; i < 2; i++) {
+        Text words = {0};
+        proseDamage(&words, sides[i]);
+        if (words.length == 0 && isDamaged(sides[i]))
+            textPut(&words, "the heap is damaged: --sanity found faults in it");
+        addNote(b, diff, paths[i], &words);
+        if (documentIsOfRun(sides[i]))
+            proseShortSamples(&words, sides[i]);
+        addNote(b, diff, paths[i], &words);
+        damaged = isDamaged(sides[i]) ? paths[i] : damaged;
+    }
+    putFlag(b, diff, "damaged", damaged != NULL);
+    return damaged;
+}
+
 static Text textOfDiff(const Arguments *arguments, const json_t *diff, const Output *output)
 {
     Text text = {0};
@@ -180,7 +247,7 @@ static Text textOfDiff(const Arguments *arguments, const json_t *diff, const Out
     screenSay(&screen, BOLD, "rtscope: ");
     proseGrowth(&text, diff);
     textPut(&text, "\n");
-    if (arguments->hasTolerance) {
+    if (arguments->hasTolerance && !flagAt(diff, "damaged")) {
         screenColour(&screen, flagAt(diff, "exceeded") ? RED : GREEN);
         textFormat(&text, "  %s the tolerance of %s", flagAt(diff, "exceeded") ? "over" : "within",
                    figureBytes(countAt(diff, "tolerance_bytes")).text);
@@ -188,6 +255,13 @@ static Text textOfDiff(const Arguments *arguments, const json_t *diff, const Out
         textPut(&text, "\n");
     }
     showChanges(&screen, diff, arguments->limit ?: DIFF_ROWS);
+    for (size_t i = 0; i < lengthAt(diff, "notes"); i++) {
+        Text note = {0};
+        textName(&note, stringOf(json_array_get(field(diff, "notes"), i)), NOTE_COLUMNS);
+        screenSay(&screen, YELLOW, "note");
+        textPut(&text, ": ");
+        screenWrapText(&screen, &note, strlen("note: "));
+    }
     return text;
 }
 
@@ -198,8 +272,14 @@ bool diffCommand(const Arguments *arguments, bool *exceeded, Error *error)
     json_t *before = output ? reportOf(arguments, arguments->operands[0], &outputs, error) : NULL;
     json_t *after = before ? reportOf(arguments, arguments->operands[1], &outputs, error) : NULL;
     json_t *diff = after ? diffOf(before, after, error) : NULL;
-    bool done = diff && judge(arguments, diff, exceeded, error);
+    Builder builder = {0};
+    const char *damaged =
+        diff ? addCaveats(&builder, diff, arguments->operands, (json_t *[]){before, after}) : NULL;
+    bool done = diff && (!builder.failed || failNoMemory(error)) &&
+                (damaged || judge(arguments, diff, exceeded, error));
     if (done) {
+        output->makesPrivate =
+            documentHasValues(before) || documentHasValues(after) || arguments->options.values;
         Text text = arguments->options.jsonFile ? (Text){0} : textOfDiff(arguments, diff, output);
         if (arguments->options.jsonFile)
             renderJson(&text, diff);
@@ -209,5 +289,8 @@ bool diffCommand(const Arguments *arguments, bool *exceeded, Error *error)
     json_decref(after);
     json_decref(diff);
     outputSetClose(&outputs);
-    return done;
+    return done &&
+           (!damaged ||
+            failWith(error, "the heap in %.300s is damaged, so the comparison cannot be trusted",
+                     damaged));
 }

@@ -12,7 +12,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
-enum { OUR_FAILURE = 125 };
+enum { KILLED = -1 };
 
 static bool studyCores(const Arguments *arguments, Outcome *outcome, Error *error)
 {
@@ -84,14 +84,12 @@ int main(int argc, char **argv)
     if (!argumentsParse(&arguments, argv + (argc > 0), getenv("GHCRTS"), &error) ||
         !perform(&arguments, &outcome, &error)) {
         sayError(&error);
-        return OUR_FAILURE;
+        return EXIT_NO_VERDICT;
     }
-    if (outcome.totals.findings > 0 && arguments.options.leakExitCode >= 0)
-        return arguments.options.leakExitCode;
-    if (outcome.totals.unseen && !outcome.totals.overBudget &&
-        (arguments.options.leakExitCode >= 0 || arguments.options.maxLive > 0))
-        return OUR_FAILURE;
-    if (WIFSIGNALED(outcome.status))
+    bool killed = WIFSIGNALED(outcome.status);
+    int status = gateExitStatus(&arguments.options, &outcome.totals,
+                                killed ? KILLED : WEXITSTATUS(outcome.status));
+    if (status == KILLED)
         dieOfSignal(WTERMSIG(outcome.status));
-    return optionsExitStatus(&arguments.options, &outcome.totals, WEXITSTATUS(outcome.status));
+    return status;
 }

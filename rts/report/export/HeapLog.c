@@ -7,6 +7,7 @@
 
 /* GHC's numbers for what a profile is by. A profile's filters, all empty here, follow it. */
 enum {
+    BY_COST_CENTRE = 1,
     BY_RETAINER = 5,
     BY_CLOSURE_TYPE = 7,
     BY_INFO_TABLE = 8,
@@ -19,12 +20,15 @@ static uint64_t nanosecondsOf(double seconds)
     return seconds > 0 && seconds < 1e10 ? (uint64_t)(seconds * 1e9) : 0;
 }
 
-/* The same choice as for the .hp file. */
-static unsigned breakdownOf(const Options *options)
+/* The same choice as for the .hp file. Only a -prof build has cost centres. */
+static unsigned breakdownOf(const Options *options, const Target *target)
 {
     if (options->profileRetainers)
         return BY_RETAINER;
-    return options->profileInfoTables ? BY_INFO_TABLE : BY_CLOSURE_TYPE;
+    if (options->profileInfoTables)
+        return BY_INFO_TABLE;
+    return options->profileCostCentres && target->layout->profileWords ? BY_COST_CENTRE
+                                                                       : BY_CLOSURE_TYPE;
 }
 
 static void begin(HeapLog *log, const Target *target, double seconds)
@@ -41,7 +45,7 @@ static void begin(HeapLog *log, const Target *target, double seconds)
     eventBegin(events, NO_CAPABILITY, EVENT_HEAP_PROF_BEGIN);
     eventNumber(events, PROFILE_ID, 1);
     eventNumber(events, nanosecondsOf(log->options->interval), 8);
-    eventNumber(events, breakdownOf(log->options), 4);
+    eventNumber(events, breakdownOf(log->options, target), 4);
     for (int i = 0; i < PROFILE_FILTERS; i++)
         eventString(events, "");
 }
@@ -113,7 +117,7 @@ static void putSite(HeapLog *log, const Heap *heap, const CensusRow *site)
 static void putProfile(HeapLog *log, const Heap *heap, const Sample *sample)
 {
     Events *events = &log->events;
-    unsigned by = breakdownOf(log->options);
+    unsigned by = breakdownOf(log->options, heap->target);
     /* A sample whose retainer sets were left out would draw as an empty heap. */
     if (by == BY_RETAINER && sample->retainerCount == 0)
         return;
@@ -123,7 +127,8 @@ static void putProfile(HeapLog *log, const Heap *heap, const Sample *sample)
         putRetainers(events, &sample->retainers[i]);
     for (size_t i = 0; by == BY_INFO_TABLE && i < sample->siteCount; i++)
         putSite(log, heap, &sample->sites[i]);
-    for (size_t i = 0; by == BY_CLOSURE_TYPE && i < sample->censusCount; i++)
+    bool byCensus = by == BY_CLOSURE_TYPE || by == BY_COST_CENTRE;
+    for (size_t i = 0; byCensus && i < sample->censusCount; i++)
         putBand(events, sample->census[i].name, sample->census[i].bytes);
     eventBegin(events, NO_CAPABILITY, EVENT_HEAP_PROF_SAMPLE_END);
     eventNumber(events, log->samples, 8);

@@ -47,7 +47,8 @@ static const struct {
     [METRIC_STABLE_POINTERS] = {"stable_pointers", "Stable pointers that are not freed", true},
     [METRIC_SAMPLE_AGE] = {"sample_age_seconds", "How old the latest sample was", true},
     [METRIC_JUDGED] = {"growth_judged", "1 once there are enough samples to judge growth", true},
-    [METRIC_PEAK] = {"peak_live_bytes", "Live data in the largest sample", true},
+    [METRIC_PEAK] = {"peak_live_bytes", "The most live data that a sample or a major GC has found",
+                     true},
     [METRIC_FAULTS] = {"heap_faults", "Signs of corruption that --sanity found", false},
     [METRIC_SAMPLES] = {"samples_total", "Samples taken", false},
 };
@@ -172,7 +173,7 @@ static void addTotals(Program *program, const json_t *process)
 {
     double *values = program->values;
     values[METRIC_PROCESSES] += processIsRunning(process);
-    values[METRIC_PEAK] = fmax(values[METRIC_PEAK], realAt(field(process, "peak"), "live_bytes"));
+    values[METRIC_PEAK] = fmax(values[METRIC_PEAK], (double)documentPeakBytes(process));
     values[METRIC_FAULTS] += realAt(field(process, "sanity"), "fault_count");
     values[METRIC_SAMPLES] += realAt(process, "samples_taken");
     for (size_t i = 0; i < lengthAt(process, "findings"); i++) {

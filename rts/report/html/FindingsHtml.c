@@ -5,6 +5,7 @@
 #include "report/html/PageData.h"
 #include "report/text/Prose.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -120,18 +121,22 @@ static void putHolder(Text *out, const json_t *finding)
 
 static void putPlaces(Text *out, const json_t *process, const json_t *finding)
 {
-    Text words = {0};
-    proseWhere(&words, process, finding);
-    bool adds = flagAt(finding, "place_adds");
-    htmlProse(out, adds ? "<dt>Added at<dd>" : "<dt>Where<dd>", &words, "");
-    proseSource(&words, finding);
-    htmlWords(out, "<pre class=source>", &words, "</pre>");
-    proseCaller(&words, finding);
-    htmlWords(out, "<dt>Called from<dd>", &words, "");
-    proseWriter(&words, finding);
-    htmlWords(out, adds ? "<dt>And at<dd>" : "<dt>Added at<dd>", &words, "");
-    proseMaker(&words, finding);
-    htmlWords(out, "<dt>Built at<dd>", &words, "");
+    ShownPlace places[MAX_PLACES] = {{finding, "where", PLACE_BUILDS}};
+    size_t count = placesOf(finding, places);
+    for (size_t i = 0; i == 0 || i < count; i++) {
+        Text words = {0};
+        char term[32];
+        snprintf(term, sizeof term, "<dt>%c%s<dd>", toupper(*places[i].label), places[i].label + 1);
+        prosePlace(&words, places[i].place);
+        if (i == 0 && !*stringAt(places[i].place, "location"))
+            proseMissingLine(&words, process, finding);
+        htmlProse(out, term, &words, "");
+        proseSource(&words, places[i].place);
+        htmlWords(out, "<pre class=source>", &words, "</pre>");
+        if (places[i].role == PLACE_ADDS)
+            proseCallerOf(&words, finding, places[i].place);
+        htmlWords(out, "<dt>Called from<dd>", &words, "");
+    }
 }
 
 static void putCard(Text *out, FindingList list, size_t index)

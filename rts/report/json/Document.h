@@ -32,6 +32,13 @@ json_t *documentParse(const char *bytes, size_t count, Error *error);
 struct Builder;
 void putVerdict(struct Builder *b, json_t *document, const Report *report);
 
+/* Whether it may hold the program's own data, as from --values. */
+bool documentHasValues(const json_t *document);
+/* The most live data that is known of: the runtime's maximum residency, or the largest sample. */
+uint64_t documentPeakBytes(const json_t *document);
+/* Appends nothing unless the samples fell well short of that. The notes have it already. */
+void proseShortSamples(Text *out, const json_t *document);
+
 /* Moves the findings that --ignore accepts to "ignored_findings". */
 bool documentIgnore(json_t *document, const Options *options, Error *error);
 

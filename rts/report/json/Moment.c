@@ -5,7 +5,9 @@
 json_t *documentOfHeap(Heap *heap, const SampleFacts *facts, const char *program,
                        const StudyOptions *wanted, Error *error)
 {
-    Study *study = studyOpen(wanted, error);
+    StudyOptions ofMoment = *wanted;
+    ofMoment.joinsLate = true;
+    Study *study = studyOpen(&ofMoment, error);
     bool sampled = study && studySample(study, heap, facts, error);
     const Report *report = sampled ? studyConclude(study, error) : NULL;
     Options options = optionsDefault();

@@ -21,6 +21,12 @@ bool processIsRunning(const json_t *document)
     return strcmp(stringAt(field(document, "target"), "ending"), STILL_RUNNING) == 0;
 }
 
+bool documentIsOfRun(const json_t *document)
+{
+    return *stringAt(field(document, "target"), "ending") &&
+           (!processIsRunning(document) || lengthAt(document, "samples") > 1);
+}
+
 const json_t *processLatestSample(const json_t *document)
 {
     return json_array_get(field(document, "samples"), lengthAt(document, "samples") - 1);
@@ -62,7 +68,7 @@ typedef enum Standing { LAUNCHER, NO_FINDING, UNSURE_FINDING, SURE_FINDING, CORR
 static Standing standingOf(const json_t *document, uint64_t *bytes)
 {
     const json_t *finding = json_array_get(field(document, "findings"), 0);
-    *bytes = finding ? countAt(finding, "bytes") : countAt(field(document, "peak"), "live_bytes");
+    *bytes = finding ? countAt(finding, "bytes") : documentPeakBytes(document);
     if (complaintsIn(document) > lengthAt(document, "findings"))
         return CORRUPT;
     if (finding)

@@ -7,6 +7,8 @@
 /* Index 0 is the top level. NULL past the last. */
 const json_t *processAt(const json_t *document, size_t index);
 bool processIsRunning(const json_t *document);
+/* False for cores, and for one sample of a running process. */
+bool documentIsOfRun(const json_t *document);
 /* NULL if it has no sample. */
 const json_t *processLatestSample(const json_t *document);
 

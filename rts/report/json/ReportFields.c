@@ -338,6 +338,8 @@ static const Field REPORT[] = {
     {MORE_OF(VERDICT_FIELDS)},
     {"notes", STRINGS_OF(Report, notes, noteCount)},
     {"samples_taken", VALUE_OF(Report, samplesTaken)},
+    {"max_residency_bytes", VALUE_OF(Report, maxResidency)},
+    {"grown_bytes", VALUE_OF(Report, grownBytes)},
     {"blocks", OBJECT_OF(Report, blocks, BLOCKS), .required = true},
     {"leftovers", OBJECT_OF(Report, leftovers, LEFTOVERS)},
     {"peak", OBJECT_OF(Report, peak, SAMPLE), .required = true},

@@ -6,11 +6,12 @@ void proseGrowth(Text *out, const json_t *diff)
 {
     uint64_t before = countAt(diff, "live_bytes_before"), after = countAt(diff, "live_bytes_after");
     uint64_t change = after > before ? after - before : before - after;
+    const char *what = flagAt(diff, "by_max_residency") ? "maximum residency" : "live data";
     if (change == 0) {
-        textFormat(out, "live data stayed at %s", figureBytes(after).text);
+        textFormat(out, "%s stayed at %s", what, figureBytes(after).text);
         return;
     }
-    textFormat(out, "live data %s by %s", after > before ? "grew" : "shrank",
+    textFormat(out, "%s %s by %s", what, after > before ? "grew" : "shrank",
                figureBytes(change).text);
     if (before > 0)
         textFormat(out, " (%.*f%%)", change < before / 10, 100 * (double)change / (double)before);

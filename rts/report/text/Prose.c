@@ -3,7 +3,6 @@
 #include "base/Pool.h"
 #include "report/Vocabulary.h"
 #include "report/json/OtherProcesses.h"
-#include "report/text/BuildAdvice.h"
 #include "report/text/DiffText.h"
 
 #include <string.h>
@@ -15,7 +14,7 @@ bool documentIsStgrun(const json_t *document)
     return strcmp(stringAt(field(document, "target"), "runtime"), "stgrun") == 0;
 }
 
-static FindingKind kindOf(const json_t *finding)
+FindingKind kindOfFinding(const json_t *finding)
 {
     const char *name = stringAt(finding, "kind");
     return findingKindNamed(name, strlen(name));
@@ -37,8 +36,7 @@ Verdict verdictOf(const json_t *document)
     return judged ? VERDICT_GOOD : VERDICT_UNSURE;
 }
 
-/* Appends nothing if the name is empty. */
-static void putBetween(Text *out, const char *before, const char *name, const char *after)
+void proseBetween(Text *out, const char *before, const char *name, const char *after)
 {
     if (!*name)
         return;
@@ -52,6 +50,21 @@ static bool onlyCompares(const json_t *document)
 {
     return json_is_object(field(document, "diff")) &&
            json_is_false(field(document, "growth_judged"));
+}
+
+static const char TOO_FEW_SAMPLES[] = "there were too few samples";
+
+static const char *unjudgedBecause(const json_t *document)
+{
+    if (onlyCompares(document))
+        return "it takes three cores or more to judge whether growth goes on";
+    return *stringAt(document, "unjudged_because") ? stringAt(document, "unjudged_because")
+                                                   : TOO_FEW_SAMPLES;
+}
+
+void proseUnjudged(Text *out, const json_t *document)
+{
+    textName(out, unjudgedBecause(document), NOTE_COLUMNS);
 }
 
 static void putOwnVerdict(Text *out, const json_t *document)
@@ -72,7 +85,7 @@ static void putOwnVerdict(Text *out, const json_t *document)
         textPut(out, json_is_false(field(document, "growth_judged")) ? "growth was not judged"
                                                                      : "no findings");
     const json_t *command = field(field(document, "target"), "command");
-    putBetween(out, " in ", basename(stringOf(json_array_get(command, 0))), "");
+    proseBetween(out, " in ", basename(stringOf(json_array_get(command, 0))), "");
     if (ignored > 0)
         textFormat(out, " (%zu ignored)", ignored);
     if (faults > 0)
@@ -80,8 +93,12 @@ static void putOwnVerdict(Text *out, const json_t *document)
     else if (findings == 0 && !sampled)
         textPut(out, ": no sample of the heap was taken");
     else if (findings == 0 && !onlyCompares(document) &&
-             json_is_false(field(document, "growth_judged")))
-        textPut(out, ": too few samples");
+             json_is_false(field(document, "growth_judged"))) {
+        textPut(out, ": ");
+        proseUnjudged(out, document);
+    } else if (findings == 0 && countAt(document, "batch_bytes") > 0)
+        textFormat(out, "; %s grew throughout, and was taken for a batch job's data",
+                   figureBytes(countAt(document, "batch_bytes")).text);
 }
 
 /* A run that was not seen whole is never said to have no findings. */
@@ -109,18 +126,21 @@ void proseRun(Text *out, const json_t *document)
         textFormat(out, "process %llu; ", (unsigned long long)countAt(target, "pid"));
     if (*runtime) {
         textName(out, strcmp(runtime, "ghc") == 0 ? "GHC" : runtime, NAME_COLUMNS);
-        putBetween(out, " ", stringAt(target, "version"), "");
+        proseBetween(out, " ", stringAt(target, "version"), "");
         textPut(out, flagAt(target, "threaded") ? ", threaded; " : "; ");
     }
-    putBetween(out, "", stringAt(target, "ending"), "; ");
+    proseBetween(out, "", stringAt(target, "ending"), "; ");
     textPut(out, figureOf(samplesTaken(document), "sample").text);
     if (samplesTaken(document) == 0)
         return;
     double seconds = realAt(json_array_get(samples, json_array_size(samples) - 1), "seconds");
     if (json_array_size(samples) > 1)
         textFormat(out, " in %s", figureSeconds(seconds).text);
-    textFormat(out, "; peak %s live",
-               figureBytes(countAt(field(document, "peak"), "live_bytes")).text);
+    Figure peak = figureBytes(documentPeakBytes(document));
+    Figure sampled = figureBytes(countAt(field(document, "peak"), "live_bytes"));
+    textFormat(out, "; peak %s live", peak.text);
+    if (strcmp(peak.text, sampled.text) != 0)
+        textFormat(out, " (%s sampled)", sampled.text);
 }
 
 static void putData(Text *out, const json_t *finding)
@@ -130,12 +150,12 @@ static void putData(Text *out, const json_t *finding)
                *element = stringAt(finding, "element");
     if (!*collection) {
         textFormat(out, "%s in %s", size.text, figureOf(countAt(finding, "count"), "object").text);
-        putBetween(out, ", most often ", stringAt(finding, "subject"), "");
+        proseBetween(out, ", most often ", stringAt(finding, "subject"), "");
         return;
     }
-    putBetween(out, *collection == 'I' ? "an " : "a ", collection, " of ");
+    proseBetween(out, *collection == 'I' ? "an " : "a ", collection, " of ");
     textPut(out, figureCount(countAt(finding, "entries")).text);
-    putBetween(out, " ", element, "");
+    proseBetween(out, " ", element, "");
     textFormat(out, " %s holds %s", *element ? "values" : "entries", size.text);
 }
 
@@ -144,7 +164,7 @@ static void putWhat(Text *out, const json_t *finding)
     uint64_t count = countAt(finding, "count"), depth = countAt(finding, "depth");
     Figure size = figureBytes(countAt(finding, "bytes"));
     const char *subject = stringAt(finding, "subject"), *s = count == 1 ? "s" : "";
-    switch (kindOf(finding)) {
+    switch (kindOfFinding(finding)) {
     case FINDING_LOST_BLOCKS:
         textFormat(out, "%s (%s bytes) that no owner and no free list holds",
                    figureOf(count, "block").text, figureCount(countAt(finding, "bytes")).text);
@@ -156,21 +176,21 @@ static void putWhat(Text *out, const json_t *finding)
         break;
     case FINDING_STABLE_POINTERS:
         textPut(out, figureOf(count, "stable pointer").text);
-        putBetween(out, " to ", subject, "");
+        proseBetween(out, " to ", subject, "");
         textFormat(out, ", never freed, keep%s %s", s, size.text);
         break;
     case FINDING_THREADS:
         textPut(out, figureOf(count, "unfinished thread").text);
         textFormat(out, " keep%s %s", s, size.text);
-        putBetween(out, ", waiting on ", subject, "");
+        proseBetween(out, ", waiting on ", subject, "");
         break;
     case FINDING_STACK:
         textFormat(out, "a stack of %s holds %s", figureOf(count, "frame").text, size.text);
-        putBetween(out, ", repeating ", subject, "");
+        proseBetween(out, ", repeating ", subject, "");
         break;
     case FINDING_PINNED_FRAGMENTATION:
         textPut(out, figureOf(count, "pinned object").text);
-        putBetween(out, " (", subject, ")");
+        proseBetween(out, " (", subject, ")");
         textFormat(out, " keep%s %s of nearly empty blocks", s, size.text);
         break;
     case FINDING_BLACKHOLE_CONTENTION:
@@ -188,7 +208,7 @@ static void putWhat(Text *out, const json_t *finding)
         if (countAt(finding, "held_bytes") > 0)
             textFormat(out, "; its largest structure had %s",
                        figureBytes(countAt(finding, "held_bytes")).text);
-        putBetween(out, ", most often ", subject, "");
+        proseBetween(out, ", most often ", subject, "");
         break;
     default:
         putData(out, finding);
@@ -208,78 +228,6 @@ void proseFinding(Text *out, const json_t *finding)
                    figureBytes(countAt(finding, "foreign_bytes")).text);
 }
 
-void prosePlace(Text *out, const json_t *object)
-{
-    const char *location = stringAt(object, "location"), *name = stringAt(object, "name");
-    bool guess = flagAt(object, "name_is_guess");
-    textName(out, location, 2 * NAME_COLUMNS);
-    if (!*location)
-        putBetween(out, guess ? "near " : "", name, guess ? " (a guess)" : "");
-    else if (!guess) /* a guess adds nothing to a line */
-        putBetween(out, ", in ", name, "");
-    if (*location || *name)
-        putBetween(out, " :: ", stringAt(object, "type"), "");
-}
-
-void proseWhere(Text *out, const json_t *document, const json_t *finding)
-{
-    prosePlace(out, finding);
-    if (flagAt(finding, "place_holds") && *stringAt(finding, "location"))
-        textPut(out, ", which holds it");
-    if (*stringAt(finding, "location") || documentIsStgrun(document) ||
-        kindOf(finding) == FINDING_LOST_BLOCKS || kindOf(finding) == FINDING_FOREIGN_MEMORY)
-        return;
-    textPut(out, *stringAt(finding, "name") ? "; " : "unknown; ");
-    adviseOnMissingLine(out, document);
-}
-
-void proseSource(Text *out, const json_t *place)
-{
-    const char *source = stringAt(place, "source"),
-               *colon = strrchr(stringAt(place, "location"), ':');
-    if (!*source || !colon)
-        return;
-    textName(out, colon + 1, NAME_COLUMNS);
-    textPut(out, " | ");
-    textName(out, source, NAME_COLUMNS);
-}
-
-/* The first of some places that has a line, other than the finding's own. */
-static const json_t *otherPlace(const json_t *places, const json_t *finding)
-{
-    for (size_t i = 0; i < json_array_size(places); i++) {
-        const char *location = stringAt(json_array_get(places, i), "location");
-        if (*location && strcmp(location, stringAt(finding, "location")) != 0)
-            return json_array_get(places, i);
-    }
-    return NULL;
-}
-
-void proseWriter(Text *out, const json_t *finding)
-{
-    const json_t *writers = field(finding, "written_at"), *first = json_array_get(writers, 0);
-    if (flagAt(finding, "place_adds"))
-        first = otherPlace(writers, finding);
-    else if (first != otherPlace(writers, finding) || kindOf(finding) == FINDING_THUNK_CHAIN)
-        return; /* a thunk's own line is exact, and is the one to edit */
-    if (first)
-        prosePlace(out, first);
-}
-
-void proseCaller(Text *out, const json_t *finding)
-{
-    const json_t *callers = field(json_array_get(field(finding, "written_at"), 0), "callers");
-    if (flagAt(finding, "place_adds") && otherPlace(callers, finding))
-        prosePlace(out, otherPlace(callers, finding));
-}
-
-void proseMaker(Text *out, const json_t *finding)
-{
-    const json_t *maker = otherPlace(field(finding, "allocated_at"), finding);
-    if (maker && kindOf(finding) == FINDING_GROWTH)
-        prosePlace(out, maker);
-}
-
 void proseCostCentres(Text *out, const json_t *finding)
 {
     enum { SHOWN = 6 };
@@ -288,8 +236,8 @@ void proseCostCentres(Text *out, const json_t *finding)
         const json_t *centre = json_array_get(stack, i);
         if (i == 0)
             textFormat(out, "%.0f%% under ", 100 * realAt(finding, "cost_centre_share"));
-        putBetween(out, i ? " < " : "", stringAt(centre, "name"), "");
-        putBetween(out, " (", i ? "" : stringAt(centre, "location"), ")");
+        proseBetween(out, i ? " < " : "", stringAt(centre, "name"), "");
+        proseBetween(out, " (", i ? "" : stringAt(centre, "location"), ")");
     }
     if (json_array_size(stack) > SHOWN)
         textPut(out, " < ...");
@@ -351,7 +299,7 @@ void proseLeftovers(Text *out, const json_t *document)
 
 void proseCure(Text *out, const json_t *document, const json_t *finding)
 {
-    FindingKind kind = kindOf(finding);
+    FindingKind kind = kindOfFinding(finding);
     if (kind == FINDING_KINDS)
         return;
     if (*stringAt(finding, "evidence")) {
@@ -377,17 +325,29 @@ const char *proseTrend(const json_t *holding)
     return WORDS[TREND_UNKNOWN];
 }
 
+void proseInvalidClosures(Text *out, uint64_t count)
+{
+    if (count > 0)
+        textFormat(out, "the heap is damaged: a sample had %s, so its totals may be too low",
+                   figureOf(count, "invalid closure").text);
+}
+
+void proseDamage(Text *out, const json_t *document)
+{
+    uint64_t most = countAt(field(document, "peak"), "invalid_closures");
+    const json_t *sample;
+    for (size_t i = 0; (sample = json_array_get(field(document, "samples"), i)); i++)
+        if (countAt(sample, "invalid_closures") > most)
+            most = countAt(sample, "invalid_closures");
+    proseInvalidClosures(out, most);
+}
+
 static void putSampleCaveats(Text *out, const json_t *document)
 {
     const json_t *samples = field(document, "samples"), *peak = field(document, "peak");
     size_t approximate = 0;
-    uint64_t invalid = countAt(peak, "invalid_closures");
-    for (size_t i = 0; i < json_array_size(samples); i++) {
-        const json_t *sample = json_array_get(samples, i);
-        approximate += flagAt(sample, "approximate");
-        if (countAt(sample, "invalid_closures") > invalid)
-            invalid = countAt(sample, "invalid_closures");
-    }
+    for (size_t i = 0; i < json_array_size(samples); i++)
+        approximate += flagAt(json_array_get(samples, i), "approximate");
     if (approximate > 0)
         textFormat(
             out, "%zu of %s %s approximate%s\n", approximate,
@@ -396,9 +356,9 @@ static void putSampleCaveats(Text *out, const json_t *document)
                                                                         : "");
     else if (flagAt(peak, "approximate"))
         textPut(out, "the peak sample is approximate\n");
-    if (invalid > 0)
-        textFormat(out, "a sample had %s, so its totals may be too low\n",
-                   figureOf(invalid, "invalid closure").text);
+    size_t before = out->length;
+    proseDamage(out, document);
+    textPut(out, out->length > before ? "\n" : "");
 }
 
 static void putNotes(Text *out, const json_t *notes)
@@ -407,6 +367,19 @@ static void putNotes(Text *out, const json_t *notes)
         textName(out, stringOf(json_array_get(notes, i)), NOTE_COLUMNS);
         textPut(out, "\n");
     }
+}
+
+static void putUnjudgedCaveat(Text *out, const json_t *document)
+{
+    if (strcmp(unjudgedBecause(document), TOO_FEW_SAMPLES) == 0) {
+        textPut(
+            out,
+            "too few samples to judge growth: watch for longer, or sample more often with -i\n");
+        return;
+    }
+    textPut(out, "growth was not judged: ");
+    proseUnjudged(out, document);
+    textPut(out, "\n");
 }
 
 void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
@@ -419,11 +392,10 @@ void proseCaveats(Text *out, const json_t *document, bool aboutGrowth)
     if (aboutGrowth && onlyCompares(document))
         textPut(out, "whether growth goes on was not judged: that takes three cores or more\n");
     else if (aboutGrowth && sampled && json_is_false(field(document, "growth_judged")))
-        textPut(out, "too few samples to judge growth: watch for longer, or sample more often "
-                     "with -i\n");
+        putUnjudgedCaveat(out, document);
     if (sampled && json_is_false(field(target, "version_tested"))) {
         textPut(out, "this version");
-        putBetween(out, " (", stringAt(target, "version"), ")");
+        proseBetween(out, " (", stringAt(target, "version"), ")");
         textPut(out, " is untested: rtscope's tests do not cover its heap layout\n");
     }
     putSampleCaveats(out, document);

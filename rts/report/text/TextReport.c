@@ -113,22 +113,40 @@ static void showHolder(const Screen *screen, const json_t *object, size_t lines)
     json_decref(steps);
 }
 
-static void showMorePlaces(const Screen *screen, const json_t *finding)
+static void showSource(const Screen *screen, const json_t *place)
 {
     Text words = {0};
-    proseSource(&words, finding);
+    proseSource(&words, place);
     if (words.length > 0) {
         showLabel(screen, CYAN, "");
         screenName(screen, textString(&words));
     }
     screen->out->failed |= words.failed;
     textFree(&words);
-    proseCaller(&words, finding);
-    showDetail(screen, CYAN, "from", &words);
-    proseWriter(&words, finding);
-    showDetail(screen, CYAN, flagAt(finding, "place_adds") ? "and at" : "added at", &words);
-    proseMaker(&words, finding);
-    showDetail(screen, CYAN, "built at", &words);
+}
+
+/* To fit a screen, only the first place has its source line. */
+static void showPlaces(const Screen *screen, const json_t *finding, bool inFull)
+{
+    ShownPlace places[MAX_PLACES] = {{finding, "where", PLACE_BUILDS}};
+    size_t count = placesOf(finding, places);
+    for (size_t i = 0; i == 0 || (inFull && i < count); i++) {
+        Text words = {0};
+        prosePlace(&words, places[i].place);
+        if (inFull && i == 0 && !*stringAt(places[i].place, "location"))
+            proseMissingLine(&words, screen->document, finding);
+        showDetail(screen, CYAN, places[i].label, &words);
+        if (inFull && (i == 0 || screen->style->complete))
+            showSource(screen, places[i].place);
+        if (inFull && places[i].role == PLACE_ADDS)
+            proseCallerOf(&words, finding, places[i].place);
+        showDetail(screen, CYAN, "from", &words);
+    }
+}
+
+static void showContents(const Screen *screen, const json_t *finding)
+{
+    Text words = {0};
     textName(&words, stringAt(finding, "examples"), 200);
     showDetail(screen, CYAN, "such as", &words);
     proseCostCentres(&words, finding);
@@ -156,13 +174,11 @@ static void showFinding(const Screen *screen, size_t index, bool inFull, bool *g
     if (inFull && !isLostBlocks(finding)) {
         proseShared(&words, finding);
         showDetail(screen, CYAN, "shared", &words);
-        proseWhere(&words, screen->document, finding);
-    } else if (!isLostBlocks(finding)) { /* each group has said where it came from */
-        prosePlace(&words, finding);
     }
-    showDetail(screen, CYAN, flagAt(finding, "place_adds") ? "added at" : "where", &words);
+    if (!isLostBlocks(finding)) /* each group has said where it came from */
+        showPlaces(screen, finding, inFull);
     if (inFull)
-        showMorePlaces(screen, finding);
+        showContents(screen, finding);
     textName(&words, stringAt(finding, "doubt"), 400);
     showDetail(screen, YELLOW, "unsure", &words);
     proseCure(&words, screen->document, finding);
