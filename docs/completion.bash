@@ -1,9 +1,9 @@
 # shellcheck shell=bash
 # Bash completion for rtscope and stgrun. It needs the bash-completion package.
 
-_rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --fragmentation --blackholes
-    --sanity --hide-addresses --values --json= --html= --folded= --thunk-graph= --work-stack=
-    --record --max-live= --metrics= --eventlog= --report-every=
+_rtscope_shared_flags='--leak-report --leak-exitcode= --ignore= --ignore-file= --fragmentation
+    --blackholes --sanity --hide-addresses --values --json= --html= --folded= --thunk-graph=
+    --work-stack= --sarif= --record --max-live= --metrics= --eventlog= --report-every=
     --source= -hT -hc -hi -hr -R -L -i -Da --help'
 
 # A flag that wants a value gets no space after it.
@@ -20,7 +20,7 @@ _rtscope_value() {
             pinned-fragmentation blackhole-contention foreign-memory over-budget' ;;
     --leak-report | --json | --html | --folded | --thunk-graph | --save | --exe) _filedir ;;
     --source) _filedir -d ;;
-    --metrics | --eventlog) _filedir ;;
+    --metrics | --eventlog | --sarif | --ignore-file) _filedir ;;
     esac
 }
 

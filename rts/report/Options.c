@@ -106,7 +106,7 @@ static bool parseBudget(const char *word, const char *digits, uint64_t *result, 
     return true;
 }
 
-static bool parseIgnore(Options *options, const char *word, const char *rule, Error *error)
+bool optionsCheckRule(const char *rule, Error *error)
 {
     size_t kindLength = strcspn(rule, ":");
     if (findingKindNamed(rule, kindLength) == FINDING_KINDS) {
@@ -115,15 +115,31 @@ static bool parseIgnore(Options *options, const char *word, const char *rule, Er
         for (FindingKind kind = 0; kind < FINDING_KINDS && used < sizeof kinds; kind++)
             used += (size_t)snprintf(kinds + used, sizeof kinds - used, "%s%s", kind ? ", " : "",
                                      findingKindName(kind));
-        return failWith(error, "%.100s: expected --ignore=KIND[:TEXT], where KIND is one of %s",
-                        word, kinds);
+        return failWith(error, "expected KIND[:TEXT], where KIND is one of %s", kinds);
     }
     /* An unset shell variable must not widen a rule to its whole kind. */
-    if (rule[kindLength] == ':' && !rule[kindLength + 1])
-        return failWith(error, "%s: the text after the colon is missing", word);
+    return rule[kindLength] != ':' || rule[kindLength + 1] ||
+           failWith(error, "the text after the colon is missing");
+}
+
+static bool parseIgnore(Options *options, const char *word, const char *rule, Error *error)
+{
+    Error cause;
+    if (!optionsCheckRule(rule, &cause))
+        return failWith(error, "%.100s: %.300s", word, cause.message);
     if (options->ignoreCount == MAX_IGNORES)
         return failWith(error, "--ignore can be given at most %d times", MAX_IGNORES);
     options->ignores[options->ignoreCount++] = rule;
+    return true;
+}
+
+static bool parseIgnoreFile(Options *options, const char *path, Error *error)
+{
+    if (!*path)
+        return failWith(error, "--ignore-file needs a file name, as in --ignore-file=FILE");
+    if (options->ignoreFileCount == MAX_IGNORE_FILES)
+        return failWith(error, "--ignore-file can be given at most %d times", MAX_IGNORE_FILES);
+    options->ignoreFiles[options->ignoreFileCount++] = path;
     return true;
 }
 
@@ -179,6 +195,7 @@ static FlagResult parseOutput(Options *options, const char *word, Error *error)
         {"--leak-report", &options->leakReportFile},
         {"--json", &options->jsonFile},
         {"--html", &options->htmlFile},
+        {"--sarif", &options->sarifFile},
         {"--folded", &options->foldedFile},
         {"--thunk-graph", &options->thunkGraphFile},
         {"--metrics", &options->metricsFile},
@@ -228,6 +245,9 @@ static FlagResult parseSetting(Options *options, const char *word, Error *error)
     value = valueOf(word, "--ignore");
     if (value)
         return resultOf(parseIgnore(options, word, value, error));
+    value = valueOf(word, "--ignore-file");
+    if (value)
+        return resultOf(parseIgnoreFile(options, value, error));
     if (strncmp(word, "-R", 2) == 0)
         return resultOf(parseWhole(word, word + 2, 1, MAX_SET_LIMIT, &options->setLimit, error));
     if (strncmp(word, "-L", 2) == 0)
@@ -265,37 +285,38 @@ bool optionsWantSamples(const Options *options)
            options->fragmentation || options->sanity || optionsWantProfile(options) ||
            options->jsonFile || options->htmlFile || options->foldedFile ||
            options->thunkGraphFile || options->metricsFile || options->eventlogFile ||
-           options->maxLive > 0;
+           options->sarifFile || options->maxLive > 0;
 }
 
 void optionsPrintHelp(FILE *out)
 {
-    fputs(
-        "  --leak-report[=FILE]   report leaks on exit, to stderr or in full to FILE\n"
-        "  --leak-exitcode=N      exit with N if there is a finding; 125 if growth was not judged\n"
-        "  --max-live=SIZE        fail if live data ever exceeds SIZE, such as 200m\n"
-        "  --ignore=KIND[:TEXT]   accept findings of KIND, or those of them that mention TEXT\n"
-        "  --fragmentation        explain the mapped memory that is not live data\n"
-        "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
-        "  --sanity               check each sampled heap for corruption\n"
-        "  --hide-addresses       print [addr] in place of each address\n"
-        "  --values               allow the program's data in the outputs: arguments and keys\n"
-        "  --source=DIR           where the sources are, if not where they were built\n"
-        "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
-        "  --record               add to that the tables that the verdict was drawn from\n"
-        "  --html=FILE            write the report as one self-contained web page\n"
-        "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
-        "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"
-        "  --metrics=FILE         write the latest figures in Prometheus's text format\n"
-        "  --eventlog=FILE        write the samples as a GHC eventlog, for eventlog2html\n"
-        "  --report-every=SECONDS renew the reports' files this often (default 10; 0: never)\n"
-        "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
-        "  -hc                    the same by cost centre, for a -prof build\n"
-        "  -hi                    heap profile by the code that made each closure, likewise\n"
-        "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"
-        "  -R<n>                  the largest retainer set; beyond it, MANY (default 8)\n"
-        "  -L<n>                  the longest label of a band in PROGRAM.hp (default 25)\n"
-        "  -i<seconds>            time between samples (default: adapts; -i0: every major GC)\n"
-        "  --work-stack=N         entries in the traversal stack, from 16; changes no result\n",
-        out);
+    fputs("  --leak-report[=FILE]   report leaks on exit, to stderr or in full to FILE\n"
+          "  --leak-exitcode=N      exit with N on a finding, or with 125 on unjudged growth\n"
+          "  --max-live=SIZE        fail if live data ever exceeds SIZE, such as 200m\n"
+          "  --ignore=KIND[:TEXT]   accept findings of KIND, or those of them that mention TEXT\n"
+          "  --ignore-file=FILE     the same for each KIND[:TEXT] in FILE, one to a line\n"
+          "  --fragmentation        explain the mapped memory that is not live data\n"
+          "  --blackholes           count BLACKHOLEs by indirectee; show what threads waited on\n"
+          "  --sanity               check each sampled heap for corruption\n"
+          "  --hide-addresses       print [addr] in place of each address\n"
+          "  --values               allow the program's data in the outputs: arguments and keys\n"
+          "  --source=DIR           where the sources are, if not where they were built\n"
+          "  --json=FILE            write the report for programs; any FILE may be -, for stdout\n"
+          "  --record               add to that the tables that the verdict was drawn from\n"
+          "  --html=FILE            write the report as one self-contained web page\n"
+          "  --sarif=FILE           write the findings as SARIF, to annotate a pull request\n"
+          "  --folded=FILE          write retained bytes as collapsed stacks, for flame graphs\n"
+          "  --thunk-graph=FILE     write the large thunk structures as a Graphviz graph\n"
+          "  --metrics=FILE         write the latest figures in Prometheus's text format\n"
+          "  --eventlog=FILE        write the samples as a GHC eventlog, for eventlog2html\n"
+          "  --report-every=SECONDS renew the reports' files this often (default 10; 0: never)\n"
+          "  -hT                    heap profile by closure type, into PROGRAM.hp\n"
+          "  -hc                    the same by cost centre, for a -prof build\n"
+          "  -hi                    heap profile by the code that made each closure, likewise\n"
+          "  -hr                    heap profile by retainer set, into PROGRAM.hp and .prof\n"
+          "  -R<n>                  the largest retainer set; beyond it, MANY (default 8)\n"
+          "  -L<n>                  the longest label of a band in PROGRAM.hp (default 25)\n"
+          "  -i<seconds>            time between samples (default: adapts; -i0: every major GC)\n"
+          "  --work-stack=N         entries in the traversal stack, from 16; changes no result\n",
+          out);
 }

@@ -8,15 +8,15 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { MAX_IGNORES = 64 };
+enum { MAX_IGNORES = 64, MAX_IGNORE_FILES = 8 };
 
 /* Strings point into the words that were parsed. */
 typedef struct Options {
     bool leakReport;
     const char *leakReportFile; /* NULL: stderr */
     int leakExitCode;           /* -1: none */
-    const char *ignores[MAX_IGNORES];
-    size_t ignoreCount;
+    const char *ignores[MAX_IGNORES], *ignoreFiles[MAX_IGNORE_FILES];
+    size_t ignoreCount, ignoreFileCount;
     bool record, replay;
     bool joinsLate; /* no flag: the command studies a program that it did not start */
     bool hideAddresses, blackholes, fragmentation, sanity;
@@ -31,6 +31,7 @@ typedef struct Options {
     uint64_t maxLive;               /* 0: no budget */
     size_t workStack;
     const char *jsonFile, *htmlFile, *foldedFile, *thunkGraphFile, *metricsFile, *eventlogFile;
+    const char *sarifFile;
 } Options;
 
 typedef enum FlagResult { FLAG_TAKEN, FLAG_UNKNOWN, FLAG_BAD } FlagResult;
@@ -39,6 +40,8 @@ Options optionsDefault(void);
 /* One word, such as "-R4" or "--json=x.json". FLAG_BAD: it is ours, and `error` says what is wrong.
  */
 FlagResult optionsParse(Options *options, const char *word, Error *error);
+/* Fails unless it is a KIND[:TEXT] of --ignore. */
+bool optionsCheckRule(const char *rule, Error *error);
 /* Gives what follows a number without a sign, or NULL if there is none. */
 const char *optionsReadDecimal(const char *text, double *result);
 /* Bytes, spelt as in GHC's +RTS -M. */

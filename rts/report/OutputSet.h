@@ -5,7 +5,7 @@
 #include "report/Failures.h"
 #include "report/Output.h"
 
-enum { MAX_OUTPUTS = 12 };
+enum { MAX_OUTPUTS = 13 };
 
 /* A zeroed OutputSet is empty. */
 typedef struct OutputSet {

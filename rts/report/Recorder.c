@@ -72,7 +72,8 @@ static StudyOptions studyOptionsFor(Recorder *recorder)
 {
     const Options *options = recorder->options;
     bool findings = options->leakReport || options->jsonFile || options->htmlFile ||
-                    options->leakExitCode >= 0 || options->metricsFile || options->maxLive > 0;
+                    options->sarifFile || options->leakExitCode >= 0 || options->metricsFile ||
+                    options->maxLive > 0;
     Output terminal = outputStandard(STDERR_FILENO);
     return (StudyOptions){
         .workStack = options->workStack,

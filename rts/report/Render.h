@@ -7,6 +7,7 @@ typedef struct TextStyle {
     bool colour;
     bool leaks;    /* otherwise only the sections below */
     bool complete; /* every finding and lost group, though they may not fit a screen */
+    bool gates;    /* a finding may fail a build, so it says how to accept each */
     bool fragmentation, blackholes, sanity, retainers;
     unsigned columns; /* of the terminal; 0 if there is none */
 } TextStyle;
@@ -18,3 +19,4 @@ void renderHtml(Text *out, const json_t *document);
 /* One line for each node of the dominator tree that has bytes of its own. */
 void renderFolded(Text *out, const json_t *document);
 void renderThunkGraph(Text *out, const json_t *document);
+void renderSarif(Text *out, const json_t *document);

@@ -24,11 +24,16 @@ bool openOutputs(Outputs *outputs, const Options *options, const char *profile, 
         [OUTPUT_HTML] = options->htmlFile,
         [OUTPUT_FOLDED] = options->foldedFile,
         [OUTPUT_THUNK_GRAPH] = options->thunkGraphFile,
+        [OUTPUT_SARIF] = options->sarifFile,
         [OUTPUT_METRICS] = options->metricsFile,
         [OUTPUT_TEXT] = options->leakReportFile,
     };
     for (OutputKind kind = 0; kind < OUTPUT_KINDS; kind++)
         if (paths[kind] && !(outputs->of[kind] = outputSetAdd(&outputs->set, paths[kind], error)))
+            return false;
+    for (size_t i = 0; i < options->ignoreFileCount; i++)
+        if (!outputSetProtect(&outputs->set, options->ignoreFiles[i], "the file of --ignore-file",
+                              error))
             return false;
     return true;
 }
@@ -39,6 +44,7 @@ TextStyle styleFor(const json_t *document, const Options *options, const Output 
     return (TextStyle){
         .colour = outputWantsColour(output),
         .leaks = options->leakReport,
+        .gates = options->leakExitCode >= 0 || options->ignoreFileCount > 0,
         .complete = options->leakReportFile != NULL,
         .fragmentation = options->fragmentation || flagAt(requested, "fragmentation"),
         .blackholes = options->blackholes || flagAt(requested, "blackholes"),
@@ -52,10 +58,9 @@ static bool writeOutput(Outputs *outputs, OutputKind kind, const json_t *documen
                         const Options *options, Error *error)
 {
     static void (*const RENDERERS[OUTPUT_KINDS])(Text *, const json_t *) = {
-        [OUTPUT_JSON] = renderJson,
-        [OUTPUT_HTML] = renderHtml,
-        [OUTPUT_FOLDED] = renderFolded,
-        [OUTPUT_THUNK_GRAPH] = renderThunkGraph,
+        [OUTPUT_JSON] = renderJson,     [OUTPUT_HTML] = renderHtml,
+        [OUTPUT_FOLDED] = renderFolded, [OUTPUT_THUNK_GRAPH] = renderThunkGraph,
+        [OUTPUT_SARIF] = renderSarif,
     };
     Text text = {0};
     if (kind == OUTPUT_TEXT) {
@@ -66,7 +71,8 @@ static bool writeOutput(Outputs *outputs, OutputKind kind, const json_t *documen
     } else {
         RENDERERS[kind](&text, document);
     }
-    if (options->hideAddresses && kind != OUTPUT_JSON && kind != OUTPUT_METRICS)
+    if (options->hideAddresses && kind != OUTPUT_JSON && kind != OUTPUT_SARIF &&
+        kind != OUTPUT_METRICS)
         textHideAddresses(&text);
     bool written = outputReplace(outputs->of[kind], &text, error);
     textFree(&text);

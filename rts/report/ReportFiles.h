@@ -15,6 +15,7 @@ typedef enum OutputKind {
     OUTPUT_HTML,
     OUTPUT_FOLDED,
     OUTPUT_THUNK_GRAPH,
+    OUTPUT_SARIF,
     OUTPUT_METRICS,
     OUTPUT_TEXT,
     OUTPUT_KINDS

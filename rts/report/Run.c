@@ -3,6 +3,7 @@
 #include "base/Clock.h"
 #include "base/Host.h"
 #include "report/Command.h"
+#include "report/Ignore.h"
 #include "report/export/HeapLog.h"
 #include "report/json/OtherProcesses.h"
 #include "report/live/Renewal.h"
@@ -21,6 +22,7 @@ struct Run {
     Options options;
     Pool pool;
     char **command;
+    IgnoreRules rules;
     Outputs outputs;
     Failures failures;
     Renewal renewal;
@@ -61,7 +63,8 @@ static bool prepare(Run *run, Error *error)
     if (options->record && !options->jsonFile)
         return failWith(error, "--record adds to the JSON report, so it needs --json=FILE");
     run->outputs.set.makesPrivate = options->values;
-    if (!openOutputs(&run->outputs, options, profile, sets, error))
+    if (!ignoreLoad(&run->rules, options, error) ||
+        !openOutputs(&run->outputs, options, profile, sets, error))
         return false;
     if (!options->leakReportFile &&
         (options->leakReport || options->fragmentation || options->blackholes || options->sanity))
@@ -95,6 +98,7 @@ void runClose(Run *run)
     for (size_t i = 0; i < run->members.count; i++)
         recorderClose(run->members.items[i].recorder);
     outputSetClose(&run->outputs.set);
+    ignoreFree(&run->rules);
     json_decref(run->documents);
     json_decref(run->notes);
     free(run->members.items);
@@ -177,7 +181,7 @@ bool runFinishProcess(Run *run, Recorder *recorder, const ProcessFacts *facts, s
 {
     retire(run, recorder);
     json_t *document = recorderFinish(recorder, facts, &run->failures, error);
-    bool kept = document && documentIgnore(document, &run->options, error) &&
+    bool kept = document && ignoreApply(&run->rules, document, error) &&
                 (processesKeep(run->documents, document, &run->dropped) || failNoMemory(error));
     *findings = processesTotals(document).findings;
     json_decref(document);
@@ -243,7 +247,7 @@ static json_t *documentSoFar(Run *run, bool brief, Error *error)
         if (run->members.items[i].finished)
             continue;
         document = recorderReportSoFar(run->members.items[i].recorder, brief, error);
-        done = document && documentIgnore(document, &run->options, error) &&
+        done = document && ignoreApply(&run->rules, document, error) &&
                (json_array_append(documents, document) == 0 || failNoMemory(error));
         json_decref(document);
     }
@@ -325,6 +329,7 @@ bool runFinish(Run *run, RunTotals *totals, Error *error)
     json_t *document = finalDocument(run, &failures->latest);
     *totals = runTotalsOf(document);
     if (failuresCheck(failures, document != NULL)) {
+        failuresCheck(failures, ignoreListUnused(&run->rules, document, &failures->latest));
         if (outputs->logsBegun == 0 && isOpen(outputs->of[OUTPUT_EVENTLOG]))
             failuresCheck(failures, writeEmptyLog(run, &failures->latest));
         outputs->cost = costSoFar(run);

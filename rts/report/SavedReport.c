@@ -1,6 +1,7 @@
 #include "report/SavedReport.h"
 
 #include "report/Gate.h"
+#include "report/Ignore.h"
 #include "report/ReportFiles.h"
 #include "report/json/OtherProcesses.h"
 #include "report/json/Recording.h"
@@ -34,13 +35,49 @@ static bool replayProcesses(json_t *document, Error *error)
     return done;
 }
 
+/* Which process matters most may change, so they are combined anew. */
+static json_t *applyRules(json_t *document, const IgnoreRules *rules, Error *error)
+{
+    if (lengthAt(document, "other_processes") == 0)
+        return ignoreApply(rules, document, error) ? json_incref(document) : NULL;
+    json_t *documents = json_array(), *notes = json_incref(field(document, "run_notes"));
+    json_t *unused = json_incref(field(document, "unused_ignores"));
+    bool ok = (json_array_append(documents, document) == 0 &&
+               json_array_extend(documents, field(document, "other_processes")) == 0) ||
+              failNoMemory(error);
+    for (size_t i = 0; ok && i < json_array_size(documents); i++)
+        ok = ignoreApply(rules, json_array_get(documents, i), error);
+    json_t *combined = ok ? processesCombine(documents, notes, error) : NULL;
+    if (combined && unused && json_object_set(combined, "unused_ignores", unused) != 0) {
+        json_decref(combined);
+        combined = NULL;
+        failNoMemory(error);
+    }
+    json_decref(unused);
+    json_decref(documents);
+    json_decref(notes);
+    return combined;
+}
+
+static json_t *readReport(const char *path, const Options *options, Error *error)
+{
+    IgnoreRules rules;
+    json_t *saved = ignoreLoad(&rules, options, error) ? documentRead(path, error) : NULL;
+    bool ready = saved && (!options->replay || replayProcesses(saved, error));
+    json_t *document = ready ? applyRules(saved, &rules, error) : NULL;
+    if (document && !ignoreListUnused(&rules, document, error)) {
+        json_decref(document);
+        document = NULL;
+    }
+    json_decref(saved);
+    ignoreFree(&rules);
+    return document;
+}
+
 bool renderSavedReport(const char *path, const Options *options, RunTotals *totals, Error *error)
 {
     *totals = (RunTotals){0};
-    json_t *saved = documentRead(path, error);
-    bool ready = saved && (!options->replay || replayProcesses(saved, error));
-    json_t *document = ready ? processesIgnore(saved, options, error) : NULL;
-    json_decref(saved);
+    json_t *document = readReport(path, options, error);
     if (!document)
         return false;
     Outputs outputs = {.set.makesPrivate = options->values || documentHasValues(document)};

@@ -2,6 +2,7 @@
 
 #include "../unit/Asking.h"
 #include "../unit/Shapes.h"
+#include "report/Ignore.h"
 #include "report/Render.h"
 
 #include <string.h>
@@ -28,11 +29,15 @@ void renderEverything(json_t *document)
 
     Options options = optionsDefault();
     REQUIRE(optionsParse(&options, "--ignore=growth:CAF", &error) == FLAG_TAKEN);
-    REQUIRE(documentIgnore(document, &options, &error));
+    IgnoreRules rules;
+    REQUIRE(ignoreLoad(&rules, &options, &error) && ignoreApply(&rules, document, &error) &&
+            ignoreListUnused(&rules, document, &error));
+    ignoreFree(&rules);
     for (int complete = 0; complete <= 1; complete++) {
         renderText(&text, document,
                    &(TextStyle){.leaks = true,
                                 .complete = complete,
+                                .gates = true,
                                 .fragmentation = true,
                                 .blackholes = true,
                                 .sanity = true,
@@ -41,6 +46,8 @@ void renderEverything(json_t *document)
     }
     renderHtml(&text, document);
     REQUIRE(text.length < MAX_HTML_BYTES);
+    requireNoEscapesAndFree(&text);
+    renderSarif(&text, document);
     requireNoEscapesAndFree(&text);
     renderFolded(&text, document);
     requireNoEscapesAndFree(&text);

@@ -7,6 +7,7 @@
 #include "Model.h"
 #include "Shapes.h"
 #include "attach/core/Core.h"
+#include "report/Ignore.h"
 #include "report/Render.h"
 #include "report/Run.h"
 #include "report/SavedReport.h"
@@ -258,6 +259,7 @@ static void renderFullText(Text *text, const json_t *document)
                &(TextStyle){.colour = true,
                             .leaks = true,
                             .complete = true,
+                            .gates = true,
                             .fragmentation = true,
                             .blackholes = true,
                             .sanity = true,
@@ -267,11 +269,14 @@ static void renderFullText(Text *text, const json_t *document)
 static bool render(void *report, Error *error)
 {
     static void (*const renderers[])(Text *, const json_t *) = {
-        renderFullText, renderJson, renderFolded, renderThunkGraph, renderHtml};
+        renderFullText, renderJson, renderFolded, renderThunkGraph, renderHtml, renderSarif};
     Options options = everyOutput();
     json_t *document =
         documentOf(report, &(RunFacts){(char *[]){"p", NULL}, "x", .options = &options}, error);
-    bool done = document && documentIgnore(document, &options, error);
+    IgnoreRules rules = {0};
+    bool done =
+        document && ignoreLoad(&rules, &options, error) && ignoreApply(&rules, document, error);
+    ignoreFree(&rules);
     for (size_t i = 0; done && i < COUNT_OF(renderers); i++) {
         Text text = {0};
         renderers[i](&text, document);

@@ -2,6 +2,7 @@
 #include "ReportFixture.h"
 #include "base/Pool.h"
 #include "base/Utf8.h"
+#include "report/Ignore.h"
 #include "report/Render.h"
 
 #include <setjmp.h>
@@ -14,7 +15,13 @@
 #include <cmocka.h>
 
 static const TextStyle USUAL = {.leaks = true};
-static const TextStyle EVERYTHING = {false, true, true, true, true, true, true, 0};
+static const TextStyle EVERYTHING = {.leaks = true,
+                                     .complete = true,
+                                     .gates = true,
+                                     .fragmentation = true,
+                                     .blackholes = true,
+                                     .sanity = true,
+                                     .retainers = true};
 
 #define ASSERT_HAS(text, part)                                                                     \
     do {                                                                                           \
@@ -293,6 +300,7 @@ static void renderEveryWay(Text *out, const json_t *document)
     renderFolded(out, document);
     renderThunkGraph(out, document);
     renderHtml(out, document);
+    renderSarif(out, document);
 }
 
 /* Puts `wrong` in each place of the document in turn. Returns how often the reader refused. */
@@ -346,14 +354,14 @@ static void aFailedJsonAllocationIsNeverSilent(void **state)
 {
     (void)state;
     Report report = fullReport();
-    Options options = {.ignores = {"threads"}, .ignoreCount = 1};
+    IgnoreRules rules = {.rules = {.items = &(IgnoreRule){.text = "threads"}, .count = 1}};
     Text expected = {0};
     json_set_alloc_funcs(failingMalloc, free);
     for (size_t nth = SIZE_MAX, failures = 0;; nth = failures++) {
         allocationsLeft = nth;
         Text out = {0};
         json_t *document = documentWithEverything(&report);
-        bool built = document && documentIgnore(document, &options, &(Error){0});
+        bool built = document && ignoreApply(&rules, document, &(Error){0});
         if (built)
             renderEveryWay(&out, document);
         json_decref(document);

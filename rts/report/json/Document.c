@@ -77,48 +77,6 @@ uint64_t documentPeakBytes(const json_t *document)
     return counted > sampled ? counted : sampled;
 }
 
-static bool mentions(const json_t *finding, const char *text)
-{
-    const json_t *path = field(finding, "path");
-    for (size_t i = 0; i < json_array_size(path); i++)
-        if (strstr(stringOf(json_array_get(path, i)), text))
-            return true;
-    return strstr(stringAt(finding, "holder"), text) ||
-           strstr(stringAt(finding, "location"), text) || strstr(stringAt(finding, "name"), text) ||
-           strstr(stringAt(finding, "subject"), text);
-}
-
-static const char *ruleAccepting(const json_t *finding, const Options *options)
-{
-    const char *kind = stringAt(finding, "kind");
-    size_t length = strlen(kind);
-    for (size_t i = 0; i < options->ignoreCount; i++) {
-        const char *rule = options->ignores[i];
-        if (strcspn(rule, ":") == length && memcmp(rule, kind, length) == 0 &&
-            (!rule[length] || mentions(finding, rule + length + 1)))
-            return rule;
-    }
-    return NULL;
-}
-
-bool documentIgnore(json_t *document, const Options *options, Error *error)
-{
-    Builder builder = {0}, *b = &builder;
-    json_t *all = field(document, "findings"), *kept = json_array();
-    json_t *ignored = field(document, "ignored_findings");
-    if (!json_is_array(ignored))
-        ignored = putArray(b, document, "ignored_findings");
-    for (size_t i = 0; i < json_array_size(all); i++) {
-        json_t *finding = json_array_get(all, i);
-        const char *rule = ruleAccepting(finding, options);
-        if (rule)
-            putString(b, finding, "ignored_by", rule);
-        put(b, rule ? ignored : kept, NULL, json_incref(finding));
-    }
-    put(b, document, "findings", kept);
-    return !b->failed || failNoMemory(error);
-}
-
 static int appendJson(const char *bytes, size_t count, void *text)
 {
     textAppend(text, bytes, count);

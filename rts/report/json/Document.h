@@ -39,9 +39,6 @@ uint64_t documentPeakBytes(const json_t *document);
 /* Appends nothing unless the samples fell well short of that. The notes have it already. */
 void proseShortSamples(Text *out, const json_t *document);
 
-/* Moves the findings that --ignore accepts to "ignored_findings". */
-bool documentIgnore(json_t *document, const Options *options, Error *error);
-
 /* `flags` are Jansson's. */
 void textJson(Text *text, const json_t *value, size_t flags);
 

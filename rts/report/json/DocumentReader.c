@@ -1,6 +1,7 @@
 /* Reading a saved report. The file is not trusted: each field that we know is checked against its
  * description, so that a damaged report is refused and never rendered as a healthy one. Fields
  * that we do not know are kept, and an optional field may be null. */
+#include "report/ReadFile.h"
 #include "report/json/ReportFields.h"
 
 #include <errno.h>
@@ -56,14 +57,9 @@ static bool checkDocument(const json_t *document, Error *error)
 
 json_t *documentParse(const char *bytes, size_t count, Error *error)
 {
-    if (count >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0)) {
-        failWith(error, "the file is in UTF-16: save it as UTF-8");
-        return NULL;
-    }
-    size_t skip = count >= 3 && memcmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     json_error_t syntax;
     errno = 0;
-    json_t *document = json_loadb(bytes + skip, count - skip, JSON_REJECT_DUPLICATES, &syntax);
+    json_t *document = json_loadb(bytes, count, JSON_REJECT_DUPLICATES, &syntax);
     if (!document && errno == ENOMEM) {
         failNoMemory(error);
     } else if (!document) {
@@ -79,32 +75,13 @@ json_t *documentParse(const char *bytes, size_t count, Error *error)
     return document;
 }
 
-static bool readWhole(const char *path, Text *text, Error *error)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return failWith(error, "%s", strerror(errno));
-    const size_t limit = (size_t)MAX_REPORT_MIB << 20;
-    char chunk[16384];
-    while (text->length <= limit && !text->failed && !feof(file) && !ferror(file))
-        textAppend(text, chunk, fread(chunk, 1, sizeof chunk, file));
-    int cause = ferror(file) ? errno : 0;
-    fclose(file);
-    if (cause)
-        return failWith(error, "%s", strerror(cause));
-    if (text->length > limit)
-        return failWith(error, "a report can be at most %d MiB", MAX_REPORT_MIB);
-    if (text->failed)
-        return failNoMemory(error);
-    return text->length > 0 || failWith(error, "the file is empty: did the run finish?");
-}
-
 json_t *documentRead(const char *path, Error *error)
 {
     Text text = {0};
     Error cause;
-    json_t *document =
-        readWhole(path, &text, &cause) ? documentParse(text.bytes, text.length, &cause) : NULL;
+    bool read = readTextFile(path, MAX_REPORT_MIB, &text, &cause) &&
+                (text.length > 0 || failWith(&cause, "the file is empty: did the run finish?"));
+    json_t *document = read ? documentParse(text.bytes, text.length, &cause) : NULL;
     textFree(&text);
     if (!document)
         failWith(error, "cannot read %.200s: %.290s", path, cause.message);

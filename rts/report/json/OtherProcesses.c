@@ -116,6 +116,7 @@ json_t *processesCombine(json_t *documents, json_t *notes, Error *error)
         sorted[i] = json_array_get(documents, i);
         ok = json_object_set_new(sorted[i], "other_processes", json_array()) == 0;
         json_object_del(sorted[i], "run_notes");
+        json_object_del(sorted[i], "unused_ignores");
         unfinished |= flagAt(sorted[i], "unfinished");
     }
     if (ok)
@@ -129,22 +130,6 @@ json_t *processesCombine(json_t *documents, json_t *notes, Error *error)
     if (!top)
         failNoMemory(error);
     return top;
-}
-
-json_t *processesIgnore(json_t *document, const Options *options, Error *error)
-{
-    if (lengthAt(document, "other_processes") == 0)
-        return documentIgnore(document, options, error) ? json_incref(document) : NULL;
-    json_t *documents = json_array(), *notes = json_incref(field(document, "run_notes"));
-    bool ok = (json_array_append(documents, document) == 0 &&
-               json_array_extend(documents, field(document, "other_processes")) == 0) ||
-              failNoMemory(error);
-    for (size_t i = 0; ok && i < json_array_size(documents); i++)
-        ok = documentIgnore(json_array_get(documents, i), options, error);
-    json_t *combined = ok ? processesCombine(documents, notes, error) : NULL;
-    json_decref(documents);
-    json_decref(notes);
-    return combined;
 }
 
 void proseUnseen(Text *out, const json_t *document)

@@ -20,8 +20,6 @@ bool processesKeep(json_t *documents, json_t *document, size_t *dropped);
 /* Makes one document of an array of at least one, which it changes. Gives a new reference, or NULL.
  * `notes` is an array of what there is to say about the run as a whole. */
 json_t *processesCombine(json_t *documents, json_t *notes, Error *error);
-/* Applies --ignore to each process of a combined document, and combines them anew. */
-json_t *processesIgnore(json_t *document, const Options *options, Error *error);
 
 /* Says how much of a run was not seen. Appends nothing if all of every run was. */
 void proseUnseen(Text *out, const json_t *document);

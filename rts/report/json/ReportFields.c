@@ -1,5 +1,6 @@
 #include "report/json/ReportFields.h"
 
+#include "report/Ignore.h"
 #include "report/json/Diff.h"
 #include "report/json/Recording.h"
 #include "report/json/Rows.h"
@@ -409,6 +410,13 @@ static const Field REQUESTED[] = {
     {0},
 };
 
+const Field IGNORE_RULE_FIELDS[] = {
+    {"rule", VALUE_OF(IgnoreRule, text), .required = true},
+    {"file", VALUE_OF(IgnoreRule, file)},
+    {"line", VALUE_OF(IgnoreRule, line)},
+    {0},
+};
+
 const Field DOCUMENT_FIELDS[] = {
     {"generator", VALUE_OF(DocumentSource, generator)},
     {"unfinished", VALUE_OF(DocumentSource, run.unfinished)},
@@ -417,6 +425,7 @@ const Field DOCUMENT_FIELDS[] = {
     {INLINE_OF(DocumentSource, report, REPORT)},
     {"other_processes", FIELD_OBJECTS, .put = putEmptyArray}, /* each is a document */
     {"run_notes", FIELD_STRINGS, .byHand = true},
+    {"unused_ignores", FIELD_OBJECTS, IGNORE_RULE_FIELDS, .byHand = true},
     {"diff", FIELD_OBJECT, DIFF_FIELDS, .byHand = true},
     {"recording", FIELD_OBJECT, RECORDING_FIELDS, .byHand = true},
     {0},

@@ -18,3 +18,4 @@ typedef struct DocumentSource {
 extern const Field DOCUMENT_FIELDS[];
 /* Of a Report: the part that a replay replaces. */
 extern const Field VERDICT_FIELDS[];
+extern const Field IGNORE_RULE_FIELDS[];

@@ -28,7 +28,7 @@ static PlaceRole roleOf(const json_t *place)
     return PLACE_BUILDS;
 }
 
-static bool isSameLine(const json_t *a, const json_t *b)
+bool placesShareLine(const json_t *a, const json_t *b)
 {
     return strcmp(stringAt(a, "location"), stringAt(b, "location")) == 0 &&
            strcmp(stringAt(a, "file"), stringAt(b, "file")) == 0;
@@ -39,7 +39,7 @@ static const json_t *otherPlace(const json_t *places, const json_t *own)
 {
     const json_t *place;
     for (size_t i = 0; (place = json_array_get(places, i)); i++)
-        if (*stringAt(place, "location") && !isSameLine(place, own))
+        if (*stringAt(place, "location") && !placesShareLine(place, own))
             return place;
     return NULL;
 }
@@ -136,7 +136,7 @@ void proseCallerOf(Text *out, const json_t *finding, const json_t *place)
     const json_t *caller = otherPlace(field(writer, "callers"), place);
     ShownPlace places[MAX_PLACES];
     for (size_t i = 0, count = placesOf(finding, places); caller && i < count; i++)
-        caller = isSameLine(caller, places[i].place) ? NULL : caller;
-    if (caller && isSameLine(writer, place))
+        caller = placesShareLine(caller, places[i].place) ? NULL : caller;
+    if (caller && placesShareLine(writer, place))
         prosePlace(out, caller);
 }

@@ -12,6 +12,7 @@ typedef struct ShownPlace {
 /* The best first. A report from before "places" has them drawn from its other fields. */
 size_t placesOf(const json_t *finding, ShownPlace places[MAX_PLACES]);
 
+bool placesShareLine(const json_t *a, const json_t *b);
 /* The number at the end of its location, or 0. */
 unsigned long placeLine(const json_t *place);
 /* "server/src/Cache.hs:12", as terminals and editors take it; without a file, its location. */

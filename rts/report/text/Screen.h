@@ -33,3 +33,5 @@ void showRetainers(const Screen *screen);
 void showFragmentation(const Screen *screen);
 void showBlackholes(const Screen *screen);
 void showSanity(const Screen *screen);
+void showRulesToAdd(const Screen *screen);
+void showUnusedRules(const Screen *screen);

@@ -345,6 +345,10 @@ void renderText(Text *out, const json_t *document, const TextStyle *style)
     if (style->sanity)
         showSanity(&screen);
     showCaveats(&screen);
-    if (style->leaks)
-        showOtherProcesses(&screen);
+    if (!style->leaks)
+        return;
+    showOtherProcesses(&screen);
+    showUnusedRules(&screen);
+    if (style->gates)
+        showRulesToAdd(&screen);
 }
