@@ -1,6 +1,5 @@
 #include "report/Gate.h"
 
-#include "diag/HeapSize.h"
 #include "report/Failures.h"
 #include "report/json/OtherProcesses.h"
 #include "report/text/Prose.h"
@@ -10,41 +9,15 @@
 
 enum { NAME_COLUMNS = 80 };
 
-/* A report without "grown_bytes" has only its samples to tell. If it saw the program end, it is
- * taken to have seen it start. */
-static uint64_t growthOf(const json_t *process)
-{
-    const json_t *samples = field(process, "samples");
-    bool ended = *stringAt(field(process, "target"), "ending") && !processIsRunning(process);
-    uint64_t first = countAt(json_array_get(samples, 0), "live_bytes");
-    uint64_t peak = countAt(field(process, "peak"), "live_bytes");
-    if (field(process, "grown_bytes"))
-        return countAt(process, "grown_bytes");
-    return ended ? peak : peak > first ? peak - first : 0;
-}
-
-static bool wasSeen(const json_t *process)
-{
-    return lengthAt(process, "samples") > 0 || countAt(field(process, "blocks"), "megablocks") > 0;
-}
-
-static bool lacksEvidence(const json_t *process)
-{
-    if (!wasSeen(process))
-        return true;
-    return json_is_false(field(process, "growth_judged")) &&
-           growthOf(process) >= SLIGHT_GROWTH_BYTES;
-}
-
 static void explain(const json_t *process, Error *why)
 {
     const json_t *command = field(field(process, "target"), "command");
     Text words = {0};
     textPut(&words, "the heap of ");
     textName(&words, basename(stringOf(json_array_get(command, 0))), NAME_COLUMNS);
-    if (wasSeen(process)) {
+    if (processWasSeen(process)) {
         textFormat(&words,
-                   " grew by %s, which was not judged: ", figureBytes(growthOf(process)).text);
+                   " grew by %s, which was not judged: ", figureBytes(processGrowth(process)).text);
         proseUnjudged(&words, process);
     } else {
         textPut(&words, " was never sampled");
@@ -58,9 +31,11 @@ RunTotals runTotalsOf(const json_t *document)
 {
     RunTotals totals = processesTotals(document);
     const json_t *process;
-    for (size_t i = 0; !totals.unjudged && (process = processAt(document, i)); i++)
-        if ((totals.unjudged = lacksEvidence(process)))
+    for (size_t i = 0; (process = processAt(document, i)); i++)
+        if (processLacksEvidence(process)) {
             explain(process, &totals.whyUnjudged);
+            break;
+        }
     return totals;
 }
 

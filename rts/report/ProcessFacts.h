@@ -23,6 +23,6 @@ typedef struct RunTotals {
     size_t findings; /* those that --ignore does not accept, plus one for each corrupt heap */
     bool unseen;     /* a part of some program's run could not be read */
     bool overBudget; /* one of the findings is of that kind */
-    bool unjudged;   /* a heap grew, or may have, and that was not judged; from runTotalsOf */
+    bool unjudged;   /* a heap grew, or may have, and that was not judged */
     Error whyUnjudged;
 } RunTotals;

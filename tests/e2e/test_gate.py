@@ -52,6 +52,7 @@ def test_every_process_counts_and_the_reason_is_the_true_one(tmp_path):
         assert done.returncode == 125
         assert f"worker grew by 40.0 MiB, which was not judged: {MEMORY}" in done.stderr
         assert "watch for longer" not in done.stdout + done.stderr
+        assert "growth was not judged in " in done.stdout.splitlines()[0]
 
 
 def test_an_ignored_finding_is_no_judgement(tmp_path):

@@ -74,7 +74,7 @@ def test_hostile_names_are_not_offered(tmp_path):
     assert offered.split() == [each["kind"] for each in report["findings"]]
 
 
-RULES = "# accepted\n\ngrowth:Env#3  # until the rewrite\nthreads:an MVar\nstack#all\nstack:Old.hs\n"
+RULES = "# accepted\n\ngrowth:Env#3  # for now\nthreads:an MVar\nstack#all\nstack:Old.hs\n"
 
 
 @pytest.mark.parametrize("text", [

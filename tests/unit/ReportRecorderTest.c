@@ -320,6 +320,30 @@ static void countersNeverFall(void **state)
     runClose(run);
 }
 
+static void theSmallestOfManyProcessesCanStillFailTheGate(void **state)
+{
+    (void)state;
+    Error error;
+    Options options = optionsDefault();
+    options.leakExitCode = 9;
+    run = runOpen(&options, (char *[]){"make", NULL}, &error);
+    for (int pid = 1; pid < 130; pid++) {
+        size_t findings;
+        Recorder *recorder = runOpenProcess(run, (char *[]){"p", NULL}, pid, "p", &error);
+        recorderStudy(recorder)->report = (Report){.peak.liveBytes = pid,
+                                                   .blocks.megablocks = 1,
+                                                   .grownBytes = 1 << 20,
+                                                   .growthJudged = pid > 1};
+        assert_true(
+            runFinishProcess(run, recorder, &(ProcessFacts){.pid = pid}, &findings, &error));
+    }
+    RunTotals totals;
+    assert_true(runFinish(run, &totals, &error));
+    runClose(run);
+    assert_int_equal(gateExitStatus(&options, &totals, 0), 125);
+    assert_int_equal(gateExitStatus(&options, &totals, 3), 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -338,6 +362,7 @@ int main(void)
                                         leaveFolder),
         cmocka_unit_test_setup_teardown(aProfileThatRunsOutOfRoomEndsAtAWholeSample, enterFolder,
                                         leaveFolder),
+        cmocka_unit_test(theSmallestOfManyProcessesCanStillFailTheGate),
         cmocka_unit_test_setup_teardown(countersNeverFall, enterFolder, leaveFolder),
         cmocka_unit_test_setup_teardown(aSavedReportRendersAsTheRunDid, enterFolder, leaveFolder),
     };

@@ -45,15 +45,15 @@ typedef struct Field {
     const struct Field *shape;
     size_t offset, size; /* of the member; for an array, `size` is that of one item */
     size_t countOffset;  /* of an array's size_t */
-    bool isPointer;      /* the member points to the array's items */
-    Words words;
-    bool required; /* any other field of a saved report may be missing, or null */
-    bool byHand;   /* it is only checked here: other code writes it */
     /* Unless this holds, the field is left out; or it is null, with `orNull`. */
     bool (*when)(const Builder *b, const void *record);
-    bool orNull;
     /* Writes a field that is no plain copy of a member. */
     void (*put)(Builder *b, json_t *object, const char *key, const void *record);
+    Words words;
+    bool orNull;
+    bool isPointer; /* the member points to the array's items */
+    bool required;  /* any other field of a saved report may be missing, or null */
+    bool byHand;    /* it is only checked here: other code writes it */
 } Field;
 
 /* clang-format off */

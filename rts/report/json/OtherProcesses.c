@@ -1,6 +1,7 @@
 #include "report/json/OtherProcesses.h"
 
 #include "base/Pool.h"
+#include "diag/HeapSize.h"
 #include "report/Vocabulary.h"
 #include "report/text/Prose.h"
 
@@ -47,6 +48,32 @@ bool processIsNotable(const json_t *document)
     return complaintsIn(document) > 0 || unseenSeconds(document) > 0;
 }
 
+/* A report without "grown_bytes" has only its samples to tell. If it saw the program end, it is
+ * taken to have seen it start. */
+uint64_t processGrowth(const json_t *process)
+{
+    const json_t *samples = field(process, "samples");
+    bool ended = *stringAt(field(process, "target"), "ending") && !processIsRunning(process);
+    uint64_t first = countAt(json_array_get(samples, 0), "live_bytes");
+    uint64_t peak = countAt(field(process, "peak"), "live_bytes");
+    if (field(process, "grown_bytes"))
+        return countAt(process, "grown_bytes");
+    return ended ? peak : peak > first ? peak - first : 0;
+}
+
+bool processWasSeen(const json_t *process)
+{
+    return lengthAt(process, "samples") > 0 || countAt(field(process, "blocks"), "megablocks") > 0;
+}
+
+bool processLacksEvidence(const json_t *process)
+{
+    if (!processWasSeen(process))
+        return true;
+    return json_is_false(field(process, "growth_judged")) &&
+           processGrowth(process) >= SLIGHT_GROWTH_BYTES;
+}
+
 RunTotals processesTotals(const json_t *document)
 {
     RunTotals totals = {0};
@@ -54,6 +81,7 @@ RunTotals processesTotals(const json_t *document)
     for (size_t i = 0; (process = processAt(document, i)); i++) {
         totals.findings += complaintsIn(process);
         totals.unseen |= unseenSeconds(process) > 0;
+        totals.unjudged |= processLacksEvidence(process);
         for (size_t j = 0; j < lengthAt(process, "findings"); j++)
             totals.overBudget |=
                 strcmp(stringAt(json_array_get(field(process, "findings"), j), "kind"),
@@ -95,9 +123,12 @@ bool processesKeep(json_t *documents, json_t *document, size_t *dropped)
         return false;
     json_t *least = NULL;
     size_t count = json_array_size(documents), leastAt = 0;
+    bool keepsUnjudged = false;
     for (size_t i = 0; count > MAX_DOCUMENTS && i < count; i++) {
         json_t *other = json_array_get(documents, i);
-        if (!processIsNotable(other) && (!least || compareDocuments(&other, &least) > 0)) {
+        if (!keepsUnjudged && processLacksEvidence(other)) {
+            keepsUnjudged = true;
+        } else if (!processIsNotable(other) && (!least || compareDocuments(&other, &least) > 0)) {
             least = other;
             leastAt = i;
         }

@@ -12,10 +12,19 @@ bool documentIsOfRun(const json_t *document);
 /* NULL if it has no sample. */
 const json_t *processLatestSample(const json_t *document);
 
+/* Whether it has a sample, or at least a check of its blocks. */
+bool processWasSeen(const json_t *process);
+/* The most that its heap is known to have risen. */
+uint64_t processGrowth(const json_t *process);
+/* Its heap grew, or may have, and that was not judged. */
+bool processLacksEvidence(const json_t *process);
+
+/* All but `whyUnjudged`. */
 RunTotals processesTotals(const json_t *document);
 
 /* Adds a document to an array of them. Once there are very many, the least important one that has
- * no finding and was seen whole is dropped, and `*dropped` counts it. False if memory ran out. */
+ * no finding and was seen whole is dropped, and `*dropped` counts it. One that lacks evidence
+ * always stays, for the exit status. False if memory ran out. */
 bool processesKeep(json_t *documents, json_t *document, size_t *dropped);
 /* Makes one document of an array of at least one, which it changes. Gives a new reference, or NULL.
  * `notes` is an array of what there is to say about the run as a whole. */

@@ -30,7 +30,8 @@ Verdict verdictOf(const json_t *document)
 {
     if (lengthAt(document, "findings") > 0 || countAt(field(document, "sanity"), "fault_count") > 0)
         return VERDICT_BAD;
-    if (processesTotals(document).unseen || flagAt(document, "unfinished"))
+    RunTotals totals = processesTotals(document);
+    if (totals.unseen || totals.unjudged || flagAt(document, "unfinished"))
         return VERDICT_UNSURE;
     bool judged = samplesTaken(document) > 0 && !json_is_false(field(document, "growth_judged"));
     return judged ? VERDICT_GOOD : VERDICT_UNSURE;
@@ -105,14 +106,18 @@ static void putOwnVerdict(Text *out, const json_t *document)
 void proseVerdict(Text *out, const json_t *document)
 {
     RunTotals totals = processesTotals(document);
-    size_t elsewhere = 0;
-    for (size_t i = 0; i < lengthAt(document, "other_processes"); i++)
-        elsewhere +=
-            processesTotals(json_array_get(field(document, "other_processes"), i)).findings;
+    size_t elsewhere = 0, unjudged = 0;
+    const json_t *other;
+    for (size_t i = 1; (other = processAt(document, i)); i++) {
+        elsewhere += processesTotals(other).findings;
+        unjudged += processLacksEvidence(other);
+    }
     if (totals.findings > 0 || !totals.unseen)
         putOwnVerdict(out, document);
     if (elsewhere > 0)
         textFormat(out, ", and %zu in other processes", elsewhere);
+    if (totals.findings == 0 && !totals.unseen && unjudged > 0 && !flagAt(document, "unfinished"))
+        textFormat(out, "; growth was not judged in %s", figureOf(unjudged, "other program").text);
     textPut(out, totals.findings > 0 && totals.unseen ? "; " : "");
     proseUnseen(out, document);
     textPut(out, flagAt(document, "unfinished") ? " (so far: this report is unfinished)" : "");

@@ -42,7 +42,7 @@ void showRetainers(const Screen *screen)
 static const struct {
     const char *key, *heading, *meaning;
 } PARTS[] = {
-    {"live", "live", "reachable objects"},
+    {"live", "objects", "reachable objects"},
     {"garbage", "garbage", "garbage that the next major GC frees"},
     {"slop", "slop", "slop: the unused ends of blocks"},
     {"pinned_dead", "pin-dead", "dead space in pinned blocks (fragmentation)"},
