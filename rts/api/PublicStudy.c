@@ -1,5 +1,5 @@
-/* The targets and studies of rtscope.h. Every sample is of a core: a process is saved as one first.
- */
+/* The targets and studies of rtscope.h. Every sample is of a core, so a process is first saved
+ * as one. */
 #include "api/ProcessCore.h"
 #include "api/PublicError.h"
 #include "api/PublicReport.h"

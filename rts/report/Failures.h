@@ -1,6 +1,6 @@
 /* The failures of steps that all go ahead, such as the writing of each output to a full disk. An
- * Error holds one, so each is said on stderr when the next one comes, and the caller gets the last.
- */
+ * Error holds one, so each is said on stderr when the next one comes, and the caller is given
+ * the last. */
 #pragma once
 
 #include "base/Error.h"

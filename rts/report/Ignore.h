@@ -29,6 +29,5 @@ bool ignoreListUnused(const IgnoreRules *rules, json_t *document, Error *error);
 /* Appends a rule that accepts this finding of the document. As far as may be, it accepts no other,
  * and still holds when lines have moved. */
 void ignoreSuggest(Text *out, const json_t *document, const json_t *finding);
-/* Appends the last step of its holder that names a field, such as "Env.sessions", if there is one.
- */
+/* Appends the last step of its holder that names a field, such as "Env.sessions", if any. */
 void holderField(Text *out, const json_t *finding);

@@ -37,8 +37,7 @@ typedef struct Options {
 typedef enum FlagResult { FLAG_TAKEN, FLAG_UNKNOWN, FLAG_BAD } FlagResult;
 
 Options optionsDefault(void);
-/* One word, such as "-R4" or "--json=x.json". FLAG_BAD: it is ours, and `error` says what is wrong.
- */
+/* One word, such as "-R4" or "--json=x.json". FLAG_BAD: it is ours, but wrong as `error` says. */
 FlagResult optionsParse(Options *options, const char *word, Error *error);
 /* Fails unless it is a KIND[:TEXT] of --ignore. */
 bool optionsCheckRule(const char *rule, Error *error);

@@ -29,8 +29,7 @@ typedef struct Output {
     FILE *spool;       /* a stream's latest revision */
 } Output;
 
-/* Fails if the path could not be written. A path of "-" is stdout. `path` must outlive the Output.
- */
+/* Fails if the path could not be written. "-" is stdout. `path` must outlive the Output. */
 bool outputOpen(Output *output, const char *path, Error *error);
 /* STDOUT_FILENO or STDERR_FILENO. It needs no closing. */
 Output outputStandard(int descriptor);

@@ -1,5 +1,5 @@
-/* The files that the flags ask for, and the rendering of a document into each. For rts/report only.
- */
+/* The files that the flags ask for, and the rendering of a document into each. Only rts/report
+ * uses this header. */
 #pragma once
 
 #include "report/OutputSet.h"

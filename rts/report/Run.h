@@ -38,8 +38,8 @@ void runNoteFailure(Run *run, const Error *failure);
  * them and the text if the user has `asked`. A failure that goes on is given only once, and does
  * not make the run fail. */
 bool runRenew(Run *run, bool asked, Error *error);
-/* When that next has work, on clockNow's clock. A sample or a process's end may bring it forward.
- */
+/* When that next has work, on clockNow's clock. A sample, or the end of a process, may bring it
+ * forward. */
 double runRenewalDue(const Run *run);
 /* Has runRenew keep a summary on stderr, if that is a terminal. */
 void runShowSummary(Run *run);

@@ -272,7 +272,8 @@ static void aSavedReportRendersAsTheRunDid(void **state)
     finish(
         OPEN(&error, "--json=j", "--leak-report=first", "--fragmentation", "-hr", "--blackholes"));
     RunTotals totals;
-    assert_true(renderSavedReport("j", &(Options){.leakReportFile = "again"}, &totals, &error));
+    assert_true(renderSavedReport("j", &(Options){.leakReportFile = "again", .leakExitCode = -1},
+                                  &totals, &error));
     assert_int_equal(totals.findings, 3);
     assert_string_equal(contentsOf("again").text, contentsOf("first").text);
     assert_false(renderSavedReport("j", &(Options){.htmlFile = "j"}, &totals, &error));
