@@ -33,7 +33,8 @@ _rtscope() {
     fi
     local -A own=([run]='--passive --save= --only=' [attach]='--passive --save= --duration=' [core]=--exe=
         [report]=--replay)
-    local -A only=([query]='--json= --limit= --hide-addresses --passive --exe= --source= --help'
+    local -A only=([query]='--json= --limit= --held-by= --hide-addresses --passive --exe= --source=
+        --help'
         [explore]='--passive --exe= --source= --help'
         [diff]='--json= --limit= --tolerance= --leak-exitcode= --exe= --source= --help')
     local operands=0
@@ -54,8 +55,8 @@ _rtscope() {
         core | explore | diff) _filedir ;;
         query)
             ((operands != 0)) || _filedir
-            ((operands != 1)) || _rtscope_offer 'census sites largest instances show retained
-                referrers path find threads waste' ;;
+            ((operands != 1)) || _rtscope_offer 'census sites largest holders instances show
+                retained referrers path find threads waste' ;;
         report) _filedir json ;;
         esac
     fi

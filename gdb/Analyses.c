@@ -103,7 +103,7 @@ bool answerRetainers(const Question *question)
 static bool putListed(const Question *question, QueryVerb verb, uint64_t limit)
 {
     HeapQueries queries;
-    Query query = {verb, .limit = limit};
+    Query query = {verb, question->subject, question->name, limit, question->heldBy};
     json_t *answer = queriesOpen(&queries, question->heap, false, question->error)
                          ? queryAnswer(&queries, &query, question->error)
                          : NULL;
@@ -120,6 +120,21 @@ static bool putListed(const Question *question, QueryVerb verb, uint64_t limit)
 bool answerLargest(const Question *question)
 {
     return putListed(question, QUERY_LARGEST, question->amount);
+}
+
+bool answerHolders(const Question *question)
+{
+    return putListed(question, QUERY_HOLDERS, question->amount);
+}
+
+bool answerInstances(const Question *question)
+{
+    return putListed(question, QUERY_INSTANCES, question->amount);
+}
+
+bool answerRetained(const Question *question)
+{
+    return putListed(question, QUERY_RETAINED, question->amount);
 }
 
 bool answerWaste(const Question *question)

@@ -12,8 +12,9 @@ typedef struct Question {
     Heap *heap;
     const char *refusal; /* if not NULL, the heap is bare, for this reason */
     const char *program;
-    uint64_t subject; /* an address or a thread's number */
-    uint64_t amount;  /* a depth or a number of rows */
+    uint64_t subject;          /* an address or a thread's number */
+    const char *name, *heldBy; /* of a type, and a part of its holder; each may be NULL */
+    uint64_t amount;           /* a depth or a number of rows */
     Text *out;
     Error *error;
 } Question;
@@ -24,7 +25,7 @@ typedef bool Answer(const Question *question);
 Answer printClosure, printDescriptor, printStack;
 /* For the commands. */
 Answer answerClosure, answerBlock, answerMegablocks, answerThreads, answerBacktrace;
-Answer answerShow, answerLargest, answerWaste;
+Answer answerShow, answerLargest, answerHolders, answerInstances, answerRetained, answerWaste;
 Answer answerRetainers, answerCensus, answerLeaks, answerSanity;
 
 /* At most about a line of closureText. */

@@ -38,6 +38,9 @@ static const Topic topics[] = {
     {"closure", answerClosure, WANTS_HEAP},
     {"show", answerShow, NEEDS_MEMORY},
     {"largest", answerLargest, NEEDS_GRAPH},
+    {"holders", answerHolders, NEEDS_GRAPH},
+    {"instances", answerInstances, NEEDS_GRAPH},
+    {"retained", answerRetained, NEEDS_GRAPH},
     {"waste", answerWaste, NEEDS_GRAPH},
     {"block", answerBlock, WANTS_HEAP},
     {"mblocks", answerMegablocks, NEEDS_HEAP},
@@ -167,7 +170,7 @@ static bool askAbout(Inspector *inspector, const char *name, Question question)
 }
 
 bool inspectorAsk(Inspector *inspector, const char *program, const char *question, uint64_t subject,
-                  uint64_t amount)
+                  uint64_t amount, const char *name, const char *heldBy)
 {
     Error error;
     Text *text = &inspector->text;
@@ -175,6 +178,8 @@ bool inspectorAsk(Inspector *inspector, const char *program, const char *questio
     bool answered = askAbout(inspector, question,
                              (Question){.program = program,
                                         .subject = subject,
+                                        .name = name,
+                                        .heldBy = heldBy,
                                         .amount = amount,
                                         .out = text,
                                         .error = &error});

@@ -25,5 +25,5 @@ void inspectorSetCore(Inspector *inspector, const char *core);
 /* Answers one of the questions in Inspector.c, and forgets the description. `program` is the path
  * of the executable. inspectorText then has the answer or, after false, the cause. */
 bool inspectorAsk(Inspector *inspector, const char *program, const char *question, uint64_t subject,
-                  uint64_t amount);
+                  uint64_t amount, const char *name, const char *heldBy);
 const char *inspectorText(const Inspector *inspector);

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from typing import Callable, Iterator, Optional, Tuple
+from typing import Any, Callable, Iterator, Optional, Tuple
 
 import gdb
 import gdb.printing
@@ -129,6 +129,38 @@ def largest(line: str) -> Tuple[int, int]:
     return 0, amount_of(line, 20)
 
 
+def name_and_rest(line: str) -> Tuple[str, str]:
+    if not line:
+        raise gdb.GdbError("a name is needed: a constructor, a closure type or a place")
+    name, _, rest = line.partition(" ")
+    return name, rest.strip()
+
+
+def holders(line: str) -> Tuple[int, int, str]:
+    """List all the objects of a type by the way to them, largest first.
+    Usage: rts holders NAME [ROWS]
+
+    NAME is a constructor, a closure type or a place. ROWS is 20 by default."""
+    name, rows = name_and_rest(line)
+    return 0, amount_of(rows, 20), name
+
+
+def instances(line: str) -> Tuple[int, int, str, str]:
+    """List the 20 objects of a type that retain the most, with their addresses.
+    Usage: rts instances NAME [HOLDER]
+
+    With HOLDER, only those whose row of `rts holders` has that text."""
+    return (0, 20, *name_and_rest(line))
+
+
+def retained(line: str) -> Tuple[int, int]:
+    """List what would be freed with a closure, as objects and by type.
+    Usage: rts retained [ADDR [ROWS]]
+
+    Without ADDR, or with 0, it starts above the roots. ROWS is 20 by default."""
+    return subject_and_amount(line or "0", 20)
+
+
 def waste(line: str) -> Tuple[int, int]:
     """List duplicates, buffers that only slices keep, and Strings, by holder.
     Usage: rts waste [ROWS]
@@ -173,7 +205,7 @@ No debug information or symbols are needed, and the program is never changed."""
 class Subcommand(gdb.Command):  # type: ignore[misc]
     """Takes its name and help from the function that parses its arguments."""
 
-    def __init__(self, parse: Callable[[str], Tuple[int, int]]) -> None:
+    def __init__(self, parse: Callable[[str], Tuple[Any, ...]]) -> None:
         self.parse = parse
         self.__doc__ = inspect.getdoc(parse)
         super().__init__(f"rts {parse.__name__}", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
@@ -181,8 +213,8 @@ class Subcommand(gdb.Command):  # type: ignore[misc]
     def invoke(self, line: str, _from_tty: bool) -> None:
         self.dont_repeat()
         try:
-            subject, amount = self.parse(line.strip())
-            gdb.write(INSPECTOR.ask(self.parse.__name__, subject, amount, with_registers=True))
+            words = self.parse(line.strip())
+            gdb.write(INSPECTOR.ask(self.parse.__name__, *words, with_registers=True))
         except (gdb.error, UnicodeError) as error:
             raise gdb.GdbError(str(error))
         except KeyboardInterrupt:
@@ -227,7 +259,7 @@ def register() -> None:
     """Once, however often the script is loaded."""
     Rts()
     for parse in (closure, show, block, mblocks, threads, backtrace, retainers, census, largest,
-                  waste, leaks, sanity):
+                  holders, instances, retained, waste, leaks, sanity):
         Subcommand(parse)
     gdb.printing.register_pretty_printer(None, Printers("rtscope"))
     for event in gdb.events.exited, gdb.events.new_objfile, gdb.events.connection_removed:

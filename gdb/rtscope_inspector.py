@@ -23,7 +23,8 @@ SIGNATURES = {
     "inspectorRegisterNames": (c_char_p, []),
     "inspectorAddThread": (None, [c_void_p, ctypes.POINTER(c_uint64)]),
     "inspectorSetCore": (None, [c_void_p, c_char_p]),
-    "inspectorAsk": (c_bool, [c_void_p, c_char_p, c_char_p, c_uint64, c_uint64]),
+    "inspectorAsk": (c_bool, [c_void_p, c_char_p, c_char_p, c_uint64, c_uint64, c_char_p,
+                              c_char_p]),
     "inspectorText": (c_char_p, [c_void_p]),
 }
 MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+) +([-r][-w][-x][ps]) *(.*?) *$", re.M)
@@ -130,16 +131,17 @@ class Inspector:
         for values in threads:
             library().inspectorAddThread(self.handle, (c_uint64 * len(values))(*values))
 
-    def ask(self, question: str, subject: int = 0, amount: int = 0,
-            with_registers: bool = False) -> str:
+    def ask(self, question: str, subject: int = 0, amount: int = 0, name: str = "",
+            held_by: str = "", *, with_registers: bool = False) -> str:
         """The answer, in characters that gdb can print. Raises gdb.GdbError with the cause."""
         self.follow_inferior()
         program = os.fsencode(gdb.current_progspace().filename or "")
         self.interrupted = False
         try:
             self.describe(with_registers)
-            answered = library().inspectorAsk(self.handle, program, question.encode(),
-                                              subject & WORD_MASK, amount)
+            answered = library().inspectorAsk(
+                self.handle, program, question.encode(), subject & WORD_MASK, amount,
+                name.encode() or None, held_by.encode() or None)
             if self.interrupted:
                 raise KeyboardInterrupt
         except BaseException:

@@ -311,28 +311,28 @@ bool argumentsProtectInputs(const Arguments *arguments, OutputSet *outputs, Erro
 
 void argumentsPrintHelp(FILE *out)
 {
-    fputs(
-        "Usage: rtscope run    [FLAGS] [--] PROGRAM [ARGS]\n"
-        "       rtscope attach [FLAGS] PID\n"
-        "       rtscope core   [FLAGS] CORE... [--exe=FILE]\n"
-        "       rtscope report [FLAGS] FILE.json\n"
-        "       rtscope query  [FLAGS] CORE|PID VERB [ARGUMENT]\n"
-        "       rtscope explore [FLAGS] CORE|PID\n"
-        "       rtscope diff   [FLAGS] BEFORE AFTER\n"
-        "\n"
-        "Finds memory leaks in an ordinary GHC executable, a running process or a core file.\n"
-        "`explore` browses one heap, and `diff` compares two cores or two JSON reports. The\n"
-        "verbs of `query` are census, sites, largest, threads, waste, instances NAME, find TEXT,\n"
-        "and show, retained, referrers and path, each with an ADDRESS.\n"
-        "\n"
-        "Flags:\n",
-        out);
+    fputs("Usage: rtscope run    [FLAGS] [--] PROGRAM [ARGS]\n"
+          "       rtscope attach [FLAGS] PID\n"
+          "       rtscope core   [FLAGS] CORE... [--exe=FILE]\n"
+          "       rtscope report [FLAGS] FILE.json\n"
+          "       rtscope query  [FLAGS] CORE|PID VERB [ARGUMENT]\n"
+          "       rtscope explore [FLAGS] CORE|PID\n"
+          "       rtscope diff   [FLAGS] BEFORE AFTER\n"
+          "\n"
+          "Finds memory leaks in an ordinary GHC executable, a running process or a core file.\n"
+          "`explore` browses one heap, and `diff` compares two cores or two JSON reports. The\n"
+          "verbs of `query` are census, sites, largest, threads, waste, holders NAME, instances\n"
+          "NAME, find TEXT, and show, retained, referrers and path, each with an ADDRESS.\n"
+          "\n"
+          "Flags:\n",
+          out);
     optionsPrintHelp(out);
     fputs("  --duration=SECONDS     attach: how long to sample (0: until Ctrl-C; default: once)\n"
           "  --only=NAME            run: study only the processes whose executable has this name\n"
           "  --passive              never write to the program: no forced GC, call or breakpoint\n"
           "  --save=FILE            keep the largest sample as a core file for `rtscope core`\n"
           "  --exe=FILE             the executable of a core, if it has moved\n"
+          "  --held-by=TEXT         query instances: only those whose holder has this text\n"
           "  --limit=N              query, diff: the most rows\n"
           "  --tolerance=N%|SIZE    diff: exit with 1 if live data grew by more than this\n"
           "  --replay               report: judge a run that had --record again\n"

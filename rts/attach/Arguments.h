@@ -36,7 +36,8 @@ typedef struct Arguments {
     bool ownProfile;           /* the program's runtime writes a heap profile itself */
     /* For query, explore and diff; see InspectArguments.h. */
     Query query;
-    uint64_t limit; /* 0 if none was given */
+    const char *heldBy; /* or NULL */
+    uint64_t limit;     /* 0 if none was given */
     bool hasTolerance;
     double toleranceBytes, toleranceShare;
     struct WholeHeap *keeps; /* if not NULL, `attach` leaves its sample here, and studies nothing */

@@ -26,6 +26,13 @@ static bool takeLimit(Arguments *arguments, const char *value, Error *error)
                     MAX_LIMIT);
 }
 
+static bool takeHeldBy(Arguments *arguments, const char *value, Error *error)
+{
+    arguments->heldBy = value;
+    return *value ||
+           failWith(error, "--held-by needs a part of a holder, as in --held-by=Env.envCache");
+}
+
 /* A share and a size may both be given, and then they add up. */
 static bool takeTolerance(Arguments *arguments, const char *value, Error *error)
 {
@@ -50,14 +57,18 @@ FlagResult takeInspectFlag(Arguments *arguments, const char *word, Error *error)
     } USES[] = {{"--json", QUERY | DIFF},
                 {"--hide-addresses", QUERY},
                 {"--limit", QUERY | DIFF},
+                {"--held-by", QUERY},
                 {"--tolerance", DIFF},
                 {"--leak-exitcode", DIFF},
                 {"--passive", QUERY | EXPLORE},
                 {"--exe", QUERY | EXPLORE | DIFF},
                 {"--source", QUERY | EXPLORE | DIFF},
                 {"--values", QUERY | EXPLORE | DIFF}};
-    bool isLimit = isFlag(word, "--limit"), isTolerance = isFlag(word, "--tolerance");
-    bool isUsed = !verbInspects(arguments->verb) && !isLimit && !isTolerance;
+    bool (*take)(Arguments *, const char *, Error *) = isFlag(word, "--limit")       ? takeLimit
+                                                       : isFlag(word, "--tolerance") ? takeTolerance
+                                                       : isFlag(word, "--held-by")   ? takeHeldBy
+                                                                                     : NULL;
+    bool isUsed = !verbInspects(arguments->verb) && !take;
     for (size_t i = 0; i < COUNT_OF(USES); i++)
         isUsed |= isFlag(word, USES[i].name) && USES[i].verbs & 1 << arguments->verb;
     const char *value = strchrnul(word, '=');
@@ -65,9 +76,9 @@ FlagResult takeInspectFlag(Arguments *arguments, const char *word, Error *error)
     bool ok = isUsed ||
               failWith(error, "%.*s is no flag of this command; `rtscope --help` lists the flags",
                        (int)strcspn(word, "="), word);
-    if (ok && !isLimit && !isTolerance)
+    if (ok && !take)
         return FLAG_UNKNOWN;
-    ok = ok && (isLimit ? takeLimit : takeTolerance)(arguments, value, error);
+    ok = ok && take(arguments, value, error);
     return ok ? FLAG_TAKEN : FLAG_BAD;
 }
 
@@ -103,6 +114,10 @@ bool takeInspectOperands(Arguments *arguments, Error *error)
     if (count < 2 || count > 3)
         return failWith(error, "query needs a core or a process, and a question such as `largest`: "
                                "rtscope query [FLAGS] CORE|PID VERB [ARGUMENT]");
-    return takeSubject(arguments, error) &&
-           queryParse(&arguments->query, operands[1], operands[2], error);
+    if (!takeSubject(arguments, error) ||
+        !queryParse(&arguments->query, operands[1], operands[2], error))
+        return false;
+    arguments->query.heldBy = arguments->heldBy;
+    return !arguments->heldBy || arguments->query.verb == QUERY_INSTANCES ||
+           failWith(error, "--held-by is only for the query `instances`");
 }

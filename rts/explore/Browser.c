@@ -16,14 +16,18 @@ static const char *const HELP[] = {
     "  Up Down  j k      the row before, the next row",
     "  PgUp PgDn Space   a page at a time",
     "  Home End  g G     the first row, the last",
-    "  Enter Right l     open the row: an object's fields, or a type's instances",
+    "  Enter Right l     open the row: an object's fields, or who holds a type",
     "  Left Backspace h  go back; Esc does too",
     "  m                 more rows, where a list is cut short",
     "From the object at the cursor",
-    "  d                 down: what would be freed with it, largest first",
+    "  d                 down: what would be freed with it, as objects and by type",
     "  r                 up: the objects that point to it",
     "  p                 the shortest path to it from a root",
     "  s                 save a byte array, a Text or a ByteString to a new file",
+    "From the type at the cursor",
+    "  d                 down: what that group of objects keeps, by type",
+    "  r                 up: who holds all the objects of that type",
+    "  i                 all its instances",
     "Views",
     "  1 to 6            overview, types, sites, threads, waste, and roots",
     "  /                 search for a constructor, a place, text, or an address",
@@ -76,14 +80,14 @@ static bool fill(Browser *browser, Page *page, uint64_t limit)
 static void pageFree(Page *page)
 {
     listingFree(&page->listing);
-    free((char *)page->query.name);
+    poolFree(&page->words);
 }
 
 static bool isShown(const Browser *browser, PageKind kind, Query query)
 {
     const Page *page = browser->pages.count ? currentPage(browser) : NULL;
     return page && page->kind == kind && page->query.verb == query.verb &&
-           page->query.address == query.address && !query.name;
+           page->query.address == query.address && !query.name && !page->query.name;
 }
 
 bool browserOpen(Browser *browser, PageKind kind, Query query)
@@ -91,9 +95,10 @@ bool browserOpen(Browser *browser, PageKind kind, Query query)
     if (isShown(browser, kind, query))
         return true;
     Page page = {kind, .query = query};
-    page.query.name = query.name ? strdup(query.name) : NULL;
-    bool done = (page.query.name || !query.name || failNoMemory(&browser->notice)) &&
-                fill(browser, &page, FIRST_ROWS);
+    page.query.name = poolString(&page.words, query.name);
+    page.query.heldBy = poolString(&page.words, query.heldBy);
+    bool done =
+        (!page.words.failed || failNoMemory(&browser->notice)) && fill(browser, &page, FIRST_ROWS);
     for (size_t i = page.listing.lines.count; i-- > 0;)
         if (page.listing.lines.items[i].link.verb != QUERY_NONE)
             page.cursor = i;
@@ -144,7 +149,17 @@ Query browserLink(const Browser *browser)
 
 Addr browserObject(const Browser *browser)
 {
-    return browserLink(browser).address ?: currentPage(browser)->query.address;
+    Query link = browserLink(browser);
+    const Query *about = link.verb != QUERY_NONE ? &link : &currentPage(browser)->query;
+    return about->name ? 0 : about->address;
+}
+
+const char *browserType(const Browser *browser)
+{
+    Query link = browserLink(browser);
+    const Query *about = link.verb != QUERY_NONE ? &link : &currentPage(browser)->query;
+    const char *last = about->name ? strrchr(about->name, '\n') : NULL;
+    return about->verb == QUERY_FIND ? NULL : last ? last + 1 : about->name;
 }
 
 static bool bytesOf(Browser *browser, Addr object, Slice *slice)

@@ -7,7 +7,8 @@ typedef enum PageKind { PAGE_QUERY, PAGE_OVERVIEW, PAGE_HELP } PageKind;
 
 typedef struct Page {
     PageKind kind;
-    Query query; /* the page owns its name */
+    Query query;
+    Pool words; /* the strings of the query */
     Listing listing;
     size_t cursor, top; /* lines */
 } Page;
@@ -39,6 +40,8 @@ void browserStep(Browser *browser, int direction, size_t near);
 Query browserLink(const Browser *browser);
 /* The object at the cursor, or else that of the page; or 0. */
 Addr browserObject(const Browser *browser);
+/* Likewise the type or the site; or NULL. */
+const char *browserType(const Browser *browser);
 
 /* Writes the bytes of a byte array, a Text or a ByteString to a new file. */
 void browserSave(Browser *browser, Addr object, const char *path);

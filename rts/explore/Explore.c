@@ -29,13 +29,26 @@ static void save(Browser *browser)
     textFree(&path);
 }
 
-static void askAboutObject(Browser *browser, QueryVerb verb)
+/* `d`, `r`, `p` and `i`, which ask about the object or the type at the cursor. */
+static void askAboutRow(Browser *browser, wint_t letter)
 {
     Addr object = browserObject(browser);
-    if (object)
-        browserOpen(browser, PAGE_QUERY, (Query){verb, .address = object});
+    const char *type = browserType(browser);
+    if (object && letter != 'i')
+        browserOpen(browser, PAGE_QUERY,
+                    (Query){letter == 'd'   ? QUERY_RETAINED
+                            : letter == 'r' ? QUERY_REFERRERS
+                                            : QUERY_PATH,
+                            .address = object});
+    else if (type && letter == 'd')
+        browserOpen(browser, PAGE_QUERY,
+                    browserLink(browser).verb ? browserLink(browser) : currentPage(browser)->query);
+    else if (type)
+        browserOpen(browser, PAGE_QUERY,
+                    (Query){letter == 'i' ? QUERY_INSTANCES : QUERY_HOLDERS, .name = type});
     else
-        failWith(&browser->notice, "This row is no object. Move to one, or open it with Enter");
+        failWith(&browser->notice, "This row is no %s. Move to one, or open it with Enter",
+                 letter == 'i' ? "type" : "object");
 }
 
 static void scrollBy(Page *page, int direction, size_t lines)
@@ -92,9 +105,8 @@ static void obey(Browser *browser, wint_t letter)
     case 'd':
     case 'r':
     case 'p':
-        askAboutObject(browser, letter == 'd'   ? QUERY_RETAINED
-                                : letter == 'r' ? QUERY_REFERRERS
-                                                : QUERY_PATH);
+    case 'i':
+        askAboutRow(browser, letter);
         break;
     case '1':
     case '?':

@@ -1,6 +1,7 @@
 #include "explore/Terminal.h"
 
 #include "base/Utf8.h"
+#include "diag/query/TypeNames.h"
 #include "report/Output.h"
 
 #include <errno.h>
@@ -83,8 +84,8 @@ static void drawTitle(const Browser *browser)
     textPut(&title, page->kind == PAGE_QUERY      ? queryVerbName(query->verb)
                     : page->kind == PAGE_OVERVIEW ? "overview"
                                                   : "help");
-    if (query->name)
-        textFormat(&title, " %s", query->name);
+    if (query->name && query->verb != QUERY_RETAINED)
+        textFormat(&title, " %s", shortTypeName(browser->queries, query->name));
     else if (query->address)
         textFormat(&title, " 0x%llx", (unsigned long long)query->address);
     textFormat(&title, "  (%zu/%zu%s)", page->cursor + 1, page->listing.lines.count,
@@ -133,7 +134,7 @@ void terminalDraw(Browser *browser)
     drawTitle(browser);
     drawPage(page);
     drawRow(LINES - 2, A_REVERSE,
-            " Enter open  Left back  d down  r referrers  p path  / search  s save  q quit", true);
+            " Enter open  Left back  d down  r up  p path  / search  s save  q quit", true);
     Text last = {0};
     textFormat(&last, " %s",
                browser->notice.message[0]

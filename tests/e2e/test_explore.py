@@ -67,8 +67,9 @@ def test_it_goes_down_up_and_back(tmp_path):
 
 def test_each_view_opens(tmp_path):
     with exploring(tmp_path, customers_core()) as terminal:
-        terminal.shows(rf" {CUSTOMERS:,}  main:Main.Customer$", "2")
-        terminal.shows(r"live instances of ARR_WORDS", "Enter")
+        terminal.shows(rf" {CUSTOMERS:,}  Customer$", "2")
+        terminal.shows(r"live instances of ARR_WORDS.*\n\n.*held by(.*\n)+>.*Db\.archived", "Enter")
+        terminal.shows(r"4,000 live instances of ARR_WORDS held by", "Enter")
         terminal.shows(r"\((\d+)/\1, m for more\)", "End")
         terminal.shows(r"\(10\d/40\d", "m")
         terminal.shows(r"objects  site$", "3")
@@ -79,10 +80,27 @@ def test_each_view_opens(tmp_path):
         terminal.shows(r"no object", "r")
 
 
+def test_it_goes_down_by_type_and_up_to_the_holders(tmp_path):
+    with exploring(tmp_path, customers_core()) as terminal:
+        terminal.shows(r"by type\n.* 2  \S*Bin$", "d")
+        terminal.shows(r"^>.* 2  \S*Bin$", "j", "j", "j", "j")
+        terminal.shows(r" 3,999 objects(.*\n)+>.* 3,999  Customer$", "Enter")
+        terminal.shows(r"^>.* 3,999  \S*(PS|BS)$", "d")
+        terminal.shows(r"^>.* 4,000  thread 1 .*Db\.archived", "Left", "r")
+        terminal.shows(rf"{CUSTOMERS:,} live instances of Customer$", "Left", "i")
+
+
+def test_a_long_value_is_shown_whole(tmp_path):
+    with exploring(tmp_path, customers_core()) as terminal:
+        terminal.shows(r'^>.*"4321xxxx"', "/", "4321xxxx", "Enter")
+        screen = terminal.shows(r"^ value +<4,080 bytes", "d", "d", "Enter")
+        assert '"4321' + 396 * "x" + '"...>' in re.sub(r"\s", "", screen)
+
+
 def test_search_wide_characters_and_resizing(tmp_path):
     with exploring(tmp_path, customers_core(), "NO_COLOR=1") as terminal:
         assert not terminal.has_colour()
-        terminal.shows(r"main:Main\.Customer$", "/", "custoM", "Enter")
+        terminal.shows(r"  Customer$", "/", "custoM", "Enter")
         terminal.shows(r'^>.*"日本国 Japan \\ESC\[31m"$', "/", "本語", "BSpace", "国", "Enter")
         terminal.tmux("resize-window", "-x", "31", "-y", "10")
         assert len(terminal.shows(r'^ .*"日 ?>$').splitlines()) == 10
@@ -112,7 +130,7 @@ def test_a_process_is_held_for_one_snapshot_only(tmp_path):
         read_line(process.stdout)
         process.kill()
         process.wait()
-        terminal.shows(rf" {CUSTOMERS:,}  main:Main.Customer$", "2")
+        terminal.shows(rf" {CUSTOMERS:,}  Customer$", "2")
         terminal.shows(r"Customers\.hs:\d+", "4")
 
 

@@ -11,14 +11,15 @@ from support import EXAMPLES, ROOT, report_of
 EXHIBITS = ROOT / "tests" / "programs" / "gdb" / "Exhibits.hs"
 NAMES = ["shape", "numbers", "circle", "partial", "shared", "cells", "counter"]
 COMMANDS = ["closure", "block", "mblocks", "threads", "backtrace", "retainers", "census", "leaks",
-            "sanity", "largest", "waste"]
+            "sanity", "largest", "waste", "retained", "holders", "instances"]
 QUESTIONS = [
     *(f"rts closure ${name}" for name in NAMES), "rts closure $cells 1", "rts closure $cells 999",
     "rts closure $cells + 8", "rts closure -1", "rts closure $rsp", "rts block $cells",
     "rts block 5", "rts mblocks", "rts threads", "rts backtrace", "rts backtrace 999",
     "rts retainers $shared", "rts retainers $third", "rts retainers $third + 16",
     "rts retainers 8", "rts census 100", "rts leaks", "rts sanity",
-    "rts show $cells 2", "rts largest", "rts waste"]
+    "rts show $cells 2", "rts largest", "rts waste", "rts holders Cell", "rts retained $cells",
+    "rts instances Cell stable pointer", "rts instances Cell thread"]
 
 
 def reach_the_exhibits(compiler):
@@ -130,6 +131,13 @@ def test_values_and_addresses_to_go_on_from(said):
     assert re.search(rf"MiB  {chain}  stable pointer", said["rts largest"])
 
 
+def test_holders_and_children_by_type(said):
+    assert re.search(r" 5,000  stable pointer \d+ -> Cell$", said["rts holders Cell"], re.M)
+    assert said["rts instances Cell stable pointer"].startswith("5,000 live instances of Cell")
+    assert said["rts instances Cell thread"].startswith("0 live instances")
+    assert re.search(r"by type\n.* 1  Cell$", said["rts retained $cells"], re.M)
+
+
 def test_a_core_gives_the_same_answers(session):
     live, dead, _ = session
     assert {key: dead[key] for key in QUESTIONS} == {key: live[key] for key in QUESTIONS}
@@ -171,7 +179,8 @@ def test_damage_is_described():
     (None, "starti", "has not started"),
     ("/bin/true", "starti", "not a Haskell program")])
 def test_without_a_runtime_every_command_gives_the_cause(program, start, cause):
-    commands = [f"rts {name}" for name in COMMANDS[2:5] + COMMANDS[6:]] + ["rts retainers 8"]
+    commands = [f"rts {name}" for name in COMMANDS[2:5] + COMMANDS[6:-2]]
+    commands += ["rts retainers 8", "rts holders Cell", "rts instances Cell"]
     said = debug([start, *commands, "rts closure 8", "rts block 8"],
                  program or exhibits(compilers()[0]))
     for command in [*commands, "rts block 8"]:

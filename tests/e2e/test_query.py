@@ -47,7 +47,9 @@ def test_like_threads_are_grouped(exhibits):
     if compiler.numbers >= (9, 6):
         assert {one["label"] for one in waiting} == {f"waiter {i}" for i in range(1, 6)}
     table = run(RTSCOPE, "query", core, "threads").stdout
-    assert "5 threads: waits on an MVar" in table and table.count("STOP_FRAME") == 2
+    assert "5 threads: waits on an MVar" in table and table.count("threads: ") == 1
+    assert "STOP_FRAME" in waiting[0]["frames"] and "of the runtime)" in table
+    assert "_FRAME" not in table and "stg_" not in table
 
 
 def test_a_place_names_its_thunks_and_text_is_found(exhibits):
@@ -77,6 +79,48 @@ def test_the_largest_holders_are_told_apart():
     below = ask(customers_core(), "retained", active["address"])
     own = ask(customers_core(), "show", active["address"])["bytes"]
     assert sum(row["retained_bytes"] for row in below["retained"]) + own == active["retained_bytes"]
+
+
+def test_holders_add_up_to_the_census(exhibits):
+    _, core, _ = exhibits
+    for kind in ask(core, "census")["census"][:12]:
+        rows = ask(core, "holders", kind["name"])["holders"]
+        if kind["name"] != "THUNK":  # which stands for THUNK_1_0 too
+            assert [sum(row[key] for row in rows) for key in ("objects", "bytes")] == [
+                kind["objects"], kind["bytes"]], kind
+
+
+def test_a_holder_leads_to_its_instances():
+    core = customers_core()
+    archived, active = ask(core, "holders", "Customer")["holders"]
+    assert archived["holder"].endswith("IORef -> Db.archived -> Map -> Customer")
+    assert (archived["objects"], active["objects"]) == (CUSTOMERS * 4 // 5, CUSTOMERS // 5)
+    for text in active["holder"], "Db.active":
+        found = ask(core, "instances", "Customer", f"--held-by={text}")
+        numbers = {int(re.search(r'"(\d+)x', one["value"])[1]) for one in found["instances"]}
+        assert numbers == set(range(1, CUSTOMERS // 5 + 1))
+    assert ask(core, "instances", "Customer", "--held-by=nobody")["count"] == 0
+
+
+def test_children_by_type_add_up_however_few_rows_are_asked_for():
+    top = ask(customers_core(), "--limit=2", "retained")
+    assert len(top["retained"]) == 2
+    assert sum(row["objects"] for row in top["groups"]) == top["count"]
+    assert sum(row["retained_bytes"] for row in top["groups"]) == top["retained_bytes"]
+
+
+def test_fields_come_as_declared(exhibits):
+    _, core, _ = exhibits
+    [tagged] = ask(core, "instances", "Tagged")["instances"]
+    assert [one["value"] for one in ask(core, "show", tagged["address"])["fields"]] == [
+        "-2", "[0]", "'x'", "60000", "0.1", "Just 0", "-70000"]
+
+
+def test_the_buffers_of_open_handles_are_no_waste(exhibits):
+    _, core, _ = exhibits
+    assert ask(core, "instances", "FileHandle")["count"] > 20
+    assert not [row for row in ask(core, "waste")["waste"]
+                if row["kind"] == "duplicate" and row["bytes"] > 4000]
 
 
 def test_fields_referrers_and_paths_agree():
@@ -142,6 +186,7 @@ def test_tables_are_bounded_and_hold_no_control_character():
     (["largest", "x"], "takes no argument"), (["instances"], "takes a constructor"),
     (["biggest"], "the queries are census, "), ([], "query needs a core or a process"),
     (["census", "--html=x"], "--html is no flag of this command"),
+    (["census", "--held-by=x"], "only for the query `instances`"), (["holders"], "takes a const"),
     (["census", "--limit=0"], "--limit needs"), (["census", "--json=CORE"], "a core being read"),
 ])
 def test_bad_questions_are_refused(words, cause):

@@ -106,10 +106,17 @@ static bool ask(HeapQueries *queries, Query query, Text *out)
 
 size_t askEverything(Heap *heap, uint64_t seed)
 {
-    static const Query WHOLE[] = {{.verb = QUERY_CENSUS},    {.verb = QUERY_SITES},
-                                  {.verb = QUERY_LARGEST},   {.verb = QUERY_THREADS},
-                                  {.verb = QUERY_WASTE},     {.verb = QUERY_RETAINED},
-                                  {QUERY_FIND, .name = "l"}, {QUERY_INSTANCES, .name = "CONSTR"}};
+    static const Query WHOLE[] = {{.verb = QUERY_CENSUS},
+                                  {.verb = QUERY_SITES},
+                                  {.verb = QUERY_LARGEST},
+                                  {.verb = QUERY_THREADS},
+                                  {.verb = QUERY_WASTE},
+                                  {.verb = QUERY_RETAINED},
+                                  {QUERY_FIND, .name = "l"},
+                                  {QUERY_INSTANCES, .name = "CONSTR"},
+                                  {QUERY_HOLDERS, .name = "CONSTR"},
+                                  {QUERY_INSTANCES, .name = "CONSTR", .heldBy = "list"},
+                                  {QUERY_RETAINED, .name = "ghc-prim:GHC.Types.:\nARR_WORDS"}};
     HeapQueries queries;
     Text out = {0};
     bool sound = queriesOpen(&queries, heap, seed % 2, &(Error){0});

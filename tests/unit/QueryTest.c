@@ -3,7 +3,7 @@
 #include "Cmocka.h"
 #include "Naive.h"
 #include "Shapes.h"
-#include "diag/query/Largest.h"
+#include "diag/query/Children.h"
 
 enum { HEAPS = 60 };
 
@@ -99,8 +99,10 @@ static void checkRetained(const Trial *trial, int index, Subject subject)
     uint64_t left = 0, before = UINT64_MAX;
     for (int i = 0; i < trial->model->count; i++)
         left += freed[i] && i != index ? naiveWeight(trial->naive, i) * WORD_BYTES : 0;
-    Ranking all = rankRetained(trial->queries, subject.cell, UINT64_MAX);
-    Ranking one = rankRetained(trial->queries, subject.cell, 1);
+    Children every, first;
+    assert_true(findChildren(trial->queries, subject.cell, NULL, 0, UINT64_MAX, &every));
+    assert_true(findChildren(trial->queries, subject.cell, NULL, 0, 1, &first));
+    const Ranking all = every.ranking, one = first.ranking;
     for (size_t i = 0; i < all.first.count; i++) {
         Cell child = rankedCell(trial->queries, &all, i);
         assert_true(freed[objectAt(trial, child)] &&
@@ -109,8 +111,8 @@ static void checkRetained(const Trial *trial, int index, Subject subject)
     }
     assert_int_equal(left, 0);
     assert_true(one.count == all.count && (!one.count || one.first.items[0] == all.first.items[0]));
-    free(all.first.items);
-    free(one.first.items);
+    childrenFree(&every);
+    childrenFree(&first);
 }
 
 static void checkObject(Trial *trial, int index)

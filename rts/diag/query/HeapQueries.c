@@ -2,6 +2,7 @@
 
 #include "diag/Study.h"
 #include "diag/graph/SpareArrays.h"
+#include "diag/query/Holders.h"
 #include "diag/query/Largest.h"
 #include "diag/waste/CharLists.h"
 
@@ -16,7 +17,8 @@ void queriesClose(HeapQueries *queries)
     shortestPathsClose(&queries->paths);
     dominatorsClose(&queries->tree);
     referrerFilterClose(&queries->referrers);
-    free(queries->infoIds);
+    free(queries->cohorts);
+    tableFree(&queries->typeNames);
     free(queries->largest.items);
     free(queries->stringHeads);
     graphClose(&queries->graph);
@@ -28,7 +30,8 @@ void queriesClose(HeapQueries *queries)
 static bool makePaths(HeapQueries *queries, Error *error)
 {
     shortestPathsClose(&queries->paths);
-    return shortestPathsOpen(&queries->paths, &queries->graph, error);
+    return shortestPathsOpen(&queries->paths, &queries->graph, error) &&
+           (findUncounted(&queries->paths) || failNoMemory(error));
 }
 
 static bool makeStrings(HeapQueries *queries, Error *error)
@@ -53,14 +56,11 @@ static bool makeSizes(HeapQueries *queries, Error *error)
     dominatorsClose(&queries->tree);
     if (!dominatorsOpen(&queries->tree, graph, error))
         return false;
-    if (!(queries->infoIds = takeArray(graph)))
+    if (!(queries->cohorts = takeZeroedArray(graph)))
         return failNoMemory(error);
-    const uint32_t *number = queries->tree.numbers;
-    BitCursor cursor = bitCursor(graph->marks, heapCells(graph->heap));
-    for (Cell cell; bitNext(&cursor, &cell); number++) {
-        __builtin_prefetch(&queries->infoIds[number[PREFETCH_STEPS]]);
-        queries->infoIds[*number] = graphRead(graph, cell).info->id;
-    }
+    const ShortestPaths *paths = &queries->paths;
+    for (uint32_t i = 0; i < paths->count; i++)
+        queries->cohorts[dominatorsNumber(&queries->tree, paths->cells[i])] = paths->cohorts[i];
     return true;
 }
 
@@ -78,7 +78,7 @@ bool queriesNeed(HeapQueries *queries, unsigned tables, Error *error)
         const char *step;
         bool (*make)(HeapQueries *queries, Error *error);
     } STEPS[] = {
-        {TABLE_PATHS, TABLE_WASTE, "paths", makePaths},
+        {TABLE_PATHS, TABLE_WASTE | TABLE_SIZES | TABLE_LARGEST, "paths", makePaths},
         {TABLE_STRINGS, TABLE_WASTE, "strings", makeStrings},
         {TABLE_WASTE, 0, "waste", makeWaste},
         {TABLE_SIZES, TABLE_LARGEST, "retained sizes", makeSizes},

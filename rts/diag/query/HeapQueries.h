@@ -1,5 +1,5 @@
 /* One heap, marked, with the tables that queries about it need. Each table is made when a query
- * first asks for it. Together they take about 35 bytes an object. */
+ * first asks for it. Together they take about 37 bytes an object. */
 #pragma once
 
 #include "diag/dominators/Dominators.h"
@@ -37,10 +37,12 @@ typedef struct HeapQueries {
     ShortestPaths paths;         /* TABLE_PATHS */
     Waste waste;                 /* TABLE_WASTE */
     Dominators tree;             /* TABLE_SIZES */
-    uint32_t *infoIds;           /* the same: by the tree's numbers */
+    uint32_t *cohorts;           /* the same: those of `paths`, by the tree's numbers */
     VECTOR(LargeHolder) largest; /* TABLE_LARGEST: largest first */
     ReferrerFilter referrers;    /* TABLE_REFERRERS */
     uint64_t *stringHeads;       /* TABLE_STRINGS: as findStrings gives them */
+    const char **holders;        /* by cohort: see holderOfCohort */
+    Table typeNames;             /* see shortTypeName */
 } HeapQueries;
 
 /* Marks the heap. The struct must stay where it is, and be closed after a failure too. */

@@ -4,18 +4,12 @@
 
 enum { LARGE_SHARE = 500, MAX_DEPTH = 64 };
 
-/* Of two nodes that retain as much, the earlier has the larger key. */
-static uint64_t keyOf(const Dominators *tree, uint32_t number)
-{
-    return (uint64_t)tree->retainedWords[number] << 32 | (uint32_t)~number;
-}
-
 static int descending(const void *left, const void *right)
 {
     return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-static void trim(Ranking *ranking)
+void rankingTrim(Ranking *ranking)
 {
     sortArray(ranking->first.items, ranking->first.count, sizeof(uint64_t), descending);
     if (ranking->first.count > ranking->limit) {
@@ -24,14 +18,11 @@ static void trim(Ranking *ranking)
     }
 }
 
-static inline void offer(Ranking *ranking, uint64_t key)
+void rankingAdd(Ranking *ranking, uint64_t key)
 {
-    ranking->count++;
-    if (key <= ranking->least)
-        return;
     ranking->failed |= !VECTOR_PUSH(ranking->first, key);
     if (ranking->first.count / 2 > ranking->limit)
-        trim(ranking);
+        rankingTrim(ranking);
 }
 
 Cell rankedCell(const HeapQueries *queries, const Ranking *ranking, size_t index)
@@ -42,29 +33,11 @@ Cell rankedCell(const HeapQueries *queries, const Ranking *ranking, size_t index
 Ranking rankInstances(const HeapQueries *queries, const bool *wanted, uint64_t limit)
 {
     Ranking ranking = {.limit = limit};
-    const uint32_t *ids = queries->infoIds;
-    size_t known = queries->graph.byInfo.count;
+    const uint32_t *cohorts = queries->cohorts;
     for (uint32_t number = 1, count = queries->tree.count; number < count; number++)
-        if (ids[number] < known && wanted[ids[number]])
-            offer(&ranking, keyOf(&queries->tree, number));
-    trim(&ranking);
-    return ranking;
-}
-
-/* Children come after their dominator, and the scan ends when their sizes add up to its own. */
-Ranking rankRetained(const HeapQueries *queries, Cell cell, uint64_t limit)
-{
-    const Dominators *tree = &queries->tree;
-    Ranking ranking = {.limit = limit};
-    uint32_t parent = cell == NO_CELL ? 0 : dominatorsNumber(tree, cell);
-    uint64_t left = tree->retainedWords[parent];
-    left -= parent ? graphRead(&queries->graph, cell).weight : 0;
-    for (uint32_t number = parent + 1; number < tree->count && left > 0; number++)
-        if (tree->dominator[number] == parent) {
-            offer(&ranking, keyOf(tree, number));
-            left -= tree->retainedWords[number];
-        }
-    trim(&ranking);
+        if (wanted[cohorts[number]])
+            rankingOffer(&ranking, &queries->tree, number);
+    rankingTrim(&ranking);
     return ranking;
 }
 

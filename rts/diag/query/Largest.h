@@ -18,7 +18,20 @@ typedef struct Ranking {
 
 Cell rankedCell(const HeapQueries *queries, const Ranking *ranking, size_t index);
 
-/* The objects of the info tables that `wanted` has, by Info.id and as long as Graph.byInfo. */
+/* For rankingOffer. */
+void rankingAdd(Ranking *ranking, uint64_t key);
+
+/* Of two nodes that retain as much, the earlier ranks higher. */
+static inline void rankingOffer(Ranking *ranking, const Dominators *tree, uint32_t number)
+{
+    uint64_t key = (uint64_t)tree->retainedWords[number] << 32 | (uint32_t)~number;
+    ranking->count++;
+    if (key > ranking->least)
+        rankingAdd(ranking, key);
+}
+
+/* After the last offer. */
+void rankingTrim(Ranking *ranking);
+
+/* The objects of the cohorts that are `wanted`. */
 Ranking rankInstances(const HeapQueries *queries, const bool *wanted, uint64_t limit);
-/* The children of a node in the dominator tree; for NO_CELL, the nodes that have no dominator. */
-Ranking rankRetained(const HeapQueries *queries, Cell cell, uint64_t limit);

@@ -5,16 +5,17 @@
 
 #include <wchar.h>
 
-static void searchFrom(ShortestPaths *paths, uint64_t *unclaimed, bool weak)
+static bool searchFrom(ShortestPaths *paths, uint64_t *unclaimed, bool weak)
 {
     const Graph *graph = paths->graph;
-    uint32_t *cells = paths->cells, *parents = paths->parents;
+    uint32_t *cells = paths->cells, *parents = paths->parents, *cohorts = paths->cohorts;
     uint32_t next = paths->count, count = next;
     for (size_t i = 0; i < graph->roots.count; i++) {
         const GraphRoot *root = &graph->roots.items[i];
         if ((root->kind == ROOT_WEAK) == weak && root->cell != NO_CELL &&
             bitTake(unclaimed, root->cell)) {
             cells[count] = root->cell;
+            cohorts[count] = paths->ways.rootExits[i];
             parents[count++] = OF_ROOT | i;
         }
     }
@@ -22,15 +23,21 @@ static void searchFrom(ShortestPaths *paths, uint64_t *unclaimed, bool weak)
         if (next + PREFETCH_STEPS < count)
             graphPrefetch(graph, cells[next + PREFETCH_STEPS]);
         Node node = graphReadFetched(graph, cells[next]);
-        paths->kinds[next] = node.info->id < UINT16_MAX ? node.info->id : UINT16_MAX;
+        const Cohort *cohort = waysArrive(&paths->ways, cohorts[next], &node);
+        if (!cohort)
+            return false;
+        uint32_t firstExit = cohort->firstExit, lastSlot = cohort->lastSlot;
+        cohorts[next] = paths->ways.exits.items[cohorts[next]].lastCohort;
         Cell cell;
         for (uint64_t i = 0; i < node.count; i++)
             if (graphClaim(graph, unclaimed, node.fields[i], &cell) == CLAIM_NEW) {
                 cells[count] = cell;
+                cohorts[count] = firstExit + (i < lastSlot ? i : lastSlot);
                 parents[count++] = next;
             }
     }
     paths->count = count;
+    return true;
 }
 
 bool shortestPathsOpen(ShortestPaths *paths, Graph *graph, Error *error)
@@ -40,22 +47,21 @@ bool shortestPathsOpen(ShortestPaths *paths, Graph *graph, Error *error)
         return false;
     paths->cells = takeArray(graph);
     paths->parents = takeArray(graph);
-    paths->kinds = (uint16_t *)nodeArray(graph->nodes / 2);
+    paths->cohorts = takeArray(graph);
     uint64_t *unclaimed = graphUnclaimed(graph);
-    bool allocated = paths->cells && paths->parents && paths->kinds && unclaimed;
-    if (allocated) {
-        searchFrom(paths, unclaimed, false);
-        searchFrom(paths, unclaimed, true);
-    }
+    bool done = paths->cells && paths->parents && paths->cohorts && unclaimed &&
+                waysOpen(&paths->ways, graph) && searchFrom(paths, unclaimed, false) &&
+                searchFrom(paths, unclaimed, true) && waysFinish(&paths->ways);
     free(unclaimed);
-    return allocated || failNoMemory(error);
+    return done || failNoMemory(error);
 }
 
 void shortestPathsClose(ShortestPaths *paths)
 {
     free(paths->cells);
     free(paths->parents);
-    free(paths->kinds);
+    free(paths->cohorts);
+    waysClose(&paths->ways);
     *paths = (ShortestPaths){0};
 }
 
@@ -75,9 +81,10 @@ static size_t placeOfRun(uint64_t run)
 
 static inline bool areAlike(const ShortestPaths *paths, uint32_t one, uint32_t other)
 {
-    return (paths->kinds[one] == paths->kinds[other] && paths->kinds[one] != UINT16_MAX) ||
-           graphReadFetched(paths->graph, paths->cells[one]).info->identity ==
-               graphReadFetched(paths->graph, paths->cells[other]).info->identity;
+    const Cohort *cohorts = paths->ways.cohorts.items;
+    one = paths->cohorts[one];
+    other = paths->cohorts[other];
+    return one == other || cohorts[one].info->identity == cohorts[other].info->identity;
 }
 
 RootPath rootPathTo(const ShortestPaths *paths, uint32_t number)

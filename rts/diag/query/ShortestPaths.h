@@ -1,9 +1,9 @@
 /* The shortest path from a root to every node, by one breadth-first search from all the roots.
- * Weak pointers lead only to what nothing else reaches. It keeps 10 bytes a node. */
+ * Weak pointers lead only to what nothing else reaches. It keeps 12 bytes a node. */
 #pragma once
 
 #include "diag/Strings.h"
-#include "diag/graph/Graph.h"
+#include "diag/query/Ways.h"
 
 /* In place of a parent: the node is a root's own, and the other bits are that root's index. */
 #define OF_ROOT 0x80000000u
@@ -13,8 +13,8 @@ typedef struct ShortestPaths {
     Graph *graph;
     uint32_t count;
     uint32_t *cells, *parents;
-    uint16_t
-        *kinds; /* each node's Info.id, or UINT16_MAX; so a long run is walked without the heap */
+    uint32_t *cohorts; /* in `ways`; until a node is searched, the exit that leads to it */
+    Ways ways;
 } ShortestPaths;
 
 /* After a failure too, the ShortestPaths must be closed. */

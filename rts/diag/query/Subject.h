@@ -1,6 +1,6 @@
 /* The closure that a query is about.
  *
- * The queries in this folder take a Graph or a Forest that the caller keeps open, so that many of
+ * The queries in this folder take a Graph that the caller keeps open, so that many of
  * them cost one marking. They give plain data, and no text. */
 #pragma once
 

@@ -94,19 +94,16 @@ static void addMatch(Search *search, Cell cell)
 /* The slices in one pass, and the arrays in another. */
 static void searchNodes(Search *search, const HeapQueries *queries, bool arrays)
 {
-    const Graph *graph = search->graph;
-    size_t infos = graph->byInfo.count;
-    bool *wanted = calloc(infos + 1, sizeof *wanted), any = false;
+    const Ways *ways = &queries->paths.ways;
+    bool *wanted = calloc(ways->cohorts.count + 1, sizeof *wanted), any = false;
     search->failed |= !wanted;
-    for (size_t id = 0; wanted && id < infos; id++) {
-        const Info *info = graph->heap->target->infos.byId.items[id];
-        wanted[id] = graph->byInfo.items[id].objects > 0 &&
-                     (arrays ? info->type == CT_ARR_WORDS : knownIsSlice(info->known));
-        any |= wanted[id];
+    for (size_t i = 0; wanted && i < ways->cohorts.count; i++) {
+        const Info *info = ways->cohorts.items[i].info;
+        any |= wanted[i] = arrays ? info->type == CT_ARR_WORDS : knownIsSlice(info->known);
     }
-    const uint32_t *ids = queries->infoIds;
+    const uint32_t *cohorts = queries->cohorts;
     for (uint32_t n = 1, count = any ? queries->tree.count : 0; n < count; n++) {
-        if (ids[n] >= infos || !wanted[ids[n]])
+        if (!wanted[cohorts[n]])
             continue;
         if (nodeHolds(search, queries->tree.cells[n]))
             addMatch(search, queries->tree.cells[n]);

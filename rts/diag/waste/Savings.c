@@ -7,12 +7,15 @@
 #include <string.h>
 
 enum { MAX_SAVED_WORDS = (1 << 30) - 1, TEXT_BOX_WORDS = 4, MAX_PROBES = 64, MIN_SLACK_WORDS = 4 };
+enum { FOREIGN_PTR_BOXES = 2 };
 
 typedef struct Search {
     Savings *savings;
     const Graph *graph;
     /* By cell. `sliced` has the buffers of slices, and the boxes that a ByteString has between. */
     uint64_t *arrays, *slices, *sliced, *slicedTwice, *usedWhole, *counted;
+    uint64_t *written; /* byte arrays that are written to, and so cannot be shared */
+    bool *isWriter;    /* by Info.id: see writesToItsArrays */
     uint64_t arrayCount, sliceCount;
     /* Open addressing: the upper half of a hash, and the first cell that has those contents. */
     uint64_t *firsts, firstCount;
@@ -66,6 +69,38 @@ static void addSlice(Search *search, Cell cell)
     search->sliceCount++;
 }
 
+/* The heap does not say that a byte array is mutable, but the type of its holder may: the buffers
+ * of a Handle or from mallocForeignPtr, the tables of the IO manager, and the mutable arrays of the
+ * libraries. */
+static bool writesToItsArrays(const Info *info)
+{
+    static const char *const PARTS[] = {
+        ".IO.Buffer.", ".ForeignPtr.MallocPtr", ".Event.",           ".STUArray",
+        ".MVector",    ".MutableByteArray",     ".MutablePrimArray", ".FastMutInt"};
+    enum { PARTS_OF_BASE = 3 };
+    for (size_t i = 0; info->traits & IS_CONSTRUCTOR && i < COUNT_OF(PARTS); i++)
+        if (strstr(info->censusName, PARTS[i]) &&
+            (i >= PARTS_OF_BASE || strstr(info->censusName, ":GHC.")))
+            return true;
+    return false;
+}
+
+/* An array may lie inside a ForeignPtr and its contents. */
+static void markWritten(Search *search, Cell holder, unsigned boxes)
+{
+    Node node = graphRead(search->graph, holder);
+    Cell cell;
+    for (uint64_t i = 0; i < node.count; i++) {
+        if (!graphEdge(search->graph, node.fields[i], &cell))
+            continue;
+        const Info *info = graphNode(search->graph, cell).info;
+        if (info->type == CT_ARR_WORDS)
+            bitClaim(search->written, cell);
+        else if (boxes > 0 && strstr(info->censusName, ".ForeignPtr."))
+            markWritten(search, cell, boxes - 1);
+    }
+}
+
 static void listArraysAndSlices(Search *search)
 {
     const Graph *graph = search->graph;
@@ -76,6 +111,8 @@ static void listArraysAndSlices(Search *search)
             search->arrayCount += bitClaim(search->arrays, cell);
         else if (knownIsSlice(info->known))
             addSlice(search, cell);
+        else if (info->id < graph->byInfo.count && search->isWriter[info->id])
+            markWritten(search, cell, FOREIGN_PTR_BOXES);
     }
 }
 
@@ -219,7 +256,8 @@ static void recordDuplicateArrays(Search *search)
     }
     cursor = bitCursor(search->arrays, heapCells(graph->heap));
     for (Cell cell; bitNext(&cursor, &cell);) {
-        if (bitIsSet(wasteful, cell) || hasOneSlice(search, cell))
+        if (bitIsSet(wasteful, cell) || hasOneSlice(search, cell) ||
+            bitIsSet(search->written, cell))
             continue;
         Slice whole = contentsOf(search, cell);
         if (repeatsBytes(search, cell, &whole))
@@ -303,15 +341,19 @@ bool savingsOpen(Savings *savings, Graph *graph, const uint64_t *stringHeads, Er
     savings->wasteful = bitsNew(cells);
     savings->byRank = calloc(graph->nodes + 1, sizeof *savings->byRank);
     Search search = {.savings = savings, .graph = graph};
-    uint64_t **bitmaps[] = {&search.arrays,      &search.slices,    &search.sliced,
-                            &search.slicedTwice, &search.usedWhole, &search.counted};
-    bool done = savings->wasteful && savings->byRank;
+    uint64_t **bitmaps[] = {&search.arrays,    &search.slices,  &search.sliced, &search.slicedTwice,
+                            &search.usedWhole, &search.counted, &search.written};
+    search.isWriter = calloc(graph->byInfo.count + 1, sizeof *search.isWriter);
+    for (size_t id = 0; search.isWriter && id < graph->byInfo.count; id++)
+        search.isWriter[id] = writesToItsArrays(graph->heap->target->infos.byId.items[id]);
+    bool done = savings->wasteful && savings->byRank && search.isWriter;
     for (size_t i = 0; i < COUNT_OF(bitmaps); i++)
         done &= (*bitmaps[i] = bitsNew(cells)) != NULL;
     done = done && findSavings(&search, stringHeads);
     for (size_t i = 0; i < COUNT_OF(bitmaps); i++)
         free(*bitmaps[i]);
     free(search.firsts);
+    free(search.isWriter);
     return done || failNoMemory(error);
 }
 

@@ -5,8 +5,9 @@
  *   duplicate  any other Text, ByteString, byte array or String with an earlier one's contents
  *   string     any other String, if it would be smaller as a Text in UTF-8
  *
- * No byte counts twice. A Text or a ByteString that is unpacked into a record cannot be told from
- * any other user of its buffer, so that buffer counts as wholly used. */
+ * No byte counts twice, and a buffer that is known to be written to is no duplicate. A Text or a
+ * ByteString that is unpacked into a record cannot be told from any other user of its buffer, so
+ * that buffer counts as wholly used. */
 #pragma once
 
 #include "diag/Results.h"

@@ -1,56 +1,9 @@
 #include "diag/waste/Waste.h"
 
-#include "diag/graph/SpareArrays.h"
 #include "diag/structures/Libraries.h"
 #include "diag/waste/CharLists.h"
 
-enum { LARGE_SHARE = 5, MIN_LARGE_BYTES = 4 << 20, REPORTED_ROWS = 20, MAX_BOXES = 4 };
-
-/* A route is a hash of the steps from a root, with their number in its lowest bits. It ends at a
- * container or where a type repeats, and all that lies below has the same route. */
-enum { ROUTE_ENDED = 31 };
-
-static uint32_t slotOf(const Graph *graph, const Node *holder, Cell held)
-{
-    Cell cell;
-    for (uint32_t i = 0; holder->info->traits & IS_CONSTRUCTOR && i < holder->count; i++)
-        if (graphEdge(graph, holder->fields[i], &cell) && cell == held)
-            return i + 1;
-    return 0;
-}
-
-static uint64_t stepTo(const ShortestPaths *paths, uint32_t node)
-{
-    if (paths->parents[node] & OF_ROOT)
-        return 0;
-    Node holder = graphRead(paths->graph, paths->cells[paths->parents[node]]);
-    const Info *info = holder.info;
-    return hashMix(info->traits & (IS_CELL | IS_ARRAY) ? info->traits : info->identity,
-                   slotOf(paths->graph, &holder, paths->cells[node]));
-}
-
-/* Threads that hold alike data share their routes. */
-static uint32_t routeOf(const ShortestPaths *paths, const uint32_t *routes, uint32_t node)
-{
-    const Graph *graph = paths->graph;
-    uint32_t parent = paths->parents[node];
-    if (parent & OF_ROOT) {
-        const GraphRoot *root = &graph->roots.items[parent & ~OF_ROOT];
-        return hashMix(root->kind, root->caf) >> 32 & ~ROUTE_ENDED;
-    }
-    uint32_t route = routes[parent];
-    if ((route & ROUTE_ENDED) == ROUTE_ENDED)
-        return route;
-    const Info *above = graphRead(graph, paths->cells[parent]).info;
-    const Info *info = graphRead(graph, paths->cells[node]).info;
-    if (above->traits & IS_INDIRECTION || above->type == CT_STACK)
-        return route;
-    Container container = containerOfKnown(above->known);
-    if (above->traits & IS_ARRAY || above->identity == info->identity ||
-        (container != CONTAINER_RECORD && container != CONTAINER_NONE))
-        return route | ROUTE_ENDED;
-    return (hashMix(route, stepTo(paths, node)) >> 32 & ~ROUTE_ENDED) + (route & ROUTE_ENDED) + 1;
-}
+enum { LARGE_SHARE = 5, MIN_LARGE_BYTES = 4 << 20, REPORTED_ROWS = 20 };
 
 /* The Text or the ByteString by which the path comes to a buffer; or else the node itself. */
 static uint32_t valueAround(const ShortestPaths *paths, uint32_t node)
@@ -64,17 +17,6 @@ static uint32_t valueAround(const ShortestPaths *paths, uint32_t node)
         at = paths->parents[at];
     }
     return node;
-}
-
-static uint64_t stepPastIndirections(const ShortestPaths *paths, uint32_t node)
-{
-    for (int i = 0; i < MAX_BOXES && !(paths->parents[node] & OF_ROOT); i++) {
-        uint32_t parent = paths->parents[node];
-        if (!(graphRead(paths->graph, paths->cells[parent]).info->traits & IS_INDIRECTION))
-            break;
-        node = parent;
-    }
-    return stepTo(paths, node);
 }
 
 typedef struct Group {
@@ -109,21 +51,18 @@ static bool addToGroup(Groups *groups, uint64_t key, Saving saving, uint32_t nod
 static bool gather(const Savings *savings, const ShortestPaths *paths, Groups *groups)
 {
     const Graph *graph = paths->graph;
-    uint32_t *routes = takeArray(paths->graph);
-    bool done = routes != NULL;
+    const Ways *ways = &paths->ways;
+    bool done = true;
     uint64_t left = savings->bytes;
     for (uint32_t node = 0; done && left > 0 && node < paths->count; node++) {
-        routes[node] = routeOf(paths, routes, node);
         Cell cell = paths->cells[node];
         if (!bitIsSet(savings->wasteful, cell))
             continue;
         Saving saving = savings->byRank[graphRank(graph, cell)];
         uint32_t value = valueAround(paths, node);
-        done = addToGroup(groups, hashMix(routes[value], stepPastIndirections(paths, value)),
-                          saving, value);
+        done = addToGroup(groups, ways->cohorts.items[paths->cohorts[value]].way, saving, value);
         left -= (uint64_t)saving.words * WORD_BYTES;
     }
-    leaveArray(paths->graph, &routes);
     return done;
 }
 
@@ -140,7 +79,7 @@ static int rowsByBytes(const void *left, const void *right)
     return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->example, b->example);
 }
 
-/* Routes that differ only in what the words leave out make one row. */
+/* Ways that differ only in what the words leave out make one row. */
 static void addRow(WasteRow *rows, size_t *count, WasteRow row)
 {
     WasteRow *same = rows;

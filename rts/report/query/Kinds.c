@@ -1,12 +1,28 @@
-/* The queries about all objects of a kind: census, sites, instances and find. */
+/* The queries about all objects of a kind: census, sites, holders, instances and find. */
 #include "report/query/Answers.h"
 
+#include "diag/query/Holders.h"
 #include "diag/query/Largest.h"
 #include "diag/query/TextSearch.h"
+#include "diag/query/TypeNames.h"
 #include "diag/snapshot/Census.h"
 
 #include <ctype.h>
 #include <string.h>
+
+/* "short_names" has the rows' names for people, in their order, so the rows are as in a report. */
+static void putKind(const Asked *asked, json_t *rows, const CensusRow *row)
+{
+    json_t *names = json_object_get(asked->answer, "short_names")
+                        ?: putArray(asked->b, asked->answer, "short_names");
+    Text name = {0};
+    const char *site =
+        row->info && row->info->traits & IS_CONSTRUCTOR ? strchr(row->name, '@') : NULL;
+    textPut(&name, shortTypeName(asked->queries, site ? row->info->censusName : row->name));
+    textPut(&name, site ?: "");
+    putText(asked->b, names, NULL, &name);
+    putCensusRow(asked->b, rows, row);
+}
 
 bool queryCensus(const Asked *asked)
 {
@@ -18,7 +34,7 @@ bool queryCensus(const Asked *asked)
     putCount(asked->b, asked->answer, "objects", sample.objects);
     json_t *rows = putArray(asked->b, asked->answer, "census");
     for (size_t i = 0; i < sample.censusCount && i < asked->query.limit; i++)
-        putCensusRow(asked->b, rows, &sample.census[i]);
+        putKind(asked, rows, &sample.census[i]);
     asked->b->failed |= pool.failed;
     poolFree(&pool);
     return true;
@@ -40,7 +56,7 @@ static void putSites(const Asked *asked, const char *key, const char *part)
     uint64_t count = 0;
     for (size_t i = 0; i < sample.siteCount; i++)
         if ((!part || strcasestr(sample.sites[i].name, part)) && count++ < asked->query.limit)
-            putCensusRow(asked->b, rows, &sample.sites[i]);
+            putKind(asked, rows, &sample.sites[i]);
     putCount(asked->b, asked->answer, "count", count);
     poolFree(&pool);
 }
@@ -93,20 +109,68 @@ static bool isOfPlace(const Asked *asked, const Info *info, const char *name)
            (place.type && strcmp(place.type, name) == 0);
 }
 
-/* Places are slow to load, so they are looked at only if no type has the name. */
+/* By cohort, or NULL. Places are slow to load, so they are looked at only if no type has the name.
+ */
+static bool *cohortsNamed(const Asked *asked)
+{
+    const Ways *ways = &asked->queries->paths.ways;
+    const char *name = asked->query.name;
+    size_t count = asked->queries->graph.byInfo.count;
+    bool *byInfo = calloc(count + 1, sizeof *byInfo), any = false;
+    bool *wanted = byInfo ? calloc(ways->cohorts.count + 1, sizeof *wanted) : NULL;
+    for (size_t id = 0; wanted && id < count; id++) {
+        const Info *info = liveInfo(asked, id);
+        any |= byInfo[id] =
+            info && (isOfType(info, name) ||
+                     (strchr(name, ':') &&
+                      strcmp(shortTypeName(asked->queries, info->censusName), name) == 0));
+    }
+    for (size_t id = 0; wanted && !any && id < count; id++)
+        byInfo[id] = liveInfo(asked, id) && isOfPlace(asked, liveInfo(asked, id), name);
+    for (size_t i = 0; wanted && i < ways->cohorts.count; i++) {
+        const Cohort *cohort = &ways->cohorts.items[i];
+        wanted[i] = cohort->objects > 0 && cohort->info->id < count && byInfo[cohort->info->id];
+    }
+    free(byInfo);
+    putString(asked->b, asked->answer, "short_name", shortTypeName(asked->queries, name));
+    return wanted;
+}
+
+bool queryHolders(const Asked *asked)
+{
+    HolderRows found = {0};
+    bool *wanted = cohortsNamed(asked);
+    bool done = wanted && listHolders(asked->queries, wanted, &found);
+    json_t *rows = putArray(asked->b, asked->answer, "holders");
+    uint64_t objects = 0, bytes = 0;
+    for (size_t i = 0; i < found.count; i++) {
+        objects += found.items[i].objects;
+        bytes += found.items[i].bytes;
+        if (i >= asked->query.limit)
+            continue;
+        json_t *row = putObject(asked->b, rows, NULL);
+        putString(asked->b, row, "holder", found.items[i].holder);
+        putCount(asked->b, row, "objects", found.items[i].objects);
+        putCount(asked->b, row, "bytes", found.items[i].bytes);
+    }
+    putCount(asked->b, asked->answer, "count", found.count);
+    putCount(asked->b, asked->answer, "objects", objects);
+    putCount(asked->b, asked->answer, "bytes", bytes);
+    free(found.items);
+    free(wanted);
+    return done || failNoMemory(asked->error);
+}
+
 bool queryInstances(const Asked *asked)
 {
-    size_t count = asked->queries->graph.byInfo.count;
-    bool *wanted = calloc(count + 1, sizeof *wanted), any = false;
+    bool *wanted = cohortsNamed(asked);
     if (!wanted)
         return failNoMemory(asked->error);
-    for (size_t id = 0; id < count; id++)
-        any |= wanted[id] = liveInfo(asked, id) && isOfType(liveInfo(asked, id), asked->query.name);
-    for (size_t id = 0; !any && id < count; id++)
-        wanted[id] =
-            liveInfo(asked, id) && isOfPlace(asked, liveInfo(asked, id), asked->query.name);
+    if (asked->query.heldBy)
+        keepHeldBy(asked->queries, asked->query.heldBy, wanted);
     Ranking ranking = rankInstances(asked->queries, wanted, asked->query.limit);
     putRanking(asked, "instances", &ranking);
+    free(ranking.first.items);
     free(wanted);
     return true;
 }

@@ -25,11 +25,15 @@ void listingFree(Listing *listing);
 
 /* Takes the text, and frees it. */
 void listingAdd(Listing *listing, LineKind kind, Query link, Text *text);
-/* Adds lines that lead nowhere, wrapped. The words may be the target's. */
+/* Adds the words, which may be the target's, wrapped beside an ASCII start. The first line has the
+ * link. */
+void listingWrap(Listing *listing, LineKind kind, Query link, const char *start, const char *words);
+/* The same after a short label, with no link. */
 void listingSay(Listing *listing, LineKind kind, const char *label, const char *words);
+
 void listAnswer(Listing *listing, const Query *query, const json_t *answer);
 /* For a document from documentOfHeap. */
 void listFindings(Listing *listing, const json_t *document);
 
-/* With `columns`, a longer line is cut. */
+/* With `columns`, a longer line is wrapped. */
 void textListing(Text *out, const Listing *listing);

@@ -1,8 +1,9 @@
 /* The queries about one object: show, retained, referrers and path. */
 #include "report/query/Answers.h"
 
+#include "diag/query/Children.h"
 #include "diag/query/EntryCursor.h"
-#include "diag/query/Largest.h"
+#include "diag/query/TypeNames.h"
 #include "diag/structures/HolderWords.h"
 #include "heap/Value.h"
 #include "heap/names/FieldNames.h"
@@ -179,19 +180,49 @@ static void nameRoots(const Asked *asked)
     tableFree(&rowOf);
 }
 
+static void putGroups(const Asked *asked, const Children *children)
+{
+    json_t *rows = putArray(asked->b, asked->answer, "groups");
+    uint64_t own = children->retainedBytes;
+    for (size_t i = 0; i < children->types.count; i++) {
+        const TypeGroup *group = &children->types.items[i];
+        json_t *row = putObject(asked->b, rows, NULL);
+        putString(asked->b, row, "name", group->info->censusName);
+        putString(asked->b, row, "short_name",
+                  shortTypeName(asked->queries, group->info->censusName));
+        putCount(asked->b, row, "objects", group->objects);
+        putCount(asked->b, row, "retained_bytes", group->retainedBytes);
+        own -= group->retainedBytes;
+    }
+    putCount(asked->b, asked->answer, "own_bytes", own);
+}
+
 bool queryRetained(const Asked *asked)
 {
-    Ranking ranking = {0};
+    Pool pool = {0};
+    const char *types[MAX_GROUP_DEPTH];
+    size_t depth = 0;
+    json_t *below = asked->query.name ? putArray(asked->b, asked->answer, "group") : NULL;
+    for (const char *at = asked->query.name; at && depth < MAX_GROUP_DEPTH; depth++) {
+        types[depth] = poolFormat(&pool, "%.*s", (int)strcspn(at, "\n"), at);
+        putString(asked->b, below, NULL, shortTypeName(asked->queries, types[depth]));
+        at = (at = strchr(at, '\n')) ? at + 1 : NULL;
+    }
+    Children children = {0};
     Cell cell = asked->subject.cell;
-    if (cell != NO_CELL || !asked->query.address)
-        ranking = rankRetained(asked->queries, cell, asked->query.limit);
-    putCount(asked->b, asked->answer, "retained_bytes",
-             asked->query.address ? retainedBytes(asked->queries, cell)
-                                  : (uint64_t)asked->queries->tree.retainedWords[0] * WORD_BYTES);
-    putRanking(asked, "retained", &ranking);
+    bool done = (cell == NO_CELL && asked->query.address) ||
+                findChildren(asked->queries, cell, types, depth, asked->query.limit, &children);
+    putCount(asked->b, asked->answer, "retained_bytes", children.retainedBytes);
+    putRanking(asked, "retained", &children.ranking);
+    putGroups(asked, &children);
+    if (depth > 0)
+        putCount(asked->b, asked->answer, "objects", children.members);
     if (!asked->query.address)
         nameRoots(asked);
-    return true;
+    done = done && !pool.failed;
+    childrenFree(&children);
+    poolFree(&pool);
+    return done || failNoMemory(asked->error);
 }
 
 bool queryReferrersOf(const Asked *asked)

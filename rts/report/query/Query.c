@@ -42,7 +42,7 @@ void putObjectRow(const Asked *asked, json_t *row, Addr pointer)
     putBriefValue(asked, row, "value", pointer);
 }
 
-void putRanking(const Asked *asked, const char *key, Ranking *ranking)
+void putRanking(const Asked *asked, const char *key, const Ranking *ranking)
 {
     asked->b->failed |= ranking->failed;
     putCount(asked->b, asked->answer, "count", ranking->count);
@@ -50,7 +50,6 @@ void putRanking(const Asked *asked, const char *key, Ranking *ranking)
     for (size_t i = 0; i < ranking->first.count && !asked->b->failed; i++)
         putObjectRow(asked, putObject(asked->b, rows, NULL),
                      heapAddressOf(asked->heap, rankedCell(asked->queries, ranking, i)));
-    free(ranking->first.items);
 }
 
 static bool queryLargest(const Asked *asked)
@@ -100,6 +99,7 @@ static const struct {
     [QUERY_SITES] = {"sites", NO_ARGUMENT, 0, MANY_ROWS, querySites},
     [QUERY_LARGEST] = {"largest", NO_ARGUMENT, TABLE_LARGEST | TABLE_PATHS, MANY_ROWS,
                        queryLargest},
+    [QUERY_HOLDERS] = {"holders", A_NAME, TABLE_PATHS, MANY_ROWS, queryHolders},
     [QUERY_INSTANCES] = {"instances", A_NAME, TABLE_SIZES, MANY_VALUES, queryInstances},
     [QUERY_SHOW] = {"show", AN_ADDRESS, TABLE_SIZES | TABLE_PATHS, MANY_VALUES, queryShow},
     [QUERY_RETAINED] = {"retained", MAYBE_AN_ADDRESS, TABLE_SIZES, MANY_VALUES, queryRetained},
@@ -147,11 +147,12 @@ bool queryParse(Query *query, const char *verb, const char *argument, Error *err
                                          [A_NAME] = "a constructor, a closure type or a place",
                                          [A_TEXT] = "the text to look for",
                                          [NO_ARGUMENT] = "no argument"};
-    *query = (Query){QUERY_NONE + 1, addressFromText(argument ?: ""), .name = argument};
+    *query = (Query){QUERY_NONE + 1, .address = addressFromText(argument ?: "")};
     while (strcmp(VERBS[query->verb].name, verb) != 0)
         if (++query->verb == QUERY_VERBS)
             return failForVerb(verb, error);
     Argument wanted = VERBS[query->verb].argument;
+    query->name = wanted >= A_NAME ? argument : NULL;
     bool fits = !argument          ? wanted == NO_ARGUMENT || wanted == MAYBE_AN_ADDRESS
                 : wanted >= A_NAME ? *argument != '\0'
                                    : wanted != NO_ARGUMENT && query->address != 0;
@@ -193,6 +194,9 @@ json_t *queryAnswer(HeapQueries *queries, const Query *query, Error *error)
     bool done = findSubject(&asked) && queriesNeed(queries, VERBS[query->verb].tables, error) &&
                 VERBS[query->verb].answer(&asked);
     putFlag(&builder, asked.answer, "approximate", heapIsApproximate(heap));
+    json_t *notes = putArray(&builder, asked.answer, "notes");
+    for (size_t i = 0; namesNote(heap->target->names, i); i++)
+        putString(&builder, notes, NULL, namesNote(heap->target->names, i));
     if (done && (builder.failed || queries->strings.pool.failed || memoryExhausted(heap->memory)))
         done = failNoMemory(error);
     if (!done)

@@ -11,6 +11,7 @@ typedef enum QueryVerb {
     QUERY_CENSUS,
     QUERY_SITES,
     QUERY_LARGEST,
+    QUERY_HOLDERS,
     QUERY_INSTANCES,
     QUERY_SHOW,
     QUERY_RETAINED,
@@ -24,9 +25,12 @@ typedef enum QueryVerb {
 
 typedef struct Query {
     QueryVerb verb;
-    Addr address;     /* for `retained`, 0 means the roots */
-    const char *name; /* for `instances` and `find` */
-    uint64_t limit;   /* rows */
+    Addr address; /* for `retained`, 0 means the roots */
+    /* For `holders`, `instances` and `find`. For `retained` it may give a group below the object,
+     * as census names with a newline between them: see Children.h. */
+    const char *name;
+    uint64_t limit;     /* rows */
+    const char *heldBy; /* for `instances`, or NULL: see keepHeldBy */
 } Query;
 
 /* `argument` may be NULL. The limit is left at 0. */

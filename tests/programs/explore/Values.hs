@@ -99,6 +99,7 @@ main = do
     putStrLn text
     evaluate (Exhibit value i)
   void (newStablePtr exhibits >> newStablePtr gate)
+  replicateM_ 20 (openFile "/dev/null" ReadMode >>= newStablePtr)
   forM_ [1 .. 5 :: Int] $ \i -> forkIO (waitOn gate) >>= (`labelThread` ("waiter " ++ show i))
   replicateM_ 10 yield
   putStrLn "ready" >> hFlush stdout
