@@ -18,6 +18,12 @@ static const char *const COMPILERS[] = {"ghc",     "ghc-stage2", "ghc-pkg", "ghc
 static const char *const BUILD_TOOLS[] = {
     "[Ss]etup", "Cabal-simple*",  "alex",           "happy",    "c2hs",
     "cpphs",    "hspec-discover", "tasty-discover", "HsColour", NULL};
+/* The words with which a command asks for the interpreter, as `cabal repl` and `stack ghci` do, and
+ * the flags with which GHC then starts. */
+static const char *const ASKS_TO_INTERPRET[] = {"repl",   "*[- ]repl", "* repl *", "ghci",
+                                                "* ghci", "* ghci *",  "runghc",   "runhaskell",
+                                                "script", NULL};
+static const char *const INTERPRETER_FLAGS[] = {"--interactive", "-e", NULL};
 static const char *const DEBUGGERS[] = {"gdb",    "gdbserver", "lldb*",   "strace",
                                         "ltrace", "rr",        "rtscope", NULL};
 
@@ -73,13 +79,20 @@ static bool isWantedByOnly(const Program *program, const Arguments *arguments)
     return false;
 }
 
-/* As `timeout 60 ghc --make Main` does. */
-static bool namesCompiler(char *const command[])
+static bool hasWordAmong(char *const command[], const char *const patterns[])
 {
     for (; *command; command++)
-        if (isAmong(basename(*command), COMPILERS))
+        if (isAmong(basename(*command), patterns))
             return true;
     return false;
+}
+
+/* It runs the user's code. One that nobody asked for is a tool's, such as doctest's. */
+static bool isWantedInterpreter(const Program *program, const Arguments *arguments)
+{
+    return isAmong(program->name, COMPILERS) &&
+           hasWordAmong(arguments->operands, ASKS_TO_INTERPRET) &&
+           (hasWordAmong(program->command, INTERPRETER_FLAGS) || strstr(program->name, "iserv"));
 }
 
 Role programRole(const Program *program, const Arguments *arguments, bool isFirst, bool byToolchain)
@@ -91,9 +104,10 @@ Role programRole(const Program *program, const Arguments *arguments, bool isFirs
         return ROLE_DEBUGGER;
     if (arguments->onlyCount > 0)
         return ROLE_UNWANTED;
-    if (arguments->verb == VERB_ATTACH)
+    if (arguments->verb == VERB_ATTACH || isWantedInterpreter(program, arguments))
         return ROLE_STUDIED;
-    bool asked = !byToolchain && (isFirst || namesCompiler(arguments->operands));
+    /* As in `timeout 60 ghc --make Main`. */
+    bool asked = !byToolchain && (isFirst || hasWordAmong(arguments->operands, COMPILERS));
     bool builds = isAmong(name, LAUNCHERS) || (!asked && isAmong(name, COMPILERS)) ||
                   (byToolchain && isAmong(name, BUILD_TOOLS));
     return builds ? ROLE_TOOLCHAIN : ROLE_STUDIED;

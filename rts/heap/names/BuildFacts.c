@@ -40,6 +40,30 @@ static bool hasUnreadZstd(const MappedFile *file)
            hasZstdSection(dwfl_module_getelf(file->module, &(GElf_Addr){0}));
 }
 
+/* The folders in which each tool leaves what it builds. `cabal install` links to its store. */
+static const struct {
+    const char *folder, *tool;
+} TOOL_FOLDERS[] = {
+    {"/dist-newstyle/", "cabal"},  {"cabal/store/", "cabal"}, {"/.stack-work/", "stack"},
+    {"stack/snapshots/", "stack"}, {"/nix/store/", "nix"},
+};
+
+static const char *toolOfPath(const char *path)
+{
+    for (size_t i = 0; i < COUNT_OF(TOOL_FOLDERS); i++)
+        if (strstr(path, TOOL_FOLDERS[i].folder))
+            return TOOL_FOLDERS[i].tool;
+    return "";
+}
+
+static const char *toolNamedIn(const char *facts)
+{
+    for (size_t i = 0; i < COUNT_OF(TOOL_FOLDERS); i++)
+        if (strstr(facts, TOOL_FOLDERS[i].tool))
+            return TOOL_FOLDERS[i].tool;
+    return NULL;
+}
+
 static void findFacts(Target *target, Memory *memory)
 {
     const MappedFile *file = target->names->files;
@@ -49,10 +73,10 @@ static void findFacts(Target *target, Memory *memory)
     char text[64] = "";
     if (file && file->module)
         snprintf(
-            text, sizeof text, "known%s%s%s%s%s", hasSymbolTable(file->module) ? " symbols" : "",
+            text, sizeof text, "known%s%s%s%s%s %s", hasSymbolTable(file->module) ? " symbols" : "",
             file->lines.procedures.count ? " lines" : "", file->infoMap.entries.count ? " map" : "",
             infoMapHasDistinctConstructors(&file->infoMap, memory) ? " distinct" : "",
-            hasUnreadZstd(file) ? " zstd" : "");
+            hasUnreadZstd(file) ? " zstd" : "", toolOfPath(file->name));
     placeRemember(target, BUILD_FACTS_KEY, &(Place){.name = text});
 }
 
@@ -65,5 +89,6 @@ BuildFacts buildFactsOf(Target *target, Memory *memory)
     if (!text)
         return (BuildFacts){0};
     return (BuildFacts){strstr(text, "known"), strstr(text, "symbols"),  strstr(text, "lines"),
-                        strstr(text, "map"),   strstr(text, "distinct"), strstr(text, "zstd")};
+                        strstr(text, "map"),   strstr(text, "distinct"), strstr(text, "zstd"),
+                        toolNamedIn(text)};
 }

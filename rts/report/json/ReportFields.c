@@ -365,11 +365,18 @@ static bool hasUnreadZstd(const Builder *b, const void *build)
     return ((const BuildFacts *)build)->hasUnreadZstd;
 }
 
+static bool knowsTool(const Builder *b, const void *build)
+{
+    (void)b;
+    return ((const BuildFacts *)build)->tool;
+}
+
 static const Field BUILD[] = {
     {"symbols", VALUE_OF(BuildFacts, hasSymbols)},
     {"lines", VALUE_OF(BuildFacts, hasLines)},
     {"info_table_map", VALUE_OF(BuildFacts, hasInfoMap)},
     {"distinct_constructor_tables", VALUE_OF(BuildFacts, distinctConstructors)},
+    {"tool", VALUE_OF(BuildFacts, tool), .when = knowsTool},
     {"unread_zstd", VALUE_OF(BuildFacts, hasUnreadZstd), .when = hasUnreadZstd},
     {0},
 };

@@ -3,5 +3,6 @@
 
 #include "report/json/Document.h"
 
-/* Never asks for a flag that the document's program was built with. */
+/* Gives the lines to add for cabal, stack or Nix, if one of them is known to have built the
+ * program. */
 void adviseOnMissingLine(Text *out, const json_t *document);
