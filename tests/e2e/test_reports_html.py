@@ -135,7 +135,7 @@ def assert_every_sample_adds_up(page, section, totals):
     page.one(f"#{section} .plot").send_keys(Keys.HOME)
     for total in totals:
         parts = [size_in(figure) for name, figure in legend(page, section).items()
-                 if "at most" not in figure and "RSS" not in name]
+                 if "at most" not in figure and "(dashed)" not in name]
         assert size_in(page.text(f"#{section} figcaption p")) == about(total)
         assert sum(parts) == about(total)
         page.press(Keys.RIGHT)
@@ -143,8 +143,9 @@ def assert_every_sample_adds_up(page, section, totals):
 
 def assert_totals_agree(page, report):
     page.unfold()
-    peak = re.search(rf"peak ({SIZE}) live", page.text("header"))[1]
-    assert f"(the peak): {peak} live" in page.text("#heap figcaption").replace(", approximate", "")
+    header = page.text("header")
+    sampled = re.search(rf"\(({SIZE}) sampled\)", header) or re.search(rf"peak ({SIZE})", header)
+    assert f": {sampled[1]} live" in page.text("#heap figcaption")
     assert drawn_top(page, "heap") == pytest.approx(report["peak"]["live_bytes"], rel=0.02)
     shares = [float(share[:-1]) for share in page.texts("#heap td[data-title='Of live']")]
     assert sum(shares) == pytest.approx(100, abs=0.5)
@@ -243,6 +244,16 @@ def test_structures_of_an_earlier_sample_are_not_called_the_peak(show):
     assert "the holder's code: A.hs:3" in page.text("#structures")
 
 
+def test_a_peak_that_no_sample_caught_is_drawn_and_not_confused_with_a_sample(show):
+    samples = [sample(1, {"A": MIB}), sample(2, {"A": 3 * MIB})]
+    assert "(the peak): 3.0 MiB live" in show(report_with(samples)).text("#heap figcaption")
+    page = show(report_with(samples, max_residency_bytes=9 * MIB))
+    assert "peak 9.0 MiB live" in page.text("header")
+    assert "(the largest sample): 3.0 MiB live" in page.text("#heap figcaption")
+    assert [size for name, size in legend(page, "heap").items() if "peak" in name] == ["9.0 MiB"]
+    assert page.box("#heap .plot")["top"] < page.box("#heap polyline")["top"]
+
+
 def test_few_uneven_samples_and_no_tree(show):
     page = show(report_with([sample(time, {"A": time * MIB}) for time in (1, 2, 100)]))
     page.touch("#heap .plot", 0.4)
@@ -283,6 +294,17 @@ def test_the_first_screen_has_every_finding_and_its_growth(show):
     assert "4.0 MiB to 40.0 MiB in 9 s" in rows[0] and "512 KiB to 5.0 MiB" in rows[5]
     assert "it may be a cache" in page.text("#finding-4")
     assert "--ignore=growth:Session" in page.text("#ignored-1")
+
+
+def test_a_card_has_each_place_with_its_role(show):
+    places = [{"role": "adds", "location": "A.hs:1", "file": "core/A.hs", "source": "insert k v"},
+              {"role": "holds", "location": "B.hs:2"},
+              {"role": "builds", "location": "C.hs:3", "inferred": True}]
+    page = show(report_with(findings=[growth(9, **places[0], places=places)]))
+    rows = dict(zip(page.texts(".finding dt"), page.texts(".finding dd")))
+    assert rows["Added at"] == "core/A.hs:1" + "1 | insert k v" and rows["Held at"] == "B.hs:2"
+    assert rows["Built at"].startswith("C.hs:3 (inferred")
+    assert page.text("#summary .facts") == "core/A.hs:1"
 
 
 def test_a_real_finding_has_a_chart_with_a_scale(show):

@@ -66,7 +66,8 @@ void htmlSummaryRows(Text *out, FindingList list, bool namesProcess)
             textFormat(out, "<b>%s</b>", standing);
         if (namesProcess)
             putProcess(out, list.process);
-        htmlName(out, "<span>", stringAt(finding, "location"), NAME_COLUMNS, "</span>");
+        proseLocation(&words, finding);
+        htmlWords(out, "<span>", &words, "</span>");
         textPut(out, "</p></div>\n");
     }
 }

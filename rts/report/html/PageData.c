@@ -315,6 +315,7 @@ json_t *pageDataOf(const json_t *document, size_t detail)
     PUT_FIELDS(c, data, "times", document, "dominators_seconds", "waste_seconds");
     putSamples(c, data, document);
     putSample(c, data, "peak", field(document, "peak"));
+    put(c, data, "peak_bytes", json_integer((json_int_t)documentPeakBytes(document)));
     putHoldings(c, data, field(document, "holdings"));
     putWaste(c, data, document);
     putChanges(c, data, field(document, "diff"));

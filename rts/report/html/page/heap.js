@@ -72,9 +72,14 @@ function withPeak(samples, peak) {
 
 const timesOf = (samples) => samples.map((sample) => sample.seconds || 0);
 
+// The runtime may have counted more, between two samples, than any sample has. That is then the
+// peak of the header, and the report's `peak` is only the largest sample.
+const peakWasSampled = () => bytes(report.peak_bytes) === bytes(report.peak.live_bytes);
+const largestSample = () => (peakWasSampled() ? "the peak" : "the largest sample");
+
 function captionOf(sample, words) {
   const moment = { exiting: "as it exited", finished: "after its last collection" }[sample.moment];
-  const facts = [sample === report.peak && "the peak", moment, sample.approximate && "approximate"]
+  const facts = [sample === report.peak && largestSample(), moment, sample.approximate && "approximate"]
     .filter(Boolean).join(", ");
   return `At ${seconds(sample.seconds || 0)}${facts && ` (${facts})`}: ${words}`;
 }
@@ -100,8 +105,13 @@ function liveChart(title, samples, rowsOf, heading) {
     : indexOfMost(samples.map((sample) => sample.live_bytes));
   const caption = (i) => captionOf(samples[i], `${bytes(samples[i].live_bytes)} live`) +
     (samples[i].pause_ms ? `; the program was held for ${seconds(samples[i].pause_ms / 1000)}` : "");
+  const lines = peakWasSampled() ? [] : [{
+    name: "the peak, which no sample caught (dashed)", colour: "var(--ink)",
+    values: samples.map(() => report.peak_bytes),
+  }];
+  const bands = bandsOf(parts, first);
   return [
-    stackedChart({ title, times: timesOf(samples), bands: bandsOf(parts, first), first, caption }),
+    stackedChart({ title, times: timesOf(samples), bands, lines, first, caption }),
     largestRows(samples[first], parts[first], heading),
   ];
 }
@@ -120,7 +130,7 @@ function heapOverTime({ samples, sample_count: all, peak }) {
     if (measured.length === 0) return hint("Not measured: that takes ", code("-hr"), ".");
     const sets = (sample) => sample.retainers.map((row) => ({ ...row, name: row.set.join(", ") }));
     return [meaning("retainer set"), liveChart("Heap by retainer", measured, sets, "Retainer set"),
-      hint(`At the peak the work stack reached ${count(peak.work_stack_peak)}, with ` +
+      hint(`At ${largestSample()} the work stack reached ${count(peak.work_stack_peak)}, with ` +
         `${plural(peak.work_stack_spills, "spill")}.`)];
   };
   body.append(views([["By type", byType], ["By retainer", byRetainer]]));

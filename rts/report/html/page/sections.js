@@ -26,8 +26,8 @@ function findingGrowth() {
 }
 
 // Says how a section's sample stands to the peak of the page's header.
-const besidePeak = (time, peak) => (time === peak.seconds ? ", which is the peak."
-  : `. The peak was ${bytes(peak.live_bytes)} live` +
+const besidePeak = (time, peak) => (time === peak.seconds ? `, which is ${largestSample()}.`
+  : `. The ${peakWasSampled() ? "peak was" : "largest sample had"} ${bytes(peak.live_bytes)} live` +
     (peak.seconds == null ? "." : `, at ${seconds(peak.seconds)}.`));
 
 function structures({ holdings, holding_count: all, leftovers, samples, peak }) {
