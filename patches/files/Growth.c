@@ -16,31 +16,35 @@
 #include "diag/Pacer.h"
 
 static const double LONGEST_GAP_SHARE = 0.25, LONGEST_EARLY_GAP = 0.04;
+/* Up to this size a sample forces a major collection, which gives the runtime's own figures. */
+enum { FORCED_HEAP_BYTES = 16 << 20 };
 
 static Pacer pacer;
-static bool forced_major; /* the alarm asked for one */
+static uint64_t major_collections;
 
 static void sampleAndPlan(bool after_major_gc);
 
-static void planSample(double now)
+static void planSample(void)
 {
-    pacer.due = fmin(pacer.due, now + fmax(LONGEST_EARLY_GAP, LONGEST_GAP_SHARE * now));
-    forced_major = pacerAffordsMajor(&pacer, pacer.due, liveBlocks() * BLOCK_SIZE);
-    setSampleAlarm(pacer.due, forced_major, sampleAndPlan);
+    double latest = pacer.taken + fmax(LONGEST_EARLY_GAP, LONGEST_GAP_SHARE * pacer.taken);
+    setSampleAlarm(fmin(pacerDue(&pacer, false), latest), pacer.heapBytes <= FORCED_HEAP_BYTES,
+                   sampleAndPlan);
+}
+
+static void lookAtHeap(void)
+{
+    pacerLook(&pacer, programSeconds(), liveBlocks() * BLOCK_SIZE, major_collections);
 }
 
 static void sampleAndPlan(bool after_major_gc)
 {
-    uint64_t heap_bytes = liveBlocks() * BLOCK_SIZE;
-    if (forced_major && after_major_gc)
-        pacerForcedMajor(&pacer, (monotonicNanoseconds() - rts_stats.gc_start_ns) / 1e9,
-                         heap_bytes);
     /* Processor time, so that a loaded machine does not thin out the samples. */
     double began = threadSeconds();
+    lookAtHeap();
     takeSample(after_major_gc);
-    double now = programSeconds();
-    pacerSampled(&pacer, now, now, threadSeconds() - began, heap_bytes);
-    planSample(now);
+    pacerSampled(&pacer, programSeconds(), programSeconds(), 0);
+    pacerAnalysed(&pacer, threadSeconds() - began, pacer.heapBytes, false);
+    planSample();
 }
 
 static bool isAdapting(void)
@@ -53,16 +57,18 @@ void startGrowthSampling(void)
     if (!isAdapting())
         return;
     pacer = pacerStart(-1);
-    planSample(0);
+    planSample();
 }
 
-/* A major collection of the program's own saves forcing one. The first is always taken, as a short
- * run may have no other sample. */
+/* The first major collection is always sampled, as a short run may have no other sample. */
 void growthAfterGC(bool major)
 {
-    if (major && isAdapting() &&
-        (pacer.last == 0 || pacerWelcomesMajor(&pacer, programSeconds()))) {
-        forced_major = false;
+    if (!isAdapting())
+        return;
+    major_collections += major;
+    lookAtHeap();
+    if (major && (pacer.samples == 0 || pacerDue(&pacer, false) <= programSeconds()))
         sampleAndPlan(true);
-    }
+    else if (!isSampleAlarmRinging())
+        planSample();
 }

@@ -126,16 +126,13 @@ static inline void operandAddresses(const uint8_t *bytes, uint64_t at, uint64_t 
 
 /* What a stub pops as it returns. It lies just below the thread's red zone. */
 typedef struct StubFrame {
-    uint64_t signalMask, rax, rdi, rsi, rdx, r10, r9, rcx, r11, flags, rip;
+    uint64_t rax, rdi, rsi, rdx, r10, rcx, r11, flags, rip;
 } StubFrame;
 
-static inline StubFrame stubFrameOf(const KernelRegisters *r, uint64_t signalMask)
+static inline StubFrame stubFrameOf(const KernelRegisters *r)
 {
-    return (StubFrame){signalMask, r->rax, r->rdi, r->rsi,    r->rdx, r->r10,
-                       r->r9,      r->rcx, r->r11, r->eflags, r->rip};
+    return (StubFrame){r->rax, r->rdi, r->rsi, r->rdx, r->r10, r->rcx, r->r11, r->eflags, r->rip};
 }
-
-#define CLONE_STUB_FLAGS(regs) ((regs).r9)
 
 /* If GHC's code begins, perhaps after a heap check and after restoring its cost-centre stack, by
  * loading a word from the closure that it was given: the offset from the tagged pointer. Otherwise

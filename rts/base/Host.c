@@ -2,7 +2,6 @@
 
 #include "base/Pool.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -16,9 +15,6 @@ enum { TEXT_BYTES = 16384, FOLDER_BYTES = PATH_MAX - 64 };
 /* Version 1 writes "no limit" as a number near 2^63. */
 static const uint64_t UNLIMITED = 1ull << 62;
 
-/* A clone takes two tasks. Fewer spare ones than this, or than a quarter of those in use, the
- * program may be about to need. */
-enum { SPARE_TASKS = 64 };
 enum { MAX_GROUP_DEPTH = 12 };
 
 typedef struct Hierarchy {
@@ -39,7 +35,6 @@ static const Hierarchy HIERARCHIES[] = {
      {"memory.limit_in_bytes"},
      "memory.usage_in_bytes",
      {"total_active_file ", "total_inactive_file "}},
-    {":pids:", .mount = "/sys/fs/cgroup/pids"},
 };
 
 /* What follows `marker` in the file, which is read with a newline before it; or NULL. */
@@ -80,16 +75,19 @@ static uint64_t smaller(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static bool leavesFewTasks(uint64_t limit, uint64_t used)
+typedef struct Room {
+    uint64_t bytes;
+    bool killsGroup; /* memory.oom.group: if the kernel kills one process, it kills them all */
+} Room;
+
+static void addLimit(Room *room, uint64_t limit, uint64_t used)
 {
-    return limit < used + (used / 4 > SPARE_TASKS ? used / 4 : SPARE_TASKS);
+    room->bytes = smaller(room->bytes, limit > used ? limit - used : 0);
 }
 
-static void addGroup(HostRoom *room, const Hierarchy *hierarchy, const char *folder)
+static void addGroup(Room *room, const Hierarchy *hierarchy, const char *folder, uint64_t needed)
 {
-    uint64_t tasks = groupNumber(folder, "pids.max", "", UNLIMITED), bytes = UNLIMITED;
-    if (tasks < UNLIMITED)
-        room->fewTasks |= leavesFewTasks(tasks, groupNumber(folder, "pids.current", "", 0));
+    uint64_t bytes = UNLIMITED;
     room->killsGroup |= groupNumber(folder, "memory.oom.group", "", 0) != 0;
     for (size_t i = 0; i < COUNT_OF(hierarchy->limits) && hierarchy->limits[i]; i++)
         bytes = smaller(bytes, groupNumber(folder, hierarchy->limits[i], "", UNLIMITED));
@@ -97,8 +95,7 @@ static void addGroup(HostRoom *room, const Hierarchy *hierarchy, const char *fol
         return;
     for (size_t i = 0; i < COUNT_OF(hierarchy->caches); i++)
         bytes += groupNumber(folder, "memory.stat", hierarchy->caches[i], 0);
-    uint64_t used = groupNumber(folder, hierarchy->usage, "", 0);
-    room->bytes = smaller(room->bytes, bytes > used ? bytes - used : 0);
+    addLimit(room, bytes, groupNumber(folder, hierarchy->usage, "", 0) + needed);
 }
 
 typedef enum Membership { NO_GROUP, NOT_MEMBER, MEMBER } Membership;
@@ -175,92 +172,65 @@ static bool searchGroups(char folder[FOLDER_BYTES], const char *rest, pid_t pid,
     return false;
 }
 
-/* Note [Finding a process's cgroup]
- *
- * /proc/PID/cgroup gives a path from the root of our own cgroup namespace, which starts with "/.."
- * for a group outside it. Usually that root is what is mounted. If the mount shows more, we search
- * it for the group that lists the process. If it shows less, as in a sidecar container, the group
- * may be what the process has mounted itself.
- *
- * Returns the length of the mount's path in `folder`, or 0 if the group cannot be found. */
-static size_t findGroup(char folder[FOLDER_BYTES], const char *mount, const char *path, pid_t pid)
+/* /proc/PID/cgroup gives a path from the root of our cgroup namespace. Usually that root is what is
+ * mounted. If the mount shows more, we search it for the group that lists the process. */
+static void findGroup(char folder[FOLDER_BYTES], const char *mount, const char *path, pid_t pid)
 {
-    const char *rest = path;
-    while (strncmp(rest, "/..", 3) == 0 && (rest[3] == '/' || !rest[3]))
-        rest += 3;
-    size_t top = snprintf(folder, FOLDER_BYTES, "%s", mount);
-    bool direct = rest == path && (membership(mount, rest, pid) == MEMBER ||
-                                   membership(mount, "", pid) != NOT_MEMBER);
-    if (direct || searchGroups(folder, rest, pid, 0) || rest == path) {
-        snprintf(folder + strlen(folder), FOLDER_BYTES - strlen(folder), "%s", rest);
-        return top;
-    }
-    top = snprintf(folder, FOLDER_BYTES, "/proc/%d/root%s", pid, mount);
-    return searchGroups(folder, "", pid, 0) ? top : 0;
+    snprintf(folder, FOLDER_BYTES, "%s", mount);
+    if (membership(mount, path, pid) != MEMBER && membership(mount, "", pid) == NOT_MEMBER)
+        searchGroups(folder, path, pid, 0);
+    snprintf(folder + strlen(folder), FOLDER_BYTES - strlen(folder), "%s", path);
 }
 
-/* Each ancestor's limit holds too. In a container the mount may be the process's own group, under
- * which its path names nothing; the way up ends there all the same. */
-static void addHierarchy(HostRoom *room, const Hierarchy *hierarchy, pid_t pid)
+/* Without a last slash, so that the root is "". NULL if the process is in no such group. */
+static char *pathOfGroup(const Hierarchy *hierarchy, pid_t pid, char text[TEXT_BYTES])
 {
-    char text[TEXT_BYTES], folder[FOLDER_BYTES];
-    snprintf(folder, sizeof folder, "/proc/%d/cgroup", pid);
-    char *path = (char *)textAfter(folder, hierarchy->marker, text);
+    char file[32];
+    snprintf(file, sizeof file, "/proc/%d/cgroup", pid);
+    char *path = (char *)textAfter(file, hierarchy->marker, text);
     /* Where version 1 has the memory, version 2 is mounted elsewhere and limits nothing. */
     if (!path || (hierarchy == &HIERARCHIES[0] && strstr(text, HIERARCHIES[1].marker)))
-        return;
-    path[strcspn(path, "\n")] = '\0';
-    size_t top = findGroup(folder, hierarchy->mount, path, pid);
-    room->hidden |= top == 0;
-    for (; top > 0 && strlen(folder) >= top; *strrchr(folder, '/') = '\0')
-        addGroup(room, hierarchy, folder);
+        return NULL;
+    path[path[1] == '\n' ? 0 : strcspn(path, "\n")] = '\0';
+    return path;
 }
 
-static HostRoom roomInGroups(pid_t pid)
+/* A path that starts with "/.." leads out of our namespace. */
+static bool isWithin(const char *path, const char *group, size_t length)
 {
-    HostRoom room = {.bytes = hostNumber("/proc/meminfo", "MemAvailable:", 10, UINT64_MAX / 1024) *
-                              1024};
+    return strncmp(path, "/..", 3) != 0 && strncmp(path, group, length) == 0 &&
+           (path[length] == '/' || !path[length]);
+}
+
+/* Each ancestor's limit holds too. In a container the mount may be our own group, under which our
+ * path names nothing; the way up ends there all the same. */
+static void addHierarchy(Room *room, const Hierarchy *hierarchy, pid_t other, uint64_t needed)
+{
+    char ourText[TEXT_BYTES], otherText[TEXT_BYTES], folder[FOLDER_BYTES];
+    const char *ours = pathOfGroup(hierarchy, getpid(), ourText);
+    const char *others = needed ? pathOfGroup(hierarchy, other, otherText) : NULL;
+    if (!ours)
+        return;
+    findGroup(folder, hierarchy->mount, ours, getpid());
+    size_t root = strlen(folder) - strlen(ours);
+    for (; strlen(folder) >= strlen(hierarchy->mount); *strrchr(folder, '/') = '\0') {
+        bool binds =
+            strlen(folder) < root || (others && isWithin(others, ours, strlen(folder) - root));
+        addGroup(room, hierarchy, folder, binds ? needed : 0);
+    }
+}
+
+uint64_t hostHeadroomBeside(pid_t other, uint64_t needed)
+{
+    Room room = {.bytes = UINT64_MAX};
+    addLimit(&room, hostNumber("/proc/meminfo", "MemAvailable:", 10, UINT64_MAX / 1024) * 1024,
+             needed);
     for (size_t i = 0; i < COUNT_OF(HIERARCHIES); i++)
-        addHierarchy(&room, &HIERARCHIES[i], pid);
-    if (room.killsGroup)
-        room.bytes /= 2;
-    return room;
+        addHierarchy(&room, &HIERARCHIES[i], other, needed);
+    return room.killsGroup ? room.bytes / 2 : room.bytes;
 }
 
 uint64_t hostHeadroom(pid_t pid)
 {
-    return roomInGroups(pid).bytes;
-}
-
-static uint64_t tasksOfUser(uint64_t user)
-{
-    uint64_t tasks = 0;
-    Listing listing = listingOpen("/proc");
-    for (const char *name; (name = nextFolder(&listing));) {
-        char folder[NAME_MAX + 8];
-        snprintf(folder, sizeof folder, "/proc/%s", name);
-        if (isdigit((unsigned char)*name) &&
-            groupNumber(folder, "status", "Uid:", UNLIMITED) == user)
-            tasks += groupNumber(folder, "status", "Threads:", 0);
-    }
-    return tasks;
-}
-
-/* The machine's count of tasks is far cheaper to get than the user's, and usually settles it. */
-static bool isNearUserLimit(pid_t pid)
-{
-    char text[TEXT_BYTES], folder[32];
-    snprintf(folder, sizeof folder, "/proc/%d", pid);
-    uint64_t limit = groupNumber(folder, "limits", "Max processes", UNLIMITED);
-    const char *all = textAfter("/proc/loadavg", "/", text);
-    if (limit >= UNLIMITED || (all && !leavesFewTasks(limit, strtoull(all, NULL, 10))))
-        return false;
-    return leavesFewTasks(limit, tasksOfUser(groupNumber(folder, "status", "Uid:", 0)));
-}
-
-HostRoom hostRoom(pid_t pid)
-{
-    HostRoom room = roomInGroups(pid);
-    room.fewTasks |= isNearUserLimit(pid);
-    return room;
+    return hostHeadroomBeside(pid, 0);
 }

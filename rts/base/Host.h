@@ -14,12 +14,5 @@ uint64_t hostNumber(const char *path, const char *key, int base, uint64_t otherw
  * killed as a whole. Nearly UINT64_MAX if the kernel does not say. */
 uint64_t hostHeadroom(pid_t pid);
 
-/* What a process's limits leave for a clone of it. */
-typedef struct HostRoom {
-    uint64_t bytes;  /* as from hostHeadroom */
-    bool fewTasks;   /* it is near RLIMIT_NPROC, or a cgroup is near pids.max */
-    bool killsGroup; /* memory.oom.group: if the kernel kills one process, it kills them all */
-    bool hidden;     /* a cgroup is in a namespace that we cannot see, and may have any limit */
-} HostRoom;
-
-HostRoom hostRoom(pid_t pid);
+/* The same for ourselves, less what another process needs, under each limit that binds it too. */
+uint64_t hostHeadroomBeside(pid_t other, uint64_t needed);

@@ -2,139 +2,118 @@
 
 #include <math.h>
 
-/* See Note [The budget]. */
-static const double GRANT_SECONDS = 0.2, YOUNG_SHARE = 0.25, YOUNG_SECONDS = 3,
-                    LASTING_SHARE = 0.01;
-static const double IDLE_BONUS = 3, PROFILE_FACTOR = 4;
-static const double FIRST_SAMPLE = 0.015, SHORTEST_GAP = 0.045, LONGEST_GAP = 30;
-/* Gaps as parts of the run so far: if nothing rises, if something does, and the longest that still
- * lets growth be judged. For that last one, the budget may be overdrawn by OVERDRAFT times, or
- * half that if nothing rises. */
-static const double LEVEL_GAP = 1.0 / 16, RISING_GAP = 1.0 / 40, JUDGED_GAP = 0.4, OVERDRAFT = 4;
-/* A run of a known length gets at least this many gaps, and twice as many if something rises. */
-static const double FEWEST_GAPS = 4;
-/* A queue of samples that lie close together would keep the later ones from being taken. So the
- * gap grows with each that waits, up to JUDGED_GAP. */
-static const double QUEUED_GAP = 0.15;
-enum { MAX_WAITING = 8, MAX_WAITING_BYTES = 400 << 20, SMALL_HEAP = 4 << 20 };
+/* Shares of one core; see Note [When a sample is due]. */
+static const double YOUNG_SHARE = 0.25, YOUNG_SECONDS = 3, LASTING_SHARE = 0.003;
+/* How many times its share a rise or a profile may take, and a sample that the verdict needs. */
+static const double RISING_FACTOR = 3, PROFILE_FACTOR = 4, OVERDRAFT = 2;
+static const double MOST_NEWS_CREDIT = 0.4; /* seconds */
+
+/* Gaps as parts of the run so far. The longest still lets growth be judged. */
+static const double LEVEL_GAP = 1.0 / 4, MOVING_GAP = 1.0 / 16, RISING_GAP = 1.0 / 40,
+                    JUDGED_GAP = 0.4;
+static const double FIRST_SAMPLE = 0.015, SHORTEST_GAP = 0.045,
+                    LONGEST_MOVING_GAP = 30; /* seconds */
+static const double FEWEST_GAPS = 6;         /* in a run of a known length */
 static const double STRETCH = 0.4, GOLDEN_RATIO = 1.6180339887;
+
+/* What the heap must gain: a part of its size, within bounds in bytes. */
+static const double MOVING_PART = 1.0 / 512, RECORD_PART = 0.1, NEWS_PART = 0.4;
+enum { LEAST_MOVE = 64 << 10, LEAST_NEWS = 512 << 10, LARGE_NEWS = 16 << 20, MAX_DOUBLINGS = 6 };
 
 Pacer pacerStart(double fixedInterval)
 {
-    return (Pacer){.fixedInterval = fixedInterval,
-                   .due = fixedInterval < 0 ? FIRST_SAMPLE : fixedInterval,
-                   .gcSecondsPerByte = 1.5e-9};
-}
-
-static double youngShare(const Pacer *pacer)
-{
-    return YOUNG_SHARE * (pacer->profiles ? PROFILE_FACTOR : 1) *
-           (1 + IDLE_BONUS * pacer->idle / (1 + pacer->taken / YOUNG_SECONDS / 2));
+    return (Pacer){.fixedInterval = fixedInterval, .newsCredit = MOST_NEWS_CREDIT};
 }
 
 static double shareAt(const Pacer *pacer, double now)
 {
-    return youngShare(pacer) / (1 + fmax(now - pacer->stalled, 0) / YOUNG_SECONDS) + LASTING_SHARE;
+    return YOUNG_SHARE * (pacer->profiles ? PROFILE_FACTOR : 1) / (1 + now / YOUNG_SECONDS) +
+           LASTING_SHARE;
 }
 
-/* The grant and the shares so far, less what has been spent. */
-static double creditAt(const Pacer *pacer, double now)
+static bool exceeds(uint64_t bytes, uint64_t before, double part, double least)
 {
-    return GRANT_SECONDS + youngShare(pacer) * YOUNG_SECONDS * log1p(now / YOUNG_SECONDS) +
-           LASTING_SHARE * now - pacer->spent;
+    return (double)bytes >= (double)before + fmax(part * (double)before, least);
 }
 
-/* Credit is spread over as long again as the run has lasted, so samples thin out smoothly. */
-static double openEndedGap(const Pacer *pacer, double cost)
+void pacerLook(Pacer *pacer, double now, uint64_t heapBytes, uint64_t majors)
 {
-    double now = pacer->taken, share = shareAt(pacer, now);
-    double rate = fmax(share + creditAt(pacer, now) / fmax(now, 1), share / 2);
-    double wanted = fmin(now * (pacer->isRising ? RISING_GAP : LEVEL_GAP), LONGEST_GAP);
-    /* Growth is judged on a clock that leaves out major GCs. Those end when the heap stops growing.
-     */
-    double judgedRun = pacer->isRising ? now : now - pacer->inMajors;
-    double longest =
-        fmax(JUDGED_GAP * judgedRun, cost / share / (pacer->isRising ? OVERDRAFT : OVERDRAFT / 2));
-    return fmax(wanted, fmin(cost / rate, longest));
-}
-
-static double plannedGap(const Pacer *pacer, double cost)
-{
-    double credit = creditAt(pacer, pacer->end), left = pacer->end - pacer->taken;
-    double longest = pacer->end / FEWEST_GAPS / (1 + pacer->isRising);
-    return fmax(fmin(pacer->end * RISING_GAP, LONGEST_GAP),
-                credit > 0 ? fmin(cost * left / credit, longest) : longest);
-}
-
-static void plan(Pacer *pacer)
-{
-    /* Like GHC's, a fixed interval leaves out the collection. */
-    if (pacer->fixedInterval >= 0) {
-        pacer->due = pacer->taken + pacer->fixedInterval;
-        return;
+    pacer->newsCredit =
+        fmin(pacer->newsCredit + shareAt(pacer, now) * (now - pacer->lastLook), MOST_NEWS_CREDIT);
+    pacer->lastLook = now;
+    if (majors != pacer->majors) {
+        bool isRecord = exceeds(heapBytes, pacer->mostLeft, RECORD_PART, LEAST_NEWS);
+        pacer->hasRecord |= isRecord;
+        pacer->hasNews = exceeds(heapBytes, pacer->lastLeft, NEWS_PART, LEAST_NEWS);
+        pacer->mostLeft = isRecord ? heapBytes : pacer->mostLeft;
+        pacer->lastLeft = heapBytes;
+        pacer->majors = majors;
     }
-    double cost =
-        pacer->sampleCost + pacer->analysisPerByte * (double)(pacer->heapBytes + SMALL_HEAP);
-    double gap = pacer->end > 0 ? plannedGap(pacer, cost) : openEndedGap(pacer, cost);
-    gap = fmax(gap, SHORTEST_GAP) * (gap * FEWEST_GAPS == pacer->end ? 1 : pacer->stretch);
-    pacer->due = fmax(pacer->last + gap, pacer->taken + gap / 4);
-    /* The last sample comes just before the end. */
-    double last = pacer->end * (1 - RISING_GAP);
-    if (pacer->last < last - gap / 4 && pacer->due > last - gap / 2)
-        pacer->due = fmax(last, pacer->taken);
+    pacer->heapBytes = heapBytes;
+    pacer->baseBytes = heapBytes < pacer->baseBytes ? heapBytes : pacer->baseBytes;
+    double live = (double)pacer->liveBytes;
+    double step = fmax(fmax(fmin(NEWS_PART * live, LARGE_NEWS), RECORD_PART * live), LEAST_NEWS);
+    pacer->hasNews |= exceeds(heapBytes, pacer->baseBytes, 0, ldexp(step, (int)pacer->idleNews));
 }
 
-void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t heapBytes)
+static double trendGap(const Pacer *pacer, bool isBehind)
 {
-    pacer->spent += cost;
-    pacer->sampleCost = cost;
-    pacer->heapBytes = heapBytes;
-    pacer->last = began;
-    pacer->taken = now;
+    double run = fmax(pacer->end, pacer->taken);
+    bool moves = exceeds(pacer->heapBytes, pacer->baseBytes, MOVING_PART, LEAST_MOVE);
+    double wanted = pacer->isRising ? RISING_GAP * run : MOVING_GAP * run;
+    wanted = isBehind || !(moves || pacer->isRising) ? LEVEL_GAP * pacer->taken
+                                                     : fmin(wanted, LONGEST_MOVING_GAP);
+    /* One analysis may also read names or work out dominators, which says little about the next. */
+    double cost = pacer->pauseCost + fmin(pacer->analysisCost, pacer->earlierAnalysisCost);
+    double afforded = cost / shareAt(pacer, run) / (pacer->isRising ? RISING_FACTOR : 1);
+    double gap = fmax(wanted, fmin(afforded, fmax(JUDGED_GAP * run, afforded / OVERDRAFT)));
     /* Gaps that are all a little longer than a queue's cycle find it fuller each time, like a leak.
      * Random gaps still come in such runs; steps of the golden ratio never do, and keep their mean.
      */
-    pacer->stretch = 1 + STRETCH * (2 * fmod(GOLDEN_RATIO * ++pacer->samples, 1) - 1);
-    plan(pacer);
+    gap =
+        fmax(gap, SHORTEST_GAP) * (1 + STRETCH * (2 * fmod(GOLDEN_RATIO * pacer->samples, 1) - 1));
+    return pacer->end > 0 ? fmin(gap, pacer->end / FEWEST_GAPS) : gap;
 }
 
-/* One analysis may also read names or work out dominators, which says little about the next. */
-void pacerAnalysed(Pacer *pacer, double seconds)
+double pacerDue(const Pacer *pacer, bool isBehind)
 {
-    double perByte = seconds / (double)(pacer->heapBytes + SMALL_HEAP);
-    pacer->spent += seconds;
-    pacer->analysisPerByte =
-        fmin(perByte, pacer->lastAnalysisPerByte > 0 ? pacer->lastAnalysisPerByte : 3e-9);
-    pacer->lastAnalysisPerByte = perByte;
-    plan(pacer);
+    /* Like GHC's, a fixed interval leaves out the collection. */
+    if (pacer->fixedInterval >= 0)
+        return pacer->taken + pacer->fixedInterval;
+    if (pacer->hasRecord || (pacer->hasNews && pacer->newsCredit > 0))
+        return pacer->lastLook;
+    if (pacer->samples == 0)
+        return FIRST_SAMPLE;
+    double gap = trendGap(pacer, isBehind);
+    double due = fmax(pacer->last + gap, pacer->taken + gap / 4);
+    /* The last sample comes just before the end. */
+    double last = pacer->end * (1 - RISING_GAP);
+    return pacer->last < last - gap / 4 && due > last - gap / 2 ? last : due;
 }
 
-void pacerForcedMajor(Pacer *pacer, double seconds, uint64_t heapBytes)
+void pacerSampled(Pacer *pacer, double began, double now, double cost)
 {
-    pacer->spent += seconds;
-    if (heapBytes > SMALL_HEAP / 2)
-        pacer->gcSecondsPerByte = (pacer->gcSecondsPerByte + seconds / (double)heapBytes) / 2;
+    pacer->wasNews = pacer->hasNews && pacer->newsCredit > 0;
+    pacer->newsCredit -= pacer->wasNews ? cost : 0;
+    pacer->hasNews = pacer->hasRecord = false;
+    pacer->baseBytes = pacer->heapBytes;
+    pacer->mostLeft = pacer->samples++ == 0 ? pacer->heapBytes : pacer->mostLeft;
+    pacer->pauseCost = cost;
+    pacer->last = began;
+    pacer->taken = now;
 }
 
-/* Samples matter more than their kind, so forced collections leave them the grant. */
-bool pacerAffordsMajor(const Pacer *pacer, double now, uint64_t heapBytes)
+void pacerAnalysed(Pacer *pacer, double cost, uint64_t liveBytes, bool isRising)
 {
-    double estimate = pacer->gcSecondsPerByte * (double)heapBytes;
-    return pacer->fixedInterval > 0 || creditAt(pacer, now) - estimate > GRANT_SECONDS;
-}
-
-bool pacerWelcomesMajor(const Pacer *pacer, double now)
-{
-    return pacer->fixedInterval < 0 && now >= pacer->last + 0.75 * (pacer->due - pacer->last);
-}
-
-bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64_t heapBytes)
-{
-    if (waiting == 0)
-        return true;
-    if (waiting >= MAX_WAITING || (waiting + 1) * heapBytes > MAX_WAITING_BYTES)
-        return false;
-    double gap = fmax(SHORTEST_GAP,
-                      fmin(QUEUED_GAP * waiting, JUDGED_GAP) * (pacer->taken - pacer->stalled));
-    return pacer->fixedInterval > 0 || now - pacer->taken >= gap;
+    bool hasChanged = exceeds(liveBytes, pacer->liveBytes, 0, LEAST_NEWS / 2.0) ||
+                      exceeds(pacer->liveBytes, liveBytes, NEWS_PART, LEAST_NEWS);
+    if (pacer->wasNews) {
+        pacer->newsCredit -= cost;
+        pacer->idleNews += pacer->idleNews < MAX_DOUBLINGS;
+    }
+    pacer->idleNews = hasChanged ? 0 : pacer->idleNews;
+    pacer->earlierAnalysisCost = pacer->analysisCost > 0 ? pacer->analysisCost : cost / 2;
+    pacer->analysisCost = cost;
+    pacer->liveBytes = liveBytes;
+    pacer->isRising = isRising;
 }

@@ -1,44 +1,52 @@
-/* When to sample. Arithmetic only: times are seconds since the start, and a cost is processor time,
- * ours and the program's together.
+/* When to sample. Arithmetic only: times are seconds since the start, a cost is processor time, and
+ * a heap's bytes are the runtime's own count, garbage included.
  *
- * Note [The budget]
+ * Note [When a sample is due]
+ * The heap's counters can be read with no stop, and they tell when it has news:
+ *
+ *   - a major GC has left more than any before, which may be the peak;
+ *   - a major GC has left a good part more than the one before, or the heap has gained a good part
+ *     of what was live. That may be a spike. Such samples have a budget of their own, and the step
+ *     doubles while they find nothing.
+ *
+ * A trend needs samples between those. They come at parts of the run so far: seldom while the
+ * counters are level, more often while they move, and most often while some structure rises.
+ *
  * A short run must be judged within its few seconds, and a service must not notice us in a week. So
- * the share of one core that sampling may take starts at a quarter, is halved after three seconds,
- * and falls towards a hundredth. While the run is young, time in which the program is idle may be
- * used too. Within that budget, samples come more often while some structure is rising. */
+ * each budget is a share of one core that starts high, is halved after three seconds, and falls to
+ * a few thousandths. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 typedef struct Pacer {
-    double fixedInterval; /* -i; negative: adapt */
-    double due;           /* of the next sample */
-    double last, taken;   /* when the last one fell due, and when it was done */
     /* The caller may set these. */
-    double end;      /* when the run will end, if that is known; else 0 */
-    double stalled;  /* the time so far in which the program waited for a processor */
-    double inMajors; /* and that which it spent in major GCs */
-    double idle;     /* the share of its time in which it had nothing to do */
-    bool profiles;   /* a heap profile is wanted, which is worth more at the start */
-    bool isRising;   /* some structure was at a new high in the last sample */
+    double fixedInterval; /* -i; negative: adapt */
+    double end;           /* when the run will end, if that is known; else 0 */
+    bool profiles;        /* a heap profile is wanted, which is worth more at the start */
 
-    double spent, sampleCost, stretch;
-    double analysisPerByte, lastAnalysisPerByte, gcSecondsPerByte;
-    uint64_t heapBytes;
+    double last, taken; /* when the last sample fell due, and when it was taken */
     unsigned samples;
+    double pauseCost, analysisCost,
+        earlierAnalysisCost; /* of the last sample, and the one before */
+    double newsCredit, lastLook;
+    bool hasNews, hasRecord, wasNews, isRising;
+    unsigned idleNews;                   /* samples in a row for news that found none */
+    uint64_t majors, lastLeft, mostLeft; /* by major GCs */
+    uint64_t baseBytes; /* the least that the heap has held since the last sample */
+    uint64_t heapBytes, liveBytes;
 } Pacer;
 
 Pacer pacerStart(double fixedInterval);
 
-/* A sample that was begun at `began` is done at `now`, at this cost apart from any GC and from an
- * analysis that is still to come. */
-void pacerSampled(Pacer *pacer, double began, double now, double cost, uint64_t heapBytes);
-void pacerAnalysed(Pacer *pacer, double seconds);
-void pacerForcedMajor(Pacer *pacer, double seconds, uint64_t heapBytes);
+/* Gives it the counters, as read between collections. */
+void pacerLook(Pacer *pacer, double now, uint64_t heapBytes, uint64_t majors);
+/* When the next sample is due, unless the counters change. `isBehind`: earlier ones still wait for
+ * their analysis. */
+double pacerDue(const Pacer *pacer, bool isBehind);
 
-bool pacerAffordsMajor(const Pacer *pacer, double now, uint64_t heapBytes);
-/* Whether a major GC of the program's own is near enough to the next sample to serve as that. */
-bool pacerWelcomesMajor(const Pacer *pacer, double now);
-/* Whether a sample that is due should join `waiting` others that have yet to be analysed. */
-bool pacerAllowsBacklog(const Pacer *pacer, double now, unsigned waiting, uint64_t heapBytes);
+/* A sample that fell due at `began` has been taken at `now`, at this cost. */
+void pacerSampled(Pacer *pacer, double began, double now, double cost);
+/* Its analysis is done, and says whether some structure is at a new high. */
+void pacerAnalysed(Pacer *pacer, double cost, uint64_t liveBytes, bool isRising);

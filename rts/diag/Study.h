@@ -43,7 +43,8 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
 /* Says that the run has come this far, though no sample shows it. */
 void studyPassTime(Study *study, const SampleFacts *facts);
 
-/* For a heap from heapOpenBlocks: it renews the block totals, and is no sample. */
+/* For a heap whose objects there is no memory to read: it renews the block totals, and is no
+ * sample. */
 bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error *error);
 
 /* With `blackholes`, each sample adds its live BLACKHOLEs to the table; those of finished thunks

@@ -120,8 +120,7 @@ Heap *heapFromInventory(Target *target, Memory *memory, const Inventory *invento
     heap->majorCollections = inventory->majorCollections;
     HeapReader reader = {.heap = heap, .inventory = inventory};
     if (copyMegablocks(heap, inventory, error) && readBlocks(&reader, error) &&
-        heapIndexBuild(heap, error) &&
-        (target->skipsRoots || readRoots(&reader) || failNoMemory(error)) &&
+        heapIndexBuild(heap, error) && (readRoots(&reader) || failNoMemory(error)) &&
         checkConsistency(&reader, error))
         return heap;
     if (memoryExhausted(memory))
@@ -135,14 +134,6 @@ Heap *heapOpen(Target *target, Memory *memory, Error *error)
     Heap *heap = target->readHeap(target, memory, error);
     if (!heap && memoryExhausted(memory))
         failNoMemory(error);
-    return heap;
-}
-
-Heap *heapOpenBlocks(Target *target, Memory *memory, Error *error)
-{
-    target->skipsRoots = true;
-    Heap *heap = heapOpen(target, memory, error);
-    target->skipsRoots = false;
     return heap;
 }
 

@@ -99,14 +99,19 @@ typedef struct Heap {
 /* Reads the structures of a runtime that is stopped. The Memory must outlive the Heap. Fails,
  * with the reason, if the heap does not fit the layout. */
 Heap *heapOpen(Target *target, Memory *memory, Error *error);
-/* The same without the roots, so it reads the descriptors and no object. Roots also tell of a
- * collection under way: unless the runtime was at rest, a lost block is not to be believed. */
-Heap *heapOpenBlocks(Target *target, Memory *memory, Error *error);
 void heapClose(Heap *heap);
 
 static inline bool heapIsApproximate(const Heap *heap)
 {
     return heap->collecting || heap->runningStacks.count > 0;
+}
+
+/* Whether a mapping is among those that have the megablocks. */
+static inline bool heapIsIn(const Heap *heap, const Mapping *mapping)
+{
+    const Addr *megablocks = heap->megablocks.items;
+    return heap->megablocks.count > 0 && mapping->name[0] != '/' && mapping->end > megablocks[0] &&
+           mapping->start <= megablocks[heap->megablocks.count - 1];
 }
 
 /* Whether a closure may differ from one read to the next, so that two walks may not agree. */

@@ -49,9 +49,19 @@ static Addr endToCopy(Heap *heap, const Survey *survey, const BlockGroup *group,
     if (group->owner == OWNER_LARGE && closureAt(heap, group->start, &large) &&
         large.info->type == CT_ARR_WORDS)
         return group->start;
-    if (group->owner == OWNER_LOST || (group->owner == OWNER_NURSERY && settled))
+    if (group->owner == OWNER_LOST ||
+        (group->owner == OWNER_NURSERY && settled && !heapIsApproximate(heap)))
         return group->free;
     return groupEnd(group);
+}
+
+uint64_t lateBytesToCopy(Heap *heap, const Survey *survey, bool settled)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < heap->groups.count; i++)
+        bytes +=
+            endToCopy(heap, survey, &heap->groups.items[i], settled) - heap->groups.items[i].start;
+    return bytes;
 }
 
 static void copyGroups(Heap *heap, Late *late, const Survey *survey, bool settled)
@@ -125,7 +135,7 @@ bool lateBegin(Heap *heap, const Survey *survey, bool settled)
     bool fine = late && (late->oldBytes = calloc(blockOf(heapCells(heap)) + 1, sizeof(uint16_t)));
     if (fine) {
         findSpace(heap, late);
-        copyGroups(heap, late, survey, settled && !heapIsApproximate(heap));
+        copyGroups(heap, late, survey, settled);
     }
     for (size_t i = 0; fine && i < heap->groups.count; i++)
         if (heap->groups.items[i].owner == OWNER_REMEMBERED_SET)
@@ -134,8 +144,11 @@ bool lateBegin(Heap *heap, const Survey *survey, bool settled)
     for (size_t i = 0; fine && i < heap->roots.count; i++)
         if (heap->roots.items[i].kind == ROOT_THREAD)
             fine = copyUpdatees(heap, late, heap->roots.items[i].closure, &framesLeft);
-    heap->late = late;
-    return fine && !memoryExhausted(heap->memory);
+    if (fine && !memoryExhausted(heap->memory))
+        heap->late = late;
+    else
+        lateFree(late);
+    return heap->late != NULL;
 }
 
 void lateFree(Late *late)

@@ -15,6 +15,8 @@ typedef struct Late {
 
 /* Whether the old generation stands still between two major GCs. */
 bool lateIsPossible(const Heap *heap);
+/* About how much lateBegin would copy. */
+uint64_t lateBytesToCopy(Heap *heap, const Survey *survey, bool settled);
 /* While the program is held: copies all that can change, and sets heap->late. The survey must be of
  * the time since the last major GC, or empty. Unless the runtime is `settled`, what it says of its
  * nursery is not believed. False if memory ran out. */

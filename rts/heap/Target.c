@@ -1,9 +1,11 @@
 #include "heap/Target.h"
 
+#include "heap/ghc/Ghc.h"
 #include "heap/names/Names.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 Target *targetCreate(const Layout *layout, const char *version, bool threaded, ReadHeap *readHeap,
                      Memory *memory, Error *error)
@@ -20,6 +22,34 @@ Target *targetCreate(const Layout *layout, const char *version, bool threaded, R
         return target;
     targetClose(target);
     return NULL;
+}
+
+Target *targetTwin(const Target *target)
+{
+    Target *twin = malloc(sizeof *twin);
+    RtsMap *map = target->rtsMap ? malloc(sizeof *map) : NULL;
+    if (!twin || (target->rtsMap && !map)) {
+        free(twin);
+        free(map);
+        return NULL;
+    }
+    if (map)
+        *map = *target->rtsMap;
+    *twin = (Target){.layout = map ? &map->layout : target->layout,
+                     .threaded = target->threaded,
+                     .rtsMap = map,
+                     .descriptor = target->descriptor,
+                     .readHeap = target->readHeap,
+                     .probe = target->probe,
+                     .readsSparingly = true};
+    memcpy(twin->version, target->version, sizeof twin->version);
+    return twin;
+}
+
+void targetAdoptLayout(Target *target, const Layout *layout)
+{
+    if (target->rtsMap)
+        target->rtsMap->layout = *layout;
 }
 
 void targetClose(Target *target)

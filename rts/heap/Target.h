@@ -25,7 +25,6 @@ struct Target {
     ReadHeap *readHeap;
     bool (*probe)(Target *target, Memory *memory, struct RtsProbe *probe, Error *error);
     bool showsData;      /* the user has asked for the program's data; see threadReadLabel */
-    bool skipsRoots;     /* during heapOpenBlocks */
     bool readsSparingly; /* closureAt fetches a closure's own pages, and not its whole megablock */
 };
 
@@ -33,6 +32,11 @@ struct Target {
  */
 Target *targetCreate(const Layout *layout, const char *version, bool threaded, ReadHeap *readHeap,
                      Memory *memory, Error *error);
+/* A second Target of the same run, for another thread. It has no names, and reads sparingly. NULL
+ * if memory ran out. */
+Target *targetTwin(const Target *target);
+/* Takes on a twin's layout, which it may have corrected; see Note [Untested versions]. */
+void targetAdoptLayout(Target *target, const Layout *layout);
 void targetClose(Target *target);
 
 /* Where a started runtime keeps its counters. A plain value: another thread may use a copy. */

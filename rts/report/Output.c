@@ -189,8 +189,11 @@ bool outputsCollide(const Output *a, const Output *b)
 
 static int writeAll(int descriptor, const char *bytes, size_t count)
 {
+    /* The kernel cannot read a view through a cache: see memoryUseCache. */
+    char piece[64 << 10];
     while (count > 0) {
-        ssize_t done = write(descriptor, bytes, count);
+        size_t size = count < sizeof piece ? count : sizeof piece;
+        ssize_t done = write(descriptor, memcpy(piece, bytes, size), size);
         if (done > 0) {
             bytes += done;
             count -= (size_t)done;

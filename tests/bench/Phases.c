@@ -3,7 +3,7 @@
  * With EACH_STEP in the environment, the phase `step` lists the time of each query on stderr. */
 #include "attach/core/Core.h"
 #include "attach/process/Proc.h"
-#include "attach/sampling/Analyst.h"
+#include "attach/sampling/AnalysisThread.h"
 #include "diag/snapshot/Census.h"
 #include "diag/snapshot/Retainers.h"
 #include "heap/Index.h"
@@ -182,7 +182,7 @@ static void measure(Heap *heap, const char *phase)
 int main(int argc, char **argv)
 {
     require(argc > 2 || failWith(&error, "usage: Phases CORE PHASE..."));
-    analystTuneAllocator();
+    analysisTuneAllocator();
     CoreFacts facts;
     Memory *memory = coreOpen(argv[1], NULL, &facts, &error);
     require(memory);

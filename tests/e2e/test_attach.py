@@ -39,7 +39,6 @@ def test_an_idle_process_gives_one_exact_sample(tmp_path, threaded, flags, size)
         assert report["peak"]["invalid_closures"] == 0 and report["blocks"]["lost"] == 0
         assert (written_code(process.pid) == 0) == bool(flags)
         assert is_free(process.pid)
-        until(lambda: not children(process.pid), "the clone is reaped")
         assert finish(process) == ("done\n", "") and process.returncode == 0
 
 
@@ -142,7 +141,6 @@ def test_a_process_in_a_container_is_read_through_its_own_files(tmp_path):
         done, report = report_of(tmp_path, pid, command="attach")
         assert done.returncode == 0 and bins(report) == 100000
         assert is_free(pid)
-        until(lambda: not children(pid), "the clone is reaped")
         assert finish(container) == ("done\n", "") and container.returncode == 0
 
 
@@ -162,6 +160,21 @@ def test_a_refused_ptrace_names_the_cure(scope, attach_cure, run_cure):
     assert done.returncode == 125 and re.search(attach_cure, done.stderr)
     done = run(RTSCOPE, "run", "echo", "ran", env=with_faults(yama=scope))
     assert (done.returncode, done.stdout) == (125, "") and re.search(run_cure, done.stderr)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_without_the_capability_is_told_which_it_lacks(public):
+    with started(public / "Subject", "idle", 10, ready=True, **unprivileged()) as process:
+        done = run("setpriv", "--bounding-set=-sys_ptrace", RTSCOPE, "attach", process.pid)
+    assert done.returncode == 125 and "runs as root, but lacks CAP_SYS_PTRACE" in done.stderr
+
+
+def test_a_kernel_like_gvisors_is_refused_before_anything_is_stopped():
+    with started(subject(), "idle", 10, ready=True) as process:
+        done = run(RTSCOPE, "attach", process.pid, env=with_faults(gvisor=1, die_at=1))
+    assert done.returncode == 125 and "gVisor" in done.stderr
+    done = run(RTSCOPE, "run", "echo", "ran", env=with_faults(gvisor=1))
+    assert (done.returncode, done.stdout) == (125, "") and "gVisor" in done.stderr
 
 
 def test_a_process_that_is_traced_already_is_refused(tmp_path):

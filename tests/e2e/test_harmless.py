@@ -104,11 +104,11 @@ def test_kills_of_run(tmp_path, threaded, flags, options, share):
 
 @BOTH_RUNTIMES
 @pytest.mark.parametrize("mode", [("checked",), ("idle", 100000)], ids=["at-a-gc", "in-a-call"])
-def test_death_at_each_step_of_an_injection(tmp_path, threaded, mode):
+def test_death_at_each_step_of_a_sample(tmp_path, threaded, mode):
     with started(subject(threaded), *mode, ready=True) as process:
         masks = {thread["Pid"]: thread["SigBlk"] for thread in threads(process.pid)}
         for step in range(1, 29):
-            done = run(RTSCOPE, "attach", "--duration=600", process.pid, cwd=tmp_path,
+            done = run(RTSCOPE, "attach", "--duration=600", "-i0.001", process.pid, cwd=tmp_path,
                        env=with_faults(die_at=step))
             assert done.returncode == -signal.SIGKILL, done.stderr
             until(lambda: is_free(process.pid) and members(process.pid) == [process.pid],

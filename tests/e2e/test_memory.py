@@ -1,12 +1,14 @@
 """When memory is short, on the machine or in a cgroup, rtscope does less and says so."""
 
-import re
+import os
 import resource
+from pathlib import Path
 
 import pytest
 
-from subjects import finish, is_free, started, subject, with_faults
-from support import RTSCOPE, report_of, run
+from subjects import (ENTRY_BYTES, bins, children, finish, is_free, saved_report, started, subject,
+                      supervised, with_faults)
+from support import ROOT, RTSCOPE, report_of, run
 
 MIB = 1 << 20
 ENTRIES = 100000
@@ -54,7 +56,7 @@ def test_the_objects_are_skipped_only_without_memory_for_them(tmp_path, host, fr
 
 
 @HOSTS
-def test_the_blocks_are_checked_when_the_heap_cannot_be_copied(tmp_path, host):
+def test_the_blocks_are_checked_when_no_sample_fits(tmp_path, host):
     with started(subject(), "idle", ENTRIES, "+RTS", "-I0", ready=True) as process:
         _, whole = report_of(tmp_path, "--passive", process.pid, command="attach")
         done, short = report_of(tmp_path, process.pid, command="attach",
@@ -62,21 +64,11 @@ def test_the_blocks_are_checked_when_the_heap_cannot_be_copied(tmp_path, host):
         assert is_free(process.pid)
         assert finish(process) == ("done\n", "")
     assert done.returncode == 0 and "only the blocks were checked" in done.stderr
-    assert short["blocks"] == whole["blocks"] and short["blocks"]["owned"] > 1000
+    assert short["blocks"] | {"seconds": 0} == whole["blocks"] | {"seconds": 0}
+    assert short["blocks"]["owned"] > 1000
     assert (short["samples"], short["findings"], short["growth_judged"]) == ([], [], False)
-    [note] = short["notes"]
-    counted = MIB * float(re.search(r"counted (\S+) MiB .* Left out there: the census", note)[1])
-    assert 0.9 * whole["peak"]["live_bytes"] < counted < whole["blocks"]["owned"] * 4096
+    assert any("not enough memory" in note for note in short["notes"])
     assert run(RTSCOPE, "report", tmp_path / "report.json").stdout == done.stderr
-
-
-def test_the_blocks_are_checked_in_less_memory_than_the_heap(tmp_path):
-    with started(subject(), "idle", 40 * ENTRIES, ready=True) as process:
-        _, report = report_of(tmp_path, process.pid, command="attach",
-                              env=seeing(tmp_path, machine(64 * MIB)))
-        peak = run("/usr/bin/time", "-f%M", RTSCOPE, "attach", process.pid,
-                   env=seeing(tmp_path, machine(64 * MIB))).stderr.split()[-1]
-    assert report["blocks"]["owned"] * 4096 > 200 * MIB and int(peak) * 1024 < 64 * MIB
 
 
 def test_a_core_is_not_said_to_be_saved_when_only_the_blocks_were_read(tmp_path):
@@ -87,23 +79,12 @@ def test_a_core_is_not_said_to_be_saved_when_only_the_blocks_were_read(tmp_path)
     assert not (tmp_path / "heap.core").exists()
 
 
-def test_passive_needs_no_memory_in_the_programs_own_group(tmp_path):
-    files = version_2(4 * MIB)
-    files["cgroup.others"], files["cgroup"] = files["cgroup"], "0::/\n"
-    env = seeing(tmp_path, {**files, **machine(800 * MIB)})
-    with started(subject(), "idle", ENTRIES, ready=True) as process:
-        _, cloned = report_of(tmp_path, process.pid, command="attach", env=env)
-        _, copied = report_of(tmp_path, "--passive", process.pid, command="attach", env=env)
-    assert not cloned["samples"] and any("--passive" in note for note in cloned["notes"])
-    assert copied["peak"]["objects"] >= 2 * ENTRIES and not copied["notes"]
-
-
 @HOSTS
 @pytest.mark.parametrize("flags", [(), ("--duration=600",)])
 def test_attach_refuses_without_room_even_for_the_blocks(tmp_path, host, flags):
     with started(subject(), "idle", ENTRIES, ready=True) as process:
         done = run(RTSCOPE, "attach", *flags, process.pid, env=seeing(tmp_path, host(65536)))
-        assert done.returncode == 125 and "a snapshot needs" in done.stderr
+        assert done.returncode == 125 and "not enough memory for a sample" in done.stderr
         assert is_free(process.pid)
         assert finish(process) == ("done\n", "")
 
@@ -135,41 +116,44 @@ def test_a_core_is_read_in_less_memory_than_its_heap(tmp_path):
     assert short["peak"]["live_bytes"] > 64 * MIB and not list((tmp_path / "scratch").iterdir())
 
 
-def attach_within(folder, files):
-    """The report of a program whose cgroup is not ours. PID in the files stands for its id."""
-    with started(subject(), "idle", ENTRIES, ready=True) as process:
-        files = {name: text.replace("PID", str(process.pid)) for name, text in files.items()}
-        env = seeing(folder, {"cgroup": "0::/\n", **machine(800 * MIB), **files})
-        return report_of(folder, process.pid, command="attach", env=env)[1]
+def memory_to_attach(folder, process, files):
+    """How much rtscope takes for a profile, which copies the heap only if there is room."""
+    done = run("/usr/bin/time", "-f%M", RTSCOPE, "attach", "-hT", process.pid, cwd=folder,
+               env=seeing(folder, {**machine(8000 * MIB), **files}))
+    assert done.returncode == 0 and "1 sample" in done.stderr
+    return int(done.stderr.split()[-1]) * 1024
 
 
-def full_group(folder, limit="memory.max"):
-    return {f"{folder}/{limit}": f"{900 * MIB}\n", f"{folder}/memory.current": f"{899 * MIB}\n",
-            f"{folder}/cgroup.procs": "1\nPID\n"}
+@pytest.mark.parametrize("theirs, copies", [("/pods/server", False), ("/pods/other", False),
+                                            ("/podsy", True), ("/../pods/server", True)])
+def test_a_copy_leaves_room_for_a_major_gc_under_a_shared_limit(tmp_path, theirs, copies):
+    heap = 10 * ENTRIES * ENTRY_BYTES
+    with started(subject(), "idle", 10 * ENTRIES, ready=True) as process:
+        files = {**version_2(7 * heap // 2), "cgroup.others": f"0::{theirs}\n"}
+        assert (memory_to_attach(tmp_path, process, files) > heap) == copies
 
 
-@pytest.mark.parametrize("files", [
-    {"cgroup.others": "0::/server\n", **full_group(f"{GROUPS}/server", "memory.high")},
-    {"cgroup.others": "0::/../server\n", **full_group(f"{GROUPS}/pods/one/server"),
-     f"{GROUPS}/pods/two/server/cgroup.procs": "1\n"},
-    {"cgroup.others": "0::/../server\n", **full_group(f"root/{GROUPS}")},
-    {"cgroup.others": "0::/\n", **full_group(f"{GROUPS}/pods/one"),
-     f"{GROUPS}/cgroup.procs": "1\n"},
-], ids=["memory.high", "beside-our-namespace", "seen-from-a-sidecar", "below-the-mount"])
-def test_no_clone_is_made_in_a_full_group(tmp_path, files):
-    report = attach_within(tmp_path, files)
-    assert not report["samples"] and "Only the program lacked memory" in report["notes"][0]
+def test_the_kernel_is_to_kill_us_first(tmp_path):
+    with supervised(tmp_path, subject(), "idle", 10, ready=True) as tool:
+        scores = [Path(f"/proc/{pid}/oom_score_adj").read_text()
+                  for pid in (tool.pid, *children(tool.pid), "self")]
+    assert scores[0] == "1000\n" and scores[1] == scores[2]
 
 
-@pytest.mark.parametrize("group, files, words", [
-    ("0::/a/b", {"a/pids.max": "100", "a/pids.current": "97"}, "pids.max"),
-    ("8:pids:/a", {"pids/a/pids.max": "100", "pids/a/pids.current": "97"}, "pids.max"),
-    ("0::/a", {"a/pids.max": "1000", "a/pids.current": "97", "a/memory.oom.group": "0"}, None),
-    ("0::/a", {"a/memory.oom.group": "1"}, "killed as a whole"),
-    ("0::/../a", {}, "cannot be seen")])
-def test_the_heap_is_copied_where_a_clone_could_harm(tmp_path, group, files, words):
-    report = attach_within(tmp_path, {"cgroup.others": f"{group}\n", **{
-        f"{GROUPS}/{name}": f"{text}\n" for name, text in files.items()}})
-    assert report["peak"]["objects"] >= 2 * ENTRIES
-    copied = [note for note in report["notes"] if "copied and not cloned" in note]
-    assert [words in note for note in copied] == ([True] if words else [])
+def confined(limit, *command, **options):
+    """Under a real limit: the finished process, the group's peak, and how many were killed."""
+    done = run(ROOT / "tests" / "confine", f"--memory={limit}", *command, **options)
+    _, peak, _, killed = done.stderr.split()[-4:]
+    return done, int(peak), int(killed)
+
+
+@pytest.mark.skipif(not os.access("/sys/fs/cgroup/memory", os.W_OK),
+                    reason="needs root and a memory cgroup of version 1")
+@pytest.mark.parametrize("flags", [(), ("-hT",), ("--html=page",)], ids=str)
+def test_a_quarter_more_than_the_program_needs_is_enough(tmp_path, flags):
+    command = subject(), "table", 15 * ENTRIES, 100
+    alone, peak, _ = confined(8 << 30, *command)
+    done, _, killed = confined(peak * 5 // 4, RTSCOPE, "run", "--json=report.json", *flags,
+                               *command, cwd=tmp_path)
+    assert (done.returncode, done.stdout, killed) == (0, alone.stdout, 0)
+    assert bins(saved_report(tmp_path)) >= 15 * ENTRIES

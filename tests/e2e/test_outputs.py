@@ -192,6 +192,29 @@ def test_rtscope_gives_the_arguments_only_with_values(tmp_path, verb):
         assert run(RTSCOPE, "core", "core", cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.parametrize("threaded", [True, False])
+def test_a_saved_core_has_no_environment(tmp_path, threaded):
+    """The program sets one more variable itself, which goes into the C heap."""
+    environment = {**os.environ, "PASSWORD": SECRET, "PIN": "8406"}
+    with started(subject(threaded), "setenv", "TOKEN", env=environment) as process:
+        process.stdin.write(f"{SECRET[::-1]}\n".encode())
+        assert process.stdout.readline() == b"ready\n"
+        _, live = report_of(tmp_path, "--save=core", process.pid, command="attach")
+    core = (tmp_path / "core").read_bytes()
+    pieces = [f"PASSWORD={SECRET[:4]}", "PIN=8406", "PATH=/"]
+    assert not [piece for piece in pieces if piece.encode() in core]
+    # Haskell's own copy may still lie in its heap, as garbage.
+    outside = b"".join(core[offset:offset + size] for offset, address, size in segments(tmp_path / "core")
+                       if address >> 38 != 1)
+    assert b"TOKEN=" not in outside and SECRET[-12:].encode() not in outside
+    assert report_of(tmp_path, "core", command="core")[1]["peak"]["census"] == live["peak"]["census"]
+
+
+def segments(core):
+    rows = [line.split() for line in run("readelf", "-lW", core).stdout.splitlines()]
+    return [(int(row[1], 16), int(row[2], 16), int(row[4], 16)) for row in rows if row[:1] == ["LOAD"]]
+
+
 def test_stgrun_gives_the_arguments_only_with_values(tmp_path):
     flags = "--json=json", "--html=page", "-hr", "-l"
     stgrun(tmp_path, "main = 1", *flags, arguments=[SECRET])

@@ -109,7 +109,7 @@ def test_a_set_uid_haskell_child_keeps_its_privilege_and_is_no_all_clear(public)
 
 
 @NEEDS_ROOT
-def test_no_clone_takes_the_last_process_slots():
+def test_no_sample_takes_the_last_process_slots():
     """Two tasks are rtscope's, one or two are the program's, and one is its child's."""
     def limited():
         resource.setrlimit(resource.RLIMIT_NPROC, (5, 5))
@@ -117,7 +117,7 @@ def test_no_clone_takes_the_last_process_slots():
     with public_folder(guarded(threaded=False)) as folder:
         done = as_user(folder, "./Guarded", "spawns", user=100000 + os.getpid(), preexec_fn=limited)
         assert (done.returncode, done.stdout) == (0, "0\n"), done.stderr
-        assert any("RLIMIT_NPROC" in note for note in saved_report(folder)["notes"])
+        assert saved_report(folder)["samples"]
 
 
 def test_attach_says_so_when_the_process_execs_what_cannot_be_read():

@@ -97,13 +97,6 @@ def test_without_signal_handlers_no_gc_is_seen_but_the_exit_is(tmp_path, threade
     assert is_near(report["samples"][-1]["live_bytes"], major_gcs(tmp_path / "gc.txt")[-1])
 
 
-def test_a_program_that_is_nearly_always_in_a_system_call_is_cloned_and_not_copied(tmp_path):
-    done, report = report_of(tmp_path, subject(threaded=False), "calls",
-                             "+RTS", "--install-signal-handlers=no")
-    samples = sum(sample["moment"] == "running" for sample in report["samples"])
-    assert samples >= 2 and int(done.stdout) >= samples * 2 // 3
-
-
 def test_a_heap_that_the_runtime_has_freed_is_not_sampled(tmp_path):
     """With --passive there is no exit hook, and this program has used up the calls that are traced
     in its place. No sample falls due, because calls are traced during the wait for one."""

@@ -1,11 +1,13 @@
 """The lines that add to a leak are seen with a breakpoint, which harms nothing. The program's
 source marks the right answers."""
 
+import ctypes
 import hashlib
 import json
 import os
 import random
 import signal
+import struct
 import time
 from pathlib import Path
 
@@ -58,11 +60,19 @@ def breakpoints(pid):
 
 
 @pytest.fixture(name="watching", scope="module")
-def require_breakpoints(tmp_path_factory):
-    _, report = study(tmp_path_factory.mktemp("probe"), "ioref", STEPS)
-    for note in report["notes"]:
-        if "could not be watched" in note:
-            pytest.skip(note)
+def require_breakpoints():
+    """Asks the kernel itself whether a breakpoint counts a write."""
+    perf_event_open, breakpoint_type, on_write, user_only = 298, 5, 2, 0b1100000
+    word = ctypes.c_uint64()
+    event = struct.pack("IIQQQQQIIQQ", breakpoint_type, 72, 0, 0, 0, 0, user_only, 0, on_write,
+                        ctypes.addressof(word), 8)
+    descriptor = ctypes.CDLL(None).syscall(perf_event_open, event, 0, -1, -1, 0)
+    if descriptor < 0:
+        pytest.skip("this kernel refuses hardware breakpoints")
+    word.value = 1
+    with open(descriptor, "rb") as counter:
+        if counter.read(8) == bytes(8):
+            pytest.skip("this machine's hardware breakpoints do not count")
 
 
 @pytest.mark.usefixtures("watching")
@@ -75,6 +85,12 @@ def test_the_line_that_adds(tmp_path, kind):
     assert not set(locations(report)) & set(marked(f"trims {kind}"))
     callers = report["findings"][0]["written_at"][0]["callers"]
     assert marked("calls") == [callers[-1]["location"]]
+
+
+@pytest.mark.usefixtures("watching")
+def test_the_last_of_many_threads_is_watched(tmp_path):
+    _, report = study(tmp_path, "ioref", 2 * STEPS, env={**os.environ, "CROWD": "300"})
+    assert locations(report)[:1] == marked("adds ioref")
 
 
 @pytest.mark.usefixtures("watching")

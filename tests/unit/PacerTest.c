@@ -6,105 +6,120 @@
 
 typedef struct Program {
     double seconds, megabytes;
-    double interval; /* 0: adapt */
-    double idle;
-    double inMajors; /* at its start */
-    bool grows, endIsKnown;
+    double interval;          /* 0: adapt */
+    double growsFrom, growth; /* megabytes a second */
+    double garbage;           /* likewise, of what is promoted */
+    double spikeAt, spike;    /* it gains that many megabytes in 30 ms, and drops them */
+    bool endIsKnown;
 } Program;
 
 typedef struct Run {
-    unsigned samples;
-    double cost, last;
+    unsigned samples, whileGrowing;
+    double cost, last, mostLive;
 } Run;
 
+static double liveAt(const Program *program, double now)
+{
+    double inSpike = (now - program->spikeAt) / 0.03;
+    return 1e6 * (program->megabytes + program->growth * fmax(now - program->growsFrom, 0) +
+                  (inSpike > 0 && inSpike < 1 ? inSpike * program->spike : 0));
+}
+
+/* As in GHC, a major GC comes when the heap has doubled. */
 static Run simulate(Program program)
 {
     Pacer pacer = pacerStart(program.interval > 0 ? program.interval : -1);
     pacer.end = program.endIsKnown ? program.seconds : 0;
-    pacer.idle = program.idle;
-    pacer.isRising = program.grows;
     Run run = {0};
-    for (double began; (began = fmax(pacer.due, run.samples ? run.last : 0)) < program.seconds;) {
-        double bytes = program.megabytes * 1e6 * (program.grows ? began / program.seconds : 1);
-        double cost = 0.001 + 3e-10 * bytes, analysis = 0.002 + 1.7e-9 * bytes;
-        pacer.inMajors = fmin(began, program.inMajors);
-        pacerSampled(&pacer, began, began + cost / 3, cost, (uint64_t)bytes);
-        pacerAnalysed(&pacer, analysis);
-        run = (Run){run.samples + 1, run.cost + cost + analysis, began};
+    double step = program.seconds > 100 ? 0.05 : 0.002, heap = liveAt(&program, 0), left = heap;
+    uint64_t majors = 0;
+    for (unsigned i = 1; i * step < program.seconds; i++) {
+        double now = i * step, live = liveAt(&program, now);
+        heap += fmax(live - liveAt(&program, now - step), 0) + 1e6 * program.garbage * step;
+        if (heap > 2 * fmax(left, 1e6)) {
+            heap = left = live;
+            majors++;
+        }
+        pacerLook(&pacer, now, (uint64_t)heap, majors);
+        if (now < pacerDue(&pacer, false))
+            continue;
+        double cost = 0.003 + 8e-10 * live;
+        bool grows = program.growth > 0 && now > program.growsFrom;
+        pacerSampled(&pacer, now, now, cost / 10);
+        pacerAnalysed(&pacer, cost * 0.9, (uint64_t)live, grows);
+        run = (Run){run.samples + 1, run.whileGrowing + grows, run.cost + cost, now,
+                    fmax(run.mostLive, live)};
     }
     return run;
 }
 
-TEST(aShortRunOfAServiceGetsEnoughSamples)
+TEST(aRunThatGrowsGetsEnoughSamplesHoweverShort)
 {
+    assert_true(simulate((Program){0.1, 0.1, .growth = 70}).samples >= 5);
     for (int megabytes = 1; megabytes <= 64; megabytes *= 2)
-        assert_in_range(simulate((Program){1.2, megabytes, .idle = 0.6, .grows = true}).samples, 12,
-                        30);
+        assert_in_range(simulate((Program){1.2, 0.1, .growth = megabytes}).samples, 12, 40);
 }
 
-TEST(aBatchJobPaysUnderAThird)
+TEST(aBatchJobPaysUnderAHalf)
 {
     for (int seconds = 4; seconds <= 64; seconds *= 2)
-        assert_true(simulate((Program){seconds, 30 * seconds, .grows = true}).cost < seconds / 3.0);
+        assert_true(simulate((Program){seconds, 0.1, .growth = 30}).cost < seconds / 2.0);
 }
 
-TEST(aLargeServicePaysAFiftieth)
+TEST(aLargeServicePaysAHundredth)
 {
-    Run run = simulate((Program){600, 1000, .idle = 0.9, .endIsKnown = true});
-    assert_true(run.cost <= 600 / 50.0 && run.samples >= 4 && run.last > 570);
-    assert_true(simulate((Program){86400, 1000, .idle = 0.9}).cost <= 86400 / 90.0);
+    for (int garbage = 0; garbage <= 1; garbage++) {
+        Run run = simulate((Program){600, 1000, .garbage = garbage, .endIsKnown = true});
+        assert_true(run.cost <= 600 / 100.0 && run.samples >= 6 && run.last > 570);
+        assert_true(simulate((Program){86400, 1000, .garbage = garbage}).cost <= 86400 / 100.0);
+    }
+}
+
+TEST(aLevelHeapIsSeldomSampled)
+{
+    assert_in_range(simulate((Program){86400, .megabytes = 10}).samples, 20, 100);
 }
 
 TEST(theLastSampleIsLateEnoughToJudgeBy)
 {
-    for (int megabytes = 1; megabytes <= 128; megabytes *= 2)
+    for (int megabytes = 1; megabytes <= 64; megabytes *= 2)
         for (int seconds = 3; seconds <= 3000; seconds += seconds / 3)
             assert_true(simulate((Program){seconds, .megabytes = megabytes}).last > 0.6 * seconds);
 }
 
-TEST(theLastSampleIsLateEnoughAfterAStartThatWasAllMajorGcs)
+TEST(aLeakThatBeginsLateGetsItsSamples)
 {
-    for (int tenths = 10; tenths <= 100; tenths++) {
-        Program program = {2 + tenths / 10.0, 32, .inMajors = 2};
-        assert_true(simulate(program).last - 2 > 0.6 * (program.seconds - 2));
-    }
+    assert_true(simulate((Program){40, 155, .growsFrom = 25, .growth = 0.4}).whileGrowing >= 6);
+    assert_true(simulate((Program){86400, 100, .growsFrom = 85000, .growth = 0.01}).whileGrowing >=
+                20);
 }
 
-TEST(whatRisesIsSampledMoreOften)
+TEST(aSpikeIsSampledWheneverItComes)
 {
-    assert_true(simulate((Program){60, 2, .grows = true}).samples >
-                simulate((Program){60, 2, .grows = false}).samples * 3 / 2);
+    for (int tenths = 1; tenths < 600; tenths += 1 + tenths / 3) {
+        double at = tenths / 10.0;
+        assert_true(
+            simulate((Program){at + 1, 1, .garbage = 20, .spikeAt = at, .spike = 16}).mostLive >
+            8e6);
+    }
 }
 
 TEST(aFixedIntervalIsKeptWhateverItCosts)
 {
-    /* 0.1 s apart, not counting a pause of 10 ms. */
-    assert_in_range(simulate((Program){10, 100, .interval = 0.1}).samples, 89, 91);
-}
-
-TEST(theBacklogIsBounded)
-{
-    Pacer adaptive = pacerStart(-1), fixed = pacerStart(0.001);
-    assert_true(pacerAllowsBacklog(&adaptive, 100, 0, 1ull << 40));
-    assert_true(pacerAllowsBacklog(&adaptive, 1, 3, 50 << 20));
-    adaptive.taken = 0.9;
-    assert_false(pacerAllowsBacklog(&adaptive, 1, 1, 1 << 20));
-    assert_true(pacerAllowsBacklog(&adaptive, 0.9 / 0.6, 7, 1 << 20));
-    assert_false(pacerAllowsBacklog(&fixed, 1, 1, 1 << 30));
-    assert_false(pacerAllowsBacklog(&fixed, 1, 8, 1 << 20));
+    assert_in_range(simulate((Program){10, 1000, .interval = 0.1}).samples, 97, 100);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(aShortRunOfAServiceGetsEnoughSamples),
-        cmocka_unit_test(aBatchJobPaysUnderAThird),
-        cmocka_unit_test(aLargeServicePaysAFiftieth),
+        cmocka_unit_test(aRunThatGrowsGetsEnoughSamplesHoweverShort),
+        cmocka_unit_test(aBatchJobPaysUnderAHalf),
+        cmocka_unit_test(aLargeServicePaysAHundredth),
+        cmocka_unit_test(aLevelHeapIsSeldomSampled),
         cmocka_unit_test(theLastSampleIsLateEnoughToJudgeBy),
-        cmocka_unit_test(theLastSampleIsLateEnoughAfterAStartThatWasAllMajorGcs),
-        cmocka_unit_test(whatRisesIsSampledMoreOften),
+        cmocka_unit_test(aLeakThatBeginsLateGetsItsSamples),
+        cmocka_unit_test(aSpikeIsSampledWheneverItComes),
         cmocka_unit_test(aFixedIntervalIsKeptWhateverItCosts),
-        cmocka_unit_test(theBacklogIsBounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -3,7 +3,7 @@
 #include "attach/cli/Inspect.h"
 #include "attach/cli/Session.h"
 #include "attach/core/Core.h"
-#include "attach/sampling/Analyst.h"
+#include "attach/sampling/AnalysisThread.h"
 #include "explore/Explore.h"
 #include "report/SavedReport.h"
 
@@ -80,7 +80,7 @@ int main(int argc, char **argv)
     Arguments arguments;
     Outcome outcome = {0};
     Error error;
-    analystTuneAllocator();
+    analysisTuneAllocator();
     if (!argumentsParse(&arguments, argv + (argc > 0), getenv("GHCRTS"), &error) ||
         !perform(&arguments, &outcome, &error)) {
         sayError(&error);

@@ -3,6 +3,7 @@
 #include "attach/cli/Child.h"
 #include "attach/sampling/Processes.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <pthread.h>
 #include <string.h>
@@ -74,9 +75,15 @@ static void closeSession(Session *session)
     analysisClose(session->analysis);
 }
 
-/* We keep every library of the program open. */
-static void raiseFileLimit(void)
+/* We keep every library of the program open. And if memory runs out, the kernel should kill us and
+ * not the program. A child would inherit both settings, so this comes after the fork. */
+static void setOwnLimits(void)
 {
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (score >= 0) {
+        dprintf(score, "1000");
+        close(score);
+    }
     struct rlimit limit;
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
         limit.rlim_cur = limit.rlim_max;
@@ -154,7 +161,7 @@ bool sessionRun(const Arguments *arguments, Outcome *outcome, Error *error)
     Tracer *first = childStart(&child, &session.processes.tree, arguments->operands, error);
     bool ok = first && processesBegin(&session.processes, first, error);
     if (ok) {
-        raiseFileLimit();
+        setOwnLimits();
         releaseDescriptors(arguments);
         followOrphans(&session, &child.signals, followChild(&session, &child));
         finishAnalyses(&session, &child.signals);
@@ -182,13 +189,13 @@ static bool hasSeenEnough(Session *session, double deadline)
 {
     const Process *process = processesFirst(&session->processes);
     if (!process || !process->analyst || process->tracer->ended ||
-        (process->sampler.phase == PHASE_OVER && process->sampler.capture.unreadableSince == 0))
+        (process->sampler.phase == PHASE_OVER && process->sampler.runtime.unreadableSince == 0))
         return true;
     /* However short the duration, there is one sample; but -i0 takes only what comes. */
     const Arguments *arguments = session->arguments;
-    bool satisfied = analystSamples(process->analyst) > 0 ||
+    bool satisfied = analystProgress(process->analyst).samples > 0 ||
                      process->sampler.phase != PHASE_RUNNING ||
-                     process->sampler.capture.unreadableSince > 0 ||
+                     process->sampler.runtime.unreadableSince > 0 ||
                      (arguments->duration > 0 && arguments->options.interval == 0);
     return satisfied && clockNow() >= deadline;
 }
@@ -241,7 +248,7 @@ bool sessionAttach(const Arguments *arguments, Outcome *outcome, Error *error)
     sigset_t signals = attachSignals();
     sigprocmask(SIG_BLOCK, &signals, NULL);
     signal(SIGCHLD, SIG_DFL);
-    raiseFileLimit();
+    setOwnLimits();
 
     Pool pool = {0};
     Session session;

@@ -12,9 +12,9 @@ bool coreCommand(Recorder *recorder, char *const paths[], size_t count, const ch
 
 /* --save: writes a core that opens without the executable. Call it after the heap has been
  * analysed, because it keeps the info tables and names that the Target has seen. It is a revision
- * of the output. The runtime's copies of the `secrets`, a NULL-terminated list of the program's
- * arguments, are left out. */
-bool coreSave(Heap *heap, const SampleFacts *facts, char *const secrets[], Output *output,
+ * of the output. The environment is left out, and so are the `arguments` and all other text of the
+ * C heap, unless the Target shows data. */
+bool coreSave(Heap *heap, const SampleFacts *facts, char *const arguments[], Output *output,
               Error *error);
 
 typedef struct SavedPlace {

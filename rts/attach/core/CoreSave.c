@@ -8,6 +8,7 @@
  * Target and no files, through a Memory that records what is read. So this file needs no knowledge
  * of those structures, and a core that would not open is never written.
  */
+#include "attach/core/CoreScrub.h"
 #include "attach/core/CoreWrite.h"
 #include "base/Table.h"
 #include "diag/sanity/Sanity.h"
@@ -24,7 +25,6 @@
 enum {
     PAGE = 4096,
     DATA_MARGIN = 4 * PAGE, /* around data that is read, for later releases that read more */
-    MIN_SECRET = 4,         /* a shorter word could as well be a number in one of the structures */
     MIN_GAP = 4 * PAGE,     /* fewer blank bytes than this are not worth a new segment */
 };
 
@@ -243,22 +243,6 @@ static void makeSegments(Save *save)
     }
 }
 
-/* GHC's runtime copies the arguments to the C heap, next to the structures that we keep. stgrun
- * makes no copy, and has the names of its closures there. */
-static void blankSecrets(Heap *heap, const Segment *segment, char *const secrets[])
-{
-    const char *bytes = memoryView(heap->memory, segment->start, segment->stored);
-    if (!bytes || heap->target->layout->namesAtInfoPointer || heapGroupAt(heap, segment->end - 1) ||
-        memoryMappingAt(heap->memory, segment->start)->name[0] == '/')
-        return;
-    for (; *secrets; secrets++) {
-        size_t size = strlen(*secrets) + 1;
-        for (const char *at = bytes, *end = bytes + segment->stored;
-             size > MIN_SECRET && (at = memmem(at, end - at, *secrets, size)); at += size)
-            memoryBlank(heap->memory, segment->start + (at - bytes), size);
-    }
-}
-
 static bool writeSave(Save *save, const SampleFacts *facts, Output *output, Error *error)
 {
     Memory *memory = save->heap->memory;
@@ -275,7 +259,7 @@ static bool writeSave(Save *save, const SampleFacts *facts, Output *output, Erro
     return coreWrite(output, memory, save->segments.items, save->segments.count, &note, error);
 }
 
-bool coreSave(Heap *heap, const SampleFacts *facts, char *const secrets[], Output *output,
+bool coreSave(Heap *heap, const SampleFacts *facts, char *const arguments[], Output *output,
               Error *error)
 {
     Save save = {.heap = heap};
@@ -286,7 +270,8 @@ bool coreSave(Heap *heap, const SampleFacts *facts, char *const secrets[], Outpu
     if (saved) {
         makeSegments(&save);
         for (size_t i = 0; i < save.segments.count; i++)
-            blankSecrets(heap, &save.segments.items[i], secrets);
+            coreScrub(heap, save.segments.items[i].start,
+                      save.segments.items[i].start + save.segments.items[i].stored, arguments);
         saved = writeSave(&save, facts, output, error);
     }
     free(save.spans.items);

@@ -38,7 +38,7 @@
 #include <unistd.h>
 
 /* Results that only a tracer sees. */
-enum { RESTART_FIRST = 512, RESTART_UNLESS_HANDLED = 514, RESTART_THROUGH_BLOCK = 516 };
+enum { RESTART_UNLESS_HANDLED = 514, RESTART_THROUGH_BLOCK = 516 };
 /* The major number of /dev/zero and /dev/urandom. */
 enum { MEMORY_DEVICES = 1 };
 
@@ -124,6 +124,21 @@ typedef struct Descriptor {
     struct stat status;
 } Descriptor;
 
+/* Before Linux 5.15, every kind of Unix socket has one name. */
+static bool isUnixStream(pid_t tid, uint64_t inode)
+{
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/net/unix", tid);
+    FILE *sockets = fopen(line, "re");
+    unsigned type = 0;
+    unsigned long long listed = 0;
+    while (sockets && listed != inode && fgets(line, sizeof line, sockets))
+        sscanf(line, "%*s %*s %*s %*s %x %*s %llu", &type, &listed);
+    if (sockets)
+        fclose(sockets);
+    return listed == inode && type == SOCK_STREAM;
+}
+
 static Descriptor descriptorOfCall(const Tracee *tracee)
 {
     Descriptor found = {0};
@@ -135,7 +150,9 @@ static Descriptor descriptorOfCall(const Tracee *tracee)
     found.known = stat(path, &found.status) == 0;
     if (found.known && S_ISSOCK(found.status.st_mode))
         getxattr(path, "system.sockprotoname", protocol, sizeof protocol - 1);
-    found.isStream = strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0;
+    found.isStream =
+        strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0 ||
+        (strcmp(protocol, "UNIX") == 0 && isUnixStream(tracee->tid, found.status.st_ino));
     return found;
 }
 
@@ -241,19 +258,6 @@ bool callIsSleep(const Tracee *tracee)
         return kind != NULL;
     char letter = procThreadState(tracee->tid).letter;
     return letter != 'R' && letter != 't';
-}
-
-bool callWillRestart(const Tracee *tracee)
-{
-    long result = (long)CALL_RESULT(tracee->regs);
-    return (long)CALL_NUMBER(tracee->regs) >= 0 && result <= -RESTART_FIRST &&
-           result >= -RESTART_THROUGH_BLOCK;
-}
-
-uint64_t callToRestart(const Tracee *tracee)
-{
-    return (long)CALL_RESULT(tracee->regs) == -RESTART_THROUGH_BLOCK ? SYS_restart_syscall
-                                                                     : CALL_NUMBER(tracee->regs);
 }
 
 bool callRestartsTimeout(const Tracee *tracee)

@@ -12,11 +12,8 @@ bool callHasWoken(const Tracee *tracee);
 
 /* Whether the call waits for something, so that its thread counts as idle. */
 bool callIsSleep(const Tracee *tracee);
-/* Whether the thread was stopped in a call that the kernel will start again. */
-bool callWillRestart(const Tracee *tracee);
-/* The number of the call that it will then make. */
-uint64_t callToRestart(const Tracee *tracee);
-/* Whether that call's timeout begins again too, so that it should not be interrupted twice. */
+/* Whether the thread's call will start again with a new timeout, so that it should not be
+ * interrupted twice. */
 bool callRestartsTimeout(const Tracee *tracee);
 
 /* Whether the call's result shows an interruption that the kernel would not hide by itself. */

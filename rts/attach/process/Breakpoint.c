@@ -21,7 +21,7 @@
 #include <unistd.h>
 
 /* The kernel turns a descriptor off after MAX_HITS, even if we hear of none of them. */
-enum { MAX_THREADS = 256, MAX_HITS = 256 };
+enum { MAX_HITS = 256 };
 
 /* 0 if there is none. */
 static int unheededSignal(pid_t tid)
@@ -78,12 +78,16 @@ int breakpointSet(Breakpoint *breakpoint, Tracer *tracer, pid_t tid, Addr addres
 {
     int cause = ESRCH;
     breakpointClear(breakpoint);
-    for (size_t i = 0; i < tracer->tracees.count && breakpoint->count < MAX_THREADS; i++) {
+    for (size_t i = 0; i < tracer->tracees.count; i++) {
         const Tracee *tracee = tracer->tracees.items[i];
         if (!tracee->member || tracee->gone || tracee->exiting || (tid && tracee->tid != tid))
             continue;
         int failure = setInThread(breakpoint, tracer, tracee->tid, address, access);
         cause = cause == ESRCH || cause == EINTR ? failure : cause;
+        if (failure != 0 && failure != ESRCH && failure != EINTR) {
+            breakpointClear(breakpoint);
+            return failure;
+        }
     }
     return breakpoint->count > 0 ? 0 : cause;
 }

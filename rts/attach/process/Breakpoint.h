@@ -9,8 +9,8 @@ typedef enum Access { ACCESS_WRITE, ACCESS_READ_OR_WRITE, ACCESS_EXECUTE } Acces
 typedef VECTOR(int) Breakpoint;
 
 /* Sets it in one thread, or with a `tid` of 0 in all. A thread that hits it stops after the access,
- * or before the instruction, and the tracer's `onBreakpoint` is called. Returns 0, or the errno of
- * a failure in every thread: EINTR if the program heeds each signal that could serve. */
+ * or before the instruction, and the tracer's `onBreakpoint` is called. Returns 0, or an errno if
+ * some thread cannot be watched; but EINTR only if each heeds every signal that could serve. */
 int breakpointSet(Breakpoint *breakpoint, Tracer *tracer, pid_t tid, Addr address, Access access);
 void breakpointClear(Breakpoint *breakpoint);
 /* Whether the descriptor that `onBreakpoint` was given is of this one. */

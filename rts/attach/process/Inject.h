@@ -1,19 +1,11 @@
-/* The system calls that we have the target make: those for a copy-on-write clone of itself, and the
- * rest of a call that we cut short. None needs us to stay alive. With --passive there are none. */
+/* The one system call that we have the target make: the rest of a call that we cut short. It does
+ * not need us to stay alive. With --passive there is none. */
 #pragma once
 
 #include "attach/process/Tracer.h"
 
-/* Writes the stubs for both, unless they are there. Gives their address, or 0 if there is no room.
- */
-Addr injectCallStubs(Tracer *tracer);
-
-/* Whether a held process cannot be cloned just now, because each thread is in a system call. */
-bool injectLacksThread(const Tracer *tracer);
-/* Clones a held process, borrowing `preferred` or else some other thread. Returns the clone, which
- * stands still until tracerDismiss, or minus an errno. A thread with a seccomp filter is refused.
- */
-pid_t injectClone(Tracer *tracer, Tracee *preferred);
+/* Writes the stub, unless it is there. Gives its address, or 0 if there is no room. */
+Addr injectCallStub(Tracer *tracer);
 
 /* Where injectRestOfCall puts `size` bytes of scratch, on the thread's stack. */
 Addr injectScratch(const Tracee *tracee, size_t size);

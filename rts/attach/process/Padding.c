@@ -74,5 +74,5 @@ StubPlaces paddingFind(Proc proc, const AddressSpace *space)
 {
     size_t exitSize = roundUp(exitStubEnd - exitStub, 16);
     Addr exit = findPadding(proc, space, 0, exitSize);
-    return (StubPlaces){exit, findPadding(proc, space, exit + exitSize, callStubsEnd - callStubs)};
+    return (StubPlaces){exit, findPadding(proc, space, exit + exitSize, callStubEnd - callStub)};
 }

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <errno.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,15 @@ static int yamaScope(void)
     if (file)
         fclose(file);
     return scope;
+}
+
+/* gVisor lacks this file. Its waitid also leaves out half of what tells one stop from another. */
+bool permissionKernelServes(Error *error)
+{
+    return access("/proc/self/syscall", F_OK) == 0 ||
+           failWith(error, "there is no /proc/self/syscall, as under gVisor or with no /proc, so a "
+                           "program cannot be stopped safely here; use an ordinary Linux kernel, "
+                           "or `rtscope core` on a core file");
 }
 
 bool permissionExplain(pid_t pid, int cause, Error *error)
@@ -39,10 +49,16 @@ bool permissionExplain(pid_t pid, int cause, Error *error)
                         "cannot trace process %d: it belongs to user %u; run rtscope as that user "
                         "or as root",
                         pid, (unsigned)owner);
+    bool lacksCapability = !(procStatus(getpid(), "CapEff", 16, UINT64_MAX) >> CAP_SYS_PTRACE & 1);
     if (scope >= 3)
         return failWith(error,
                         "Yama forbids all tracing until the next boot "
                         "(kernel.yama.ptrace_scope is 3); use `rtscope core` on a core file");
+    if (geteuid() == 0 && lacksCapability)
+        return failWith(error,
+                        "cannot trace process %d: rtscope runs as root, but lacks CAP_SYS_PTRACE; "
+                        "start the container with --cap-add=SYS_PTRACE",
+                        pid);
     if (scope == 2 || (scope == 1 && !ours))
         return failWith(error,
                         "Yama forbids tracing process %d (kernel.yama.ptrace_scope is %d); run "

@@ -3,6 +3,8 @@
 
 #include "attach/process/Proc.h"
 
+/* Fails on a kernel where tracing could harm a program. */
+bool permissionKernelServes(Error *error);
 /* Fails with the likely reason why PTRACE_SEIZE gave `cause`, and its cure. */
 bool permissionExplain(pid_t pid, int cause, Error *error);
 

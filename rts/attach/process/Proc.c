@@ -46,12 +46,6 @@ void procRelease(Proc *proc)
     *proc = procOf(proc->pid);
 }
 
-bool procIsReadable(pid_t pid)
-{
-    int mem = procOpen(pid, "mem");
-    return mem >= 0 && close(mem) == 0;
-}
-
 static int openOrReuse(pid_t pid, const char *name, int kept)
 {
     int fd = procOpen(pid, name);
@@ -72,7 +66,7 @@ bool procRead(Proc proc, Addr address, void *buffer, size_t size)
         struct iovec here = {(char *)buffer + done, size - done};
         struct iovec there = {(void *)(address + done), size - done};
         ssize_t moved = process_vm_readv(proc.pid, &here, 1, &there, 1, 0);
-        if (moved < 0 && errno == EPERM && proc.mem >= 0)
+        if (moved < 0 && (errno == EPERM || errno == ESRCH) && proc.mem >= 0)
             moved = pread(proc.mem, here.iov_base, here.iov_len, (off_t)(address + done));
         if (moved == 0)
             errno = ESRCH;
@@ -144,22 +138,12 @@ uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise)
     return hostNumber(path, key, base, otherwise);
 }
 
-static uint64_t secondNumber(pid_t pid, const char *field)
+uint64_t procEffectiveId(pid_t pid, const char *field)
 {
     char path[64], key[64];
     snprintf(path, sizeof path, "/proc/%d/status", pid);
     snprintf(key, sizeof key, "%s:\t%" PRIu64 "\t", field, procStatus(pid, field, 10, 0));
     return hostNumber(path, key, 10, UINT64_MAX);
-}
-
-uint64_t procEffectiveId(pid_t pid, const char *field)
-{
-    return secondNumber(pid, field);
-}
-
-bool procIsInInnerNamespace(pid_t pid)
-{
-    return secondNumber(pid, "NSpid") != UINT64_MAX;
 }
 
 bool procSignalPending(pid_t pid, int signal)

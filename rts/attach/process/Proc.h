@@ -22,8 +22,6 @@ Proc procOf(pid_t pid);
 /* Opens the files, which serve until the process calls exec. `mem` is -1 if we may not read it. */
 Proc procKeep(pid_t pid, bool writable);
 void procRelease(Proc *proc);
-/* Whether procKeep would succeed now, as it must for a child of the process. */
-bool procIsReadable(pid_t pid);
 
 bool procRead(Proc proc, Addr address, void *buffer, size_t size);
 bool procWrite(Proc proc, Addr address, const void *bytes, size_t size);
@@ -41,8 +39,6 @@ bool procReadPagemap(int pagemap, Addr start, uint64_t *entries, size_t pages);
 uint64_t procStatus(pid_t pid, const char *field, int base, uint64_t otherwise);
 /* `field` is "Uid" or "Gid". UINT64_MAX if there is no such process. */
 uint64_t procEffectiveId(pid_t pid, const char *field);
-/* Whether it lives in a PID namespace within ours. */
-bool procIsInInnerNamespace(pid_t pid);
 bool procSignalPending(pid_t pid, int signal);
 /* The process's arguments, NULL-terminated and never empty; NULL if there is no such process. */
 char **procCommand(pid_t pid, Pool *pool);

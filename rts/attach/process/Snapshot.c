@@ -1,65 +1,38 @@
-/* Note [What a frozen snapshot copies]
+/* Note [What a whole copy has]
  *
- * A private page that the process has never written is still what it was mapped from: zeros, or a
- * page of a file. /proc/PID/pagemap tells the two kinds apart, so only written pages are copied
- * while the process waits; the others are made up later, from files that we keep open. That leaves
- * out code, the unused depth of thread stacks and the untouched part of the C heap, and takes in
- * relocated read-only data, with no rule about either. Shared mappings and mapped data files hold
- * nothing of the runtime's, and are missing from the snapshot.
- */
+ * It has the megablocks that are in use, and of the other mappings the pages that the process has
+ * written. A private page that it has never written is still what it was mapped from: zeros, or a
+ * page of a file. /proc/PID/pagemap tells the two kinds apart, and those pages are made up later,
+ * from files that we keep open. That leaves out code and the untouched part of the C heap, and
+ * takes in relocated read-only data, with no rule about either.
+ *
+ * The runtime's own structures were read when the Heap was opened. So the stacks of OS threads, a
+ * large C heap, shared mappings and mapped data files are not copied, and are read on demand. */
 #include "attach/process/Snapshot.h"
 
 #include "heap/Index.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 typedef struct Source {
     Proc proc;
-    int mem; /* a clone's /proc/PID/mem, or -1 */
     AddressSpace space;
-    bool frozen, lost;
+    bool *isCopied; /* for each region; NULL until snapshotCopyAll */
+    Guard guard;    /* has no probe if there is none */
+    bool ownsFiles, lost;
 } Source;
 
 /* Scanning a sanitizer's terabytes of shadow would take minutes. */
-static const uint64_t MAX_REGION_BYTES = 1ull << 40;
+static const uint64_t MAX_REGION_BYTES = 1ull << 32;
 
-/* A C heap larger than this is mostly not the runtime's, and better read on demand. */
-enum { MAX_FOREIGN_BYTES = 64 << 20, PAGEMAP_STEP = 4096 };
-
-/* process_vm_readv is the faster, but it pins what it reads, and to pin a page that two processes
- * share, the kernel first copies it. */
-static bool readProcess(Source *source, Addr address, char *buffer, size_t size)
-{
-    if (source->mem < 0) {
-        bool ok = procRead(source->proc, address, buffer, size);
-        source->lost |= !ok && errno == ESRCH;
-        return ok;
-    }
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(source->mem, buffer + done, size - done, (off_t)(address + done));
-        source->lost |= got == 0;
-        if (got <= 0)
-            return false;
-        done += got;
-    }
-    return true;
-}
-
-static bool isKept(const Region *region)
-{
-    const Mapping *mapping = &region->mapping;
-    if (!mapping->readable || region->shared || mapping->end - mapping->start > MAX_REGION_BYTES)
-        return false;
-    return region->inode ? region->ofCodeFile : strncmp(mapping->name, "[v", 2) != 0;
-}
+enum { MAX_ANONYMOUS_BYTES = 16 << 20, PAGEMAP_STEP = 4096 };
 
 static bool readUnwritten(const Region *region, Addr address, char *buffer, size_t size)
 {
-    if (!isKept(region))
-        return false;
     ssize_t got = 0;
     if (region->inode)
         got = pread(region->fd, buffer, size,
@@ -70,10 +43,17 @@ static bool readUnwritten(const Region *region, Addr address, char *buffer, size
     return true;
 }
 
+static bool readProcess(Source *source, Addr address, void *buffer, size_t size)
+{
+    bool ok = procRead(source->proc, address, buffer, size);
+    source->lost |= !ok && errno == ESRCH && !source->isCopied;
+    return ok;
+}
+
 static bool readSource(void *context, Addr address, void *buffer, size_t size)
 {
     Source *source = context;
-    if (!source->frozen)
+    if (!source->isCopied)
         return readProcess(source, address, buffer, size);
     for (size_t done = 0; done < size;) {
         const Region *region = spaceRegionAt(&source->space, address + done);
@@ -81,18 +61,47 @@ static bool readSource(void *context, Addr address, void *buffer, size_t size)
             return false;
         size_t left = region->mapping.end - (address + done);
         size_t part = size - done < left ? size - done : left;
-        if (!readUnwritten(region, address + done, (char *)buffer + done, part))
+        if (!(source->isCopied[region - source->space.regions.items]
+                  ? readUnwritten(region, address + done, (char *)buffer + done, part)
+                  : readProcess(source, address + done, (char *)buffer + done, part)))
             return false;
         done += part;
     }
     return true;
 }
 
+/* The open file, unlike the process's id, does not pass to another program at an exec. */
+static bool readSameProgram(void *context, Addr address, void *buffer, size_t size)
+{
+    const Source *source = context;
+    return source->proc.mem < 0
+               ? procRead(source->proc, address, buffer, size)
+               : pread(source->proc.mem, buffer, size, (off_t)address) == (ssize_t)size;
+}
+
+/* A collection is counted before it clears its traces, so the second pulse sees one that ended
+ * during the first. */
+static bool isSpoiled(void *context)
+{
+    Source *source = context;
+    const Guard *guard = &source->guard;
+    if (source->lost || !guard->probe.generations)
+        return source->lost;
+    RtsPulse now;
+    for (int i = 0; i < 2; i++)
+        if (!rtsPulse(&guard->probe, readSameProgram, source, &now) ||
+            now.majorCollections != guard->moment.majorCollections ||
+            now.collectingMajor != guard->moment.collectingMajor ||
+            (!guard->allowsMinorGcs && now.collections != guard->moment.collections))
+            return true;
+    return __atomic_load_n(guard->cancel, __ATOMIC_RELAXED);
+}
+
 static void releaseSource(void *context)
 {
     Source *source = context;
-    if (source->mem >= 0)
-        close(source->mem);
+    if (source->ownsFiles)
+        procRelease(&source->proc);
     spaceFree(&source->space);
     free(source);
 }
@@ -104,7 +113,7 @@ bool snapshotOpen(Snapshot *snapshot, Proc proc, CodeFiles *files, const Registe
     Source *source = calloc(1, sizeof *source);
     if (!source)
         return failNoMemory(error);
-    *source = (Source){.proc = proc, .mem = -1};
+    *source = (Source){.proc = proc};
     AddressSpace *space = &source->space;
     if (!spaceRead(space, proc, files, error)) {
         free(source);
@@ -123,7 +132,8 @@ bool snapshotOpen(Snapshot *snapshot, Proc proc, CodeFiles *files, const Registe
                        .mappings = mappings,
                        .mappingCount = space->regions.count,
                        .threads = threads,
-                       .threadCount = threadCount};
+                       .threadCount = threadCount,
+                       .isSpoiled = isSpoiled};
     snapshot->memory = memoryOpen(&spec, error);
     snapshot->source = snapshot->memory ? source : NULL;
     return snapshot->memory != NULL;
@@ -136,89 +146,72 @@ static bool isWritten(uint64_t pagemapEntry)
     return (present || swapped) && !ofFile;
 }
 
-typedef struct Copier {
-    Memory *memory;
-    int pagemap;
-    uint64_t bytesLeft;
-} Copier;
-
-static bool copyPages(Copier *copier, Addr start, size_t pages)
+static void keepFiles(Source *source)
 {
-    uint64_t size = pages * PAGE_BYTES;
-    copier->bytesLeft -= size < copier->bytesLeft ? size : copier->bytesLeft;
-    return copier->bytesLeft > 0 && memoryView(copier->memory, start, size);
+    Proc *proc = &source->proc;
+    if (!source->ownsFiles)
+        *proc = (Proc){proc->pid, fcntl(proc->mem, F_DUPFD_CLOEXEC, 0), -1, procOpenPagemap(*proc)};
+    source->ownsFiles = true;
 }
 
-static bool copyWrittenPages(Copier *copier, Addr start, size_t pages)
+void snapshotGuard(Snapshot *snapshot, const Guard *guard)
 {
-    uint64_t entries[PAGEMAP_STEP];
-    if (!procReadPagemap(copier->pagemap, start, entries, pages))
-        return copyPages(copier, start, pages);
-    for (size_t page = 0; page < pages; page++) {
-        size_t first = page;
-        while (page < pages && isWritten(entries[page]))
-            page++;
-        if (page > first && !copyPages(copier, start + first * PAGE_BYTES, page - first))
-            return false;
+    keepFiles(snapshot->source);
+    snapshot->source->guard = *guard;
+}
+
+/* Gives the written bytes of a region, or stops at more than `most`. With a Memory, copies them. */
+static uint64_t visitWritten(const Source *source, const Region *region, Memory *memory,
+                             uint64_t most)
+{
+    uint64_t entries[PAGEMAP_STEP], bytes = 0;
+    for (Addr start = region->mapping.start; start < region->mapping.end && bytes <= most;
+         start += (Addr)PAGEMAP_STEP * PAGE_BYTES) {
+        size_t pages = (region->mapping.end - start) / PAGE_BYTES;
+        pages = pages < PAGEMAP_STEP ? pages : PAGEMAP_STEP;
+        bool isKnown = (!region->inode || region->fd >= 0) &&
+                       procReadPagemap(source->proc.pagemap, start, entries, pages);
+        for (size_t page = 0; page < pages; page++) {
+            size_t first = page;
+            while (page < pages && (!isKnown || isWritten(entries[page])))
+                page++;
+            uint64_t size = (page - first) * PAGE_BYTES;
+            if (memory && size > 0 && !memoryView(memory, start + first * PAGE_BYTES, size))
+                return UINT64_MAX;
+            bytes += size;
+        }
     }
-    return true;
+    return bytes;
 }
 
-static bool copyRegion(Copier *copier, const Region *region)
+static bool holdsStack(const Region *region, const Memory *memory)
 {
-    Addr start = region->mapping.start, end = region->mapping.end;
-    if (region->inode && region->fd < 0)
-        return copyPages(copier, start, (end - start) / PAGE_BYTES);
-    for (; start < end; start += (Addr)PAGEMAP_STEP * PAGE_BYTES) {
-        size_t pages = (end - start) / PAGE_BYTES;
-        if (!copyWrittenPages(copier, start, pages < PAGEMAP_STEP ? pages : PAGEMAP_STEP))
-            return false;
-    }
-    return true;
+    size_t count;
+    const Registers *threads = memoryThreads(memory, &count);
+    for (size_t i = 0; i < count; i++)
+        if (threads[i].sp >= region->mapping.start && threads[i].sp < region->mapping.end)
+            return true;
+    return false;
 }
 
-static bool holdsMegablocks(const Region *region, const Heap *heap)
+/* False if it is to be read on demand. */
+static bool copyRegion(Snapshot *snapshot, const Region *region, uint64_t *anonymousLeft)
 {
-    const Addr *megablocks = heap->megablocks.items;
-    return heap->megablocks.count > 0 && !region->inode && region->mapping.end > megablocks[0] &&
-           region->mapping.start <= megablocks[heap->megablocks.count - 1];
+    const Mapping *mapping = &region->mapping;
+    if (!mapping->readable || region->shared || mapping->end - mapping->start > MAX_REGION_BYTES ||
+        (region->inode
+             ? !region->ofCodeFile
+             : strncmp(mapping->name, "[v", 2) == 0 || holdsStack(region, snapshot->memory)))
+        return false;
+    uint64_t bytes =
+        region->inode ? 0 : visitWritten(snapshot->source, region, NULL, *anonymousLeft);
+    if (bytes > *anonymousLeft)
+        return false;
+    *anonymousLeft -= bytes;
+    return visitWritten(snapshot->source, region, snapshot->memory, MAX_REGION_BYTES) != UINT64_MAX;
 }
 
-/* Leaves out the regions of `heap`, which may be NULL. False if there is more than `limit`. */
-static bool freezeRegions(Snapshot *snapshot, const Heap *heap, uint64_t limit)
-{
-    Source *source = snapshot->source;
-    Copier copier = {snapshot->memory, procOpenPagemap(source->proc), limit};
-    for (size_t i = 0; i < source->space.regions.count && copier.bytesLeft > 0; i++) {
-        Region *region = &source->space.regions.items[i];
-        if (isKept(region) &&
-            ((heap && holdsMegablocks(region, heap)) || !copyRegion(&copier, region)))
-            region->mapping.readable = false; /* what is not here by now is missing, not zeros */
-    }
-    if (copier.pagemap >= 0)
-        close(copier.pagemap);
-    source->frozen = copier.bytesLeft > 0;
-    return source->frozen;
-}
-
-bool snapshotFreeze(Snapshot *snapshot, Error *error)
-{
-    freezeRegions(snapshot, NULL, UINT64_MAX);
-    bool lost = snapshot->source->lost;
-    if (!lost && !memoryExhausted(snapshot->memory))
-        return true;
-    memoryClose(snapshot->memory);
-    *snapshot = (Snapshot){0};
-    return failWith(error, lost ? "the program ended while it was being copied"
-                                : "there was not enough memory for a copy of the heap");
-}
-
-void snapshotSharesPages(Snapshot *snapshot)
-{
-    snapshot->source->mem = procOpen(snapshot->source->proc.pid, "mem");
-}
-
-bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, bool settled, const bool *cancel)
+static bool copyMegablocks(Heap *heap, bool settled)
 {
     Addr next = 0;
     bool knowsNursery = settled && !heapIsApproximate(heap);
@@ -229,14 +222,27 @@ bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, bool settled, const bool
             continue;
         next = next > group->start ? next : group->start & -(Addr)MEGABLOCK_BYTES;
         for (Cell cell; next < groupEnd(group); next += MEGABLOCK_BYTES)
-            if ((cancel && __atomic_load_n(cancel, __ATOMIC_RELAXED)) ||
-                !heapCellOf(heap, next, &cell) || !heapWordsAt(heap, cell))
+            if (heapIsSpoiled(heap) || !heapCellOf(heap, next, &cell) || !heapWordsAt(heap, cell))
                 return false;
     }
-    return freezeRegions(snapshot, heap, MAX_FOREIGN_BYTES);
+    return true;
 }
 
-bool snapshotLost(const Snapshot *snapshot)
+bool snapshotCopyAll(Snapshot *snapshot, Heap *heap, bool settled)
 {
-    return snapshot->source->lost;
+    Source *source = snapshot->source;
+    AddressSpace *space = &source->space;
+    keepFiles(source);
+    bool *isCopied = poolAlloc(&space->pool, space->regions.count, sizeof *isCopied);
+    if (!isCopied || !copyMegablocks(heap, settled))
+        return false;
+    uint64_t anonymousLeft = MAX_ANONYMOUS_BYTES;
+    for (size_t i = 0; i < space->regions.count; i++)
+        isCopied[i] = heapIsIn(heap, &space->regions.items[i].mapping) ||
+                      copyRegion(snapshot, &space->regions.items[i], &anonymousLeft);
+    if (heapIsSpoiled(heap) || memoryExhausted(snapshot->memory))
+        return false;
+    source->isCopied = isCopied;
+    source->guard = (Guard){0};
+    return true;
 }

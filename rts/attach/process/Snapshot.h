@@ -1,4 +1,5 @@
-/* A process's address space as a Memory. */
+/* A process's address space as a Memory. It reads the process on demand, so by itself it shows one
+ * moment only for as long as that stands still. */
 #pragma once
 
 #include "attach/process/Proc.h"
@@ -9,22 +10,22 @@ typedef struct Snapshot {
     struct Source *source; /* belongs to `memory` */
 } Snapshot;
 
-/* Reads the process on demand, so it shows one moment only for as long as that stands still. Its
- * files must stay open until the snapshot is frozen or closed. */
+/* `files` must stay open as long as the snapshot. */
 bool snapshotOpen(Snapshot *snapshot, Proc proc, CodeFiles *files, const Registers *threads,
                   size_t threadCount, Error *error);
 
-/* Copies every page that the process has written, after which it may run on or exit. If that
- * fails, the snapshot is closed. */
-bool snapshotFreeze(Snapshot *snapshot, Error *error);
+/* What spoils a snapshot that is read after its moment, beside the end of the program. */
+typedef struct Guard {
+    RtsProbe probe;
+    RtsPulse moment;
+    bool allowsMinorGcs;
+    const bool *cancel; /* another thread may set it */
+} Guard;
 
-/* Says that the process is a clone which shares its pages. Call it before any read. */
-void snapshotSharesPages(Snapshot *snapshot);
-/* Copies all that an analysis of this heap can need, which leaves out free megablocks, so that the
- * clone may go. False, and the snapshot reads on demand as before, if that would be too much, or
- * if another thread sets `*cancel`. `cancel` may be NULL. If the runtime was `settled`, the empty
- * part of its nursery is left out too. */
-bool snapshotFreezeHeap(Snapshot *snapshot, Heap *heap, bool settled, const bool *cancel);
+/* After this, the snapshot no longer needs the caller's `proc`. */
+void snapshotGuard(Snapshot *snapshot, const Guard *guard);
 
-/* True if a read failed because the process had gone: results from this snapshot are void. */
-bool snapshotLost(const Snapshot *snapshot);
+/* Copies all that an analysis of the heap can need, after which the process may run on or exit.
+ * Unless the runtime was `settled`, what it says of its nursery is not believed. False if memory
+ * ran out, or if the snapshot is spoiled. */
+bool snapshotCopyAll(Snapshot *snapshot, Heap *heap, bool settled);

@@ -8,6 +8,6 @@
 
 #ifndef __ASSEMBLER__
 extern const char exitStub[], exitStubData[], exitStubEnd[];
-extern const char callStubs[], cloneStub[], cloneStubReturn[], restOfCallStub[], callStubsEnd[];
+extern const char callStub[], callStubEnd[];
 extern const char execStub[], execStubData[], execStubOwnPath[], execStubEnd[];
 #endif

@@ -7,12 +7,6 @@
 
 #define LABEL(name) .globl name; .hidden name; name:
 
-#define SIG_SETMASK 2
-#define WAIT_FOR_CLONE 0x80000000
-#define CLOSE_RANGE_UNSHARE 2
-/* CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD */
-#define NEW_THREAD 0x10f00
-
         .section .rodata
 
 /* Stands in for the runtime's onExitHook, a function of no arguments. Puts the real hook back,
@@ -38,72 +32,24 @@ LABEL(exitStubData)
 .Lslot: .quad   0
 LABEL(exitStubEnd)
 
-LABEL(callStubs)
-
-/* Entered with the address of a SavedFrame at %rsp, and the registers set for a call that moves
+/* Entered with the address of a StubFrame at %rsp, and the registers set for a call that moves
  * the rest of some bytes. Adds their number to the saved result, which stands if the call fails. */
-LABEL(restOfCallStub)
+LABEL(callStub)
         syscall
         pop     %rsp
         test    %rax, %rax
-        js      .Lrestore
-        add     %rax, 8(%rsp)
-        jmp     .Lrestore
-
-/* Entered with all signals blocked, a SavedFrame at %rsp, and the flags for the copy in %r9. */
-LABEL(cloneStub)
-        mov     $SYS_clone, %eax
-        mov     $NEW_THREAD, %edi
-        xor     %esi, %esi
-        syscall
-        test    %eax, %eax
-        jz      .Lhelper
-LABEL(cloneStubReturn)
-        mov     $SYS_rt_sigprocmask, %eax
-        mov     $SIG_SETMASK, %edi
-        mov     %rsp, %rsi
-        xor     %edx, %edx
-        mov     $8, %r10d
-        syscall
-.Lrestore:
-        pop     %rax                    /* the mask */
-        pop     %rax
+        js      1f
+        add     %rax, (%rsp)
+1:      pop     %rax
         pop     %rdi
         pop     %rsi
         pop     %rdx
         pop     %r10
-        pop     %r9
         pop     %rcx
         pop     %r11
         popfq
         ret     $(RED_ZONE)
-
-/* The helper thread and the copy use no stack. If there is no copy, the helper exits with errno. */
-.Lhelper:
-        mov     $SYS_clone, %eax
-        mov     %r9, %rdi
-        syscall
-        mov     %eax, %edi
-        test    %eax, %eax
-        js      .Lfailed
-        jz      .Lcopy
-        mov     $SYS_wait4, %eax
-        mov     $WAIT_FOR_CLONE, %edx
-        xor     %r10d, %r10d
-        syscall
-        xor     %edi, %edi
-        jmp     .Lexit
-.Lcopy:
-        mov     $SYS_close_range, %eax
-        or      $-1, %esi
-        mov     $CLOSE_RANGE_UNSHARE, %edx
-        syscall
-.Lfailed:
-        neg     %edi
-.Lexit:
-        mov     $SYS_exit, %eax
-        syscall
-LABEL(callStubsEnd)
+LABEL(callStubEnd)
 
 /* Takes the place of a new program's first instructions, and runs it again with the arguments and
  * the environment that the kernel has laid on its stack. */

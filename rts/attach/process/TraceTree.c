@@ -37,7 +37,7 @@ static Tracee *addTracee(Tracer *tracer, pid_t tid)
     return tracee;
 }
 
-/* The Tracer that has a thread or a clone of this id, or NULL. */
+/* The Tracer that has a thread of this id, or NULL. */
 static Tracer *ownerOf(TraceTree *tree, pid_t tid)
 {
     for (size_t i = 0; i < tree->processes.count; i++)
@@ -65,7 +65,8 @@ static Tracer *addProcess(TraceTree *tree, pid_t pid)
     return tracer;
 }
 
-Tracee *treeClaim(Tracer *tracer, pid_t tid)
+/* Moves a tracee from the newborn to a Tracer. */
+static Tracee *claim(Tracer *tracer, pid_t tid)
 {
     Tracee *newborn = tracerFind(&tracer->tree->newborn, tid);
     Tracee *tracee = newborn ? addTracee(tracer, tid) : NULL;
@@ -110,6 +111,8 @@ void treeInit(TraceTree *tree, bool followsSpawns, bool passive)
 
 Tracer *treeSeize(TraceTree *tree, pid_t pid, Error *error)
 {
+    if (!permissionKernelServes(error))
+        return NULL;
     Tracer *tracer = addProcess(tree, pid);
     if (!tracer) {
         failNoMemory(error);
@@ -221,7 +224,7 @@ Tracee *treeAdopt(TraceTree *tree, Tracer **adopted)
 {
     for (Tracee *newborn; (newborn = tracerNext(&tree->newborn));) {
         *adopted = addProcess(tree, newborn->tid);
-        Tracee *tracee = *adopted ? treeClaim(*adopted, newborn->tid) : NULL;
+        Tracee *tracee = *adopted ? claim(*adopted, newborn->tid) : NULL;
         if (tracee)
             return tracee;
         if (*adopted)

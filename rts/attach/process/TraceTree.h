@@ -39,9 +39,7 @@ bool treeHasNews(const TraceTree *tree);
 
 /* Takes in one event, if there is any. */
 bool treeTakeEvent(TraceTree *tree);
-/* Moves a tracee from the newborn to a Tracer. NULL if it is not among them. */
-Tracee *treeClaim(Tracer *tracer, pid_t tid);
 /* A parent stays stopped until its child is adopted, so that we can tell whose child it is. */
 bool treeAwaitsChild(TraceTree *tree, const Tracee *parent);
-/* The thread or the clone of this id, or NULL. */
+/* The thread of this id, or NULL. */
 Tracee *tracerFind(const Tracer *tracer, pid_t tid);

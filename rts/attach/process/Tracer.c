@@ -14,12 +14,8 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-/* Long enough for the fork of a huge process on a loaded machine. */
-static const double STEP_SECONDS = 30;
 
 static bool isLive(const Tracee *tracee)
 {
@@ -55,15 +51,15 @@ static void resumeWith(Tracee *tracee, int request, int signal)
 static int usualRequest(const Tracer *tracer, const Tracee *tracee)
 {
     /* A traced call makes its thread still without another interrupt. */
-    bool traced = tracer->traceCalls || tracee->clone || tracee->stop == STOP_ENTRY ||
-                  callRestartsTimeout(tracee);
+    bool traced = tracer->traceCalls || tracee->stop == STOP_ENTRY || callRestartsTimeout(tracee);
     return traced ? PTRACE_SYSCALL : PTRACE_CONT;
 }
 
 static void passSignal(Tracer *tracer, Tracee *tracee, int signal)
 {
     siginfo_t info;
-    bool isKnown = tracee->member && ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) == 0;
+    bool isKnown = tracee->member && signal > 0 && signal < NSIG &&
+                   ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &info) == 0;
     if (isKnown && tracer->breakpointSignals >> (signal - 1) & 1 &&
         (info.si_code == POLL_IN || info.si_code == POLL_HUP)) {
         if (tracer->onBreakpoint)
@@ -77,7 +73,7 @@ static void passSignal(Tracer *tracer, Tracee *tracee, int signal)
     if (tracer->holding) /* it stops again before the handler's first instruction */
         ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
     tracee->inCall = tracee->leftInCall = false;
-    resumeWith(tracee, usualRequest(tracer, tracee), tracee->clone ? 0 : signal);
+    resumeWith(tracee, usualRequest(tracer, tracee), signal);
 }
 
 /* STOP_NONE for a signal of the program's. */
@@ -108,7 +104,7 @@ static void forgetOtherThreads(Tracer *tracer, Tracee *survivor)
     for (size_t i = 0; i < tracer->tracees.count; i++)
         tracer->tracees.items[i]->gone |= tracer->tracees.items[i]->member;
     survivor->gone = survivor->exiting = survivor->inCall = false;
-    tracer->callStubs = 0;
+    tracer->callStub = 0;
     procRelease(&tracer->kept);
 }
 
@@ -194,11 +190,7 @@ static void interrupt(Tracee *tracee)
 
 static void resume(Tracer *tracer, Tracee *tracee)
 {
-    if (tracee->clone) {
-        if (tracee->dismissed || tracee->stop != STOP_ENTRY ||
-            CALL_NUMBER(tracee->regs) != SYS_exit)
-            resumeWith(tracee, PTRACE_SYSCALL, 0);
-    } else if (!tracee->member) {
+    if (!tracee->member) {
         tracerDetach(tracee);
     } else if (tracee->stop == STOP_GROUP) {
         resumeWith(tracee, PTRACE_LISTEN, 0);
@@ -211,6 +203,8 @@ static void resume(Tracer *tracer, Tracee *tracee)
 
 void tracerResume(Tracer *tracer)
 {
+    if (tracer->pinned)
+        return;
     tracer->holding = false;
     for (size_t i = 0; i < tracer->tracees.count; i++) {
         Tracee *tracee = tracer->tracees.items[i];
@@ -330,55 +324,6 @@ bool tracerCatchWakers(Tracer *tracer)
     return woke;
 }
 
-static bool awaitStop(Tracer *tracer, Tracee *tracee)
-{
-    double deadline = clockNow() + STEP_SECONDS;
-    while (!tracee->gone && tracee->stop == STOP_NONE)
-        if (!awaitEvent(tracer, deadline))
-            return false;
-    return !tracee->gone;
-}
-
-bool tracerStep(Tracer *tracer, Tracee *tracee, int request)
-{
-    resumeWith(tracee, request, 0);
-    return awaitStop(tracer, tracee);
-}
-
-bool tracerPark(Tracer *tracer, Tracee *tracee)
-{
-    if (!isLive(tracee) || tracee->listening)
-        return false;
-    if (tracee->stop == STOP_NONE &&
-        (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) != 0 || !awaitStop(tracer, tracee)))
-        return false;
-    bool passable =
-        tracee->stop == STOP_ENTRY || tracee->stop == STOP_RETURN || tracee->stop == STOP_CLONE;
-    if (passable && (ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0) != 0 ||
-                     !tracerStep(tracer, tracee, PTRACE_CONT)))
-        return false;
-    return tracee->stop == STOP_TRAP;
-}
-
-Tracee *tracerAwait(Tracer *tracer, pid_t tid)
-{
-    double deadline = clockNow() + STEP_SECONDS;
-    while (!tracerFind(tracer, tid) && !treeClaim(tracer, tid))
-        if (!awaitEvent(tracer, deadline))
-            return NULL;
-    return tracerFind(tracer, tid);
-}
-
-void tracerDismiss(Tracer *tracer, pid_t clone)
-{
-    Tracee *tracee = tracerFind(tracer, clone);
-    if (!tracee || !tracee->clone)
-        return;
-    tracee->dismissed = true;
-    tracee->stop = STOP_NONE;
-    kill(clone, SIGKILL);
-}
-
 pid_t tracerLiveThread(const Tracer *tracer)
 {
     pid_t atExit = tracer->pid;
@@ -411,14 +356,4 @@ static bool isNotJobStopped(const Tracee *tracee)
 bool tracerIsJobStopped(const Tracer *tracer)
 {
     return anyTracee(tracer, isLive) && !anyTracee(tracer, isNotJobStopped);
-}
-
-static bool isClone(const Tracee *tracee)
-{
-    return tracee->clone && !tracee->gone;
-}
-
-bool tracerHasClones(const Tracer *tracer)
-{
-    return anyTracee(tracer, isClone);
 }

@@ -31,8 +31,6 @@ typedef struct Tracee {
     double queuedSeconds; /* as procQueuedSeconds last said */
     bool fresh;           /* tracerNext has yet to return this stop */
     bool member;          /* a thread of the process */
-    bool clone;           /* a copy of the process that we made; see Inject.h */
-    bool dismissed;       /* such a copy, on its way out */
     bool inCall, listening, exiting, gone;
     bool interrupted; /* by us, and we have yet to see what that did to its call */
     bool leftInCall;
@@ -54,8 +52,9 @@ typedef struct Tracer {
     VECTOR(Tracee *) tracees;
     bool traceCalls; /* threads that are resumed stop at each system call */
     bool holding;
+    bool pinned;       /* the hold outlasts tracerResume */
     bool cutCallShort; /* and could not mend it, as we are passive */
-    Addr callStubs;    /* see Inject.h; 0 until they are written */
+    Addr callStub;     /* see Inject.h; 0 until it is written */
     int stopSignal;    /* what last stopped it by job control */
     bool ended;        /* or was let go */
     int status;        /* once ended, as from wait */
@@ -71,7 +70,7 @@ typedef struct Tracer {
 void tracerTakeStop(Tracer *tracer, Tracee *tracee, int code);
 /* A thread that has newly stopped, or NULL. A Tracee is valid until the next call. */
 Tracee *tracerNext(Tracer *tracer);
-/* Ends a hold, and resumes each thread whose stop has been seen. */
+/* Unless the process is pinned: ends a hold, and resumes each thread whose stop has been seen. */
 void tracerResume(Tracer *tracer);
 
 /* False if the process is ending, or if a thread does not stop within `seconds`: it may be waiting
@@ -85,15 +84,7 @@ bool tracerWasDisturbed(const Tracer *tracer);
 /* Between holds: interrupts the left threads that now allow it, so that their calls can be traced.
  * True if any has run since the last look. */
 bool tracerCatchWakers(Tracer *tracer);
-/* During a hold: takes a still thread to STOP_TRAP, running none of its code. */
-bool tracerPark(Tracer *tracer, Tracee *tracee);
-/* During a hold: resumes one stopped thread with a ptrace request, and waits for its next stop. */
-bool tracerStep(Tracer *tracer, Tracee *tracee, int request);
-/* During a hold: waits for the first stop of a thread that was just created. */
-Tracee *tracerAwait(Tracer *tracer, pid_t tid);
 void tracerDetach(Tracee *tracee);
-/* Kills a clone. */
-void tracerDismiss(Tracer *tracer, pid_t clone);
 
 /* A thread by which to reach the process's memory: the first may have exited before the rest. */
 pid_t tracerLiveThread(const Tracer *tracer);
@@ -106,7 +97,6 @@ bool tracerIsIdle(const Tracer *tracer);
 /* Whether it is stopped at an exec, so that its memory is already another program's. */
 bool tracerHasExeced(const Tracer *tracer);
 bool tracerIsJobStopped(const Tracer *tracer);
-bool tracerHasClones(const Tracer *tracer);
 
 /* Takes one of the signals, which are blocked, or returns 0 at the deadline. */
 int awaitSignal(const sigset_t *signals, double deadline, siginfo_t *info);

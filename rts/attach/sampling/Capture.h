@@ -1,62 +1,45 @@
-/* Recognising the runtime in a traced process, and turning one moment of it into a job. */
+/* Turns one moment of a traced program into a job, and keeps the program held for as long as a job
+ * needs that. The tracer's thread makes every call. */
 #pragma once
 
-#include "attach/process/ExitHook.h"
-#include "attach/process/Inject.h"
 #include "attach/sampling/Analyst.h"
-#include "attach/sampling/GcTimer.h"
-#include "attach/sampling/IdleTimer.h"
-#include "attach/sampling/WriteWatch.h"
+#include "attach/sampling/Runtime.h"
 
+/* Zeroed but for `arguments` and `analyst`, it has taken none. It may be moved. */
 typedef struct Capture {
     const Arguments *arguments;
-    Tracer *tracer;
     Analyst *analyst;
-    double start; /* on clockNow's clock */
-    CodeFiles files;
-    Target *target;
-    ExitHook hook;
-    bool probed;
-    RtsProbe probe;
-    WaitWatch watch;
-    WriteWatch writes;
-    double heldSeconds; /* for analyses, so that the suspects could not move */
-    bool holds;         /* for the analysis of the next sample */
-    IdleTimer idle;
-    BudgetWatch budget;
-    GcTimer majors;       /* its seconds are those since the last sample */
-    double waitedSeconds; /* so far, for us or for a processor */
-    SampleFacts last;
-    unsigned jobs;          /* submitted so far */
-    uint64_t lackedBytes;   /* of the last snapshot that there was no memory for, or 0 */
-    unsigned spoiled;       /* snapshots since the last job that were dropped, as a thread woke */
-    double unreadableSince; /* on clockNow's clock; 0 while the kernel lets us read */
+    struct Shared *shared; /* with the jobs */
+    /* Numbers of jobs, counted from 1 as they are submitted. */
+    unsigned lastReader; /* that reads the program itself */
+    unsigned lastSurvey;
+    unsigned awaited; /* the program is pinned until it is done */
+    bool watchesLeftThreads;
+    unsigned setbacks;     /* samples in a row that a major GC has spoiled */
+    unsigned disturbances; /* and those that a waking thread has */
+    Progress seen;
+    uint64_t treeBytes; /* of the heap, when it was last copied for a dominator tree */
+    bool lackedMemory;  /* for even the blocks of the last heap */
 } Capture;
 
-/* How long a thread may take to stop before we give up a sample. */
-#define HOLD_SECONDS 2.0
+typedef struct Request {
+    SampleFacts facts;
+    bool atLandmark; /* no thread can get at the heap */
+    bool settled;    /* no thread is running Haskell code or collecting */
+    bool holds;      /* keep the program held until the analysis is done */
+} Request;
 
-/* Whether the mappings show the address space that GHC's runtime reserves as it starts. */
-bool captureSeesReservation(Capture *capture);
-/* Opens the Target, and installs the stubs unless we are passive. */
-bool captureRecognise(Capture *capture, Error *error);
-/* Whether the process holds a runtime, even one that captureRecognise refuses. */
-bool captureIsHaskell(Capture *capture);
-/* Holds the process if the runtime's counters have yet to be found. */
-bool captureProbe(Capture *capture, Error *error);
-/* Pulses also time the major GCs. */
-bool capturePulse(Capture *capture, RtsPulse *pulse);
-/* Whether --max-live calls for a sample now. */
-bool captureMayBeOverBudget(Capture *capture, const RtsPulse *pulse);
-/* Whether a snapshot would fit in the memory at hand. */
-bool captureHasRoom(const Capture *capture);
+/* Whether another job could be taken now, without a pile of copies. */
+bool captureIsReady(const Capture *capture, const RtsPulse *pulse);
+/* Whether a sample would fit in the memory at hand. */
+bool captureHasRoom(const RtsPulse *pulse);
 
-/* Holds the process and submits a snapshot. `at` is the thread whose stop marks the moment, or
- * NULL. `settled`: no thread is running Haskell code or collecting. The pause counts from `since`.
- */
-bool captureSample(Capture *capture, SampleFacts facts, Tracee *at, bool settled, double since);
-/* Kills the clones that have been read. */
-void captureCollect(Capture *capture);
-/* Watches the suspects that the analyst has named since the last call. */
-void captureWatchWrites(Capture *capture, double analysisSeconds);
+/* For a process that is held. False if the moment is of no use; otherwise the job must be given to
+ * captureSubmit. */
+bool captureTake(Capture *capture, Runtime *runtime, const Request *request, Job *job);
+void captureSubmit(Capture *capture, Job *job);
+
+/* Pins the process, or lets it go, as the jobs need. Call it before each tracerResume. */
+void captureSettle(Capture *capture, Tracer *tracer);
+/* Only when no job is waiting. */
 void captureFree(Capture *capture);

@@ -1,23 +1,40 @@
-/* One snapshot that waits to be analysed, with what was seen as it was taken. */
+/* One moment of a program that waits to be analysed, with what was seen as it was taken. */
 #pragma once
 
 #include "attach/process/Snapshot.h"
 #include "attach/sampling/WaitWatch.h"
 #include "diag/Study.h"
+#include "heap/Survey.h"
+
+/* See Note [How a sample is taken] in Capture.c. */
+typedef enum JobKind {
+    JOB_COPIED,    /* the snapshot has all of the heap */
+    JOB_CACHED,    /* it reads the rest from the program, through a cache */
+    JOB_COPY_REST, /* it is to copy the rest from the program first */
+    JOB_SURVEY,    /* no sample, but a survey for the next */
+    JOB_BLOCKS,    /* no sample: there is memory only to check the blocks */
+} JobKind;
 
 typedef struct Job {
+    JobKind kind;
     Snapshot snapshot;
-    Target *target; /* the analyst's alone until no job is waiting */
+    Heap *heap;    /* or NULL; its Target is still the tracer's */
+    Error refusal; /* why there is none */
+    Layout layout; /* by which it was read */
+    Target *target;
+    Survey *survey;
+    uint64_t cacheBytes;
     SampleFacts facts;
-    Waits waits;         /* seen since the last job; taken over with the snapshot */
+    Waits waits;         /* seen since the last job */
     Sightings sightings; /* likewise */
     bool settled;        /* the runtime was at rest, so a failure is no accident of timing */
-    bool disturbed;      /* a thread may have run Haskell code while the snapshot was taken */
-    bool inInnerNamespace;
-    pid_t clone; /* what the snapshot reads from, or 0 */
-    pid_t program;
-    RtsProbe probe;
-    /* If not 0, a copy of this size did not fit. The snapshot reads the program itself, which must
-     * be held until the job is done, and only its blocks are checked. */
-    uint64_t lackedBytes;
+    bool saves;          /* it is exact, and so may be saved as a core */
 } Job;
+
+static inline void jobFree(Job *job)
+{
+    heapClose(job->heap);
+    memoryClose(job->snapshot.memory);
+    free(job->waits.items);
+    free(job->sightings.items);
+}

@@ -134,9 +134,9 @@ static size_t report(Processes *processes, Process *process, bool execs)
                           .seconds = samplerSeconds(sampler),
                           .unseenSeconds = samplerUnseenSeconds(sampler)};
     const char *refusal = analystRefusal(analyst) ?: sampler->refusal.message;
-    bool sampled = analystSamples(analyst) > 0;
+    bool sampled = analystProgress(analyst).samples > 0;
     /* A wrapper such as runghc calls exec before, or while, its first sample is taken. */
-    if (execs && !sampled && sampler->capture.target && !analystGaveUp(analyst))
+    if (execs && !sampled && sampler->runtime.target && !analystGaveUp(analyst))
         return 0;
     if (process->tracer->cutCallShort)
         analystNote(analyst, "Tracing made a system call of the program move fewer bytes than it "
@@ -151,7 +151,7 @@ static size_t report(Processes *processes, Process *process, bool execs)
         facts.unseenSeconds = facts.seconds;
         analystNote(analyst, refusal);
     } else if (!sampled) {
-        analystNote(analyst, sampler->capture.target
+        analystNote(analyst, sampler->runtime.target
                                  ? "The run ended before a sample could be taken"
                                  : "The program ended before its runtime had started");
     }
@@ -170,8 +170,10 @@ static void dropProgram(Process *process)
         samplerFree(&process->sampler);
     }
     poolFree(&process->pool);
-    *process = (Process){
-        .tracer = process->tracer, .byToolchain = process->byToolchain, .role = ROLE_UNWANTED};
+    *process = (Process){.tracer = process->tracer,
+                         .byToolchain = process->byToolchain,
+                         .former = process->former,
+                         .role = ROLE_UNWANTED};
 }
 
 static void endProgram(Processes *processes, Process *process, bool execs)
@@ -179,8 +181,6 @@ static void endProgram(Processes *processes, Process *process, bool execs)
     Sampler *sampler = &process->sampler;
     if (process->analyst) {
         samplerEnd(sampler);
-        analystAwait(process->analyst, 0);
-        samplerSettle(sampler);
         learnFromEnd(processes, process,
                      sampler->isHaskell ? report(processes, process, execs) : 0);
         if (sampler->isHaskell)
@@ -188,16 +188,54 @@ static void endProgram(Processes *processes, Process *process, bool execs)
         else if (isFirst(processes, process) && processes->refused == 0)
             processes->refusal = sampler->refusal;
     }
-    process->byToolchain |= process->role == ROLE_TOOLCHAIN;
     dropProgram(process);
+}
+
+static bool hasJobs(const Process *process)
+{
+    return process->analyst && analystWaiting(process->analyst) > 0;
+}
+
+/* The oldest first. */
+static void endFormerPrograms(Processes *processes, Process *process)
+{
+    while (process->former) {
+        Process **oldest = &process->former;
+        while ((*oldest)->former)
+            oldest = &(*oldest)->former;
+        if (hasJobs(*oldest))
+            return;
+        endProgram(processes, *oldest, true);
+        free(*oldest);
+        *oldest = NULL;
+    }
+}
+
+/* The next program runs while the jobs of this one are done. False if memory ran out. */
+static bool retireProgram(Processes *processes, Process *process)
+{
+    Process *former = malloc(sizeof *former);
+    if (!former)
+        return false;
+    if (process->analyst)
+        samplerEnd(&process->sampler);
+    *former = *process;
+    *process = (Process){.tracer = former->tracer,
+                         .byToolchain = former->byToolchain || former->role == ROLE_TOOLCHAIN,
+                         .former = former,
+                         .role = ROLE_UNWANTED};
+    process->tracer->pinned = false;
+    endFormerPrograms(processes, process);
+    return true;
 }
 
 /* ---- The start of a program ---- */
 
 static bool openSampler(Processes *processes, Process *process)
 {
-    process->analyst = analystOpen(processes->analysis, process->program.command,
-                                   process->tracer->pid, isFirst(processes, process));
+    process->analyst =
+        analystOpen(processes->analysis, processes->arguments, process->program.command,
+                    process->tracer->pid, isFirst(processes, process));
     if (process->analyst)
         samplerInit(&process->sampler, processes->arguments, process->tracer, process->analyst);
     else
@@ -230,9 +268,9 @@ static bool guardPrivilege(Processes *processes, Process *process, Tracee *trace
         fail(processes, &error);
         return true;
     }
-    Capture look = {.tracer = process->tracer};
-    bool isHaskell = process->role == ROLE_STUDIED && captureIsHaskell(&look);
-    captureFree(&look);
+    Runtime look = {.tracer = process->tracer};
+    bool isHaskell = process->role == ROLE_STUDIED && runtimeIsHaskell(&look);
+    runtimeFree(&look);
     if (!permissionExecAgain(tracerProc(process->tracer), PROGRAM_COUNTER(tracee->regs))) {
         failWith(&error,
                  "%.200s %s, but ran without that privilege, since it was traced and cannot be "
@@ -255,8 +293,11 @@ static bool guardPrivilege(Processes *processes, Process *process, Tracee *trace
 static void onExec(Processes *processes, Process *process, Tracee *tracee)
 {
     Tracer *tracer = process->tracer;
-    endProgram(processes, process, true);
     tracer->traceCalls = false;
+    if (!retireProgram(processes, process)) {
+        failForMemory(processes);
+        return;
+    }
     if (!programRead(&process->program, tracer->pid, &process->pool)) {
         if (process->pool.failed)
             failForMemory(processes);
@@ -303,7 +344,7 @@ static void inherit(Processes *processes, Process *child, Process *parent, const
     child->byToolchain = parent->byToolchain || parent->role == ROLE_TOOLCHAIN;
     if (!traceeIsCopyOfParent(tracee))
         return;
-    child->tracer->callStubs = parent->tracer->callStubs;
+    child->tracer->callStub = parent->tracer->callStub;
     if (!parent->analyst || (parent->sampler.phase == PHASE_OVER && !parent->sampler.isHaskell) ||
         !programRead(&child->program, child->tracer->pid, &child->pool) ||
         !openSampler(processes, child))
@@ -362,6 +403,7 @@ bool processesBegin(Processes *processes, Tracer *first, Error *error)
 static double advanceProcess(Processes *processes, Process *process)
 {
     Tracer *tracer = process->tracer;
+    endFormerPrograms(processes, process);
     if (process->analyst && tracer->ended)
         samplerEnd(&process->sampler);
     else if (process->analyst && !tracerHasExeced(tracer))
@@ -378,11 +420,9 @@ static double advanceProcess(Processes *processes, Process *process)
     return process->analyst ? samplerWake(&process->sampler) : INFINITY;
 }
 
-/* Clones need us until they have been read. */
 static bool isBusy(const Process *process)
 {
-    return (process->analyst && analystWaiting(process->analyst) > 0) ||
-           tracerHasClones(process->tracer);
+    return process->former || hasJobs(process);
 }
 
 static void removeProcess(Processes *processes, size_t index)

@@ -9,6 +9,8 @@
 typedef struct Process {
     Tracer *tracer;
     bool byToolchain; /* see programRole */
+    /* What it ran before an exec, for as long as that has jobs waiting; or NULL. */
+    struct Process *former;
     /* The rest begins again at each exec. */
     Pool pool;
     Program program; /* zeroed until the first process has called exec */
@@ -63,7 +65,7 @@ const Process *processesStudied(const Processes *processes);
 const Process *processesLive(const Processes *processes);
 
 /* Takes no more samples, and undoes what we changed. Call it and processesAdvance until it gives
- * true: the analyses are then done, and the clones have gone. */
+ * true: the analyses are then done. */
 bool processesLeave(Processes *processes);
 /* After that, reports the programs that still run. Fails if there is nothing to report. */
 bool processesConclude(Processes *processes, Error *error);

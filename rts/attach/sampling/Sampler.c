@@ -13,7 +13,8 @@
  */
 #include "attach/sampling/SamplerPhases.h"
 
-#include <inttypes.h>
+#include "attach/core/WholeHeap.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -23,10 +24,12 @@
 static const double IDLE_PATIENCE = 0.03, BUSY_PATIENCE = 0.25, MAX_BUSY_PATIENCE = 2;
 /* A GC that has not ended by now may never: the process is stuck, or stopped. */
 static const double GC_PATIENCE = 120;
-static const double POLL_SECONDS = 0.002, SECONDS_PER_STOP = 1e-5;
-/* What a clone costs the program: to copy its page tables, to free them, and the faults after. */
-static const double CLONE_SECONDS_PER_BYTE = 2e-10;
-enum { MAX_ATTACH_ATTEMPTS = 8, MAX_DEFERRALS = 16 };
+/* The counters are read about as often as a heap could gain a quarter, within these bounds. */
+static const double POLL_SECONDS = 0.002, LONGEST_POLL = 0.05, POLL_SECONDS_PER_BYTE = 2.5e-10;
+static const double POLL_PER_RUN = 0.0002;
+static const double FIRST_PROBE = 0.008;     /* a runtime takes a moment to start */
+static const double SECONDS_PER_STOP = 1e-5; /* what tracing a call costs the program and us */
+enum { MAX_ATTACH_ATTEMPTS = 8, MAX_BUDGET_BACKLOG = 2, MAX_STALE_LISTS = 2 };
 
 static bool samplesEveryMajor(const Sampler *sampler)
 {
@@ -37,20 +40,20 @@ static bool samplesEveryMajor(const Sampler *sampler)
  * we force one only when -i asks for it. */
 static bool forcesMajors(const Sampler *sampler)
 {
-    const Arguments *arguments = sampler->capture.arguments;
+    const Arguments *arguments = sampler->arguments;
     return arguments->options.interval > 0 && !arguments->passive;
 }
 
 static bool takesOneSample(const Sampler *sampler)
 {
-    const Arguments *arguments = sampler->capture.arguments;
+    const Arguments *arguments = sampler->arguments;
     return arguments->verb == VERB_ATTACH && arguments->duration == 0;
 }
 
 void samplerEnter(Sampler *sampler, Phase phase)
 {
     sampler->phase = phase;
-    writeWatchStop(&sampler->capture.writes);
+    writeWatchStop(&sampler->writes);
     sampler->seek = (Seek){0};
     sampler->attempts = sampler->loadingCalls = 0;
     sampler->wake = phase == PHASE_OVER || phase == PHASE_EXITING ? INFINITY : 0;
@@ -58,53 +61,117 @@ void samplerEnter(Sampler *sampler, Phase phase)
 
 void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, Analyst *analyst)
 {
-    *sampler = (Sampler){.capture = {arguments, tracer, analyst, .start = clockNow()},
+    *sampler = (Sampler){arguments,
+                         tracer,
+                         analyst,
+                         .start = clockNow(),
+                         .runtime = {tracer},
+                         .capture = {arguments, analyst},
                          .watchGrant = WATCH_STOPS};
     sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
     sampler->pacer.profiles = optionsWantProfile(&arguments->options);
     sampler->pacer.end = isfinite(arguments->duration) ? arguments->duration : 0;
-    sampler->capture.budget.limit = arguments->options.maxLive;
+    sampler->budget.limit = arguments->options.maxLive;
     samplerEnter(sampler, PHASE_OVER);
 }
 
 void samplerFree(Sampler *sampler)
 {
+    WholeHeap *kept = sampler->arguments->keeps;
+    Runtime *runtime = &sampler->runtime;
+    if (kept && kept->heap && kept->heap->target == runtime->target) {
+        kept->target = runtime->target;
+        kept->files = runtime->files;
+        *runtime = (Runtime){.twin = runtime->twin};
+    }
+    runtimeFree(runtime);
     captureFree(&sampler->capture);
+    waitWatchFree(&sampler->waits);
+    writeWatchFree(&sampler->writes);
 }
 
 void samplerEnd(Sampler *sampler)
 {
     if (sampler->ended == 0)
         sampler->ended = clockNow();
-    sampler->capture.hook = (ExitHook){0};
-    analystHurry(sampler->capture.analyst);
+    sampler->runtime.hook = (ExitHook){0};
     samplerEnter(sampler, PHASE_OVER);
 }
 
 double samplerSeconds(const Sampler *sampler)
 {
-    return sampler->ended - sampler->capture.start;
+    return sampler->ended - sampler->start;
 }
 
 double samplerUnseenSeconds(const Sampler *sampler)
 {
-    double since = sampler->capture.unreadableSince;
+    double since = sampler->runtime.unreadableSince;
     return since > 0 ? sampler->ended - since : 0;
 }
 
 bool samplerProbe(Sampler *sampler)
 {
-    bool ok = captureProbe(&sampler->capture, &sampler->refusal);
+    bool ok = runtimeProbe(&sampler->runtime, &sampler->refusal);
     if (ok)
         sampler->refusal.message[0] = '\0';
     return ok;
+}
+
+bool samplerPulse(Sampler *sampler, RtsPulse *pulse)
+{
+    if (!runtimePulse(&sampler->runtime, pulse))
+        return false;
+    gcTimerGlance(&sampler->clock.majors, elapsed(sampler), pulse->collectingMajor);
+    return true;
+}
+
+/* Where major GCs come faster than analyses end, the suspects have always moved by the time that
+ * they are known. Such a heap is as a rule small, so the program can wait for one analysis. */
+static bool holdsForWatchers(const Sampler *sampler)
+{
+    static const double GRANT_SECONDS = 0.08, SHARE = 0.005, LONGEST = 0.25;
+    double seconds = sampler->pacer.analysisCost;
+    return sampler->writes.staleLists >= MAX_STALE_LISTS && seconds <= LONGEST &&
+           sampler->watchersHold + seconds <= GRANT_SECONDS + SHARE * elapsed(sampler) &&
+           sampler->phase == PHASE_RUNNING && analystWaiting(sampler->analyst) == 0;
+}
+
+bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool settled)
+{
+    double since = clockNow(), ownBefore = threadSeconds();
+    bool dying = at && at->stop == STOP_EXIT, holds = holdsForWatchers(sampler);
+    Job job;
+    /* A thread that dumps core waits for the others, which wait for us. */
+    if ((!tracerHold(sampler->tracer, dying ? 0.1 : HOLD_SECONDS) && !dying) ||
+        !captureTake(&sampler->capture, &sampler->runtime,
+                     &(Request){facts, at != NULL, settled, holds}, &job))
+        return false;
+    RtsPulse pulse;
+    job.facts.seconds = since - sampler->start;
+    sampler->owesSample = job.kind == JOB_SURVEY;
+    if (!sampler->owesSample) {
+        programClockRead(&sampler->clock, sampler->tracer, &job.facts);
+        sampler->lastSample = job.facts.seconds;
+        sampler->watchersHold += holds ? sampler->pacer.analysisCost : 0;
+        job.waits = waitWatchTake(&sampler->waits);
+        job.sightings = writeWatchTake(&sampler->writes);
+        if (runtimePulse(&sampler->runtime, &pulse)) {
+            budgetWatchSampled(&sampler->budget, pulse.heapBytes, pulse.majorCollections);
+            pacerLook(&sampler->pacer, job.facts.seconds, pulse.heapBytes, pulse.majorCollections);
+        }
+    }
+    job.facts.pauseMs = (clockNow() - since) * 1000;
+    sampler->clock.held += job.facts.pauseMs / 1000;
+    captureSubmit(&sampler->capture, &job);
+    sampler->ownSeconds += threadSeconds() - ownBefore;
+    return true;
 }
 
 /* If no GC has used our zero, the runtime gets its own limit back. */
 void samplerUnforce(Sampler *sampler)
 {
     Proc proc = procOfSampler(sampler);
-    Addr at = sampler->capture.probe.forceMajorAt;
+    Addr at = sampler->runtime.probe.forceMajorAt;
     uint64_t word;
     if (sampler->seek.unforced && procRead(proc, at, &word, sizeof word) && word == 0)
         procWrite(proc, at, &sampler->seek.unforced, sizeof word);
@@ -117,14 +184,14 @@ static void keepSchedule(Sampler *sampler, const RtsPulse *pulse)
 {
     uint64_t limit = sampler->seek.unforced;
     if (limit > pulse->heapBytes / BLOCK_BYTES)
-        procWrite(procOfSampler(sampler), sampler->capture.probe.forceMajorAt, &limit,
+        procWrite(procOfSampler(sampler), sampler->runtime.probe.forceMajorAt, &limit,
                   sizeof limit);
 }
 
 static void force(Sampler *sampler)
 {
     Proc proc = procOfSampler(sampler);
-    Addr at = sampler->capture.probe.forceMajorAt;
+    Addr at = sampler->runtime.probe.forceMajorAt;
     uint64_t word, zero = 0;
     if (at && procRead(proc, at, &word, sizeof word) && procWrite(proc, at, &zero, sizeof zero))
         sampler->seek.unforced = word;
@@ -132,49 +199,44 @@ static void force(Sampler *sampler)
 
 void samplerLeave(Sampler *sampler)
 {
-    if (!sampler->capture.tracer->ended && !tracerHasExeced(sampler->capture.tracer)) {
+    if (!sampler->tracer->ended && !tracerHasExeced(sampler->tracer)) {
         samplerUnforce(sampler);
-        exitHookRemove(&sampler->capture.hook, procOfSampler(sampler));
+        exitHookRemove(&sampler->runtime.hook, procOfSampler(sampler));
     }
     samplerEnter(sampler, PHASE_OVER);
 }
 
 static void beginSeek(Sampler *sampler)
 {
-    Capture *capture = &sampler->capture;
-    Seek seek = {.active = true, .began = elapsed(sampler), .stopsBefore = capture->tracer->stops};
+    Seek seek = {.active = true, .began = elapsed(sampler), .stopsBefore = sampler->tracer->stops};
+    double ownBefore = threadSeconds();
     /* The hold makes every thread pass through our hands, and so come to be traced. */
-    if (!tracerHold(capture->tracer, HOLD_SECONDS) || !capturePulse(capture, &seek.pulse))
+    if (!tracerHold(sampler->tracer, HOLD_SECONDS) || !samplerPulse(sampler, &seek.pulse))
         return;
+    sampler->ownSeconds += threadSeconds() - ownBefore;
     sampler->seek = seek;
     sampler->lastEvent = seek.began;
     if (forcesMajors(sampler) && !sampler->gcsAreSilent && !seek.pulse.collectingMajor &&
-        captureHasRoom(capture))
+        captureHasRoom(&seek.pulse))
         force(sampler);
 }
 
-static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bool settled)
+static void sampleAndEndSeek(Sampler *sampler, const Tracee *at, bool afterMajorGc, bool settled)
 {
-    Capture *capture = &sampler->capture;
     Seek *seek = &sampler->seek;
-    double since = clockNow(), ownBefore = threadSeconds();
+    double since = clockNow();
     samplerUnforce(sampler);
-    unsigned spoiled = capture->spoiled;
-    captureSample(capture, (SampleFacts){.afterMajorGc = afterMajorGc, .inMidStep = at != NULL}, at,
-                  settled, since);
-    if (capture->spoiled > spoiled) { /* the thread that woke may be caught by then */
+    if (!samplerTake(sampler, (SampleFacts){.afterMajorGc = afterMajorGc, .inMidStep = at != NULL},
+                     at, settled)) {
+        /* A thread that woke may be caught by then. */
         seek->retry = elapsed(sampler) + IDLE_PATIENCE + 2 * (clockNow() - since);
         return;
     }
-    double cost = threadSeconds() - ownBefore +
-                  CLONE_SECONDS_PER_BYTE * (double)capture->last.rssBytes +
-                  SECONDS_PER_STOP * (double)(capture->tracer->stops - seek->stopsBefore);
-    sampler->pacer.stalled = capture->waitedSeconds;
-    sampler->pacer.inMajors = capture->last.stalledSeconds - capture->waitedSeconds;
-    sampler->pacer.idle = fmin(fmax(capture->last.idleSeconds, 0) /
-                                   fmax(elapsed(sampler) - capture->waitedSeconds, POLL_SECONDS),
-                               1);
-    pacerSampled(&sampler->pacer, seek->began, elapsed(sampler), cost, seek->pulse.heapBytes);
+    sampler->ownSeconds += SECONDS_PER_STOP * (double)(sampler->tracer->stops - seek->stopsBefore);
+    if (!sampler->owesSample) {
+        pacerSampled(&sampler->pacer, seek->began, elapsed(sampler), sampler->ownSeconds);
+        sampler->ownSeconds = 0;
+    }
     seek->active = false;
     sampler->wake = 0;
 }
@@ -182,57 +244,68 @@ static void sampleAndEndSeek(Sampler *sampler, Tracee *at, bool afterMajorGc, bo
 /* For when no GC comes, or none that we can see the end of. */
 static void sampleIfOverdue(Sampler *sampler)
 {
-    Capture *capture = &sampler->capture;
     RtsPulse pulse;
-    if (!capturePulse(capture, &pulse))
+    if (!samplerPulse(sampler, &pulse))
         return;
     /* A thread that was left in its call is not traced, so its collections prove nothing. */
-    if (tracerCatchWakers(capture->tracer))
+    if (tracerCatchWakers(sampler->tracer))
         sampler->seek.collectionsUnseen = pulse.collections - sampler->seek.pulse.collections + 1;
     if (pulse.collections > sampler->seek.pulse.collections + sampler->seek.collectionsUnseen + 2) {
         sampler->gcsAreSilent = true;
-        analystNote(capture->analyst,
+        analystNote(sampler->analyst,
                     "The ends of collections cannot be seen, as in stgrun or under GHC's "
                     "--install-signal-handlers=no, so samples may be approximate");
     }
     double now = elapsed(sampler), waited = now - sampler->seek.began;
-    bool idle = tracerIsIdle(capture->tracer) && now - sampler->lastEvent >= POLL_SECONDS / 2;
-    bool anyhow = waited > GC_PATIENCE || tracerIsJobStopped(capture->tracer);
+    bool idle = tracerIsIdle(sampler->tracer) && now - sampler->lastEvent >= POLL_SECONDS / 2;
+    bool anyhow = waited > GC_PATIENCE || tracerIsJobStopped(sampler->tracer);
     double patience = fmin(fmax(BUSY_PATIENCE, now / 10), MAX_BUSY_PATIENCE);
     /* An array that is over the budget may be dead by the next collection. */
     if (idle || sampler->gcsAreSilent || sampler->mayBeOverBudget)
         patience = IDLE_PATIENCE;
     /* Collections fall where the program allocates, as inside modifyMVar. At rest, its data is
      * back with the holders that keep it. */
-    if (idle && sampler->pacer.fixedInterval < 0 && capture->jobs % 4 == 3)
+    if (idle && sampler->pacer.fixedInterval < 0 && sampler->pacer.samples % 4 == 3)
         patience = 0;
     if (waited < patience || now < sampler->seek.retry || (pulse.collecting && !anyhow))
         return;
-    if (!tracerHold(capture->tracer, HOLD_SECONDS) || !capturePulse(capture, &pulse) ||
+    if (!tracerHold(sampler->tracer, HOLD_SECONDS) || !samplerPulse(sampler, &pulse) ||
         (pulse.collecting && !anyhow))
         return;
-    /* With no clone, the program would be held for as long as it takes to copy its heap. */
-    if (!injectLacksThread(capture->tracer) || sampler->seek.deferrals++ >= MAX_DEFERRALS)
-        sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
+    sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
+}
+
+/* A heap that has no room for a sample would be held in vain, again and again. */
+static bool mayBeOverBudget(Sampler *sampler, const RtsPulse *pulse, const Progress *progress)
+{
+    if (sampler->budget.limit == 0 || pulse->collecting)
+        return false;
+    if (progress->done == progress->submitted && progress->sampleSeconds == sampler->lastSample)
+        budgetWatchAnalysed(&sampler->budget, progress->liveBytes, progress->isExact);
+    return budgetWatchLook(&sampler->budget, pulse->heapBytes, pulse->majorCollections) &&
+           progress->submitted - progress->done < MAX_BUDGET_BACKLOG && captureHasRoom(pulse);
+}
+
+static double sampleDue(Sampler *sampler)
+{
+    return sampler->owesSample ? 0
+                               : pacerDue(&sampler->pacer, analystWaiting(sampler->analyst) > 0);
 }
 
 static bool wantsSample(Sampler *sampler, double now)
 {
-    Capture *capture = &sampler->capture;
-    unsigned waiting = analystWaiting(capture->analyst);
+    Progress progress = analystProgress(sampler->analyst);
     RtsPulse pulse;
     if (takesOneSample(sampler))
-        return waiting == 0 && analystSamples(capture->analyst) == 0;
-    if (tracerIsJobStopped(capture->tracer) && capture->jobs > 0)
+        return progress.done == progress.submitted && progress.samples == 0;
+    if ((tracerIsJobStopped(sampler->tracer) && progress.submitted > 0) ||
+        !samplerPulse(sampler, &pulse))
         return false;
-    if (!capturePulse(capture, &pulse))
-        return false;
-    sampler->mayBeOverBudget = captureMayBeOverBudget(capture, &pulse);
-    if (sampler->mayBeOverBudget)
-        return true;
-    bool due = now >= sampler->pacer.due ||
-               (pulse.collectingMajor && pacerWelcomesMajor(&sampler->pacer, now));
-    return due && pacerAllowsBacklog(&sampler->pacer, now, waiting, pulse.heapBytes);
+    if (!pulse.collecting)
+        pacerLook(&sampler->pacer, now, pulse.heapBytes, pulse.majorCollections);
+    sampler->mayBeOverBudget = mayBeOverBudget(sampler, &pulse, &progress);
+    return (sampler->mayBeOverBudget || now >= sampleDue(sampler)) &&
+           captureIsReady(&sampler->capture, &pulse);
 }
 
 double samplerBackOff(Sampler *sampler)
@@ -241,16 +314,15 @@ double samplerBackOff(Sampler *sampler)
     return fmin(0.005 * exp2(sampler->attempts), 2);
 }
 
-static const double LONGEST_POLL = 0.05;
-
 /* Returns the seconds until it has work again. */
 static double tickRunning(Sampler *sampler)
 {
-    Capture *capture = &sampler->capture;
     double now = elapsed(sampler);
-    idleTimerGlance(&capture->idle, capture->tracer->pid, now);
-    if (!capture->probed && now < sampler->pacer.due && capture->budget.limit == 0)
-        return sampler->pacer.due - now;
+    if (sampler->tracer->pinned)
+        return POLL_SECONDS;
+    programClockPoll(&sampler->clock, sampler->tracer->pid, now);
+    if (!sampler->runtime.probed && sampler->tracedFromStart && now < FIRST_PROBE)
+        return FIRST_PROBE - now;
     if (samplesEveryMajor(sampler) && sampler->tracedFromStart)
         return LONGEST_POLL;
     if (!samplerProbe(sampler))
@@ -260,38 +332,32 @@ static double tickRunning(Sampler *sampler)
     else if (sampler->seek.active && !samplesEveryMajor(sampler))
         sampleIfOverdue(sampler);
     else if (sampler->seek.active)
-        tracerCatchWakers(capture->tracer);
+        tracerCatchWakers(sampler->tracer);
     if (sampler->seek.active)
-        return samplesEveryMajor(sampler) && !tracerLeftThreads(capture->tracer) ? LONGEST_POLL
+        return samplesEveryMajor(sampler) && !tracerLeftThreads(sampler->tracer) ? LONGEST_POLL
                                                                                  : POLL_SECONDS;
-    /* Often enough to notice a major GC of the program's own. */
     double poll =
-        fmin(fmax((sampler->pacer.due - sampler->pacer.last) / 16, POLL_SECONDS), LONGEST_POLL);
-    if (gcTimerIsAlert(&capture->majors) || capture->budget.limit > 0)
+        fmax(POLL_SECONDS_PER_BYTE * (double)sampler->pacer.heapBytes, POLL_PER_RUN * now);
+    poll = fmin(fmax(poll, POLL_SECONDS), LONGEST_POLL);
+    if (gcTimerIsAlert(&sampler->clock.majors) || sampler->budget.limit > 0)
         poll = POLL_SECONDS;
-    return now < sampler->pacer.due ? fmin(poll, sampler->pacer.due - now) : poll;
+    double due = sampleDue(sampler);
+    return now < due ? fmin(poll, due - now) : poll;
 }
 
 static bool isHopeless(Sampler *sampler)
 {
-    Capture *capture = &sampler->capture;
-    bool attached = capture->arguments->verb == VERB_ATTACH;
-    if (attached && capture->jobs == 0 && capture->lackedBytes > 0) {
-        failWith(
-            &sampler->refusal,
-            "a snapshot needs %" PRIu64 " MiB, and the machine or a cgroup's limit leaves "
-            "less; raise the limit, or take a core with gcore and run `rtscope core` elsewhere",
-            (capture->lackedBytes >> 20) + 1);
-        return true;
-    }
-    return analystGaveUp(capture->analyst) ||
-           (attached && !capture->probed && sampler->attempts > MAX_ATTACH_ATTEMPTS) ||
-           (takesOneSample(sampler) && capture->jobs > MAX_ATTACH_ATTEMPTS);
+    bool attached = sampler->arguments->verb == VERB_ATTACH;
+    Progress progress = analystProgress(sampler->analyst);
+    return analystGaveUp(sampler->analyst) ||
+           (attached && progress.samples == 0 && sampler->capture.lackedMemory) ||
+           (attached && !sampler->runtime.probed && sampler->attempts > MAX_ATTACH_ATTEMPTS) ||
+           (takesOneSample(sampler) && progress.submitted > MAX_ATTACH_ATTEMPTS);
 }
 
 double samplerWake(const Sampler *sampler)
 {
-    double wake = fmin(sampler->wake, writeWatchDue(&sampler->capture.writes));
+    double wake = fmin(sampler->wake, writeWatchDue(&sampler->writes));
     return hasHook(sampler) ? fmin(wake, sampler->hookDue) : wake;
 }
 
@@ -311,29 +377,27 @@ void samplerTick(Sampler *sampler)
     else if (sampler->phase == PHASE_FORKED)
         delay = startTickForked(sampler);
     sampler->wake = clockNow() + delay;
-    Capture *capture = &sampler->capture;
-    if (sampler->phase == PHASE_RUNNING && capture->arguments->options.blackholes &&
-        capture->probed)
+    if (sampler->phase == PHASE_RUNNING && sampler->arguments->options.blackholes &&
+        sampler->runtime.probed)
         sampler->wake =
-            fmin(sampler->wake, waitWatchLook(&capture->watch, capture->target, &capture->probe,
-                                              procOfSampler(sampler), &capture->files));
+            fmin(sampler->wake,
+                 waitWatchLook(&sampler->waits, sampler->runtime.twin, &sampler->runtime.probe,
+                               procOfSampler(sampler), &sampler->runtime.files));
 }
 
 /* A collection removes the BLACKHOLEs of finished thunks, and crashes on a corrupt heap. To see
  * either, every other sample is taken just before one; for --sanity -i0, before each. */
 static void onGcStart(Sampler *sampler, Tracee *tracee)
 {
-    Capture *capture = &sampler->capture;
-    const Options *options = &capture->arguments->options;
-    double since = sampler->seek.gcBegan = clockNow();
+    const Options *options = &sampler->arguments->options;
+    sampler->seek.gcBegan = clockNow();
     if (sampler->phase != PHASE_RUNNING)
         return;
     if (samplesEveryMajor(sampler) && options->sanity && samplerProbe(sampler)) {
-        analystAwait(capture->analyst, 1);
-        captureSample(capture, (SampleFacts){.inMidStep = true}, tracee, true, since);
+        samplerTake(sampler, (SampleFacts){.inMidStep = true}, tracee, true);
         sampler->seek.gcBegan = clockNow();
     } else if (!samplesEveryMajor(sampler) && (options->blackholes || options->sanity) &&
-               sampler->seek.active && capture->jobs % 2 == 0) {
+               sampler->seek.active && sampler->pacer.samples % 2 == 0) {
         sampleAndEndSeek(sampler, tracee, false, true);
     }
 }
@@ -342,7 +406,7 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
 {
     Seek *seek = &sampler->seek;
     RtsPulse pulse, before = seek->pulse;
-    if (!samplerProbe(sampler) || !capturePulse(&sampler->capture, &pulse) || pulse.collecting ||
+    if (!samplerProbe(sampler) || !samplerPulse(sampler, &pulse) || pulse.collecting ||
         pulse.collections == before.collections)
         return;
     seek->pulse = pulse;
@@ -350,15 +414,12 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
     if (sampler->phase == PHASE_EXITING) {
         exitSample(sampler, tracee, MOMENT_EXITING, major);
     } else if (samplesEveryMajor(sampler)) {
-        double since = clockNow();
         if (!major)
             return;
         /* No pulse falls within a collection here, but both its ends are seen. */
         if (seek->gcBegan > 0)
-            sampler->capture.majors.seconds += since - seek->gcBegan;
-        analystAwait(sampler->capture.analyst, 1);
-        captureSample(&sampler->capture, (SampleFacts){.afterMajorGc = true, .inMidStep = true},
-                      tracee, true, since);
+            sampler->clock.majors.seconds += clockNow() - seek->gcBegan;
+        samplerTake(sampler, (SampleFacts){.afterMajorGc = true, .inMidStep = true}, tracee, true);
     } else if (!major && seek->unforced && !seek->passedMinorGc) {
         seek->passedMinorGc = true;
     } else {
@@ -394,8 +455,6 @@ void samplerOnStop(Sampler *sampler, Tracee *tracee)
     sampler->lastEvent = elapsed(sampler);
     if (sampler->phase == PHASE_LOADING && tracee->stop != STOP_EXIT)
         startOnLoadingStop(sampler, tracee);
-    else if (tracee->stop == STOP_RETURN && sampler->seek.active && sampler->seek.deferrals > 0)
-        sampleIfOverdue(sampler);
     else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigprocmask)
         onSigprocmask(sampler, tracee);
     else if (tracee->stop == STOP_ENTRY && sampling && call == SYS_rt_sigaction)
@@ -406,20 +465,58 @@ void samplerOnStop(Sampler *sampler, Tracee *tracee)
         exitOnThreadExit(sampler);
 }
 
+static void learnFromJobs(Sampler *sampler)
+{
+    Progress progress = analystProgress(sampler->analyst), *seen = &sampler->seen;
+    if (progress.done == seen->done)
+        return;
+    sampler->owesSample |= progress.spoiled > seen->spoiled;
+    seen->done = progress.done;
+    seen->spoiled = progress.spoiled;
+    if (progress.samples > seen->samples) {
+        pacerAnalysed(&sampler->pacer,
+                      (progress.seconds - seen->seconds) / (progress.samples - seen->samples),
+                      progress.liveBytes, progress.seesRise);
+        *seen = progress;
+    }
+    sampler->wake = fmin(sampler->wake, sampler->phase == PHASE_RUNNING ? 0 : INFINITY);
+}
+
+static void watchWrites(Sampler *sampler)
+{
+    Runtime *runtime = &sampler->runtime;
+    Suspects suspects;
+    if (sampler->arguments->passive) {
+        analystCannotWatch(sampler->analyst, "--passive sets no breakpoint. Without it, the lines "
+                                             "that add to a leak are watched");
+        return;
+    }
+    if (runtime->probed && analystTakeSuspects(sampler->analyst, &suspects))
+        writeWatchBegin(&sampler->writes, sampler->tracer, &runtime->files, runtime->twin,
+                        &runtime->probe, &suspects);
+    writeWatchAdvance(&sampler->writes);
+    analystCannotWatch(sampler->analyst, sampler->writes.obstacle);
+}
+
+/* The time for which the program is pinned is ours. */
+static void timePin(Sampler *sampler)
+{
+    double now = clockNow(), pinned = sampler->pinnedSince > 0 ? now - sampler->pinnedSince : 0;
+    sampler->clock.held += pinned;
+    sampler->pacer.taken += pinned;
+    sampler->seek.gcBegan += sampler->seek.gcBegan > 0 ? pinned : 0;
+    sampler->pinnedSince = sampler->tracer->pinned ? now : 0;
+}
+
 void samplerSettle(Sampler *sampler)
 {
-    captureCollect(&sampler->capture);
-    double analysed = analystTakeSeconds(sampler->capture.analyst);
-    if (analysed > 0) {
-        sampler->pacer.isRising = analystSeesRise(sampler->capture.analyst);
-        pacerAnalysed(&sampler->pacer, analysed);
-        sampler->wake = fmin(sampler->wake, sampler->phase == PHASE_RUNNING ? 0 : INFINITY);
-    }
+    captureSettle(&sampler->capture, sampler->tracer);
+    timePin(sampler);
+    learnFromJobs(sampler);
     Phase phase = sampler->phase;
     if (phase == PHASE_RUNNING)
-        captureWatchWrites(&sampler->capture,
-                           sampler->pacer.analysisPerByte * (double)sampler->pacer.heapBytes);
-    sampler->capture.tracer->traceCalls =
+        watchWrites(sampler);
+    sampler->tracer->traceCalls =
         phase == PHASE_LOADING || phase == PHASE_EXITING ||
         (phase == PHASE_RUNNING &&
          (sampler->seek.active || samplesEveryMajor(sampler) || exitIsWatchedFor(sampler)));

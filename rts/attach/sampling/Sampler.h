@@ -3,6 +3,9 @@
 #pragma once
 
 #include "attach/sampling/Capture.h"
+#include "attach/sampling/ProgramClock.h"
+#include "attach/sampling/WriteWatch.h"
+#include "diag/BudgetWatch.h"
 #include "diag/Pacer.h"
 
 typedef enum Phase {
@@ -19,17 +22,31 @@ typedef struct Seek {
     bool active;
     double began, gcBegan;
     uint64_t stopsBefore;
-    RtsPulse pulse;     /* at its start, or at the end of the last GC since */
-    uint64_t unforced;  /* the word that we zeroed to force a major GC, or 0 */
-    bool passedMinorGc; /* one that was under way when we did */
-    unsigned deferrals; /* of an overdue sample, until a call returns and its thread can clone */
+    RtsPulse pulse;             /* at its start, or at the end of the last GC since */
+    uint64_t unforced;          /* the word that we zeroed to force a major GC, or 0 */
+    bool passedMinorGc;         /* one that was under way when we did */
     uint64_t collectionsUnseen; /* those since `pulse` that an untraced thread may have made */
-    double retry;               /* after a spoiled snapshot, no other is taken before this time */
+    double retry; /* after a moment that was of no use, no other is taken before this time */
 } Seek;
 
 typedef struct Sampler {
+    const Arguments *arguments;
+    Tracer *tracer;
+    Analyst *analyst;
+    double start; /* on clockNow's clock */
+    Runtime runtime;
     Capture capture;
+    ProgramClock clock;
     Pacer pacer;
+    BudgetWatch budget;
+    WaitWatch waits;
+    WriteWatch writes;
+    Progress seen;       /* what the pacer has been told */
+    double lastSample;   /* its time in SampleFacts */
+    double ownSeconds;   /* the processor time of the holds since the pacer's last sample */
+    double pinnedSince;  /* on clockNow's clock; 0 if it is not pinned */
+    double watchersHold; /* the seconds for which it was held so that suspects could not move */
+    bool owesSample;     /* the last job was a survey, or was spoiled */
     Phase phase;
     Seek seek;
     double wake, hookDue, ended; /* on clockNow's clock */
@@ -72,5 +89,6 @@ double samplerWake(const Sampler *sampler);
 /* Either may hold the process; the caller then resumes it. */
 void samplerTick(Sampler *sampler);
 void samplerOnStop(Sampler *sampler, Tracee *tracee);
-/* Takes back finished jobs, and sets what the tracer stops at next. Call it before resuming. */
+/* Learns from the jobs that are done, and sets what the tracer stops at next. Call it before
+ * resuming. */
 void samplerSettle(Sampler *sampler);

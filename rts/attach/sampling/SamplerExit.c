@@ -9,10 +9,9 @@ static const double HOOK_POLL_SHARE = 0.02, MIN_HOOK_POLL = 0.001, MAX_HOOK_POLL
 
 void exitSample(Sampler *sampler, Tracee *at, Moment moment, bool afterMajorGc)
 {
-    double since = clockNow();
     SampleFacts facts = {.moment = moment, .afterMajorGc = afterMajorGc};
-    bool taken = samplerProbe(sampler) &&
-                 captureSample(&sampler->capture, facts, at, moment == MOMENT_FINISHED, since);
+    bool taken =
+        samplerProbe(sampler) && samplerTake(sampler, facts, at, moment == MOMENT_FINISHED);
     sampler->owesExitSample = !taken && !at;
 }
 
@@ -25,7 +24,7 @@ static bool pointsAt(const Sampler *sampler, Addr address, uint64_t wanted)
 static void onFinished(Sampler *sampler, Tracee *tracee)
 {
     RtsPulse pulse;
-    bool major = samplerProbe(sampler) && capturePulse(&sampler->capture, &pulse) &&
+    bool major = samplerProbe(sampler) && samplerPulse(sampler, &pulse) &&
                  pulse.majorCollections > sampler->majorsAtExit;
     exitSample(sampler, tracee, MOMENT_FINISHED, major);
     samplerLeave(sampler);
@@ -50,25 +49,23 @@ void exitOnSigaction(Sampler *sampler, Tracee *tracee)
 
 static void noteMissedExit(Sampler *sampler)
 {
-    analystNote(sampler->capture.analyst,
+    analystNote(sampler->analyst,
                 "The program's exit could not be caught, so the last sample is from before it");
 }
 
 /* Other threads may be collecting. Then the one that exits must wait for them, and so do we. */
 static void onExitHook(Sampler *sampler)
 {
-    Capture *capture = &sampler->capture;
     RtsPulse pulse = {0};
     samplerUnforce(sampler);
     samplerEnter(sampler, PHASE_EXITING);
-    analystHurry(capture->analyst);
-    tracerHold(capture->tracer, HOLD_SECONDS);
-    if (exitHookPoll(&capture->hook, procOfSampler(sampler)) != HOOK_WAITING) {
+    tracerHold(sampler->tracer, HOLD_SECONDS);
+    if (exitHookPoll(&sampler->runtime.hook, procOfSampler(sampler)) != HOOK_WAITING) {
         noteMissedExit(sampler);
         return;
     }
     if (samplerProbe(sampler))
-        capturePulse(capture, &pulse);
+        samplerPulse(sampler, &pulse);
     sampler->majorsAtExit = pulse.majorCollections;
     sampler->seek.pulse = pulse;
     sampler->owesExitSample = pulse.collecting;
@@ -78,7 +75,7 @@ static void onExitHook(Sampler *sampler)
 
 void exitPollHook(Sampler *sampler)
 {
-    ExitHook *hook = &sampler->capture.hook;
+    ExitHook *hook = &sampler->runtime.hook;
     HookState state = exitHookPoll(hook, procOfSampler(sampler));
     double gap = fmin(fmax(HOOK_POLL_SHARE * elapsed(sampler), MIN_HOOK_POLL), MAX_HOOK_POLL);
     sampler->hookDue = clockNow() + gap;
@@ -99,20 +96,18 @@ void exitPollHook(Sampler *sampler)
  * runtime's structures may have been freed; it ends by SIGINT after a Ctrl-C. */
 void exitOnDeath(Sampler *sampler, Tracee *tracee)
 {
-    Capture *capture = &sampler->capture;
     int status = (int)tracee->message;
     bool intact = hasHook(sampler)
-                      ? exitHookPoll(&capture->hook, procOfSampler(sampler)) != HOOK_MISSED
+                      ? exitHookPoll(&sampler->runtime.hook, procOfSampler(sampler)) != HOOK_MISSED
                       : WIFSIGNALED(status) && WTERMSIG(status) != SIGINT;
-    analystHurry(capture->analyst);
     if (sampler->tracedLoading &&
         (sampler->phase == PHASE_LOADING || sampler->phase == PHASE_FOREIGN))
-        sampler->isHaskell = captureIsHaskell(capture);
+        sampler->isHaskell = runtimeIsHaskell(&sampler->runtime);
     else if (sampler->phase == PHASE_RUNNING && intact)
         exitSample(sampler, tracee, MOMENT_EXITING, false);
     else if (sampler->phase == PHASE_RUNNING)
         noteMissedExit(sampler);
-    capture->hook = (ExitHook){0};
+    sampler->runtime.hook = (ExitHook){0};
     samplerEnter(sampler, PHASE_OVER);
 }
 
@@ -124,13 +119,13 @@ void exitOnThreadExit(Sampler *sampler)
         return;
     sampler->lastThreadExit = now;
     sampler->watchGrant += WATCH_STOPS / 4;
-    tracerHold(sampler->capture.tracer, 0);
+    tracerHold(sampler->tracer, 0);
 }
 
 /* With no hook, calls are traced for as long as that is cheap, in the hope of seeing the exit. */
 bool exitIsWatchedFor(const Sampler *sampler)
 {
     return !hasHook(sampler) &&
-           (double)sampler->capture.tracer->stops <
+           (double)sampler->tracer->stops <
                (double)sampler->watchGrant + WATCH_STOPS_PER_SECOND * elapsed(sampler);
 }

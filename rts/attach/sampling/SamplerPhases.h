@@ -9,22 +9,27 @@ enum { WATCH_STOPS = 4000, WATCH_STOPS_PER_SECOND = 2000 };
 
 static inline double elapsed(const Sampler *sampler)
 {
-    return clockNow() - sampler->capture.start;
+    return clockNow() - sampler->start;
 }
 
 static inline bool hasHook(const Sampler *sampler)
 {
-    return sampler->capture.hook.slot != 0;
+    return sampler->runtime.hook.slot != 0;
 }
 
 static inline Proc procOfSampler(const Sampler *sampler)
 {
-    return tracerProc(sampler->capture.tracer);
+    return tracerProc(sampler->tracer);
 }
 
 void samplerEnter(Sampler *sampler, Phase phase);
 bool samplerProbe(Sampler *sampler);
 void samplerUnforce(Sampler *sampler);
+/* Pulses also time the major GCs. */
+bool samplerPulse(Sampler *sampler, RtsPulse *pulse);
+/* Holds the process and submits a job. `at` is the thread whose stop marks the moment, or NULL.
+ * `settled`: no thread is running Haskell code or collecting. */
+bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool settled);
 /* The seconds to wait after one more attempt that found nothing. */
 double samplerBackOff(Sampler *sampler);
 

@@ -15,11 +15,14 @@ static const Addr GHC_HEAP_START = 0x4200000000;
 
 bool startRecognise(Sampler *sampler)
 {
-    bool ok = captureRecognise(&sampler->capture, &sampler->refusal);
+    bool ok = runtimeRecognise(&sampler->runtime, &sampler->refusal) &&
+              analystBegin(sampler->analyst, &sampler->refusal);
+    if (ok && !sampler->arguments->passive)
+        runtimeInstallStubs(&sampler->runtime);
     samplerEnter(sampler, ok ? PHASE_RUNNING : PHASE_OVER);
     if (ok)
         sampler->refusal.message[0] = '\0';
-    sampler->isHaskell |= ok || captureIsHaskell(&sampler->capture);
+    sampler->isHaskell |= ok || runtimeIsHaskell(&sampler->runtime);
     if (!ok)
         samplerLeave(sampler);
     return ok;
@@ -29,7 +32,7 @@ bool startRecognise(Sampler *sampler)
 static void giveUpUnseen(Sampler *sampler)
 {
     sampler->isHaskell = true;
-    sampler->capture.unreadableSince = sampler->capture.start;
+    sampler->runtime.unreadableSince = sampler->start;
     samplerEnter(sampler, PHASE_OVER);
 }
 
@@ -43,7 +46,7 @@ void samplerOnExec(Sampler *sampler, bool tracesLoading)
 {
     sampler->tracedLoading = tracesLoading;
     if (tracesLoading) {
-        tracerKeepFiles(sampler->capture.tracer);
+        tracerKeepFiles(sampler->tracer);
         samplerEnter(sampler, PHASE_LOADING);
     } else {
         enterUntraced(sampler, PHASE_FOREIGN);
@@ -52,17 +55,17 @@ void samplerOnExec(Sampler *sampler, bool tracesLoading)
 
 void samplerOnFork(Sampler *sampler, Sampler *parent, bool catchesExit)
 {
-    ExitHook *hook = &sampler->capture.hook;
+    ExitHook *hook = &sampler->runtime.hook;
     bool isHaskell = parent->isHaskell || parent->phase == PHASE_FORKED;
     enterUntraced(sampler, isHaskell ? PHASE_FORKED : PHASE_FOREIGN);
     if (!isHaskell)
         return;
-    if (!tracerKeepFiles(sampler->capture.tracer)) {
+    if (!tracerKeepFiles(sampler->tracer)) {
         /* This child may wait a moment for us at its exit, but its siblings need not. */
-        exitHookRemove(&parent->capture.hook, procOfSampler(parent));
+        exitHookRemove(&parent->runtime.hook, procOfSampler(parent));
         return;
     }
-    *hook = parent->capture.hook;
+    *hook = parent->runtime.hook;
     hook->deadline = 0; /* so that the first poll renews the child's own */
     if (catchesExit && hasHook(sampler))
         exitHookPoll(hook, procOfSampler(sampler));
@@ -72,20 +75,20 @@ void samplerOnFork(Sampler *sampler, Sampler *parent, bool catchesExit)
 
 bool samplerAttach(Sampler *sampler)
 {
-    sampler->pacer.due = 0;
+    sampler->owesSample = true;
     return startRecognise(sampler);
 }
 
 double startTickForeign(Sampler *sampler)
 {
-    if (!captureSeesReservation(&sampler->capture))
+    if (!runtimeHasReserved(&sampler->runtime))
         return fmax(samplerBackOff(sampler), FIRST_LOOK_SECONDS);
     return startRecognise(sampler) ? 0 : INFINITY;
 }
 
 double startTickForked(Sampler *sampler)
 {
-    if (sampler->capture.tracer->kept.mem >= 0)
+    if (sampler->tracer->kept.mem >= 0)
         return startRecognise(sampler) ? 0 : INFINITY;
     giveUpUnseen(sampler);
     return INFINITY;
@@ -105,7 +108,7 @@ static void onLoadingCall(Sampler *sampler, const Tracee *tracee)
     bool failed = CALL_RESULT(tracee->regs) > -4096ull;
     sampler->loadingCalls += failed ? 1 : LOADING_FAILURES_PER_CALL;
     bool reserves = !failed && reservesHeap(&tracee->regs);
-    if (reserves && sampler->capture.tracer->kept.mem >= 0)
+    if (reserves && sampler->tracer->kept.mem >= 0)
         sampler->tracedFromStart = startRecognise(sampler);
     else if (reserves && CALL_ARGUMENT(tracee->regs, 1) == GHC_HEAP_START)
         giveUpUnseen(sampler);
@@ -117,6 +120,6 @@ void startOnLoadingStop(Sampler *sampler, const Tracee *tracee)
 {
     if (tracee->stop == STOP_RETURN)
         onLoadingCall(sampler, tracee);
-    else if (tracee->stop == STOP_CLONE && !traceeMadeThread(sampler->capture.tracer, tracee))
+    else if (tracee->stop == STOP_CLONE && !traceeMadeThread(sampler->tracer, tracee))
         enterUntraced(sampler, PHASE_FOREIGN); /* a shell or the like, which should not be slowed */
 }

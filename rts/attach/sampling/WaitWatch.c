@@ -73,7 +73,7 @@ static bool readMemory(void *memory, Addr address, void *buffer, size_t size)
     return memoryRead(memory, address, buffer, size);
 }
 
-double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *probe, Proc proc,
+double waitWatchLook(WaitWatch *watch, Target *target, const RtsProbe *probe, Proc proc,
                      CodeFiles *files)
 {
     double now = clockNow();
@@ -83,11 +83,9 @@ double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *pro
     Snapshot live;
     Error ignored;
     RtsPulse pulse;
-    watch->target.layout = target->layout;
-    watch->target.threaded = target->threaded;
     if (snapshotOpen(&live, proc, files, NULL, 0, &ignored)) {
         HeapIndex none = {0};
-        Heap heap = {.target = &watch->target, .memory = live.memory, .index = &none};
+        Heap heap = {.target = target, .memory = live.memory, .index = &none};
         double since = watch->lastLook > 0 ? now - watch->lastLook : LOOK_INTERVAL;
         if (rtsPulse(probe, readMemory, live.memory, &pulse) && !pulse.collecting)
             look(watch, &heap, probe, fmin(since, fmax(LONGEST_GAP, watch->due - watch->lastLook)));
@@ -107,7 +105,6 @@ Waits waitWatchTake(WaitWatch *watch)
 
 void waitWatchFree(WaitWatch *watch)
 {
-    infoTablesFree(&watch->target.infos);
     tableFree(&watch->waiting);
     free(watch->waits.items);
     *watch = (WaitWatch){0};

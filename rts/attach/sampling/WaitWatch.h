@@ -10,14 +10,13 @@ typedef VECTOR(Wait) Waits;
 
 /* Zeroed, it has seen nothing. */
 typedef struct WaitWatch {
-    Target target; /* our own info tables: the analyst's thread has the program's Target */
     double lastLook, due;
     Table waiting; /* the ids of the threads that waited at the last look */
     Waits waits;   /* not yet handed to a job */
 } WaitWatch;
 
 /* Looks, if that is due. Returns the time of the next look, on clockNow's clock. */
-double waitWatchLook(WaitWatch *watch, const Target *target, const RtsProbe *probe, Proc proc,
+double waitWatchLook(WaitWatch *watch, Target *target, const RtsProbe *probe, Proc proc,
                      CodeFiles *files);
 /* Hands over what has been seen; the caller frees the items. */
 Waits waitWatchTake(WaitWatch *watch);

@@ -39,7 +39,7 @@ static bool openLiveHeap(WriteWatch *all, LiveHeap *live)
 {
     Snapshot snapshot;
     Error ignored;
-    *live = (LiveHeap){.heap = {.target = &all->target, .index = &live->index}};
+    *live = (LiveHeap){.heap = {.target = all->target, .index = &live->index}};
     if (!writeWatchPulse(all, &live->pulse) || live->pulse.collecting ||
         !snapshotOpen(&snapshot, tracerProc(all->tracer), all->files, NULL, 0, &ignored))
         return false;

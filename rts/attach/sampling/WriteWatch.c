@@ -26,8 +26,9 @@ static const char *explain(int cause)
 {
     if (cause == EACCES || cause == EPERM)
         return UNSEEN ", because perf_event_open is not allowed. `sysctl "
-                      "kernel.perf_event_paranoid=2` allows it, as does CAP_PERFMON; in a "
-                      "container, use --cap-add=PERFMON";
+                      "kernel.perf_event_paranoid=2` allows it; in a container, add "
+                      "--cap-add=PERFMON too. Above 2, as on Debian and Ubuntu, only CAP_SYS_ADMIN "
+                      "passes";
     if (cause == EINTR)
         return UNSEEN ", because the program handles or blocks both SIGURG and SIGWINCH";
     if (cause == ENOSPC || cause == EBUSY)
@@ -200,7 +201,7 @@ static bool findMovedVariables(WriteWatch *all)
     return found;
 }
 
-void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, const Target *target,
+void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, Target *target,
                      const RtsProbe *probe, const Suspects *suspects)
 {
     settleWrites(watch, INFINITY);
@@ -209,8 +210,7 @@ void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, const 
     watch->tracer = tracer;
     watch->files = files;
     watch->probe = *probe;
-    watch->target.layout = target->layout;
-    watch->target.threaded = target->threaded;
+    watch->target = target;
     watch->waiting = *suspects;
     tracer->onBreakpoint = onBreakpoint;
     tracer->breakpointContext = watch;
@@ -257,7 +257,6 @@ void writeWatchFree(WriteWatch *watch)
 {
     watch->tracer = NULL; /* it may have gone already */
     writeWatchStop(watch);
-    infoTablesFree(&watch->target.infos);
     tableFree(&watch->stopsOf);
     tableFree(&watch->roundsOf);
     free(watch->sightings.items);

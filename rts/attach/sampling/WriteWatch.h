@@ -47,7 +47,7 @@ typedef struct WriteWatch {
     Tracer *tracer;
     CodeFiles *files;
     RtsProbe probe;
-    Target target; /* our own info tables, as in WaitWatch */
+    Target *target; /* of the tracer's thread */
     Suspects waiting;
     Watch watches[WATCHES];
     struct {
@@ -69,7 +69,7 @@ typedef struct WriteWatch {
 } WriteWatch;
 
 /* Ends the rounds in hand, and takes these suspects instead. */
-void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, const Target *target,
+void writeWatchBegin(WriteWatch *watch, Tracer *tracer, CodeFiles *files, Target *target,
                      const RtsProbe *probe, const Suspects *suspects);
 /* Gives free breakpoints to the suspects that wait. */
 void writeWatchAdvance(WriteWatch *watch);

@@ -415,7 +415,7 @@ Heap *ghcReadHeap(Target *target, Memory *memory, Error *error)
     }
     if (heap && isNewerThanAllTested(target->layout))
         heapWithdrawLosses(heap, "this GHC is newer than any tested, and may have other owners");
-    if (heap && !target->skipsRoots && target->layout->tso.label.width == 0)
+    if (heap && target->layout->tso.label.width == 0)
         ghcFindThreadLabels(&ghc, heap);
     if (heap && ghc.failed) {
         heapClose(heap);

@@ -1,10 +1,10 @@
 /* Preloaded into rtscope, to bring about what a test cannot wait for. The environment picks:
  *
- *   FAULT_DIE_AT=N     die before the Nth ptrace request, counted from the start of an injection
+ *   FAULT_DIE_AT=N     die before the Nth ptrace request, counted from the first interrupt
+ *   FAULT_GVISOR       find no /proc/self/syscall
  *   FAULT_YAMA=DIGIT   be refused ptrace, and see that value of kernel.yama.ptrace_scope
  *   FAULT_HOST=FOLDER  find meminfo, cgroup and sys/fs/cgroup in FOLDER; for other processes
  *                      cgroup.others, if that is there
- *                      and there too FOLDER/root stands for another process's root
  *   FAULT_BLIND=FILE   be refused the program's memory once FILE exists
  *   FAULT_NO_PERF      be refused perf_event_open
  *   FAULT_DIE_AT_PERF  die at that call
@@ -36,7 +36,7 @@ long ptrace(enum __ptrace_request request, ...)
     void *address = va_arg(arguments, void *), *data = va_arg(arguments, void *);
     va_end(arguments);
     const char *dieAt = getenv("FAULT_DIE_AT");
-    if (dieAt && (counted || request == PTRACE_GETSIGMASK) && ++counted == strtol(dieAt, NULL, 10))
+    if (dieAt && (counted || request == PTRACE_INTERRUPT) && ++counted == strtol(dieAt, NULL, 10))
         raise(SIGKILL);
     if (getenv("FAULT_YAMA")) {
         errno = EPERM;
@@ -68,6 +68,12 @@ long syscall(long number, ...)
     }
     long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
     return real(number, words[0], words[1], words[2], words[3], words[4], words[5]);
+}
+
+int access(const char *path, int mode)
+{
+    bool hidden = getenv("FAULT_GVISOR") && strcmp(path, "/proc/self/syscall") == 0;
+    return faccessat(AT_FDCWD, hidden ? "" : path, mode, 0);
 }
 
 static bool isBlind(void)
@@ -110,8 +116,6 @@ int open(const char *path, int flags, ...)
     char moved[PATH_MAX];
     if (host && strncmp(path, "/sys/fs/cgroup", 14) == 0)
         snprintf(moved, sizeof moved, "%s%s", host, path);
-    else if (host && strstr(path, "/root/sys/fs/cgroup"))
-        snprintf(moved, sizeof moved, "%s%s", host, strstr(path, "/root/sys/fs/cgroup"));
     else if (host && name && (strcmp(name, "/meminfo") == 0 || strcmp(name, "/cgroup") == 0))
         snprintf(moved, sizeof moved, "%s%s", host, name);
     else

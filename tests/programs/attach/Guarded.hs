@@ -24,7 +24,7 @@ foreign import ccall safe usleep :: CUInt -> IO CInt
 foreign import ccall unsafe installFilter :: IO ()
 foreign import ccall unsafe becomeUndumpable :: IO ()
 
--- | Keeps 8 MB for the rest of the run, which is enough to be cloned.
+-- | Keeps 8 MB for the rest of the run.
 keepTable :: IO ()
 keepTable = evaluate (Map.fromDistinctAscList [(n, n * 3) | n <- [1 .. 100000 :: Int]])
   >>= void . newStablePtr

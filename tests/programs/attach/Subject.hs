@@ -10,11 +10,9 @@ import Data.IORef
 import Data.List (foldl')
 import qualified Data.Map.Strict as Map
 import Foreign.C
-import Foreign.Marshal.Alloc (allocaBytes, mallocBytes)
+import Foreign.Marshal.Alloc (allocaBytes)
 import Foreign.Ptr
 import Foreign.StablePtr
-import Foreign.Storable (pokeByteOff)
-import GHC.Clock (getMonotonicTime)
 import System.Environment (getArgs, getExecutablePath)
 import System.Exit
 import System.IO
@@ -26,7 +24,6 @@ foreign import ccall unsafe "_exit" exitAtOnce :: CInt -> IO ()
 foreign import ccall unsafe "epoll_create1" epollCreate :: CInt -> IO CInt
 foreign import ccall safe "epoll_wait" epollWait :: CInt -> Ptr () -> CInt -> CInt -> IO CInt
 foreign import ccall unsafe "getrandom" getRandom :: Ptr () -> CSize -> CUInt -> IO CLong
-foreign import ccall unsafe "prctl" prctl :: CInt -> CLong -> CLong -> CLong -> CLong -> IO CInt
 foreign import ccall unsafe "waitpid" waitPid :: CInt -> Ptr CInt -> CInt -> IO CInt
 
 table :: Int -> Map.Map Int Int
@@ -90,6 +87,9 @@ main = do
     ["busy", size] -> keep (read size) >> ready >> untilInput (getProcessID >>= work . one)
     "idle" : size : _ ->
       keep (read size) >> performMinorGC >> ready >> isEOF >> putStrLn "done"
+    ["setenv", name] -> do
+      getLine >>= \text -> setEnv name (reverse text) True
+      keep 1000 >> ready >> void isEOF
     ["spin"] -> keep 10000 >> ready >> getProcessID >>= print . spin . (+ 1) . (* 2) . fromIntegral
     ["transfers"] -> allocaBytes 1000000 $ \buffer ->
       ready >> untilInput (replicateM_ 20 (getRandom buffer 1000000 0) >> performMinorGC)
@@ -128,7 +128,6 @@ main = do
         \(name, signal) -> installHandler signal (Catch (putStrLn name)) Nothing
       ready >> void isEOF
     ["many-calls"] -> replicateM_ 200000 getParentProcessID
-    ["calls"] -> countClones
     ["epoll"] -> do
       keep 100000
       poller <- epollCreate 0
@@ -148,23 +147,6 @@ thrash growingSteps = do
     threadDelay 3000
     when (step > 440) (replicateM_ 3 performMajorGC)
   readIORef leak >>= print . length
-
--- | Makes system calls for two seconds. Each clone of the process costs it a fault for every page
--- that it then writes, so it can say how many there were.
-countClones :: IO ()
-countClones = do
-  let pages = 4096
-      noHugePages = 41
-  _ <- prctl noHugePages 1 0 0 0
-  buffer <- mallocBytes (pages * 4096)
-  end <- (+ 2) <$> getMonotonicTime
-  let loop = do
-        replicateM_ 200 getParentProcessID
-        forM_ [0 .. pages - 1] $ \page -> pokeByteOff buffer (page * 4096) 'x'
-        getMonotonicTime >>= \now -> when (now < end) loop
-  loop
-  faults <- read . (!! 9) . words <$> readFile "/proc/self/stat"
-  print (faults `div` pages - 1)
 
 -- | What a process inherits.
 showStatus :: IO ()

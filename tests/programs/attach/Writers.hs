@@ -138,7 +138,11 @@ stepOf other = fail other
 -- | Arguments: the kind of leak, the number of steps, and then the signals to count. It prints
 -- their number at its end, and on SIGUSR1.
 main :: IO ()
-main = do
+main = lookupEnv "CROWD" >>= maybe work ((`afterCrowd` work) . read)
+
+work :: IO ()
+{-# NOINLINE work #-}
+work = do
   kind : steps : signals <- getArgs
   seen <- newIORef (0 :: Int)
   forM_ signals $ \s -> installHandler (read s) (Catch (modifyIORef' seen (+ 1))) Nothing
@@ -150,3 +154,11 @@ main = do
     forM_ [1 .. 600] $ \i -> step (600 * turn + i) -- calls
     threadDelay 25000
   readIORef seen >>= print
+
+-- | Runs an action in an OS thread that is younger than a crowd of others.
+afterCrowd :: Int -> IO () -> IO ()
+afterCrowd size action = do
+  started <- newEmptyMVar
+  replicateM_ size (forkOS (putMVar started () >> threadDelay maxBound) >> takeMVar started)
+  _ <- forkOS (action >> putMVar started ())
+  takeMVar started
