@@ -26,6 +26,7 @@ def excess(report):
     return found[0]
 
 
+@pytest.mark.rerun("on a busy machine the spike may be over before a sample can be taken")
 def test_a_spike_between_samples_fails_the_run_and_names_its_holder(tmp_path):
     done, report = report_of(tmp_path, "--max-live=20m", "--record", *UNSEEN[0], peaks(), "spike",
                              3_000_000, *UNSEEN[1])

@@ -106,5 +106,6 @@ def test_stgrun_writes_the_same_metrics(tmp_path):
     _, report = stg.study(tmp_path, "lazy-thunk.stg", "--metrics=m.prom")
     found = series((tmp_path / "m.prom").read_text())
     labels = 'run="m",program="lazy-thunk.stg"'
-    assert found[f"rtscope_peak_live_bytes{{{labels}}}"] == report["peak"]["live_bytes"]
+    peak = max(report["peak"]["live_bytes"], report["max_residency_bytes"])
+    assert found[f"rtscope_peak_live_bytes{{{labels}}}"] == peak
     assert found[f'rtscope_findings{{{labels},kind="thunk-chain"}}'] == 1

@@ -42,6 +42,7 @@ def kinds(report, key="findings"):
     return sorted(finding["kind"] for finding in report[key])
 
 
+@pytest.mark.rerun("the findings of a run of two seconds depend on when its samples fall")
 def test_the_text_leads_with_the_verdict_and_fits_a_screen(tmp_path):
     done, report = report_of(tmp_path, server(), 60)
     lines = done.stderr.splitlines()

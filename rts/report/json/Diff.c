@@ -15,14 +15,23 @@ static const Field CHANGE[] = {
     {0},
 };
 
+typedef struct Totals {
+    uint64_t before, after;
+} Totals;
+
+typedef struct Comparison {
+    Totals live, sampled;
+    bool byResidency;
+} Comparison;
+
 const Field DIFF_FIELDS[] = {
-    {"live_bytes_before", FIELD_COUNT, .required = true},
-    {"live_bytes_after", FIELD_COUNT, .required = true},
-    {"by_max_residency", .type = FIELD_FLAG},
-    {"sampled_bytes_before", .type = FIELD_COUNT},
-    {"sampled_bytes_after", .type = FIELD_COUNT},
-    {"changes", FIELD_OBJECTS, CHANGE, .required = true},
-    {"holders", FIELD_OBJECTS, CHANGE, .required = true},
+    {"live_bytes_before", VALUE_OF(Comparison, live.before), .required = true},
+    {"live_bytes_after", VALUE_OF(Comparison, live.after), .required = true},
+    {"by_max_residency", VALUE_OF(Comparison, byResidency)},
+    {"sampled_bytes_before", VALUE_OF(Comparison, sampled.before)},
+    {"sampled_bytes_after", VALUE_OF(Comparison, sampled.after)},
+    {"changes", FIELD_OBJECTS, CHANGE, .required = true, .byHand = true},
+    {"holders", FIELD_OBJECTS, CHANGE, .required = true, .byHand = true},
     {0},
 };
 
@@ -182,20 +191,6 @@ static void putChanges(Builder *b, json_t *diff, const char *key, json_t *sums)
     json_decref(sums);
 }
 
-/* Note [The figure that is compared]
- *
- * Of two moments, such as cores, it is what was live in each.
- *
- * Of two runs it cannot be the largest sample, which depends on when the samples fell: a build that
- * needs half as much again can seem to have shrunk. The runtime's maximum residency is the same in
- * each run of one build, and so is the heap at the exit, so the larger of those two is taken.
- *
- * But major GCs come only as the heap doubles, and may miss a rise that the samples saw. So if the
- * samples show far more growth than that figure does, they are believed. */
-typedef struct Totals {
-    uint64_t before, after;
-} Totals;
-
 static uint64_t sampledBytes(const json_t *document)
 {
     return countAt(field(document, "peak"), "live_bytes");
@@ -219,26 +214,29 @@ static double riseOf(Totals totals)
     return (double)totals.after - (double)totals.before;
 }
 
-static void putTotals(Builder *b, json_t *diff, const json_t *before, const json_t *after)
+/* Note [The figure that is compared]
+ *
+ * Of two moments, such as cores, it is what was live in each.
+ *
+ * Of two runs it cannot be the largest sample, which depends on when the samples fell: a build that
+ * needs half as much again can seem to have shrunk. The runtime's maximum residency is the same in
+ * each run of one build, and so is the heap at the exit, so the larger of those two is taken.
+ *
+ * But major GCs come only as the heap doubles, and may miss a rise that the samples saw. So if the
+ * samples show far more growth than that figure does, they are believed. */
+static Comparison compare(const json_t *before, const json_t *after)
 {
-    static const double BEYOND_CHANCE =
-        0.25; /* of the peak, by which a run's samples may miss it */
-    Totals totals = {sampledBytes(before), sampledBytes(after)};
-    bool byResidency = false;
-    if (documentIsOfRun(before) && documentIsOfRun(after)) {
-        Totals repeatable = {repeatableBytes(before), repeatableBytes(after)};
-        totals = (Totals){documentPeakBytes(before), documentPeakBytes(after)};
-        byResidency = countAt(before, "max_residency_bytes") &&
-                      countAt(after, "max_residency_bytes") &&
-                      (riseOf(totals) <= BEYOND_CHANCE * (double)totals.before ||
-                       riseOf(totals) <= riseOf(repeatable));
-        totals = byResidency ? repeatable : totals;
-    }
-    putCount(b, diff, "live_bytes_before", totals.before);
-    putCount(b, diff, "live_bytes_after", totals.after);
-    putFlag(b, diff, "by_max_residency", byResidency);
-    putCount(b, diff, "sampled_bytes_before", sampledBytes(before));
-    putCount(b, diff, "sampled_bytes_after", sampledBytes(after));
+    static const double BEYOND_CHANCE = 0.25; /* of the peak, by which samples may miss it */
+    Totals sampled = {sampledBytes(before), sampledBytes(after)};
+    if (!documentIsOfRun(before) || !documentIsOfRun(after))
+        return (Comparison){sampled, sampled, false};
+    Totals peaks = {documentPeakBytes(before), documentPeakBytes(after)};
+    Totals repeatable = {repeatableBytes(before), repeatableBytes(after)};
+    bool counted = countAt(before, "max_residency_bytes") && countAt(after, "max_residency_bytes");
+    bool missedRise =
+        riseOf(peaks) > BEYOND_CHANCE * (double)peaks.before && riseOf(peaks) > riseOf(repeatable);
+    return counted && !missedRise ? (Comparison){repeatable, sampled, true}
+                                  : (Comparison){peaks, sampled, false};
 }
 
 json_t *diffOf(const json_t *before, const json_t *after, Error *error)
@@ -246,7 +244,8 @@ json_t *diffOf(const json_t *before, const json_t *after, Error *error)
     Builder builder = {0}, *b = &builder;
     json_t *diff = json_object(), *types = json_object(), *holders = json_object();
     bool inWords = hasHolderWords(before) && hasHolderWords(after);
-    putTotals(b, diff, before, after);
+    Comparison comparison = compare(before, after);
+    writeFields(b, diff, DIFF_FIELDS, &comparison);
     addReport(b, types, holders, before, "bytes_before", inWords);
     addReport(b, types, holders, after, "bytes_after", inWords);
     pairSpellings(b, holders);

@@ -1,55 +1,48 @@
 #include "report/json/WriterJson.h"
 
-#include "report/json/Recording.h"
+#include "report/json/Document.h"
+#include "report/json/Rows.h"
 
-static const char *const EFFECTS[WRITE_EFFECTS] = {[WRITE_UNKNOWN] = "unknown",
-                                                   [WRITE_ADDS] = "adds",
-                                                   [WRITE_TRIMS] = "trims",
-                                                   [WRITE_REPLACES] = "replaces",
-                                                   [WRITE_UNDONE] = "undone"};
-
-static json_t *putCalledPlace(Builder *b, json_t *array, const Place *place, Places callers)
-{
-    json_t *object = putObject(b, array, NULL);
-    putPlace(b, object, place);
-    putPlaces(b, object, "callers", callers.items, callers.count);
-    return object;
-}
+/* The weight is left out, since it can be negative and no Field can. */
+static const Field SITE[] = {
+    {INLINE_OF(WriteSite, place, PLACE_FIELDS)},
+    {"callers", OBJECTS_OF(WriteSite, callers, callerCount, PLACE_FIELDS)},
+    {"rank", ADDRESS_OF(WriteSite, pathKey)},
+    {"owner", ADDRESS_OF(WriteSite, ownerKey)},
+    {"unknown", VALUE_OF(WriteSite, writes[WRITE_UNKNOWN])},
+    {"adds", VALUE_OF(WriteSite, writes[WRITE_ADDS])},
+    {"trims", VALUE_OF(WriteSite, writes[WRITE_TRIMS])},
+    {"replaces", VALUE_OF(WriteSite, writes[WRITE_REPLACES])},
+    {"undone", VALUE_OF(WriteSite, writes[WRITE_UNDONE])},
+    {"vague", VALUE_OF(WriteSite, isVague)},
+    {"names_no_write", VALUE_OF(WriteSite, namesNoWrite)},
+    {0},
+};
+_Static_assert(WRITE_EFFECTS == 5, "each effect has a field above");
 
 void putWriteSites(Builder *b, json_t *recording, const WriteSites *sites)
 {
     json_t *array = putArray(b, recording, "write_sites");
-    for (const WriteSite *site = sites->items; site < sites->items + sites->count; site++) {
-        json_t *object =
-            putCalledPlace(b, array, &site->place, (Places){site->callers, site->callerCount});
-        putAddress(b, object, "rank", site->pathKey);
-        putAddress(b, object, "owner", site->ownerKey);
-        for (WriteEffect effect = 0; effect < WRITE_EFFECTS; effect++)
-            putCount(b, object, EFFECTS[effect], site->writes[effect]);
-        put(b, object, "weight", json_real(site->weight));
-        putFlag(b, object, "vague", site->isVague);
-        putFlag(b, object, "names_no_write", site->namesNoWrite);
+    for (size_t i = 0; i < sites->count; i++) {
+        json_t *object = writeFields(b, putObject(b, array, NULL), SITE, &sites->items[i]);
+        put(b, object, "weight", json_real(sites->items[i].weight));
     }
 }
 
 bool readWriteSites(const json_t *recording, WriteSites *sites, Error *error)
 {
-    const json_t *array = field(recording, "write_sites");
+    const json_t *array = field(recording, "write_sites"), *object;
     if (json_array_size(array) > MAX_SITES)
         return failWith(error, "a recording can have at most %d write sites", MAX_SITES);
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const json_t *object = json_array_get(array, i), *callers = field(object, "callers");
-        WriteSite site = {hexAt(object, "rank"),
-                          hexAt(object, "owner"),
-                          placeIn(object),
-                          .weight = json_number_value(field(object, "weight")),
-                          .isVague = flagAt(object, "vague"),
-                          .namesNoWrite = flagAt(object, "names_no_write")};
+    for (size_t i = 0; (object = json_array_get(array, i)); i++) {
+        WriteSite site = {.weight = realAt(object, "weight")};
+        if (!checkFields(object, SITE, "a write site's ", error))
+            return false;
+        readFields(object, SITE, &site);
+        const json_t *callers = field(object, "callers");
         for (; site.callerCount < json_array_size(callers) && site.callerCount < MAX_CALLERS;
              site.callerCount++)
             site.callers[site.callerCount] = placeIn(json_array_get(callers, site.callerCount));
-        for (WriteEffect effect = 0; effect < WRITE_EFFECTS; effect++)
-            site.writes[effect] = countAt(object, EFFECTS[effect]);
         if (!site.place.location)
             return failWith(error, "the recording has a write site with no location");
         if (!VECTOR_PUSH(*sites, site))
