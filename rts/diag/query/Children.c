@@ -58,22 +58,28 @@ static bool scanGroup(const HeapQueries *queries, uint32_t parent, const char *c
         levels[parent] = 1;
     }
     uint64_t members = 0;
+    uint32_t last = parent; /* the latest node with a level: along a list, the next dominator */
+    size_t lastLevel = 1;
     for (uint32_t number = parent + 1, count = done ? tree->count : 0; number < count; number++) {
-        size_t level = levels[dominator[number]];
+        size_t level =
+            __builtin_expect(dominator[number] == last, 1) ? lastLevel : levels[dominator[number]];
         if (level == 0)
             continue;
         uint8_t type = typeOf[cohorts[number]];
-        if (type == typeAt[level]) {
-            levels[number] = level;
-            members += level == depth + 1;
-        } else if (level == depth + 1) {
-            addChild(queries, byCohort, number);
-        } else if (type == typeAt[level + 1] && (levels[number] = level + 1) == depth + 1) {
-            rankingOffer(&children->ranking, tree, number);
-            children->retainedBytes += (uint64_t)tree->retainedWords[number] * WORD_BYTES;
+        if (type != typeAt[level]) {
+            if (level == depth + 1)
+                addChild(queries, byCohort, number);
+            if (type != typeAt[++level])
+                continue;
+            if (level == depth + 1) {
+                rankingOffer(&children->ranking, tree, number);
+                children->retainedBytes += (uint64_t)tree->retainedWords[number] * WORD_BYTES;
+            }
         }
+        levels[last = number] = lastLevel = level;
+        members += level == depth + 1;
     }
-    children->members = members + children->ranking.count;
+    children->members = members;
     free(levels);
     free(typeOf);
     return done;

@@ -138,7 +138,7 @@ static uint32_t cohortOf(Ways *ways, uint32_t way, const Info *info)
         return *found;
     uint32_t number = ways->cohorts.count;
     Cohort cohort = {info, way, ways->exits.count,
-                     .lastSlot = isRecord(info) && info->pointers > 0 ? info->pointers - 1 : 0};
+                     .lastSlot = info->words && info->pointers > 0 ? info->pointers - 1 : 0};
     for (uint32_t slot = 0; slot <= cohort.lastSlot; slot++)
         ways->failed |= !VECTOR_PUSH(ways->exits, (Exit){.from = number});
     ways->failed |=

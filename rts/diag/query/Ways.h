@@ -56,7 +56,7 @@ typedef struct Cohort {
     uint32_t uncountedObjects, uncountedWords; /* those of them that a census leaves out */
 } Cohort;
 
-/* One pointer of a cohort's objects, or a root. */
+/* One pointer of a cohort's objects, or a root. As a rule it always leads to one type. */
 typedef struct Exit {
     const Info *lastInfo; /* of the last object that was reached by it, and its cohort */
     uint32_t lastCohort;
