@@ -119,12 +119,12 @@ static bool pointsFromSlot(const Trial *trial, uint32_t node, uint32_t slot, uin
 }
 
 /* A holder may leave steps out, but each field that it names is on the object's path, in order. */
-static void checkWay(Trial *trial, uint32_t node)
+static void checkSteps(Trial *trial, uint32_t node)
 {
     const ShortestPaths *paths = &trial->queries.paths;
-    const Cohort *cohort = &paths->ways.cohorts.items[paths->cohorts[node]];
-    Step steps[MAX_WAY_STEPS + 1];
-    size_t left = stepsTo(&paths->ways, cohort, steps);
+    const Cohort *cohort = &paths->folded.cohorts.items[paths->cohorts[node]];
+    Step steps[MAX_FOLDED_STEPS + 1];
+    size_t left = stepsTo(&paths->folded, cohort, steps);
     for (; !(paths->parents[node] & OF_ROOT); node = paths->parents[node]) {
         uint32_t parent = paths->parents[node];
         while (left > 1 && (steps[left - 1].kind != STEP_RECORD || steps[left - 1].slot == 0))
@@ -140,19 +140,19 @@ static void checkWay(Trial *trial, uint32_t node)
     for (size_t i = 1; i < left; i++)
         assert_true(steps[i].kind != STEP_RECORD || steps[i].slot == 0);
     assert_true(steps[0].slot == (paths->parents[node] & ~OF_ROOT) ||
-                rootsOf(&paths->ways, cohort) > 1);
+                rootsOf(&paths->folded, cohort) > 1);
 }
 
 /* Each row is just the objects of that type with that holder, and --held-by gives those. */
 static void checkHolders(Trial *trial, const char *type)
 {
     HeapQueries *queries = &trial->queries;
-    const Ways *ways = &queries->paths.ways;
-    bool *wanted = calloc(2 * ways->cohorts.count, sizeof *wanted);
-    bool *held = wanted + ways->cohorts.count;
-    for (size_t i = 0; i < ways->cohorts.count; i++)
-        wanted[i] = strcmp(ways->cohorts.items[i].info->censusName, type) == 0 &&
-                    ways->cohorts.items[i].objects > 0;
+    const FoldedPaths *folded = &queries->paths.folded;
+    bool *wanted = calloc(2 * folded->cohorts.count, sizeof *wanted);
+    bool *held = wanted + folded->cohorts.count;
+    for (size_t i = 0; i < folded->cohorts.count; i++)
+        wanted[i] = strcmp(folded->cohorts.items[i].info->censusName, type) == 0 &&
+                    folded->cohorts.items[i].objects > 0;
     HolderRows rows = {0};
     assert_true(listHolders(queries, wanted, &rows));
     uint64_t unlisted = 0;
@@ -170,7 +170,7 @@ static void checkHolders(Trial *trial, const char *type)
             objects +=
                 holderOfCohort(queries, queries->paths.cohorts[node]) == rows.items[r].holder;
         }
-        memcpy(held, wanted, ways->cohorts.count);
+        memcpy(held, wanted, folded->cohorts.count);
         keepHeldBy(queries, rows.items[r].holder, held);
         Ranking instances = rankInstances(queries, held, 1);
         assert_int_equal(rows.items[r].objects, objects);
@@ -200,7 +200,7 @@ TEST(groupsAndHoldersAgreeWithTheModel)
             if (i == NO_OBJECT || naive->live[i])
                 checkGroups(&trial, i, types, 0);
         for (uint32_t node = 0; node < trial.queries.paths.count; node++)
-            checkWay(&trial, node);
+            checkSteps(&trial, node);
         for (int i = 0; i < model->count; i += 4)
             if (naive->live[i])
                 checkHolders(&trial, typeOf(&trial, i));
@@ -236,10 +236,10 @@ static void assertHolders(Synth *synth, const char *name, const char *expected)
     synthFinish(synth);
     assert_true(queriesOpen(&queries, synthRead(synth), true, &(Error){0}));
     assert_true(queriesNeed(&queries, TABLE_PATHS, &(Error){0}));
-    const Ways *ways = &queries.paths.ways;
-    bool *wanted = calloc(ways->cohorts.count, sizeof *wanted);
-    for (size_t i = 0; i < ways->cohorts.count; i++)
-        wanted[i] = strcmp(ways->cohorts.items[i].info->name, name) == 0;
+    const FoldedPaths *folded = &queries.paths.folded;
+    bool *wanted = calloc(folded->cohorts.count, sizeof *wanted);
+    for (size_t i = 0; i < folded->cohorts.count; i++)
+        wanted[i] = strcmp(folded->cohorts.items[i].info->name, name) == 0;
     assert_true(listHolders(&queries, wanted, &rows));
     for (size_t i = 0; i < rows.count; i++)
         textFormat(&text, "%" PRIu64 "%s\n", rows.items[i].objects,
@@ -306,6 +306,35 @@ TEST(likeRootsAreOneRow)
     assertHolders(synth, "Item", "500 and 499 like it -> Item\n");
 }
 
+TEST(aHashMapIsOneGroup)
+{
+    static const char *const BRANCH = "unordered-containers-0.2:Data.HashMap.Internal.Full";
+    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), false);
+    Addr info = synthInfo(synth, (InfoSpec){.type = CT_SMALL_MUT_ARR_PTRS_FROZEN_CLEAN});
+    Addr map = synth->nil;
+    for (int i = 0; i < 5; i++) {
+        Addr array = synthClosure(synth, info, 4);
+        Addr leaf = make(synth, "unordered-containers-0.2:Data.HashMap.Internal.Leaf", synth->nil,
+                         item(synth));
+        memcpy(synthAt(synth, array) + 1, (Addr[]){2, leaf, map}, 3 * sizeof(Addr));
+        map = make(synth, BRANCH, array, 0);
+    }
+    synthRoot(synth, ROOT_STABLE_POINTER, map);
+    synthFinish(synth);
+    HeapQueries queries;
+    Children children;
+    assert_true(queriesOpen(&queries, synthRead(synth), true, &(Error){0}));
+    assert_true(queriesNeed(&queries, TABLE_SIZES, &(Error){0}));
+    assert_true(findChildren(&queries, NO_CELL, &BRANCH, 1, 1, &children));
+    assert_int_equal(children.members, 15);
+    assert_int_equal(children.types.count, 1);
+    assert_string_equal(children.types.items[0].info->name, "Item");
+    assert_int_equal(children.types.items[0].objects, 5);
+    childrenFree(&children);
+    queriesClose(&queries);
+    synthClose(synth);
+}
+
 TEST(aTypeIsQualifiedOnlyWhereTwoClash)
 {
     static const char *const NAMES[][2] = {
@@ -332,6 +361,7 @@ int main(void)
                                        cmocka_unit_test(aTreeThroughBoxesIsOneRow),
                                        cmocka_unit_test(anOlderVersionIsARowOfItsOwn),
                                        cmocka_unit_test(likeRootsAreOneRow),
+                                       cmocka_unit_test(aHashMapIsOneGroup),
                                        cmocka_unit_test(aTypeIsQualifiedOnlyWhereTwoClash)};
     return cmocka_run_group_tests_name("holders", tests, NULL, NULL);
 }

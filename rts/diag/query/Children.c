@@ -1,5 +1,7 @@
 #include "diag/query/Children.h"
 
+#include "diag/structures/Libraries.h"
+
 #include <string.h>
 
 typedef struct Sum {
@@ -29,18 +31,50 @@ static void scanObject(const HeapQueries *queries, uint32_t parent, Sum *byCohor
         }
 }
 
-/* Numbers each cohort by the first place of its name among the types, from 1; 0 if it has none. */
-static void numberTypes(const Ways *ways, const char *const *types, size_t depth, uint8_t *byCohort,
-                        uint8_t *byLevel)
+/* What a cohort's objects are, as the first level that has such objects; 0 if none has. */
+typedef struct Sort {
+    uint8_t type;
+    uint8_t whole; /* the container that they are a part of, or else their type */
+} Sort;
+
+/* A HashMap is one whole, though it has four constructors and arrays between them. */
+static const char *wholeOf(const FoldedPaths *folded, const Cohort *cohort)
 {
-    for (size_t level = depth; level > 0; level--) {
-        for (size_t i = 0; i < ways->cohorts.count; i++)
-            if (strcmp(ways->cohorts.items[i].info->censusName, types[level - 1]) == 0)
-                byCohort[i] = level;
-        for (size_t later = level; later <= depth; later++)
-            if (strcmp(types[later - 1], types[level - 1]) == 0)
-                byLevel[later + 1] = level;
+    Known known = cohort->info->known;
+    if (known == KNOWN_NONE && cohort->info->traits & (IS_ARRAY | IS_CELL)) {
+        Step steps[MAX_FOLDED_STEPS + 1];
+        const Step *last = &steps[stepsTo(folded, cohort, steps) - 1];
+        known = last->kind == STEP_CONTAINER ? last->info->known : KNOWN_NONE;
     }
+    return knownTypeName(known) ?: cohort->info->censusName;
+}
+
+static uint8_t levelWith(const char *name, const char *const *names, size_t depth)
+{
+    for (size_t i = 0; i < depth; i++)
+        if (strcmp(names[i], name) == 0)
+            return i + 2;
+    return 0;
+}
+
+static void sortCohorts(const FoldedPaths *folded, const char *const *types, size_t depth,
+                        Sort *byCohort, Sort *byLevel)
+{
+    const char *wholes[MAX_GROUP_DEPTH];
+    memcpy(wholes, types, depth * sizeof *types);
+    for (size_t i = 0; i < folded->cohorts.count; i++) {
+        const Info *info = folded->cohorts.items[i].info;
+        byCohort[i].type = levelWith(info->censusName, types, depth);
+        for (size_t at = 0; byCohort[i].type && knownTypeName(info->known) && at < depth; at++)
+            if (strcmp(types[at], info->censusName) == 0)
+                wholes[at] = knownTypeName(info->known);
+    }
+    for (size_t i = 0; i < folded->cohorts.count; i++)
+        byCohort[i].whole = levelWith(wholeOf(folded, &folded->cohorts.items[i]), wholes, depth)
+                                ?: byCohort[i].type;
+    for (size_t at = 0; at < depth; at++)
+        byLevel[at + 2] =
+            (Sort){levelWith(types[at], types, depth), levelWith(wholes[at], wholes, depth)};
 }
 
 /* The parent has level 1, the group of the first type level 2, and so on; any other node has 0. */
@@ -49,12 +83,13 @@ static bool scanGroup(const HeapQueries *queries, uint32_t parent, const char *c
 {
     const Dominators *tree = &queries->tree;
     const uint32_t *dominator = tree->dominator, *cohorts = queries->cohorts;
-    uint8_t *levels = calloc(tree->count, 1), typeAt[MAX_GROUP_DEPTH + 3];
-    uint8_t *typeOf = calloc(queries->paths.ways.cohorts.count + 1, 1);
-    bool done = levels && typeOf;
-    memset(typeAt, UINT8_MAX, sizeof typeAt);
+    uint8_t *levels = calloc(tree->count, 1);
+    Sort *sorts = calloc(queries->paths.folded.cohorts.count + 1, sizeof *sorts),
+         sortAt[MAX_GROUP_DEPTH + 3];
+    bool done = levels && sorts;
+    memset(sortAt, UINT8_MAX, sizeof sortAt);
     if (done) {
-        numberTypes(&queries->paths.ways, types, depth, typeOf, typeAt);
+        sortCohorts(&queries->paths.folded, types, depth, sorts, sortAt);
         levels[parent] = 1;
     }
     uint64_t members = 0;
@@ -65,11 +100,11 @@ static bool scanGroup(const HeapQueries *queries, uint32_t parent, const char *c
             __builtin_expect(dominator[number] == last, 1) ? lastLevel : levels[dominator[number]];
         if (level == 0)
             continue;
-        uint8_t type = typeOf[cohorts[number]];
-        if (type != typeAt[level]) {
+        Sort sort = sorts[cohorts[number]];
+        if (sort.whole != sortAt[level].whole) {
             if (level == depth + 1)
                 addChild(queries, byCohort, number);
-            if (type != typeAt[++level])
+            if (sort.type != sortAt[++level].type)
                 continue;
             if (level == depth + 1) {
                 rankingOffer(&children->ranking, tree, number);
@@ -81,7 +116,7 @@ static bool scanGroup(const HeapQueries *queries, uint32_t parent, const char *c
     }
     children->members = members;
     free(levels);
-    free(typeOf);
+    free(sorts);
     return done;
 }
 
@@ -94,14 +129,14 @@ static int bySize(const void *left, const void *right)
 
 static bool sumByName(const HeapQueries *queries, const Sum *byCohort, Children *children)
 {
-    const Ways *ways = &queries->paths.ways;
+    const FoldedPaths *folded = &queries->paths.folded;
     Table indices = {0};
     bool done = true;
-    for (size_t i = 0; done && i < ways->cohorts.count; i++) {
+    for (size_t i = 0; done && i < folded->cohorts.count; i++) {
         const Sum *sum = &byCohort[i];
         if (sum->objects == 0)
             continue;
-        const Info *info = ways->cohorts.items[i].info;
+        const Info *info = folded->cohorts.items[i].info;
         uint64_t key = hashText(0, info->censusName, strlen(info->censusName));
         const uint32_t *index = tableFind(&indices, key);
         TypeGroup group = {info, sum->objects, sum->words * WORD_BYTES};
@@ -123,7 +158,7 @@ bool findChildren(const HeapQueries *queries, Cell cell, const char *const *type
 {
     *children = (Children){.ranking.limit = limit};
     uint32_t parent = cell == NO_CELL ? 0 : dominatorsNumber(&queries->tree, cell);
-    Sum *byCohort = calloc(queries->paths.ways.cohorts.count + 1, sizeof *byCohort);
+    Sum *byCohort = calloc(queries->paths.folded.cohorts.count + 1, sizeof *byCohort);
     if (byCohort && depth == 0)
         scanObject(queries, parent, byCohort, children);
     bool done = byCohort &&

@@ -2,8 +2,8 @@
  * objects and by type. It needs TABLE_SIZES.
  *
  * A group is given by the types that lead down to it: the Bins among an object's children, then the
- * Sessions among theirs. It takes in the objects of its own type below it, so that a list or a tree
- * is one level, and its elements are the next. */
+ * Sessions among theirs. It takes in the objects of its own type below it, and the other parts of a
+ * known container, so that a list or a HashMap is one level, and its elements are the next. */
 #pragma once
 
 #include "diag/query/Largest.h"

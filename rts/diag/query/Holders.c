@@ -50,11 +50,11 @@ static const char *nameOfContainer(const Info *info)
 
 static const char *wordsOf(HeapQueries *queries, const Cohort *cohort)
 {
-    const Ways *ways = &queries->paths.ways;
-    Step steps[MAX_WAY_STEPS + 1];
+    const FoldedPaths *folded = &queries->paths.folded;
+    Step steps[MAX_FOLDED_STEPS + 1];
     char text[COUNT_OF(steps) * (STEP_BYTES + 4)], *end = text;
-    size_t count = stepsTo(ways, cohort, steps);
-    nameRoots(queries, &queries->graph.roots.items[steps[0].slot], rootsOf(ways, cohort), end);
+    size_t count = stepsTo(folded, cohort, steps);
+    nameRoots(queries, &queries->graph.roots.items[steps[0].slot], rootsOf(folded, cohort), end);
     for (const Step *step = steps + 1; step < steps + count; step++) {
         end = stpcpy(end + strlen(end), " -> ");
         if (step->kind == STEP_RECORD)
@@ -70,11 +70,11 @@ static const char *wordsOf(HeapQueries *queries, const Cohort *cohort)
 
 const char *holderOfCohort(HeapQueries *queries, uint32_t cohort)
 {
-    const Ways *ways = &queries->paths.ways;
+    const FoldedPaths *folded = &queries->paths.folded;
     if (!queries->holders)
-        queries->holders = poolAlloc(&queries->strings.pool, ways->cohorts.count, sizeof(char *));
+        queries->holders = poolAlloc(&queries->strings.pool, folded->cohorts.count, sizeof(char *));
     if (queries->holders && !queries->holders[cohort])
-        queries->holders[cohort] = wordsOf(queries, &ways->cohorts.items[cohort]);
+        queries->holders[cohort] = wordsOf(queries, &folded->cohorts.items[cohort]);
     return queries->holders ? queries->holders[cohort] : "";
 }
 
@@ -94,7 +94,7 @@ bool findUncounted(ShortestPaths *paths)
     }
     for (uint32_t i = 0; any && i < paths->count; i++)
         if (bitIsSet(blocks, blockOf(paths->cells[i]))) {
-            Cohort *cohort = &paths->ways.cohorts.items[paths->cohorts[i]];
+            Cohort *cohort = &paths->folded.cohorts.items[paths->cohorts[i]];
             uint64_t weight = graphRead(graph, paths->cells[i]).weight;
             cohort->uncountedObjects += weight > 0;
             cohort->uncountedWords += weight;
@@ -123,11 +123,11 @@ static int byBytes(const void *left, const void *right)
 
 bool listHolders(HeapQueries *queries, const bool *wanted, HolderRows *rows)
 {
-    const Ways *ways = &queries->paths.ways;
+    const FoldedPaths *folded = &queries->paths.folded;
     Table indices = {0};
     bool done = true, hasArrays = false;
-    for (uint32_t i = 0; done && i < ways->cohorts.count; i++) {
-        const Cohort *cohort = &ways->cohorts.items[i];
+    for (uint32_t i = 0; done && i < folded->cohorts.count; i++) {
+        const Cohort *cohort = &folded->cohorts.items[i];
         uint64_t objects = cohort->objects - cohort->uncountedObjects;
         if (!wanted[i] || objects == 0)
             continue;
@@ -152,7 +152,7 @@ bool listHolders(HeapQueries *queries, const bool *wanted, HolderRows *rows)
 
 void keepHeldBy(HeapQueries *queries, const char *text, bool *wanted)
 {
-    size_t count = queries->paths.ways.cohorts.count;
+    size_t count = queries->paths.folded.cohorts.count;
     bool isWhole = false;
     for (uint32_t i = 0; i < count; i++)
         isWhole |= wanted[i] && strcmp(holderOfCohort(queries, i), text) == 0;

@@ -1,9 +1,9 @@
-/* Who holds all the objects of some types. It needs TABLE_PATHS; see Note [Ways]. */
+/* Who holds all the objects of some types. It needs TABLE_PATHS; see Note [Folded paths]. */
 #pragma once
 
 #include "diag/query/HeapQueries.h"
 
-/* The way to a cohort's objects, in words: "thread 6 -> Store.byUser -> HashMap -> Session". Equal
+/* The path to a cohort's objects, in words: "thread 6 -> Store.byUser -> HashMap -> Session". Equal
  * words give equal pointers. */
 const char *holderOfCohort(HeapQueries *queries, uint32_t cohort);
 

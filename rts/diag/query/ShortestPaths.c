@@ -15,7 +15,7 @@ static bool searchFrom(ShortestPaths *paths, uint64_t *unclaimed, bool weak)
         if ((root->kind == ROOT_WEAK) == weak && root->cell != NO_CELL &&
             bitTake(unclaimed, root->cell)) {
             cells[count] = root->cell;
-            cohorts[count] = paths->ways.rootExits[i];
+            cohorts[count] = paths->folded.rootExits[i];
             parents[count++] = OF_ROOT | i;
         }
     }
@@ -23,11 +23,11 @@ static bool searchFrom(ShortestPaths *paths, uint64_t *unclaimed, bool weak)
         if (next + PREFETCH_STEPS < count)
             graphPrefetch(graph, cells[next + PREFETCH_STEPS]);
         Node node = graphReadFetched(graph, cells[next]);
-        const Cohort *cohort = waysArrive(&paths->ways, cohorts[next], &node);
+        const Cohort *cohort = foldedArrive(&paths->folded, cohorts[next], &node);
         if (!cohort)
             return false;
         uint32_t firstExit = cohort->firstExit, lastSlot = cohort->lastSlot;
-        cohorts[next] = paths->ways.exits.items[cohorts[next]].lastCohort;
+        cohorts[next] = paths->folded.exits.items[cohorts[next]].lastCohort;
         Cell cell;
         for (uint64_t i = 0; i < node.count; i++)
             if (graphClaim(graph, unclaimed, node.fields[i], &cell) == CLAIM_NEW) {
@@ -50,8 +50,8 @@ bool shortestPathsOpen(ShortestPaths *paths, Graph *graph, Error *error)
     paths->cohorts = takeArray(graph);
     uint64_t *unclaimed = graphUnclaimed(graph);
     bool done = paths->cells && paths->parents && paths->cohorts && unclaimed &&
-                waysOpen(&paths->ways, graph) && searchFrom(paths, unclaimed, false) &&
-                searchFrom(paths, unclaimed, true) && waysFinish(&paths->ways);
+                foldedOpen(&paths->folded, graph) && searchFrom(paths, unclaimed, false) &&
+                searchFrom(paths, unclaimed, true) && foldedFinish(&paths->folded);
     free(unclaimed);
     return done || failNoMemory(error);
 }
@@ -61,7 +61,7 @@ void shortestPathsClose(ShortestPaths *paths)
     free(paths->cells);
     free(paths->parents);
     free(paths->cohorts);
-    waysClose(&paths->ways);
+    foldedClose(&paths->folded);
     *paths = (ShortestPaths){0};
 }
 
@@ -81,7 +81,7 @@ static size_t placeOfRun(uint64_t run)
 
 static inline bool areAlike(const ShortestPaths *paths, uint32_t one, uint32_t other)
 {
-    const Cohort *cohorts = paths->ways.cohorts.items;
+    const Cohort *cohorts = paths->folded.cohorts.items;
     one = paths->cohorts[one];
     other = paths->cohorts[other];
     return one == other || cohorts[one].info->identity == cohorts[other].info->identity;

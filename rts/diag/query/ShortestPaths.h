@@ -3,7 +3,7 @@
 #pragma once
 
 #include "diag/Strings.h"
-#include "diag/query/Ways.h"
+#include "diag/query/FoldedPaths.h"
 
 /* In place of a parent: the node is a root's own, and the other bits are that root's index. */
 #define OF_ROOT 0x80000000u
@@ -13,8 +13,8 @@ typedef struct ShortestPaths {
     Graph *graph;
     uint32_t count;
     uint32_t *cells, *parents;
-    uint32_t *cohorts; /* in `ways`; until a node is searched, the exit that leads to it */
-    Ways ways;
+    uint32_t *cohorts; /* in `folded`; until a node is searched, the exit that leads to it */
+    FoldedPaths folded;
 } ShortestPaths;
 
 /* After a failure too, the ShortestPaths must be closed. */

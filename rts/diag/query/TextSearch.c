@@ -94,11 +94,11 @@ static void addMatch(Search *search, Cell cell)
 /* The slices in one pass, and the arrays in another. */
 static void searchNodes(Search *search, const HeapQueries *queries, bool arrays)
 {
-    const Ways *ways = &queries->paths.ways;
-    bool *wanted = calloc(ways->cohorts.count + 1, sizeof *wanted), any = false;
+    const FoldedPaths *folded = &queries->paths.folded;
+    bool *wanted = calloc(folded->cohorts.count + 1, sizeof *wanted), any = false;
     search->failed |= !wanted;
-    for (size_t i = 0; wanted && i < ways->cohorts.count; i++) {
-        const Info *info = ways->cohorts.items[i].info;
+    for (size_t i = 0; wanted && i < folded->cohorts.count; i++) {
+        const Info *info = folded->cohorts.items[i].info;
         any |= wanted[i] = arrays ? info->type == CT_ARR_WORDS : knownIsSlice(info->known);
     }
     const uint32_t *cohorts = queries->cohorts;

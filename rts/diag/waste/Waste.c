@@ -51,7 +51,7 @@ static bool addToGroup(Groups *groups, uint64_t key, Saving saving, uint32_t nod
 static bool gather(const Savings *savings, const ShortestPaths *paths, Groups *groups)
 {
     const Graph *graph = paths->graph;
-    const Ways *ways = &paths->ways;
+    const FoldedPaths *folded = &paths->folded;
     bool done = true;
     uint64_t left = savings->bytes;
     for (uint32_t node = 0; done && left > 0 && node < paths->count; node++) {
@@ -60,7 +60,7 @@ static bool gather(const Savings *savings, const ShortestPaths *paths, Groups *g
             continue;
         Saving saving = savings->byRank[graphRank(graph, cell)];
         uint32_t value = valueAround(paths, node);
-        done = addToGroup(groups, ways->cohorts.items[paths->cohorts[value]].way, saving, value);
+        done = addToGroup(groups, folded->cohorts.items[paths->cohorts[value]].path, saving, value);
         left -= (uint64_t)saving.words * WORD_BYTES;
     }
     return done;
@@ -79,7 +79,7 @@ static int rowsByBytes(const void *left, const void *right)
     return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->example, b->example);
 }
 
-/* Ways that differ only in what the words leave out make one row. */
+/* Paths that differ only in what the words leave out make one row. */
 static void addRow(WasteRow *rows, size_t *count, WasteRow row)
 {
     WasteRow *same = rows;

@@ -113,11 +113,11 @@ static bool isOfPlace(const Asked *asked, const Info *info, const char *name)
  */
 static bool *cohortsNamed(const Asked *asked)
 {
-    const Ways *ways = &asked->queries->paths.ways;
+    const FoldedPaths *folded = &asked->queries->paths.folded;
     const char *name = asked->query.name;
     size_t count = asked->queries->graph.byInfo.count;
     bool *byInfo = calloc(count + 1, sizeof *byInfo), any = false;
-    bool *wanted = byInfo ? calloc(ways->cohorts.count + 1, sizeof *wanted) : NULL;
+    bool *wanted = byInfo ? calloc(folded->cohorts.count + 1, sizeof *wanted) : NULL;
     for (size_t id = 0; wanted && id < count; id++) {
         const Info *info = liveInfo(asked, id);
         any |= byInfo[id] =
@@ -127,8 +127,8 @@ static bool *cohortsNamed(const Asked *asked)
     }
     for (size_t id = 0; wanted && !any && id < count; id++)
         byInfo[id] = liveInfo(asked, id) && isOfPlace(asked, liveInfo(asked, id), name);
-    for (size_t i = 0; wanted && i < ways->cohorts.count; i++) {
-        const Cohort *cohort = &ways->cohorts.items[i];
+    for (size_t i = 0; wanted && i < folded->cohorts.count; i++) {
+        const Cohort *cohort = &folded->cohorts.items[i];
         wanted[i] = cohort->objects > 0 && cohort->info->id < count && byInfo[cohort->info->id];
     }
     free(byInfo);
