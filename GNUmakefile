@@ -29,7 +29,8 @@ TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace proc
     libghc-auto-update-dev libghc-hashtables-dev libghc-ghc-events-dev \
     graphviz chromium chromium-driver python3-selenium shellcheck hledger pandoc man-db \
     bash-completion time tmux python3-pytest-rerunfailures \
-    cabal-install haskell-stack libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
+    cabal-install haskell-stack \
+    libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
 OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev wrk
 
 OTHER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
