@@ -18,7 +18,8 @@ LIVE = ["LazyMVar", "UnreadChan", "Callbacks", "StuckWorkers", "DeepStack", "Pin
 
 
 def test_every_case_has_one_row():
-    sources = sorted(source.stem for source in CASES.glob("*.hs") if source.stem != "Rounds")
+    sources = sorted(source.stem for source in CASES.iterdir()
+                     if source.stem not in ("Rounds", "expected"))
     assert sorted(row["case"] for row in ROWS) == sources
 
 
@@ -30,5 +31,5 @@ def test_case(compiler, case, mode, tmp_path):
     stripped = compiler is not compilers()[0]
     program = tmp_path / case
     program.symlink_to(compiler.build(CASES / f"{case}.hs", *USUAL_FLAGS, strip=stripped))
-    options = Namespace(rtscope=RTSCOPE, strip=stripped, advice=False)
+    options = Namespace(rtscope=RTSCOPE, strip=stripped, advice=False, confined=False)
     assert SCORING["problem_of"](row, mode, program, options) is None

@@ -5,6 +5,7 @@ import csv
 import json
 import lzma
 import runpy
+from argparse import Namespace
 
 import pytest
 
@@ -43,10 +44,12 @@ def test_case(saved, tmp_path):
 def test_advice(saved, tmp_path):
     case = saved["target"]["command"][0]
     [finding] = replay(saved, tmp_path)["findings"]
-    if case in LINE_IS_OFF:
+    if case == "WeakOnLiveKey":  # recorded before weak pointers' keys were compared
+        assert finding["cause"] == "never-removed"
+    elif case in LINE_IS_OFF:
         assert finding["cause"] in ROWS[case]["cause"].split("|")
     else:
-        assert SCORING["wrong_advice"](ROWS[case], CASES / f"{case}.hs", finding) is None
+        assert SCORING["wrong_advice"](ROWS[case], finding, Namespace(folder=CASES, any_place=False)) is None
 
 
 @pytest.mark.parametrize("saved", [

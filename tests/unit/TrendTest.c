@@ -32,7 +32,7 @@ static void expect(const char *name, Curve *curve, size_t shortest, double noise
     for (size_t count = shortest; count <= MAX_TABLES; count++)
         for (uint64_t seed = 0; seed < SEEDS; seed++) {
             Series series = sampleCurve(curve, count, noise, hashMix(count, seed));
-            Trend trend = trendOf(&series, FEWEST);
+            Trend trend = trendOf(&series);
             if (!(trends >> trend & 1))
                 fail_msg("%s with %zu points and seed %d is judged %d", name, count, (int)seed,
                          trend);
@@ -134,7 +134,7 @@ TEST(whatStillClimbsHasNotLevelledOff)
 TEST(aSawtoothOfAnyPeriodPassesLessThanOnceInAThousandTries)
 {
     enum { TRIES = 20000 };
-    uint64_t seed = 1, passed = 0;
+    uint64_t seed = 1, passed = 0, passedBriefly = 0;
     for (int try = 0; try < TRIES; try++) {
         Series series = sampleCurve(linear, 12 + randomBelow(&seed, 60), 0, hashMix(try, 0));
         double period = 1 + 60 * randomShare(&seed), phase = randomShare(&seed);
@@ -144,9 +144,12 @@ TEST(aSawtoothOfAnyPeriodPassesLessThanOnceInAThousandTries)
             series.values[i] =
                 fmod(series.times[i] / (double)series.count * 100 / period + phase, 1);
         }
-        passed += findRise(&series, FEWEST).gain > 0;
+        Rise rise = findRise(&series);
+        passed += rise.gain > 0 && !rise.isBrief;
+        passedBriefly += rise.isBrief;
     }
     assert_in_range(passed, 0, TRIES / 1000);
+    assert_in_range(passedBriefly, 0, TRIES / 100);
 }
 
 TEST(theRateIgnoresAFewWildPoints)

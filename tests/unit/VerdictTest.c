@@ -12,7 +12,7 @@ enum { MB = 1000000, HOUR = 3600, DAY = 24 * HOUR, MOST_PARTS = 3, LINK_BYTES = 
 /* Megabytes, at a time in seconds. */
 typedef double Curve(double time);
 
-typedef enum Stuff { DATA, CHAIN, STREAM, FRAMES, THREADS, FOREIGN } Stuff;
+typedef enum Stuff { DATA, CHAIN, STREAM, FRAMES, THREADS, FOREIGN, POINTERS } Stuff;
 
 typedef struct Part {
     Curve *size;
@@ -21,11 +21,13 @@ typedef struct Part {
     uint64_t route, owner; /* all parts of one Stuff are of one family */
     uint64_t types;
     Container keeper;
+    const char *subject, *line;
 } Part;
 
 typedef struct Run {
     Part parts[MOST_PARTS];
     double seconds, gap;
+    double growth; /* if not 0, the gap before each sample is this many times the one before */
     double busy, restsFrom; /* its share of the time; and, if not 0, when that drops to nothing */
     double unseenFrom;      /* if not 0, no sample comes after this */
     bool finished, leavesThreads, exitIsLate;
@@ -33,14 +35,18 @@ typedef struct Run {
 
 static Row rowOf(const Part *part, double time)
 {
-    static const StructureKind KINDS[] = {
-        [FRAMES] = STRUCTURE_STACK, [THREADS] = STRUCTURE_THREADS, [FOREIGN] = STRUCTURE_FOREIGN};
+    static const StructureKind KINDS[] = {[FRAMES] = STRUCTURE_STACK,
+                                          [THREADS] = STRUCTURE_THREADS,
+                                          [FOREIGN] = STRUCTURE_FOREIGN,
+                                          [POINTERS] = STRUCTURE_STABLE_POINTERS};
     uint64_t bytes = (uint64_t)(part->size(time) * MB), route = hashMix(part->stuff, part->route);
     Row row = {KINDS[part->stuff],
                part->lifetime,
                {hashMix(route, part->owner), hashMix(route, part->owner), route, part->stuff + 1,
                 part->stuff + 1, part->stuff == FOREIGN},
-               .dataKeeper = part->keeper};
+               .dataKeeper = part->keeper,
+               .subject = part->subject,
+               .unit.code.location = part->line};
     uint64_t *of = row.measures.of;
     of[MEASURE_BYTES] = of[MEASURE_USED_BYTES] = bytes;
     of[MEASURE_OBJECTS] = bytes / LINK_BYTES;
@@ -54,7 +60,7 @@ static Row rowOf(const Part *part, double time)
     of[MEASURE_STACK_BYTES] = part->stuff == FRAMES ? bytes / 2 : 0;
     of[MEASURE_FRAMES] = of[MEASURE_STACK_BYTES] / LINK_BYTES;
     of[MEASURE_STREAM_BYTES] = part->stuff == STREAM ? bytes : 0;
-    of[MEASURE_ROOTS] = part->stuff == THREADS ? bytes / 1000 : 0;
+    of[MEASURE_ROOTS] = part->stuff == THREADS || part->stuff == POINTERS ? bytes / 1000 : 0;
     return row;
 }
 
@@ -74,6 +80,7 @@ typedef struct Outcome {
     size_t count;
     Finding first;
     bool judged, hasNote;
+    uint64_t batchBytes;
 } Outcome;
 
 static Outcome judge(Run run)
@@ -85,15 +92,18 @@ static Outcome judge(Run run)
     run.seconds = run.seconds > 0 ? run.seconds : 10;
     run.gap = run.gap > 0 ? run.gap : run.seconds / 30;
     double time = 0, last = run.unseenFrom > 0 ? run.unseenFrom : run.seconds;
-    while ((time += run.gap * (0.6 + (double)randomBelow(&seed, 80) / 100)) < last)
+    while ((time += run.gap * (0.6 + (double)randomBelow(&seed, 80) / 100)) < last) {
         addTable(history, &run, time, false);
+        run.gap *= run.growth > 0 ? run.growth : 1;
+    }
     if (run.finished)
         addTable(history, &run, run.seconds, true);
     history->endClock = run.seconds;
     history->finished = run.finished;
     const char *note = drawFindings(history, NULL, 0, &pool, &report);
     assert_false(pool.failed);
-    Outcome outcome = {report.findingCount, .judged = report.growthJudged, .hasNote = note};
+    Outcome outcome = {report.findingCount, .judged = report.growthJudged, .hasNote = note,
+                       .batchBytes = report.batchBytes};
     if (report.findingCount > 0)
         outcome.first = report.findings[0];
     poolFree(&pool);
@@ -194,23 +204,42 @@ TEST(aBatchJobIsNotAccusedOfWhatItComputes)
 {
     Run batch = {{{rises, .lifetime = LIFETIME_COMPUTATION}}, .busy = 1, .finished = true};
     expectNone(batch);
+    assert_in_range(judge(batch).batchBytes, 38 * MB, 40 * MB);
     batch.parts[0] = (Part){rises, LASTING, .types = 300};
     expectNone(batch);
     batch.parts[0].types = 3;
     assert_non_null(only(batch, FINDING_GROWTH).doubt);
-    batch.finished = false;
-    assert_null(only(batch, FINDING_GROWTH).doubt);
 }
 
-TEST(wasteCountsInABatchJobButNotTheDataUnderIt)
+TEST(aTableOfAServiceThatRunsOnIsSureOnlyAfterMinutes)
+{
+    assert_non_null(only((Run){{{rises, LASTING}}, .seconds = 90}, FINDING_GROWTH).doubt);
+    assert_null(only((Run){{{rises, LASTING}}, .seconds = 600}, FINDING_GROWTH).doubt);
+    assert_null(only((Run){{{rises, CHAIN, LASTING}}, .seconds = 90}, FINDING_THUNK_CHAIN).doubt);
+}
+
+static double fillsLate(double time)
+{
+    return rises(fmin(time, 9));
+}
+
+TEST(aCacheThatHasFilledIsNoneThoughThatTookMostOfTheRun)
+{
+    Run run = {{{fillsLate, LASTING}}, .gap = 0.25, .busy = 0.3, .finished = true};
+    expectNone(run);
+    run.restsFrom = 9; /* it stopped only because the work did */
+    only(run, FINDING_GROWTH);
+}
+
+TEST(wasteCountsInABatchJob)
 {
     Run batch = {{{rises, CHAIN, .lifetime = LIFETIME_COMPUTATION}}, .busy = 1, .finished = true};
     Finding chain = only(batch, FINDING_THUNK_CHAIN);
     assert_null(chain.doubt);
-    assert_in_range(chain.bytes, 19 * MB, 20 * MB);
-    assert_int_equal(chain.count, chain.bytes / LINK_BYTES);
+    assert_in_range(chain.bytes, 38 * MB, 40 * MB);
+    assert_int_equal(chain.count, chain.bytes / 2 / LINK_BYTES);
     batch.parts[0].stuff = FRAMES;
-    assert_in_range(only(batch, FINDING_STACK).bytes, 19 * MB, 20 * MB);
+    assert_in_range(only(batch, FINDING_STACK).bytes, 38 * MB, 40 * MB);
     batch.parts[0].stuff = STREAM;
     assert_null(only(batch, FINDING_GROWTH).doubt);
 }
@@ -251,18 +280,63 @@ TEST(aStackThatUnwindsIntoAChainWhichIsForcedIsAStack)
 
 static double spikes(double time)
 {
-    return time > 5 && time < 5.3 ? 40 : 0;
+    return time > 5 && time < 5.3 ? 8 : 0;
 }
 
-static double spikesHigh(double time)
+static double spikesHighAndEarly(double time)
 {
-    return 4 * spikes(time);
+    return 20 * spikes(time + 3);
 }
 
-TEST(aSpikeThatOneSampleCaughtCountsOnlyIfItIsHuge)
+TEST(aSpikeCountsIfAVariableHoldsItOrItIsLarge)
 {
-    expectNone((Run){{{spikes, .stuff = CHAIN}}, .busy = 1, .finished = true});
-    only((Run){{{spikesHigh, .stuff = CHAIN}}, .busy = 1, .finished = true}, FINDING_THUNK_CHAIN);
+    Run run = {
+        {{spikes, .stuff = CHAIN}, {large, LASTING}}, .gap = 0.2, .busy = 1, .finished = true};
+    expectNone(run);
+    run.parts[0].lifetime = LIFETIME_LASTING;
+    assert_null(only(run, FINDING_THUNK_CHAIN).doubt);
+    run.parts[0] = (Part){spikesHighAndEarly, .stuff = CHAIN};
+    only(run, FINDING_THUNK_CHAIN);
+}
+
+TEST(aLargerSpikeDoesNotHideASmaller)
+{
+    Run run = {{{spikes, CHAIN, LASTING, .line = "A.hs:1"},
+                {spikesHighAndEarly, CHAIN, LASTING, .owner = 1, .line = "A.hs:2"}},
+               .gap = 0.2,
+               .busy = 1,
+               .finished = true};
+    assert_int_equal(judge(run).count, 2);
+}
+
+static double trickles(double time)
+{
+    return time / 10;
+}
+
+TEST(aChainInABusyProgramCountsWhateverElseIsLarger)
+{
+    Run run = {{{trickles, CHAIN, LASTING}, {large, LASTING}}, .busy = 1, .finished = true};
+    only(run, FINDING_THUNK_CHAIN);
+    run.parts[0] = (Part){trickles, FRAMES, .lifetime = LIFETIME_THREAD};
+    only(run, FINDING_STACK);
+}
+
+static double floods(double time)
+{
+    return 20 * time;
+}
+
+TEST(stablePointersExplainForeignMemoryOnlyIfTheyAreWrappersAndEnough)
+{
+    Run run = {
+        .parts = {{rises, FOREIGN, LASTING}, {rises, POINTERS, LASTING, .subject = "FUN_1_0"}}};
+    assert_true(only(run, FINDING_STABLE_POINTERS).foreignBytes > 30 * MB);
+    run.parts[1].subject = "I#";
+    assert_int_equal(judge(run).count, 2);
+    run.parts[0].size = floods;
+    run.parts[1] = (Part){trickles, POINTERS, LASTING, .subject = "FUN_1_0"};
+    assert_int_equal(judge(run).count, 2);
 }
 
 static double creeps(double time)
@@ -311,16 +385,41 @@ TEST(aRunWhoseEndWasNotSeenIsNeverAllClear)
     assert_non_null(only((Run){{{rises, LASTING}}, .unseenFrom = 5}, FINDING_GROWTH).doubt);
 }
 
-TEST(aFewSamplesCanClearAProgramButNotAccuseIt)
+TEST(aFewSamplesCanClearAProgramOrMakeItSuspect)
 {
-    expectNone((Run){{{large, LASTING}}, .gap = 2.2});
-    Outcome outcome = judge((Run){{{rises, LASTING}}, .gap = 2.2});
-    assert_false(outcome.judged || outcome.count > 0);
+    expectNone((Run){{{large, LASTING}}, .gap = 4.2});
+    assert_non_null(
+        only((Run){{{rises, LASTING}}, .gap = 2.6, .finished = true}, FINDING_GROWTH).doubt);
 }
 
-static double trickles(double time)
+static double risesAtOnce(double time)
 {
-    return time / 10;
+    return rises(20 * time);
+}
+
+TEST(aRunOfMillisecondsWithUnevenSamplesIsJudged)
+{
+    Run run = {
+        {{risesAtOnce, LASTING}}, .seconds = 0.1, .gap = 0.003, .growth = 1.25, .finished = true};
+    only(run, FINDING_GROWTH);
+    run.parts[0].size = large;
+    expectNone(run);
+}
+
+static double startsAtTwentyFive(double time)
+{
+    return 0.1 + fmax(time - 25, 0);
+}
+
+TEST(aRiseAtTheEndIsFoundOrNotJudged)
+{
+    Run run = {{{startsAtTwentyFive, LASTING}, {large, LASTING, .route = 1}}, .gap = 3};
+    for (int seconds = 31; seconds <= 45; seconds++) {
+        run.seconds = seconds;
+        Outcome outcome = judge(run);
+        if (outcome.count == 0 && (outcome.judged || seconds >= 37))
+            fail_msg("the rise is missed after %d s", seconds);
+    }
 }
 
 TEST(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps)
@@ -390,16 +489,23 @@ int main(void)
         cmocka_unit_test(dataThatOnlyMovesIsNone),
         cmocka_unit_test(threadsThatOnlyChangeWhatTheyWaitForAreNone),
         cmocka_unit_test(aBatchJobIsNotAccusedOfWhatItComputes),
-        cmocka_unit_test(wasteCountsInABatchJobButNotTheDataUnderIt),
+        cmocka_unit_test(aTableOfAServiceThatRunsOnIsSureOnlyAfterMinutes),
+        cmocka_unit_test(aCacheThatHasFilledIsNoneThoughThatTookMostOfTheRun),
+        cmocka_unit_test(wasteCountsInABatchJob),
         cmocka_unit_test(theStackThatForcesAChainIsNoSecondFinding),
         cmocka_unit_test(aStackThatUnwindsIntoAChainWhichIsForcedIsAStack),
-        cmocka_unit_test(aSpikeThatOneSampleCaughtCountsOnlyIfItIsHuge),
+        cmocka_unit_test(aSpikeCountsIfAVariableHoldsItOrItIsLarge),
+        cmocka_unit_test(aLargerSpikeDoesNotHideASmaller),
+        cmocka_unit_test(aChainInABusyProgramCountsWhateverElseIsLarger),
+        cmocka_unit_test(stablePointersExplainForeignMemoryOnlyIfTheyAreWrappersAndEnough),
         cmocka_unit_test(aSmallChainIsAChainOnceItIsDeep),
         cmocka_unit_test(threadsCountOnlyIfTheyAreLeft),
         cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),
         cmocka_unit_test(aLeakIsFoundThoughItsLoadStoppedFirst),
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
-        cmocka_unit_test(aFewSamplesCanClearAProgramButNotAccuseIt),
+        cmocka_unit_test(aFewSamplesCanClearAProgramOrMakeItSuspect),
+        cmocka_unit_test(aRunOfMillisecondsWithUnevenSamplesIsJudged),
+        cmocka_unit_test(aRiseAtTheEndIsFoundOrNotJudged),
         cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
         cmocka_unit_test(daysOfAServiceAreJudgedRightlyAtEveryHour),
         cmocka_unit_test(aMonthStillShowsALeakOfItsLastDay),

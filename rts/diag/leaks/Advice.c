@@ -19,45 +19,81 @@ static bool thunksKeepMuch(const uint64_t *of)
            of[MEASURE_LAZY_BYTES] / of[MEASURE_THUNKS] >= MUCH_BYTES;
 }
 
+static Cause causeOfThunks(const Unit *unit)
+{
+    return unit->shape == SHAPE_SPINE         ? CAUSE_LAZY_SPINE
+           : unit->keeper == CONTAINER_RECORD ? CAUSE_LAZY_FIELD
+                                              : CAUSE_LAZY_WRITE;
+}
+
+/* The table of docs/analyses.md, from the top. */
 static Cause causeInRow(FindingKind kind, const Row *row)
 {
-    const Contents *contents = &row->contents;
-    bool isStored =
-        contents->ofThunks == CAUSE_LAZY_FIELD || contents->ofThunks == CAUSE_LAZY_WRITE;
+    const Unit *unit = &row->unit;
+    const uint64_t *of = row->measures.of;
+    if (unit->shape == SHAPE_METHOD)
+        return CAUSE_DEFAULT_METHOD;
+    if (kind == FINDING_STACK)
+        return CAUSE_NON_TAIL_LOOP;
+    if (unit->shape == SHAPE_FUNCTIONS && (kind == FINDING_THUNK_CHAIN || wrapsFunctions(row)))
+        return CAUSE_CLOSURE_CHAIN;
     if (kind == FINDING_THUNK_CHAIN)
-        return contents->ofThunks == CAUSE_UNKNOWN ? CAUSE_LAZY_WRITE : contents->ofThunks;
-    if (contents->ofData == CAUSE_NEVER_REMOVED && isStored && thunksKeepMuch(row->measures.of))
-        return contents->ofThunks;
-    if (contents->ofData == CAUSE_NEVER_REMOVED && keepsBuffers(row->measures.of))
+        return causeOfThunks(unit);
+    if (unit->shape == SHAPE_WEAK)
+        return CAUSE_NEVER_FINALIZED;
+    if (of[MEASURE_STREAM_BYTES] > 0)
+        return CAUSE_RETAINED_HEAD;
+    if (row->contents.ofData == CAUSE_SLOW_CONSUMER)
+        return CAUSE_SLOW_CONSUMER;
+    if (unit->shape == SHAPE_THUNKS && thunksKeepMuch(of))
+        return causeOfThunks(unit);
+    if (keepsBuffers(of))
         return CAUSE_SLICE;
     /* Nothing shows that a mass of many types is made of entries. */
-    return contents->ofData == CAUSE_NEVER_REMOVED && !contents->collection &&
-                   row->kind == STRUCTURE_DATA && row->lifetime == LIFETIME_COMPUTATION
+    return !row->contents.collection && row->kind == STRUCTURE_DATA &&
+                   row->lifetime == LIFETIME_COMPUTATION
                ? CAUSE_UNKNOWN
-               : contents->ofData;
+               : CAUSE_NEVER_REMOVED;
 }
 
-/* A sample may catch a structure in mid-change, so the tables vote, each by its size. */
-static Cause causeOf(const Leaks *leaks, const Leak *leak)
+static const char *lineOf(const Row *row, Cause cause)
 {
-    static const Cause OF_KIND[FINDING_KINDS] = {[FINDING_STABLE_POINTERS] = CAUSE_NEVER_FREED,
-                                                 [FINDING_THREADS] = CAUSE_BLOCKED_THREADS,
-                                                 [FINDING_STACK] = CAUSE_NON_TAIL_LOOP,
-                                                 [FINDING_FOREIGN_MEMORY] = CAUSE_NEVER_FREED};
-    if (leak->kind != FINDING_THUNK_CHAIN && leak->kind != FINDING_GROWTH)
-        return OF_KIND[leak->kind];
-    double votes[CAUSES] = {0};
-    Cause best = CAUSE_UNKNOWN;
-    for (size_t t = 0; t <= leak->peak; t++) {
-        const Row *row = largestRow(leaks, leak, t);
-        Cause cause = row ? causeInRow(leak->kind, row) : best;
-        votes[cause] += (double)sizeAt(leak, t);
-        best = votes[cause] >= votes[best] ? cause : best;
-    }
-    return leak->level == KEY_HEAP ? CAUSE_UNKNOWN : best;
+    return (cause == CAUSE_RETAINED_HEAD ? row->unit.holder : row->unit.code).location ?: "";
 }
 
-static const char *evidenceOf(Cause cause, const Leak *leak, Pool *pool)
+/* A sample may catch a structure in mid-change, or a loop anywhere in its turn. So the tables vote,
+ * each by its size, for a cause and then for a line. Gives the row that speaks for the winners. */
+static const Row *electRow(const Leaks *leaks, const Leak *leak, Cause *cause)
+{
+    const Row *rows[MAX_TABLES], *best = leak->row;
+    double votes[CAUSES] = {0}, most = 0;
+    *cause = CAUSE_UNKNOWN;
+    for (size_t t = 0; t <= leak->peak; t++) {
+        rows[t] = largestRow(leaks, leak, t);
+        Cause own = rows[t] ? causeInRow(leak->kind, rows[t]) : *cause;
+        votes[own] += (double)sizeAt(leak, t);
+        *cause = votes[own] >= votes[*cause] ? own : *cause;
+    }
+    for (size_t t = 0; t <= leak->peak; t++) {
+        if (!rows[t] || causeInRow(leak->kind, rows[t]) != *cause)
+            continue;
+        double sum = 0;
+        for (size_t u = 0; u <= t && *lineOf(rows[t], *cause); u++)
+            if (rows[u] && strcmp(lineOf(rows[u], *cause), lineOf(rows[t], *cause)) == 0)
+                sum += (double)sizeAt(leak, u);
+        best = sum >= most ? rows[t] : best;
+        most = sum > most ? sum : most;
+    }
+    return best;
+}
+
+static bool isLazy(Cause cause)
+{
+    return cause == CAUSE_LAZY_WRITE || cause == CAUSE_LAZY_FIELD || cause == CAUSE_LAZY_SPINE;
+}
+
+static const char *evidenceOf(const Finding *finding, const Leak *leak, const Unit *unit,
+                              Pool *pool)
 {
     static const char *const CLAUSES[CAUSES] = {
         [CAUSE_LAZY_WRITE] = "each value is stored unevaluated, and keeps the one before",
@@ -68,81 +104,85 @@ static const char *evidenceOf(Cause cause, const Leak *leak, Pool *pool)
         [CAUSE_RETAINED_HEAD] = "the stream is drawn out at its tail while its head is held",
         [CAUSE_CLOSURE_CHAIN] = "each function or continuation wraps the one before",
         [CAUSE_NON_TAIL_LOOP] = "each turn of a loop leaves a frame",
+        [CAUSE_DEFAULT_METHOD] = "each turn of a loop such as forever waits in the default (*>), "
+                                 "which is no tail call",
+        [CAUSE_NEVER_FINALIZED] = "weak pointers pile up on a few keys that live on",
     };
+    Cause cause = finding->cause;
     const uint64_t *of = leak->sums.at[leak->peak].of;
     if (cause == CAUSE_SLICE && of[MEASURE_BUFFER_BYTES] > 0)
         return poolFormat(pool, "the slices use %.2g%% of their buffers",
                           100.0 * (double)of[MEASURE_SLICE_BYTES] /
                               (double)of[MEASURE_BUFFER_BYTES]);
+    if (cause == CAUSE_LAZY_FIELD && unit->slot)
+        return poolFormat(pool, "%s is left unevaluated", unit->slot);
     if (cause == CAUSE_LAZY_WRITE && leak->kind == FINDING_GROWTH)
         return "values are stored unevaluated, and keep what they would be computed from";
+    if (cause == CAUSE_LAZY_WRITE && finding->container == CONTAINER_NONE)
+        return "each turn passes on a value unevaluated, which keeps the one before";
     return CLAUSES[cause];
 }
 
-static bool takePlace(Finding *finding, Place place, PlaceRole role)
+/* A place with no line is listed only if it is all that there is. */
+static void addPlace(Finding *finding, Place place, PlaceRole role)
 {
-    if (place.location) {
-        finding->place = place;
-        finding->placeRole = role;
-    }
-    return place.location;
-}
-
-/* A library's recursion borrows its line from the turn in hand, which differs from sample to
- * sample.
- */
-static Place commonestPlace(const Leaks *leaks, const Leak *leak)
-{
-    const Place *places[MAX_TABLES], *best = &leak->row->place;
-    size_t count = 0, most = 0;
-    for (size_t t = 0; t <= leak->peak; t++) {
-        const Row *row = largestRow(leaks, leak, t);
-        if (!row || !row->place.location || isCombinator(row->place) ||
-            row->placeHolds != leak->row->placeHolds)
-            continue;
-        size_t votes = 1;
-        for (size_t i = 0; i < count; i++)
-            votes += strcmp(places[i]->location, row->place.location) == 0;
-        places[count++] = &row->place;
-        best = votes >= most ? &row->place : best;
-        most = votes > most ? votes : most;
-    }
-    return *best;
-}
-
-/* A lazy value is mended where its thunk is made, and a stream where its head is held. Anything
- * else is mended where it is added to. A line that only holds the data comes last,
- * but for that of a cost centre, which is the first of a whole binding. */
-static void choosePlace(Finding *finding, const Row *row)
-{
-    bool isLazy = finding->kind == FINDING_THUNK_CHAIN || finding->cause == CAUSE_LAZY_FIELD ||
-                  finding->cause == CAUSE_LAZY_WRITE;
-    PlaceRole own = row->placeHolds ? PLACE_HOLDS : PLACE_BUILDS;
-    Place none = {0};
-    Place maker = row->makerCount > 0 ? row->makers[0] : none;
-    Writer writer = finding->writtenAt.count > 0 ? finding->writtenAt.items[0] : (Writer){0};
-    Places centres = row->costCentres.stack;
-    if ((isLazy && takePlace(finding, row->contents.thunkPlace, PLACE_BUILDS)) ||
-        (finding->cause == CAUSE_RETAINED_HEAD && takePlace(finding, row->place, own)) ||
-        (writer.isVague && takePlace(finding, maker, PLACE_BUILDS)) ||
-        takePlace(finding, writer.place, PLACE_ADDS) ||
-        (!row->placeHolds && !isCombinator(row->place) && takePlace(finding, row->place, own)) ||
-        takePlace(finding, maker, PLACE_BUILDS) || takePlace(finding, row->place, own) ||
-        takePlace(finding, centres.count > 0 ? centres.items[0] : none, PLACE_BUILDS) ||
-        finding->place.location)
+    FindingPlace *places = finding->places;
+    if (finding->placeCount > 0 && !places[0].place.location && place.location &&
+        finding->cause != CAUSE_DEFAULT_METHOD)
+        finding->placeCount = 0;
+    if (finding->placeCount == MAX_PLACES ||
+        !(place.location || (place.name && finding->placeCount == 0)))
         return;
-    bool ofThunk = isLazy && row->contents.thunkPlace.name;
-    finding->place = ofThunk ? row->contents.thunkPlace : row->place;
-    finding->placeRole = ofThunk ? PLACE_BUILDS : own;
+    for (size_t i = 0; i < finding->placeCount; i++)
+        if (places[i].place.location && strcmp(places[i].place.location, place.location) == 0)
+            return;
+    places[finding->placeCount++] = (FindingPlace){place, role};
+}
+
+/* What is lazy or nested is mended where its unit is made, and a stream where its head is held.
+ * Anything else is mended where it is added to. */
+static void listPlaces(Finding *finding, const Row *row)
+{
+    const Unit *unit = &row->unit;
+    Cause cause = finding->cause;
+    Place none = {0}, held = finding->place;
+    Writer writer = finding->writtenAt.count > 0 ? finding->writtenAt.items[0] : (Writer){0};
+    if (isLazy(cause) || cause == CAUSE_CLOSURE_CHAIN) {
+        addPlace(finding, unit->code, PLACE_REPEATS);
+        addPlace(finding, writer.place, PLACE_ADDS);
+        addPlace(finding, isLazy(cause) ? none : unit->outer, PLACE_REPEATS);
+        addPlace(finding, unit->holder, PLACE_HOLDS);
+    } else if (cause == CAUSE_NON_TAIL_LOOP || cause == CAUSE_DEFAULT_METHOD) {
+        addPlace(finding, unit->code, PLACE_REPEATS);
+        addPlace(finding, unit->outer, PLACE_REPEATS);
+    } else if (cause == CAUSE_RETAINED_HEAD) {
+        addPlace(finding, unit->holder, PLACE_HOLDS);
+        addPlace(finding, unit->outer, PLACE_HOLDS);
+    }
+    Place maker = row->makerCount > 0 ? row->makers[0] : none;
+    addPlace(finding, writer.isVague ? maker : none, PLACE_BUILDS);
+    addPlace(finding, writer.place, PLACE_ADDS);
+    addPlace(finding, unit->shape == SHAPE_WEAK ? unit->code : none, PLACE_BUILDS);
+    addPlace(finding, row->placeHolds || isCombinator(row->place) ? none : row->place,
+             PLACE_BUILDS);
+    for (size_t i = 0; i < row->makerCount; i++)
+        addPlace(finding, row->makers[i], PLACE_BUILDS);
+    addPlace(finding, row->place, row->placeHolds ? PLACE_HOLDS : PLACE_BUILDS);
+    /* A cost centre's line is only the first of a whole binding. */
+    Places centres = row->costCentres.stack;
+    addPlace(finding, centres.count > 0 && centres.items[0].location ? centres.items[0] : none,
+             PLACE_BUILDS);
+    addPlace(finding, held, PLACE_HOLDS);
+    finding->place = finding->places[0].place;
+    finding->placeRole = finding->places[0].role;
 }
 
 /* A thread may have had the data in hand at its peak. The variable that keeps it says more. */
-static const Row *bestHeld(const Leaks *leaks, const Leak *leak)
+static const Row *bestHeld(const Leaks *leaks, const Leak *leak, Cause cause)
 {
     for (size_t t = leak->peak + 1; t-- > 0 && sizeAt(leak, t) >= sizeAt(leak, leak->peak) / 8;) {
         const Row *row = largestRow(leaks, leak, t);
-        if (row && row->lifetime == LIFETIME_LASTING &&
-            row->contents.ofThunks == leak->row->contents.ofThunks)
+        if (row && row->lifetime == LIFETIME_LASTING && causeInRow(leak->kind, row) == cause)
             return row;
     }
     return leak->row;
@@ -158,20 +198,24 @@ static const char *joinSteps(Path path, Pool *pool)
 
 void advise(const Leaks *leaks, const Leak *leak, Pool *pool, Finding *finding)
 {
+    static const Cause OF_KIND[FINDING_KINDS] = {[FINDING_STABLE_POINTERS] = CAUSE_NEVER_FREED,
+                                                 [FINDING_THREADS] = CAUSE_BLOCKED_THREADS,
+                                                 [FINDING_FOREIGN_MEMORY] = CAUSE_NEVER_FREED};
     const Row *row = leak->row;
-    finding->cause = causeOf(leaks, leak);
-    finding->evidence = evidenceOf(finding->cause, leak, pool);
-    finding->allocatedAt = (Places){row->makers, row->makerCount};
-    bool isLazy = finding->cause == CAUSE_LAZY_FIELD || finding->cause == CAUSE_LAZY_WRITE ||
-                  finding->kind == FINDING_THUNK_CHAIN;
-    const Contents *held = &bestHeld(leaks, leak)->contents;
-    if (isLazy && held->thunkHolder) {
-        finding->holder = held->thunkHolder;
-        finding->container = held->thunkKeeper;
-    } else if (!finding->holder) {
-        finding->holder = held->holder ?: joinSteps(finding->path, pool);
+    finding->cause = OF_KIND[leak->kind];
+    if (!finding->cause && leak->kind != FINDING_PINNED_FRAGMENTATION)
+        row = electRow(leaks, leak, &finding->cause);
+    if (leak->level == KEY_HEAP && finding->cause == CAUSE_NEVER_REMOVED)
+        finding->cause = CAUSE_UNKNOWN;
+    const Row *held = bestHeld(leaks, leak, finding->cause);
+    if (isLazy(finding->cause)) {
+        finding->holder = held->contents.thunkHolder;
+        finding->container = held->unit.keeper;
+    } else if (leak->kind == FINDING_STACK && row->unit.keeper) {
+        finding->container = row->unit.keeper;
     }
-    Row placed = *row;
-    placed.place = finding->kind == FINDING_STACK ? commonestPlace(leaks, leak) : row->place;
-    choosePlace(finding, &placed);
+    finding->holder = finding->holder ?: held->contents.holder ?: joinSteps(finding->path, pool);
+    finding->evidence = evidenceOf(finding, leak, &held->unit, pool);
+    finding->allocatedAt = (Places){leak->row->makers, leak->row->makerCount};
+    listPlaces(finding, row);
 }

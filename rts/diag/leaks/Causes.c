@@ -2,11 +2,14 @@
 
 #include <string.h>
 
-static bool haveOneMaker(const Contents *one, const Contents *other)
+/* The most bytes that one thread, pointer or finalizer is taken to account for in another finding.
+ */
+enum { BYTES_EXPLAINED = 64 << 10 };
+
+static bool haveOneLine(const Leak *one, const Leak *other)
 {
-    const char *line = one->thunkPlace.location, *otherLine = other->thunkPlace.location;
-    return one->thunkCode == other->thunkCode ||
-           (line && otherLine && strcmp(line, otherLine) == 0);
+    const char *line = one->row->unit.code.location, *otherLine = other->row->unit.code.location;
+    return line && otherLine && strcmp(line, otherLine) == 0;
 }
 
 static bool areParts(const Leak *one, const Leak *other)
@@ -15,24 +18,37 @@ static bool areParts(const Leak *one, const Leak *other)
     level = level > KEY_OWNER ? level : KEY_OWNER;
     if (one->kind != other->kind)
         return false;
-    return one->kind == FINDING_STACK || one->kind == FINDING_STABLE_POINTERS ||
-           (one->kind == FINDING_THUNK_CHAIN &&
-            haveOneMaker(&one->row->contents, &other->row->contents)) ||
+    if (one->kind == FINDING_THUNK_CHAIN && one->row->unit.code.location)
+        return haveOneLine(one, other);
+    return one->kind == FINDING_STABLE_POINTERS ||
+           (one->kind == FINDING_STACK && haveOneLine(one, other)) ||
            one->row->keys[level] == other->row->keys[level];
 }
 
-static bool isPendingWork(const Leak *leak)
+static bool isChain(const Leak *leak)
 {
-    return leak->kind == FINDING_STACK || leak->kind == FINDING_THUNK_CHAIN;
+    return leak->kind == FINDING_THUNK_CHAIN || wrapsFunctions(leak->row);
 }
 
-/* Forcing a chain builds a stack, and unwinding a stack or a continuation can build a chain. */
+/* Forcing or calling a chain builds a stack, and unwinding a stack can build a chain. The one then
+ * falls as the other rises, by a like amount. So it is when a thread takes a chain out of its
+ * variable, which with no lines is all that tells it from another chain. */
 static bool turnedInto(const Leak *source, const Leak *outcome)
 {
-    return isPendingWork(outcome) && (isPendingWork(source) || source->kind == FINDING_GROWTH) &&
-           source->peak < outcome->peak &&
-           2 * sizeAt(outcome, source->peak) < sizeAt(outcome, outcome->peak) &&
-           sizeAt(source, outcome->peak) < sizeAt(source, source->peak);
+    enum { MOST_SWELLING = 8 };
+    bool changesHands = source->kind == FINDING_THUNK_CHAIN && outcome->kind == source->kind &&
+                        !outcome->row->unit.code.location && outcome->peak > 0 &&
+                        sizeAt(outcome, outcome->peak - 1) == 0 &&
+                        sizeAt(source, outcome->peak - 1) > 0;
+    if (!changesHands &&
+        !(source->kind == FINDING_STACK ? isChain(outcome)
+                                        : isChain(source) && outcome->kind == FINDING_STACK))
+        return false;
+    uint64_t before = 0;
+    for (size_t t = 0; t < outcome->peak; t++)
+        before = sizeAt(source, t) > before ? sizeAt(source, t) : before;
+    return sizeAt(source, outcome->peak) < before &&
+           sizeAt(outcome, outcome->peak) <= MOST_SWELLING * before;
 }
 
 static uint64_t weakPointersIn(const SampleTable *table)
@@ -44,29 +60,57 @@ static uint64_t weakPointersIn(const SampleTable *table)
     return count;
 }
 
-/* Whether the number of weak pointers, and so of finalizers, doubled while a leak grew. */
-static bool gainedFinalizers(const Leaks *leaks, const Leak *leak)
+/* The weak pointers, and so the finalizers, whose keys a leak may have: they must have doubled
+ * while it grew, and it must have an object for each. */
+static uint64_t finalizersOf(const Leaks *leaks, const Leak *leak)
 {
-    const SampleTable *tables = leaks->history->tables;
-    return weakPointersIn(&tables[leak->rise.window.last]) >
-           2 * weakPointersIn(&tables[leak->rise.window.first]);
+    Window window = leak->rise.window;
+    uint64_t before = weakPointersIn(&leaks->history->tables[window.first]),
+             after = weakPointersIn(&leaks->history->tables[window.last]);
+    return after > 2 * before && after - before <= leak->sums.at[window.last].of[MEASURE_OBJECTS]
+               ? after
+               : 0;
+}
+
+/* How many things in one leak each keep a part of another. */
+static uint64_t linksTo(const Leaks *leaks, const Leak *cause, const Leak *other)
+{
+    uint64_t roots = cause->sums.at[cause->peak].of[MEASURE_ROOTS];
+    const char *subject = cause->row->subject ?: "";
+    if (other->row->kind == STRUCTURE_WEAK_POINTERS)
+        return other->row->unit.shape == SHAPE_WEAK ? 0 : finalizersOf(leaks, cause);
+    /* A function that was wrapped for C has a stable pointer, and code outside the heap. */
+    if (other->kind == FINDING_FOREIGN_MEMORY && cause->kind == FINDING_STABLE_POINTERS &&
+        (strncmp(subject, "FUN", 3) == 0 || strncmp(subject, "THUNK", 5) == 0 ||
+         strcmp(subject, "PAP") == 0))
+        return roots;
+    if (other->kind == FINDING_FOREIGN_MEMORY)
+        return finalizersOf(leaks, cause);
+    if (cause->kind != FINDING_THREADS)
+        return 0;
+    if (other->kind == FINDING_THREADS) /* woken at the exit */
+        return other->row->keys[KEY_ROUTE] == keyOfThreads(THREAD_RUNNABLE) ? roots : 0;
+    uint64_t held = other->sums.at[other->peak].of[MEASURE_THREADS_HELD];
+    return other->kind == FINDING_GROWTH &&
+                   2 * held >= cause->sums.at[other->peak].of[MEASURE_ROOTS]
+               ? held
+               : 0;
 }
 
 static bool isSymptom(const Leaks *leaks, const Leak *cause, const Leak *other)
 {
-    /* A weak pointer lives as long as its key does, and so does what its finalizer would free. A
-     * function that was wrapped for C has a stable pointer, and code outside the heap. */
-    if (other->row->kind == STRUCTURE_WEAK_POINTERS)
-        return cause->kind != FINDING_FOREIGN_MEMORY;
-    if (other->kind == FINDING_FOREIGN_MEMORY)
-        return cause->kind == FINDING_STABLE_POINTERS ||
-               (cause->rise.gain > 0 && gainedFinalizers(leaks, cause));
-    if (cause->kind == FINDING_THREADS && other->kind == FINDING_THREADS) /* woken at the exit */
-        return other->row->keys[KEY_ROUTE] == keyOfThreads(THREAD_RUNNABLE);
-    if (cause->kind == FINDING_THREADS && other->kind == FINDING_GROWTH)
-        return 2 * other->sums.at[other->peak].of[MEASURE_THREADS_HELD] >=
-               cause->sums.at[other->peak].of[MEASURE_ROOTS];
-    return turnedInto(cause, other);
+    uint64_t before = other->rise.gain > 0 ? sizeAt(other, other->rise.window.first) : 0;
+    uint64_t links = linksTo(leaks, cause, other);
+    return (links > 0 && before + links * BYTES_EXPLAINED >= sizeAt(other, other->peak)) ||
+           turnedInto(cause, other);
+}
+
+/* The earlier of two forms of one leak is its cause. */
+static int earliestFirst(const void *left, const void *right)
+{
+    const Leak *a = *(Leak *const *)left, *b = *(Leak *const *)right;
+    return a->peak != b->peak ? COMPARE(a->peak, b->peak)
+                              : COMPARE(a->row->keys[KEY_PATH], b->row->keys[KEY_PATH]);
 }
 
 static int largestFirst(const void *left, const void *right)
@@ -95,10 +139,12 @@ void joinCauses(Leaks *leaks)
         for (size_t j = i + 1; j < count && all[i]->kind != NO_FINDING; j++)
             if (areParts(all[i], all[j]))
                 absorb(leaks, all[i], all[j]);
+    sortArray(all, count, sizeof *all, earliestFirst);
     for (size_t i = 0; i < count; i++)
         all[i]->cause = all[i]->kind == NO_FINDING ? NULL : all[i];
     for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < count && all[i]->cause == all[i]; j++)
-            if (j != i && all[j]->cause == all[j] && isSymptom(leaks, all[i], all[j]))
-                all[j]->cause = all[i];
+        for (size_t j = 0; j < count && all[i]->cause; j++)
+            if (all[j] != all[i]->cause && all[j]->cause == all[j] &&
+                isSymptom(leaks, all[i], all[j]))
+                all[j]->cause = all[i]->cause;
 }

@@ -168,7 +168,7 @@ static Holding holdingOf(const Verdict *verdict, const Row *row, const Sums *sum
     return (Holding){.path = row->path,
                      .holder = row->contents.holder,
                      .place = row->place,
-                     .trend = verdict->judged ? trendOf(&bytes, verdict->fewest) : TREND_UNKNOWN,
+                     .trend = trendOf(&bytes),
                      .bytes = of[MEASURE_BYTES],
                      .objects = of[MEASURE_OBJECTS],
                      .thunks = of[MEASURE_THUNKS],
@@ -294,8 +294,9 @@ const char *drawFindings(const History *history, const Finding *others, size_t o
     Verdict *verdict = judgeHistory(history, pool);
     if (!verdict)
         return NULL;
-    report->growthJudged = verdict->judged;
-    report->unjudgedBecause = verdict->judged ? NULL : "there were too few samples";
+    report->growthJudged = !verdict->unjudged;
+    report->unjudgedBecause = verdict->unjudged;
+    report->batchBytes = verdict->batchBytes;
     joinCauses(&verdict->leaks);
     listFindings(verdict, others, otherCount, report);
     listHoldings(verdict, report);

@@ -2,6 +2,7 @@
  * heap and no clock, so it can be saved and judged again. */
 #pragma once
 
+#include "diag/leaks/Unit.h"
 #include "diag/leaks/WriteSite.h"
 #include "diag/structures/Describe.h"
 
@@ -22,12 +23,19 @@ typedef struct Row {
     size_t makerCount;
     CostCentres costCentres;
     Contents contents;
+    Unit unit;
     const char *subject;
     const char *examples; /* the program's own data: only if the user asked for that */
     Container dataKeeper;
     double sharedFraction; /* see Finding; negative if it was not measured */
     bool placeHolds;
 } Row;
+
+static inline bool wrapsFunctions(const Row *row)
+{
+    return (row->unit.shape == SHAPE_FUNCTIONS || row->unit.shape == SHAPE_METHOD) &&
+           row->kind == STRUCTURE_DATA && row->unit.repeats >= LONG_RUN_OF_FUNCTIONS;
+}
 
 typedef struct SampleTable {
     double seconds;

@@ -3,6 +3,7 @@
 #include "diag/structures/Lines.h"
 #include "heap/Thread.h"
 #include "heap/names/CodeSearch.h"
+#include "heap/names/SourceSearch.h"
 
 #include <math.h>
 #include <string.h>
@@ -108,31 +109,25 @@ static Place placeOfBuilt(const Heap *heap, const Sighting *sighting, const char
     return place;
 }
 
-static bool namesOneOf(const char *source, const char *const *words)
-{
-    while (*words && !strstr(source, *words))
-        words++;
-    return *words != NULL;
-}
-
 /* If library code lies between the program's and a write, the program does not name the write. */
 static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord *record,
                         const Sighting *sighting)
 {
-    static const char *const INLINE[] = {"modifyIORef", "writeIORef", "modifySTRef", "writeSTRef",
+    static const char *const INLINE[] = {"modifyIORef*", "writeIORef", "modifySTRef*", "writeSTRef",
                                          NULL};
-    static const char *const WRITES[CONTAINER_KINDS][6] = {
-        [CONTAINER_IOREF] = {"atomicModify", "atomicWrite"},
-        [CONTAINER_MVAR] = {"modifyMVar", "putMVar", "swapMVar"},
-        [CONTAINER_TVAR] = {"modifyTVar", "writeT", "stateTVar", "swapT", "putTMVar"},
-        [CONTAINER_TIMERS] = {"registerDelay", "registerTimeout", "timeout ", "threadDelay"},
+    static const char *const WRITES[CONTAINER_KINDS][8] = {
+        [CONTAINER_IOREF] = {"atomicModify*", "atomicWriteIORef"},
+        [CONTAINER_MVAR] = {"modifyMVar*", "putMVar", "swapMVar"},
+        [CONTAINER_TVAR] = {"modifyTVar*", "writeT*", "stateTVar", "swapT*", "putTMVar"},
+        [CONTAINER_TIMERS] = {"registerDelay", "registerTimeout", "timeout", "threadDelay"},
         [CONTAINER_CHANNEL] = {"writeChan", "writeTChan", "writeList2Chan"}};
-    static const char *const MAKES[SUSPECT_KINDS][9] = {
-        [SUSPECT_WEAK_POINTERS] = {"mkWeak", "Finalizer", "newForeignPtr"},
+    static const char *const MAKES[SUSPECT_KINDS][8] = {
+        [SUSPECT_WEAK_POINTERS] = {"mkWeak*", "addFinalizer", "addForeignPtrFinalizer*",
+                                   "newForeignPtr*"},
         [SUSPECT_STABLE_POINTERS] = {"newStablePtr"},
-        [SUSPECT_THREADS] = {"forkIO", "forkOn", "forkOS", "forkFinally", "async"},
-        [SUSPECT_MALLOC] = {"mallocBytes", "mallocArray", "<- malloc", "malloc ", "calloc",
-                            "realloc", "newCString", "newArray"}};
+        [SUSPECT_THREADS] = {"forkIO*", "forkOn*", "forkOS*", "forkFinally", "async*"},
+        [SUSPECT_MALLOC] = {"malloc", "mallocBytes", "mallocArray*", "calloc*", "realloc*",
+                            "newCString*", "newArray*"}};
     const CallStack *stack = &sighting->stack;
     Container through = record->isTimers ? CONTAINER_TIMERS : sighting->through;
     bool isPlain = record->kind == SUSPECT_VARIABLES && through < CONTAINER_CAF;
@@ -161,8 +156,8 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
         site.place = stringsKeepPlace(strings, built);
         site.isVague = false;
     } else if (site.place.source && !sighting->path) {
-        site.namesNoWrite = !namesOneOf(site.place.source, words) &&
-                            !(isPlain && namesOneOf(site.place.source, INLINE));
+        site.namesNoWrite = !textNames(site.place.source, words) &&
+                            !(isPlain && textNames(site.place.source, INLINE));
     }
     return site;
 }

@@ -6,12 +6,33 @@
 
 #include <math.h>
 
+static Unit unitOfStructure(const Forest *forest, Strings *strings, const Structure *structure)
+{
+    Heap *heap = forest->graph->heap;
+    const Tree *tree = structure->typical ?: structure->tree;
+    if (structure->kind == STRUCTURE_WEAK_POINTERS)
+        return unitOfWeakPointers(heap, strings);
+    if (structure->kind != STRUCTURE_DATA)
+        return tree->stack == NO_NODE
+                   ? (Unit){0}
+                   : unitOfStack(heap, strings, forestNode(forest, tree->stack).address);
+    Addr way[MAX_HEAD_DEPTH + 1];
+    Trail trail = trailTo(forest, structure->head);
+    for (size_t i = 0; i < trail.count; i++)
+        way[i] = forestNode(forest, trail.nodes[i]).address;
+    return unitOfData(heap, strings,
+                      &(Whereabouts){way, trail.count, trail.frame, tree->root->caf});
+}
+
 static bool describeAndMeasure(Breakdown *breakdown, Forest *forest, Strings *strings)
 {
     Structures *structures = &breakdown->structures;
     breakdown->descriptions = calloc(structures->all.count + 1, sizeof(Description));
-    if (!breakdown->descriptions)
+    breakdown->units = calloc(structures->all.count + 1, sizeof(Unit));
+    if (!breakdown->descriptions || !breakdown->units)
         return false;
+    for (size_t i = 0; i < structures->all.count; i++)
+        breakdown->units[i] = unitOfStructure(forest, strings, &structures->all.items[i]);
     for (size_t i = 0; i < structures->all.count; i++)
         breakdown->descriptions[i] = describePath(forest, strings, &structures->all.items[i]);
     structuresMeasure(structures, forest);
@@ -46,6 +67,8 @@ void breakdownFree(Breakdown *breakdown)
 {
     structuresFree(&breakdown->structures);
     free(breakdown->descriptions);
+    free(breakdown->units);
+    breakdown->units = NULL;
     breakdown->descriptions = NULL;
 }
 
@@ -100,6 +123,8 @@ SampleTable tabulate(const Breakdown *breakdown, const Heap *heap, const SampleF
     for (size_t i = 0; i < count; i++)
         if (breakdown->structures.all.items[i].headCell != NO_CELL)
             table.rows[i].head = heapAddressOf(heap, breakdown->structures.all.items[i].headCell);
+    for (size_t i = 0; i < count; i++)
+        table.rows[i].unit = breakdown->units[i];
     uint64_t foreign = foreignBytes(heap, facts->rssBytes);
     if (foreign > 0)
         table.rows[table.rowCount++] = foreignRow(foreign);

@@ -7,6 +7,7 @@
 /* One description for each structure. */
 typedef struct Breakdown {
     Structures structures;
+    Unit *units;
     Description *descriptions;
 } Breakdown;
 

@@ -9,13 +9,19 @@
 
 #include <math.h>
 
-enum { QUARTERS = 4 };
+enum {
+    QUARTERS = 4,
+    FEWEST_POINTS = 3, /* of any rise */
+    ENOUGH_POINTS = 5, /* of one that is not brief */
+};
 
-static const double WARM_UP = 0.25;          /* of the run: it is in no window */
-static const double SHORTEST_WINDOW = 0.125; /* of the run, or else */
-static const double LONG_ENOUGH = 3600;      /* seconds */
-static const double FAIR_STEP = 0.4;         /* of the window's mean pace */
+static const double WARM_UP = 0.25;     /* of the run: it is in no window */
+static const double BRIEF = 0.125;      /* of the run; or else less than */
+static const double LONG_ENOUGH = 3600; /* seconds */
+static const double FAIR_STEP = 0.4;    /* of the window's mean pace */
+static const double FLAT = 0.05;        /* of that pace, once a rise is over */
 static const double GAIN_PER_FALL = 3;
+static const double SHORTEST_PAUSE = 1.0 / 32; /* of the run, that shows the end of a rise */
 static const double STEADY = 0.2; /* a series that stays within this part of its size */
 
 static double least(const Series *series, size_t first, size_t end)
@@ -77,25 +83,7 @@ double largestFall(const Series *series, Window window)
     return largestFallOfFloors(series, window, 1);
 }
 
-/* A shorter window must also beat the pace before it, or a cache that fills ever more slowly would
- * pass in the end. Falls count from the start of the longest, so that one day's rise is weighed
- * against the night before. */
-static bool grows(const Series *series, Window window, Window longest)
-{
-    Steps steps = stepsOf(series, window);
-    if (steps.pace <= 0)
-        return false;
-    for (size_t i = 0; i < steps.floors; i++)
-        if (steps.values[i + 1] - steps.values[i] <
-            FAIR_STEP * steps.pace * (steps.times[i + 1] - steps.times[i]))
-            return false;
-    size_t group = (window.last - window.first) / QUARTERS / 2;
-    double before = steps.values[0] - stepsOf(series, longest).values[0];
-    return steps.values[steps.floors - 1] - steps.values[0] >=
-               GAIN_PER_FALL * largestFallOfFloors(series, longest, group > 0 ? group : 1) &&
-           before <= steps.pace * (series->times[window.first] - series->times[longest.first]);
-}
-
+/* Where a run has few samples, it reaches back into the warm-up for more. */
 static Window longestWindow(const Series *series, size_t fewest)
 {
     Window window = {0, series->count - 1};
@@ -105,19 +93,83 @@ static Window longestWindow(const Series *series, size_t fewest)
     return window;
 }
 
-Rise findRise(const Series *series, size_t fewest)
+/* Falls count from the start of the longest window, so that one day's rise is weighed against the
+ * night before. */
+static bool dwarfsFalls(const Series *series, Window window, double gain)
 {
-    if (series->count < fewest)
+    size_t group = (window.last - window.first) / QUARTERS / 2;
+    return gain >= GAIN_PER_FALL * largestFallOfFloors(series, longestWindow(series, ENOUGH_POINTS),
+                                                       group > 0 ? group : 1);
+}
+
+/* A shorter window must also beat the pace before it, or a cache that fills ever more slowly would
+ * pass in the end. */
+static bool grows(const Series *series, Window window, Window whole)
+{
+    Steps steps = stepsOf(series, window);
+    if (steps.pace <= 0)
+        return false;
+    for (size_t i = 0; i < steps.floors; i++)
+        if (steps.values[i + 1] - steps.values[i] <
+            FAIR_STEP * steps.pace * (steps.times[i + 1] - steps.times[i]))
+            return false;
+    return dwarfsFalls(series, window, steps.values[steps.floors - 1] - steps.values[0]) &&
+           (window.first <= whole.first ||
+            steps.values[0] - stepsOf(series, whole).values[0] <=
+                steps.pace * (series->times[window.first] - series->times[whole.first]));
+}
+
+Rise findRise(const Series *series)
+{
+    if (series->count < FEWEST_POINTS)
         return (Rise){0};
-    Window longest = longestWindow(series, fewest);
-    double end = series->times[longest.last];
-    double shortest = fmin(SHORTEST_WINDOW * (end - series->times[0]), LONG_ENOUGH);
-    for (Window window = longest;
-         window.last - window.first + 1 >= fewest && end - series->times[window.first] >= shortest;
+    Window whole = longestWindow(series, FEWEST_POINTS);
+    double end = series->times[whole.last];
+    double brief = fmin(BRIEF * (end - series->times[0]), LONG_ENOUGH);
+    for (Window window = longestWindow(series, ENOUGH_POINTS);
+         window.last - window.first + 1 >= FEWEST_POINTS;
          window.first += 1 + (window.last - window.first) / QUARTERS / 2)
-        if (grows(series, window, longest))
-            return (Rise){window, floorGain(series, window), window.first == longest.first};
+        if (grows(series, window, whole))
+            return (Rise){window, floorGain(series, window), window.first <= whole.first,
+                          window.last - window.first + 1 < ENOUGH_POINTS ||
+                              end - series->times[window.first] < brief};
     return (Rise){0};
+}
+
+double lastJump(const Series *series)
+{
+    if (series->count < 2)
+        return 0;
+    Window step = {series->count - 2, series->count - 1};
+    double gain = series->values[step.last] - series->values[step.first];
+    double pace = (series->values[step.first] - series->values[0]) /
+                  (series->times[step.first] - series->times[0]);
+    bool slows = gain < FAIR_STEP * pace * (series->times[step.last] - series->times[step.first]);
+    return !slows && dwarfsFalls(series, step, gain) ? gain : 0;
+}
+
+/* The earliest point of a window since which a series has been slower than a pace, up to `last`. */
+static size_t stillSince(const Series *series, size_t first, size_t last, double pace)
+{
+    while (first < last && series->values[last] - series->values[first] >=
+                               pace * (series->times[last] - series->times[first]))
+        first++;
+    return first;
+}
+
+size_t levelSince(const Series *series, Window window)
+{
+    const double *times = series->times;
+    double pace = stepsOf(series, window).pace;
+    double usual = SHORTEST_PAUSE * (times[window.last] - times[0]);
+    size_t since = stillSince(series, window.first, window.last, FLAT * pace);
+    if (largestFall(series, (Window){since, window.last}) >
+        FLAT * pace * (times[window.last] - times[since]))
+        return window.last; /* that is noise */
+    for (size_t t = window.first; t <= since; t++)
+        usual = fmax(usual,
+                     2 * (times[t] - times[stillSince(series, window.first, t, FAIR_STEP * pace)]));
+    return times[window.last] - times[since] > usual ? since : window.last;
 }
 
 static int ascending(const void *left, const void *right)
@@ -138,15 +190,16 @@ double medianSlope(const Series *series, Window window)
     return count > 0 ? slopes[count / 2] : 0;
 }
 
-Trend trendOf(const Series *series, size_t fewest)
+Trend trendOf(const Series *series)
 {
-    if (series->count < fewest)
+    if (series->count < FEWEST_POINTS)
         return TREND_UNKNOWN;
-    Window window = longestWindow(series, fewest);
+    Window window = longestWindow(series, FEWEST_POINTS);
     double most = 0, last = series->values[window.last];
     for (size_t i = window.first; i <= window.last; i++)
         most = fmax(most, series->values[i]);
-    if (findRise(series, fewest).gain > 0)
+    Rise rise = findRise(series);
+    if (rise.gain > 0 && !rise.isBrief)
         return TREND_GROWING;
     if (largestFall(series, (Window){0, window.last}) > STEADY * most)
         return TREND_FLUSHED;

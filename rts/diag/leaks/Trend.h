@@ -18,10 +18,16 @@ typedef struct Rise {
     Window window;
     double gain;  /* over the window; 0 if the series does not grow */
     bool isWhole; /* the window is the longest one: all but the start of the run */
+    bool isBrief; /* it has few points, or is a small part of the run */
 } Rise;
 
-/* The longest window that ends at the last point, has at least `fewest` points, and grows. */
-Rise findRise(const Series *series, size_t fewest);
+/* The longest window that ends at the last point, and grows. */
+Rise findRise(const Series *series);
+/* What the last step gains, if that may be the start of a rise; else 0. */
+double lastJump(const Series *series);
+/* The point at which a window that grows has stopped doing so, for much longer than it ever paused
+ * before. Its last point if it has not. */
+size_t levelSince(const Series *series, Window window);
 
 /* What the floors of a window gain from its start to its end; negative if they fall. */
 double floorGain(const Series *series, Window window);
@@ -31,4 +37,4 @@ double largestFall(const Series *series, Window window);
 double medianSlope(const Series *series, Window window);
 
 /* In a word, for a series that is no leak. */
-Trend trendOf(const Series *series, size_t fewest);
+Trend trendOf(const Series *series);

@@ -1,66 +1,70 @@
 /* Note [Evidence]
  * Size is no evidence of a leak, and nor is growth in a batch job, whose input bounds it. So a
- * finding needs one of two things. docs/analyses.md explains both; change the two together.
+ * finding needs one of two things. docs/analyses.md lists the rules; change the two together.
  *
  * Growth in a steady state: a key passes the trend test, and the program was waiting for events
  * meanwhile, or did not end by itself, or kept the rest of its heap level.
  *
- * Waste by nature: a chain of thunks, a deep stack, the consumed part of a stream, nearly empty
- * pinned blocks, or threads and pointers that are left at the end. No program needs those, so they
- * count whenever they are large. The data under them may be needed, and is not charged to them.
+ * Waste by nature: a long chain of thunks, functions or frames, the consumed part of a stream,
+ * nearly empty pinned blocks, or threads and pointers that are left at the end. No program needs
+ * those, so they count in a batch job too.
  *
  * Keys are tried from the narrowest to the widest, and a leak takes its rows out of the wider ones.
+ * Samples come when the heap shows something new, so they are uneven, and may be few. No rule asks
+ * for a least time, and a part of a run is always a part of its time, not of its samples.
  */
 #include "diag/leaks/Verdict.h"
 
 #include "diag/structures/Libraries.h"
 
 #include <math.h>
-#include <string.h>
 
 enum {
-    FEWEST_POINTS = 5,
     FEWEST_CORES = 3,
-    LEAST_GAIN = 128 << 10, /* bytes */
-    LEAST_ROOTS = 20,       /* threads or stable pointers gained */
-    FEW_TYPES = 64,         /* what the same work makes again and again */
-    LONG = 1000,            /* a chain, a stack, or a crowd of threads or pointers */
-    LEFT_AT_EXIT = 5000,    /* threads or pointers, though their number did not grow */
-    NOTICEABLE = 1 << 20,   /* bytes of waste that stays */
-    LARGE = 16 << 20,       /* bytes of waste that comes and goes, and of foreign memory */
+    LEAST_GAIN = 128 << 10,        /* bytes that count as growth */
+    CLEAR_GAIN = 1 << 20,          /* the same, where other evidence is weak */
+    LEAST_FOREIGN_GAIN = 16 << 20, /* the same, outside the heap */
+    LEAST_COUNT_GAIN = 20,         /* of threads, stable pointers, frames or links */
+    LONG_CHAIN = 1000,             /* links or frames: more than any structure is nested */
+    HUGE_CHAIN = 50000,            /* links: more than a program should ever put off */
+    LARGE_WASTE = 16 << 20,        /* bytes that count though they soon go */
+    LEAST_PINNED_WASTE = 4 << 20,  /* bytes */
+    LEAST_CROWD = 5000,            /* threads or stable pointers that count without growing */
+    FEW_TYPES = 64,                /* what the same work makes again and again */
+    CACHE_FILL_SECONDS = 300,      /* for which a service's tables may grow in good health */
 };
 
-static const double SHORTEST_RUN = 0.2; /* seconds */
-static const double WAITING = 0.25;     /* the part of its time that a service is idle */
-static const double AT_REST = 0.02;     /* the part of its time that one without load is busy */
-/* Parts of a run, a heap or a gain. */
-static const double MOST = 0.6, SOME = 1.0 / 3, LITTLE = 0.125;
+static const double WAITING = 0.25;      /* the part of its time that a service is idle */
+static const double OTHER_LOAD = 3;      /* times as busy, or as idle */
+static const double LAST_PART = 0.125;   /* of a run, in which a program lets go of its data */
+static const double UNSEEN_PART = 0.4;   /* of a run, the most that may follow its last sample */
+static const double GOOD_PART = 1.0 / 3; /* of a leak's size or gain */
+static const double JITTER = 1.0 / 32;   /* of a size, by which it varies while it is level */
+static const double HEAP_SHARE = 0.125;  /* that lasting waste must have */
 
-typedef struct Charge {
-    Measure size, count;
-} Charge;
-
-/* A leak that grows is charged with all that it keeps; mere waste only with its own bytes. */
 static const struct {
-    Charge growing, waste;
+    Measure size, count;
 } CHARGES[FINDING_KINDS] = {
-    [FINDING_THUNK_CHAIN] = {{MEASURE_LAZY_BYTES, MEASURE_THUNKS},
-                             {MEASURE_LINK_BYTES, MEASURE_LINKS}},
-    [FINDING_GROWTH] = {{MEASURE_BYTES, MEASURE_OBJECTS}, {MEASURE_STREAM_BYTES, MEASURE_OBJECTS}},
-    [FINDING_STABLE_POINTERS] = {{MEASURE_BYTES, MEASURE_ROOTS}, {MEASURE_BYTES, MEASURE_ROOTS}},
-    [FINDING_THREADS] = {{MEASURE_BYTES, MEASURE_ROOTS}, {MEASURE_BYTES, MEASURE_ROOTS}},
-    [FINDING_STACK] = {{MEASURE_BYTES, MEASURE_FRAMES}, {MEASURE_STACK_BYTES, MEASURE_FRAMES}},
-    [FINDING_PINNED_FRAGMENTATION] = {{MEASURE_PINNED_WASTE, MEASURE_PINNED_OBJECTS},
-                                      {MEASURE_PINNED_WASTE, MEASURE_PINNED_OBJECTS}},
-    [FINDING_FOREIGN_MEMORY] = {{MEASURE_BYTES, MEASURE_OBJECTS}, {MEASURE_BYTES, MEASURE_OBJECTS}},
+    [FINDING_THUNK_CHAIN] = {MEASURE_LAZY_BYTES, MEASURE_THUNKS},
+    [FINDING_GROWTH] = {MEASURE_BYTES, MEASURE_OBJECTS},
+    [FINDING_STABLE_POINTERS] = {MEASURE_BYTES, MEASURE_ROOTS},
+    [FINDING_THREADS] = {MEASURE_BYTES, MEASURE_ROOTS},
+    [FINDING_STACK] = {MEASURE_BYTES, MEASURE_FRAMES},
+    [FINDING_PINNED_FRAGMENTATION] = {MEASURE_PINNED_WASTE, MEASURE_PINNED_OBJECTS},
+    [FINDING_FOREIGN_MEMORY] = {MEASURE_BYTES, MEASURE_OBJECTS},
 };
 
-static void charge(const Verdict *verdict, Leak *leak, FindingKind kind, Charge measures)
+static void charge(const Verdict *verdict, Leak *leak, FindingKind kind)
 {
     leak->kind = kind;
-    leak->size = measures.size;
-    leak->count = measures.count;
+    leak->size = CHARGES[kind].size;
+    leak->count = CHARGES[kind].count;
     measureLeak(&verdict->leaks, leak);
+}
+
+static double heapBytes(const Verdict *verdict, size_t table)
+{
+    return (double)verdict->heap.at[table].of[MEASURE_BYTES];
 }
 
 static double busyShare(const History *history, size_t first, size_t last)
@@ -69,64 +73,67 @@ static double busyShare(const History *history, size_t first, size_t last)
     return to->clock > from->clock ? 1 - (to->idle - from->idle) / (to->clock - from->clock) : 1;
 }
 
-/* A program that ends lets go of its data. That fall is no cure, and nor is it one to force a chain
- * or unwind a stack at last, which may take a good part of the run. The one can build the other,
- * and that the first again, so nothing counts after such work has begun. */
-static size_t beforeLastFall(const History *history, const Series *series, Measure measure)
+static bool isBatchJob(const History *history, Window window)
 {
-    bool isWork = measure == MEASURE_LINK_BYTES || measure == MEASURE_DEPTH ||
-                  measure == MEASURE_FRAMES || measure == MEASURE_STACK_BYTES;
-    double from = (isWork ? MOST : 1 - LITTLE) * history->endClock, top = 0;
-    size_t count = series->count, earliest = historyRunning(history);
-    while (history->finished && earliest > 0 && series->times[earliest - 1] >= from)
-        earliest--;
-    for (size_t t = earliest > 0 ? earliest - 1 : 0; t < count; t++) {
-        top = fmax(top, series->values[t]);
-        if (isWork && top >= LONG && series->values[t] < MOST * top)
-            count = t + 1;
+    return history->finished && busyShare(history, window.first, window.last) > 1 - WAITING;
+}
+
+/* A program that ends lets go of its data, and that fall is no cure. */
+static Series beforeRelease(const Verdict *verdict, const Sums *sums, Measure measure)
+{
+    const History *history = verdict->leaks.history;
+    Series series = seriesOf(history, sums, measure);
+    size_t running = historyRunning(history), count = series.count;
+    if (running == 0 || series.times[running - 1] < (1 - UNSEEN_PART) * history->endClock)
+        return series;
+    double top = 0, from = history->finished ? (1 - LAST_PART) * history->endClock : INFINITY;
+    for (size_t t = 1; t < count && count == series.count; t++) {
+        top = series.times[t - 1] >= from ? fmax(top, series.values[t - 1]) : series.values[t - 1];
+        if ((t >= running || series.times[t] >= from) && series.values[t] < (1 - JITTER) * top)
+            series.count = t;
     }
-    while (count > earliest && count > 1 &&
-           series->values[count - 1] < fmax(series->values[count - 2], MOST * top))
-        count--;
-    return count;
+    return series;
 }
 
 /* A service leaks only under load, and a user often stops the load before the service. */
-static size_t beforeRest(const History *history)
+static size_t beforeRest(const History *history, size_t count)
 {
-    size_t last = historyRunning(history) - 1, at = last;
-    while (at > 0 && history->tables[at].clock > (1 - MOST) * history->endClock &&
-           busyShare(history, at - 1, last) < AT_REST)
+    size_t at = count - 1;
+    while (!history->finished && at > 1 &&
+           history->tables[at].clock > UNSEEN_PART * history->endClock &&
+           OTHER_LOAD * OTHER_LOAD * busyShare(history, at - 1, at) < busyShare(history, 0, at - 1))
         at--;
-    return !history->finished && busyShare(history, 0, at) > 4 * AT_REST ? at + 1 : 0;
+    return at + 1;
 }
 
 static Rise riseOf(const Verdict *verdict, const Sums *sums, Measure measure, double leastGain)
 {
-    const History *history = verdict->leaks.history;
-    Series series = seriesOf(history, sums, measure);
-    series.count = beforeLastFall(history, &series, measure);
-    Rise rise = findRise(&series, verdict->fewest);
-    if (rise.gain < leastGain && series.count >= verdict->fewest) {
-        series.count = beforeRest(history);
-        rise = findRise(&series, verdict->fewest);
+    Series series = beforeRelease(verdict, sums, measure);
+    Rise rise = findRise(&series);
+    if (rise.gain < leastGain) {
+        series.count = beforeRest(verdict->leaks.history, series.count);
+        rise = findRise(&series);
     }
+    if (rise.isBrief && !verdict->leaks.history->deliberate)
+        leastGain *= (double)CLEAR_GAIN / LEAST_GAIN;
     return rise.gain >= leastGain ? rise : (Rise){0};
 }
 
+/* One that is not brief goes first. */
 static Rise anyRise(const Verdict *verdict, const Sums *sums)
 {
     static const struct {
         Measure measure;
         double leastGain;
-    } TESTS[] = {{MEASURE_BYTES, LEAST_GAIN},      {MEASURE_ROOTS, LEAST_ROOTS},
-                 {MEASURE_FRAMES, LONG},           {MEASURE_DEPTH, LONG},
-                 {MEASURE_LINK_BYTES, LEAST_GAIN}, {MEASURE_PINNED_WASTE, NOTICEABLE},
-                 {MEASURE_USED_BYTES, LEAST_GAIN}};
-    Rise rise = {0};
-    for (size_t i = 0; i < COUNT_OF(TESTS) && rise.gain == 0; i++)
-        rise = riseOf(verdict, sums, TESTS[i].measure, TESTS[i].leastGain);
-    return rise;
+    } TESTS[] = {{MEASURE_BYTES, LEAST_GAIN},       {MEASURE_USED_BYTES, LEAST_GAIN},
+                 {MEASURE_ROOTS, LEAST_COUNT_GAIN}, {MEASURE_FRAMES, LONG_CHAIN},
+                 {MEASURE_DEPTH, LONG_CHAIN},       {MEASURE_PINNED_WASTE, CLEAR_GAIN}};
+    Rise best = {0};
+    for (size_t i = 0; i < COUNT_OF(TESTS) && (best.gain == 0 || best.isBrief); i++) {
+        Rise rise = riseOf(verdict, sums, TESTS[i].measure, TESTS[i].leastGain);
+        best = rise.gain > 0 && (best.gain == 0 || !rise.isBrief) ? rise : best;
+    }
+    return best;
 }
 
 static double gainOf(const Verdict *verdict, const Sums *sums, Measure measure, Window window)
@@ -143,49 +150,31 @@ static FindingKind kindOfGrowth(const Verdict *verdict, const Leak *leak)
         gains[measure] = gainOf(verdict, &leak->sums, measure, leak->rise.window);
     double bytes = gains[MEASURE_BYTES];
     StructureKind kind = leak->row->kind;
-    /* Threads change their key with what they wait for, so those of one key can gain by themselves.
-     */
-    if (fabs(gainOf(verdict, &verdict->heap, MEASURE_ROOTS, leak->rise.window)) <
-        LITTLE * gains[MEASURE_ROOTS])
-        gains[MEASURE_ROOTS] = 0;
-    if (leak->level == KEY_HEAP ? bytes < NOTICEABLE : kind == STRUCTURE_OTHER)
+    if (leak->level == KEY_HEAP ? bytes < CLEAR_GAIN : kind == STRUCTURE_OTHER)
         return NO_FINDING;
     if (kind == STRUCTURE_FOREIGN)
-        return bytes >= LARGE ? FINDING_FOREIGN_MEMORY : NO_FINDING;
-    if (gains[MEASURE_ROOTS] >= LEAST_ROOTS / 2.0 && kind == STRUCTURE_THREADS)
-        return FINDING_THREADS;
-    if (gains[MEASURE_ROOTS] >= LEAST_ROOTS / 2.0 && kind == STRUCTURE_STABLE_POINTERS)
-        return FINDING_STABLE_POINTERS;
-    if (gains[MEASURE_PINNED_WASTE] > fmax(bytes, NOTICEABLE / 2.0))
-        return FINDING_PINNED_FRAGMENTATION;
-    if (gains[MEASURE_FRAMES] >= (kind == STRUCTURE_STACK ? LEAST_ROOTS : LONG / 2))
+        return bytes >= LEAST_FOREIGN_GAIN ? FINDING_FOREIGN_MEMORY : NO_FINDING;
+    /* Threads change their key with what they wait for, so their total must have gained too. */
+    if (gains[MEASURE_ROOTS] >= LEAST_COUNT_GAIN &&
+        (kind == STRUCTURE_THREADS || kind == STRUCTURE_STABLE_POINTERS) &&
+        fabs(gainOf(verdict, &verdict->heap, MEASURE_ROOTS, leak->rise.window)) >=
+            GOOD_PART * gains[MEASURE_ROOTS])
+        return kind == STRUCTURE_THREADS ? FINDING_THREADS : FINDING_STABLE_POINTERS;
+    if (gains[MEASURE_FRAMES] >= (kind == STRUCTURE_STACK ? LEAST_COUNT_GAIN : LONG_CHAIN))
         return FINDING_STACK;
-    if (gains[MEASURE_LINK_BYTES] > SOME * fmax(bytes, 0) ||
-        (gains[MEASURE_DEPTH] >= LEAST_ROOTS && gains[MEASURE_LAZY_BYTES] >= SOME * bytes))
+    if (gains[MEASURE_LINK_BYTES] > GOOD_PART * fmax(bytes, 0) ||
+        (gains[MEASURE_DEPTH] >= LEAST_COUNT_GAIN &&
+         gains[MEASURE_LAZY_BYTES] >= GOOD_PART * bytes))
         return FINDING_THUNK_CHAIN;
+    if (gains[MEASURE_PINNED_WASTE] > fmax(bytes, LEAST_GAIN) && gains[MEASURE_STREAM_BYTES] <= 0)
+        return FINDING_PINNED_FRAGMENTATION;
     /* Filling an array that does not grow costs nothing. */
-    return bytes >= LEAST_GAIN / 2.0 ? FINDING_GROWTH : NO_FINDING;
+    return bytes >= GOOD_PART * LEAST_GAIN ? FINDING_GROWTH : NO_FINDING;
 }
 
-static uint64_t peakOfHeap(const Verdict *verdict)
+static bool isCrowd(const Leak *leak)
 {
-    uint64_t peak = 0;
-    for (size_t t = 0; t < verdict->leaks.history->count; t++)
-        if (verdict->heap.at[t].of[MEASURE_BYTES] > peak)
-            peak = verdict->heap.at[t].of[MEASURE_BYTES];
-    return peak;
-}
-
-/* The heap without a leak, upside down, so that its falls are rises. */
-static Series invertedRest(const Verdict *verdict, const Leak *leak)
-{
-    Series rest = seriesOf(verdict->leaks.history, &verdict->heap, MEASURE_BYTES);
-    Series own = seriesOf(verdict->leaks.history, &leak->sums, MEASURE_BYTES);
-    double top = (double)peakOfHeap(verdict);
-    for (size_t t = 0; t < rest.count; t++)
-        rest.values[t] =
-            top - rest.values[t] + (leak->kind == FINDING_FOREIGN_MEMORY ? 0 : own.values[t]);
-    return rest;
+    return leak->kind == FINDING_THREADS || leak->kind == FINDING_STABLE_POINTERS;
 }
 
 /* Threads that are woken or abandoned as the program exits have not ended. */
@@ -203,69 +192,94 @@ static bool wasReleased(const Verdict *verdict, Leak *leak)
         if (last->rows[i].keys[KEY_ROUTE] == keyOfThreads(THREAD_RUNNABLE) ||
             last->rows[i].keys[KEY_ROUTE] == keyOfDoomedThreads())
             left += last->rows[i].measures.of[MEASURE_ROOTS];
-    return (double)left < SOME * (double)leak->sums.at[leak->peak].of[MEASURE_ROOTS];
+    return (double)left < GOOD_PART * (double)leak->sums.at[leak->peak].of[MEASURE_ROOTS];
 }
 
-/* What holds a leak in most of its window. A thread may have taken it from its variable in the
- * rest. */
-static Lifetime lifetimeOf(const Verdict *verdict, const Leak *leak)
+static bool isLasting(const Leak *leak)
 {
-    Window window = leak->rise.window;
-    size_t computing = 0, lasting = 0, points = window.last - window.first + 1;
-    for (size_t t = window.first; t <= window.last; t++) {
-        const Row *row = largestRow(&verdict->leaks, leak, t);
-        computing += row && row->lifetime == LIFETIME_COMPUTATION;
-        lasting += row && row->lifetime >= LIFETIME_TAKEN;
-    }
-    if ((double)lasting >= SOME * (double)points)
-        return LIFETIME_LASTING;
-    return (double)computing >= MOST * (double)points ? LIFETIME_COMPUTATION : LIFETIME_THREAD;
+    return leak->row->lifetime >= LIFETIME_TAKEN;
 }
 
-static bool isBulk(const Verdict *verdict, uint64_t bytes)
+/* The links or frames of its longest chain in one table, and the bytes of all its links without the
+ * data under them. Nothing counts those for functions, so they must be about all that there is. */
+typedef struct Chain {
+    uint64_t length, bytes;
+} Chain;
+
+static Chain chainAt(const Verdict *verdict, const Leak *leak, size_t table)
 {
-    return bytes >= LARGE && (double)bytes >= MOST * (double)peakOfHeap(verdict);
+    const uint64_t *of = leak->sums.at[table].of;
+    if (leak->kind == FINDING_STACK)
+        return (Chain){of[MEASURE_FRAMES] / (of[MEASURE_ROOTS] ?: 1), of[MEASURE_STACK_BYTES]};
+    if (leak->kind == FINDING_THUNK_CHAIN)
+        return (Chain){of[MEASURE_DEPTH], of[MEASURE_LINK_BYTES]};
+    const Row *row = largestRow(&verdict->leaks, leak, table);
+    return row && wrapsFunctions(row) && of[MEASURE_TYPES] <= FEW_TYPES
+               ? (Chain){row->unit.repeats, of[MEASURE_BYTES]}
+               : (Chain){0};
 }
 
-/* A busy program that ends by itself is most likely a batch job. Its waste is judged as such. */
-static bool isInSteadyState(const Verdict *verdict, Leak *leak, double gain, double restGain)
+/* A parser may put off a little work for each line of its input, in a value of its own. */
+static bool isNoBatchData(const Verdict *verdict, const Leak *leak)
+{
+    bool isPutOff = leak->kind != FINDING_STACK && !isLasting(leak);
+    return leak->rise.isWhole && chainAt(verdict, leak, leak->rise.window.last - 1).length >=
+                                     (isPutOff ? HUGE_CHAIN : LONG_CHAIN);
+}
+
+static bool isHeldStream(const Verdict *verdict, const Leak *leak)
+{
+    const History *history = verdict->leaks.history;
+    size_t peak = leak->peak;
+    uint64_t bytes = leak->sums.at[peak].of[MEASURE_STREAM_BYTES];
+    uint64_t before = peak > 0 ? leak->sums.at[peak - 1].of[MEASURE_STREAM_BYTES] : 0;
+    for (size_t t = 0; t < history->count; t++)
+        if ((double)bytes < (1 - GOOD_PART) * heapBytes(verdict, t))
+            return false;
+    return bytes >= LARGE_WASTE && before > 0 && before + LEAST_GAIN < bytes &&
+           (peak + 1 == history->count ||
+            history->tables[peak + 1].clock >= (1 - UNSEEN_PART) * history->endClock);
+}
+
+/* A busy program may be a service under full load. It then does the same work again and again. */
+static bool repeatsItsWork(const Leak *leak, double gain, double restGain)
+{
+    return (leak->kind == FINDING_GROWTH || leak->kind == FINDING_FOREIGN_MEMORY) &&
+           leak->rise.isWhole && leak->row->lifetime != LIFETIME_COMPUTATION &&
+           leak->sums.at[leak->peak].of[MEASURE_TYPES] <= FEW_TYPES && gain >= CLEAR_GAIN &&
+           fabs(restGain) <= GOOD_PART * gain;
+}
+
+/* The entries that a cache takes in stop adding to it, though the work goes on. */
+static bool hasFilled(const Verdict *verdict, const Leak *leak)
 {
     const History *history = verdict->leaks.history;
     Window window = leak->rise.window;
-    const uint64_t *of = leak->sums.at[window.last].of;
-    Lifetime lifetime = lifetimeOf(verdict, leak);
-    bool waits = busyShare(history, window.first, window.last) <= 1 - WAITING;
-    if (waits || !history->finished) {
-        if (leak->kind != FINDING_THUNK_CHAIN &&
-            (lifetime == LIFETIME_COMPUTATION || (!waits && lifetime == LIFETIME_THREAD)))
-            leak->doubt = "a computation that has not ended may need it";
-        return true;
-    }
-    double rest =
-        (double)verdict->heap.at[window.last].of[MEASURE_BYTES] - (double)of[MEASURE_BYTES];
-    leak->doubt = "the program was busy until it ended by itself, so it may be a batch job";
-    return (leak->kind == FINDING_GROWTH || leak->kind == FINDING_FOREIGN_MEMORY) &&
-           !isBulk(verdict, of[MEASURE_STREAM_BYTES]) && leak->rise.isWhole &&
-           lifetime != LIFETIME_COMPUTATION && of[MEASURE_TYPES] <= FEW_TYPES &&
-           gain >= NOTICEABLE && fabs(restGain) <= fmax(SOME * gain, LITTLE * rest);
+    Series used = seriesOf(history, &leak->sums, MEASURE_USED_BYTES);
+    size_t since = levelSince(&used, window);
+    double before = busyShare(history, window.first, since),
+           after = busyShare(history, since, window.last);
+    return leak->kind == FINDING_GROWTH && since < window.last && before <= 1 - WAITING &&
+           OTHER_LOAD * after >= before && OTHER_LOAD * (1 - after) >= 1 - before;
 }
 
 /* A wide key takes in neighbours that neither grow nor trade with the leak. */
 static void leaveOutBystanders(Verdict *verdict, Leak *leak, double gain)
 {
     Leaks *leaks = &verdict->leaks;
-    const SampleTable *table = &leaks->history->tables[leak->rise.window.last];
+    Window window = leak->rise.window;
+    const SampleTable *table = &leaks->history->tables[window.last];
     Leak probe = {0};
     for (size_t i = 0; i < table->rowCount; i++) {
         uint64_t key = table->rows[i].keys[KEY_PATH];
-        if (leaks->ofRow[leak->rise.window.last][i] != leak ||
-            (double)table->rows[i].measures.of[MEASURE_BYTES] < LITTLE * gain)
+        double size = (double)table->rows[i].measures.of[MEASURE_BYTES];
+        if (leaks->ofRow[window.last][i] != leak || size < GOOD_PART * gain)
             continue;
         moveRows(leaks, KEY_PATH, key, leak, &probe);
         measureLeak(leaks, &probe);
         Series bytes = seriesOf(leaks->history, &probe.sums, MEASURE_BYTES);
-        bool stands = fmax(largestFall(&bytes, leak->rise.window),
-                           floorGain(&bytes, leak->rise.window)) < LITTLE * gain / 2;
+        bool stands = fmax(largestFall(&bytes, window), floorGain(&bytes, window)) <
+                      GOOD_PART * GOOD_PART * gain;
         moveRows(leaks, KEY_PATH, key, &probe, stands ? NULL : leak);
     }
 }
@@ -273,46 +287,74 @@ static void leaveOutBystanders(Verdict *verdict, Leak *leak, double gain)
 static const char *doubtOfGrowth(const Verdict *verdict, const Leak *leak)
 {
     const History *history = verdict->leaks.history;
-    size_t last = leak->rise.window.last;
+    Window window = leak->rise.window;
+    const SampleTable *first = &history->tables[window.first],
+                      *last = &history->tables[window.last];
+    if (leak->rise.isBrief)
+        return "few samples show it rising, so it may yet stop or be flushed";
+    if (leak->kind == FINDING_THUNK_CHAIN || leak->kind == FINDING_STACK ||
+        chainAt(verdict, leak, leak->peak).length >= LONG_CHAIN || isHeldStream(verdict, leak))
+        return NULL;
     if (containerSweepSeconds(leak->row->dataKeeper) > 0)
         return "a reaper sweeps this on a timer, which may not have come round yet";
-    if (!verdict->judged)
-        return "much of the run has no sample";
-    if (history->count <= FEWEST_POINTS)
-        return "so few samples cannot rule out a structure that is flushed";
-    if (!history->finished && last + 1 < historyRunning(history) &&
-        history->tables[last].clock < (1 - LITTLE) * history->endClock)
-        return "it grew until the program went idle, as a cache may too";
+    if (!isCrowd(leak) && isBatchJob(history, window))
+        return "the program was busy until it ended by itself, so it may be a batch job";
+    if (!isCrowd(leak) && leak->row->lifetime == LIFETIME_COMPUTATION)
+        return "a computation that has not ended may need it";
+    if (!history->finished && last->clock < (1 - LAST_PART) * history->endClock)
+        return "it was not seen growing lately, and a cache stops too when its load does";
+    if (!history->finished && last->seconds - first->seconds < CACHE_FILL_SECONDS)
+        return "it has been seen growing for under five minutes, as a cache or a pool does while "
+               "it fills";
     return leak->doubt;
+}
+
+/* What the rest of the heap has gained over a leak's window, and the most that it ever rose. */
+static double gainOfRest(const Verdict *verdict, const Leak *leak, double *largestRise)
+{
+    Series fallen = seriesOf(verdict->leaks.history, &leak->sums, MEASURE_BYTES);
+    double top = 0;
+    for (size_t t = 0; t < fallen.count; t++)
+        top = fmax(top, heapBytes(verdict, t));
+    for (size_t t = 0; t < fallen.count; t++)
+        fallen.values[t] = top - heapBytes(verdict, t) +
+                           (leak->kind == FINDING_FOREIGN_MEMORY ? 0 : fallen.values[t]);
+    *largestRise = largestFall(&fallen, leak->rise.window);
+    return -floorGain(&fallen, leak->rise.window);
 }
 
 /* Returns whether the rows are settled, as a finding or as none. */
 static bool judgeGrowth(Verdict *verdict, Leak *leak)
 {
+    const History *history = verdict->leaks.history;
     Window window = leak->rise.window;
-    double gain = gainOf(verdict, &leak->sums, MEASURE_BYTES, window);
+    double gain = gainOf(verdict, &leak->sums, MEASURE_BYTES, window), restRise;
     if (leak->level > KEY_PATH)
         leaveOutBystanders(verdict, leak, gain);
-    charge(verdict, leak, FINDING_GROWTH, CHARGES[FINDING_GROWTH].growing);
+    charge(verdict, leak, FINDING_GROWTH);
     FindingKind kind = leak->row ? kindOfGrowth(verdict, leak) : NO_FINDING;
-    if (kind == NO_FINDING)
+    if (kind == NO_FINDING ||
+        (leak->rise.isBrief && history->finished && !isLasting(leak) && !leak->rise.isWhole))
         return false;
-    charge(verdict, leak, kind, CHARGES[kind].growing);
-    if (kind == FINDING_THREADS || kind == FINDING_STABLE_POINTERS)
-        return !wasReleased(verdict, leak);
-    Series rest = invertedRest(verdict, leak);
-    double restGain = -floorGain(&rest, window);
-    if (gain > 0 && -restGain >= MOST * gain && largestFall(&rest, window) < SOME * gain) {
-        leak->kind = NO_FINDING; /* the data has only moved here */
+    charge(verdict, leak, kind);
+    if (isCrowd(leak) ? wasReleased(verdict, leak) : hasFilled(verdict, leak))
+        return false;
+    double restGain = gainOfRest(verdict, leak, &restRise);
+    bool hasMoved = !isCrowd(leak) && gain > 0 && -restGain >= (1 - GOOD_PART) * gain &&
+                    restRise < GOOD_PART * gain;
+    if (hasMoved) {
+        leak->kind = NO_FINDING;
         return true;
     }
-    /* As a heap grows, so does what is too small to be followed by itself. */
-    bool isSpillover = leak->row->kind != STRUCTURE_DATA && gain < LITTLE * LITTLE * restGain;
-    if (isSpillover || !isInSteadyState(verdict, leak, gain, restGain))
+    if (!isCrowd(leak) && isBatchJob(history, window) && !isNoBatchData(verdict, leak) &&
+        !repeatsItsWork(leak, gain, restGain)) {
+        if (leak->rise.isWhole && gain >= LARGE_WASTE && gain > (double)verdict->batchBytes)
+            verdict->batchBytes = leak->sums.at[leak->peak].of[MEASURE_BYTES];
         return false;
+    }
     leak->doubt = doubtOfGrowth(verdict, leak);
-    if (verdict->leaks.history->endClock < 2 * containerSweepSeconds(leak->row->dataKeeper) &&
-        gain < LARGE) {
+    if (history->endClock < 2 * containerSweepSeconds(leak->row->dataKeeper) &&
+        gain < LARGE_WASTE) {
         leak->kind = NO_FINDING;
         verdict->note = "A reaper's workload grew, as Warp's does between its sweeps every 30 s: "
                         "watch for over a minute to judge it";
@@ -320,74 +362,65 @@ static bool judgeGrowth(Verdict *verdict, Leak *leak)
     return true;
 }
 
-/* Whether a leak is near its greatest size in most tables, and never falls far. */
-static bool stays(const Verdict *verdict, const Leak *leak)
-{
-    Series sizes = seriesOf(verdict->leaks.history, &leak->sums, leak->size);
-    size_t tables = historyRunning(verdict->leaks.history), present = 0;
-    double peak = sizes.values[leak->peak];
-    for (size_t t = 0; t < tables; t++)
-        present += sizes.values[t] >= SOME * peak;
-    return (double)present >= MOST * (double)tables &&
-           (tables == 0 || largestFall(&sizes, (Window){0, tables - 1}) < SOME * peak);
-}
-
-/* One sample of a moderate spike is luck, and would give another verdict in the next run. */
-static bool wasGlimpsed(const Verdict *verdict, const Leak *leak)
-{
-    size_t count = verdict->leaks.history->count, seen = 0;
-    for (size_t t = 0; t < count; t++)
-        seen += (double)sizeAt(leak, t) >= LITTLE * (double)sizeAt(leak, leak->peak);
-    return seen == 1 && count > FEWEST_POINTS && leak->peak + 1 < count &&
-           sizeAt(leak, leak->peak) < 3 * (uint64_t)LARGE;
-}
-
-static bool isLeftOver(const Verdict *verdict, Leak *leak, StructureKind kind)
+/* Whether some waste is a fair share of the heap for most of the run. A table stands for the time
+ * until halfway to its neighbours. */
+static bool lasts(const Verdict *verdict, const Leak *leak)
 {
     const History *history = verdict->leaks.history;
-    uint64_t left = leak->sums.at[history->count - 1].of[MEASURE_ROOTS];
-    leak->doubt = verdict->judged ? "they are left at exit, but their number was not growing"
-                                  : "too few samples to see whether their number grows";
-    return leak->row->kind == kind &&
-           (verdict->judged ? history->finished && left >= LEFT_AT_EXIT : left >= LONG);
+    size_t last = historyRunning(history) > 0 ? historyRunning(history) - 1 : 0;
+    double balance = 0, from = 0;
+    for (size_t t = 0; t <= last; t++) {
+        Chain chain = leak->kind == FINDING_PINNED_FRAGMENTATION
+                          ? (Chain){LONG_CHAIN, sizeAt(leak, t)}
+                          : chainAt(verdict, leak, t);
+        double to = t < last ? (history->tables[t].clock + history->tables[t + 1].clock) / 2
+                             : history->endClock;
+        double time = last > 0 ? to - from : 1;
+        bool isThere =
+            chain.length >= LONG_CHAIN && (double)chain.bytes >= HEAP_SHARE * heapBytes(verdict, t);
+        balance += isThere ? time : -time;
+        from = to;
+    }
+    return balance > 0;
 }
 
-/* Its consumer is at the tail if the stream was still being drawn out, and was not seen to end
- * before most of the run had passed. */
-static bool isHeldStream(const Verdict *verdict, const Leak *leak)
+/* A program may compose a long function once, and then use it. */
+static bool isBuiltAtStart(const Verdict *verdict, const Leak *leak)
 {
     const History *history = verdict->leaks.history;
-    size_t peak = leak->peak;
-    return peak > 0 && isBulk(verdict, sizeAt(leak, peak)) && sizeAt(leak, peak - 1) > 0 &&
-           sizeAt(leak, peak - 1) + LEAST_GAIN < sizeAt(leak, peak) &&
-           (peak + 1 == history->count ||
-            history->tables[peak + 1].clock >= MOST * history->endClock);
+    for (size_t t = 0; t < history->count &&
+                       (t == 0 || history->tables[t - 1].clock < UNSEEN_PART * history->endClock);
+         t++)
+        if ((double)sizeAt(leak, t) >= (1 - JITTER) * (double)sizeAt(leak, leak->peak))
+            return true;
+    return false;
 }
 
 static bool isWaste(const Verdict *verdict, Leak *leak)
 {
-    const uint64_t *of = leak->sums.at[leak->peak].of;
-    uint64_t size = of[leak->size];
-    double share = (double)size / (double)peakOfHeap(verdict);
-    leak->rise = riseOf(verdict, &leak->sums, leak->size, LEAST_GAIN);
-    if (leak->rise.gain == 0 && leak->kind == FINDING_STACK) /* its bytes come in chunks */
-        leak->rise = riseOf(verdict, &leak->sums, MEASURE_FRAMES, LONG);
-    bool lasts = leak->rise.gain > 0 || stays(verdict, leak);
-    if (leak->kind == FINDING_THREADS)
-        return isLeftOver(verdict, leak, STRUCTURE_THREADS);
-    if (leak->kind == FINDING_STABLE_POINTERS)
-        return isLeftOver(verdict, leak, STRUCTURE_STABLE_POINTERS);
-    if (leak->kind == FINDING_GROWTH)
-        return isHeldStream(verdict, leak);
+    const History *history = verdict->leaks.history;
+    leak->rise = anyRise(verdict, &leak->sums);
+    if (isCrowd(leak)) {
+        leak->doubt = "so many are left, though their number was not seen growing";
+        return leak->row->kind == (leak->kind == FINDING_THREADS ? STRUCTURE_THREADS
+                                                                 : STRUCTURE_STABLE_POINTERS) &&
+               (history->finished || history->count == 1) &&
+               leak->sums.at[history->count - 1].of[MEASURE_ROOTS] >= LEAST_CROWD;
+    }
+    leak->doubt = NULL;
     if (leak->kind == FINDING_PINNED_FRAGMENTATION)
-        return size >= LARGE / 4 && share >= SOME && lasts;
-    if (leak->rise.gain == 0 && !isBulk(verdict, size))
-        leak->doubt = verdict->judged ? "it is long, but was not seen growing throughout"
-                                      : "too few samples to see whether it grows";
-    uint64_t length = leak->kind == FINDING_STACK ? of[MEASURE_FRAMES] / (of[MEASURE_ROOTS] + 1)
-                                                  : of[MEASURE_DEPTH];
-    return length >= LONG && ((size >= LARGE && !wasGlimpsed(verdict, leak)) ||
-                              (size >= NOTICEABLE && share >= LITTLE && lasts));
+        return sizeAt(leak, leak->peak) >= LEAST_PINNED_WASTE && lasts(verdict, leak);
+    if (leak->kind == FINDING_GROWTH && isHeldStream(verdict, leak))
+        return true;
+    Chain chain = chainAt(verdict, leak, leak->peak);
+    if (chain.length >= HUGE_CHAIN && leak->kind == FINDING_THUNK_CHAIN && isLasting(leak))
+        return true;
+    bool isLastingWaste = chain.bytes >= LEAST_GAIN && lasts(verdict, leak);
+    bool hasGrown = leak->rise.gain > 0 || (isLastingWaste && !isBuiltAtStart(verdict, leak));
+    leak->doubt = hasGrown ? NULL : "it is long, but was not seen growing throughout";
+    if (leak->kind == FINDING_GROWTH)
+        return isLastingWaste && hasGrown;
+    return isLastingWaste || (chain.length >= LONG_CHAIN && chain.bytes >= LARGE_WASTE);
 }
 
 static bool judgeWaste(const Verdict *verdict, Leak *leak)
@@ -396,80 +429,97 @@ static bool judgeWaste(const Verdict *verdict, Leak *leak)
                                         FINDING_STACK,   FINDING_THUNK_CHAIN,
                                         FINDING_GROWTH,  FINDING_PINNED_FRAGMENTATION};
     for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
-        leak->doubt = NULL;
-        charge(verdict, leak, KINDS[i], CHARGES[KINDS[i]].waste);
+        charge(verdict, leak, KINDS[i]);
         if (isWaste(verdict, leak))
             return true;
     }
     return false;
 }
 
-static void tryKey(Verdict *verdict, KeyLevel level, uint64_t key, bool asWaste)
+/* One step cannot be told from a buffer that will be flushed, and cannot be cleared either. */
+static bool judgeLastStep(Verdict *verdict, Leak *leak)
+{
+    const History *history = verdict->leaks.history;
+    charge(verdict, leak, FINDING_GROWTH);
+    Series bytes = beforeRelease(verdict, &leak->sums, MEASURE_BYTES);
+    bool isForeign = leak->row->kind == STRUCTURE_FOREIGN;
+    Rise rise = findRise(&bytes);
+    double jump = rise.gain > 0 && !rise.isBrief ? 0 : lastJump(&bytes);
+    if (jump >= (isForeign ? LEAST_FOREIGN_GAIN : CLEAR_GAIN) &&
+        (isForeign || heapBytes(verdict, bytes.count - 1) - heapBytes(verdict, bytes.count - 2) >=
+                          GOOD_PART * jump) &&
+        (!history->finished ||
+         (isLasting(leak) && !isBatchJob(history, (Window){0, bytes.count - 1}))))
+        verdict->unjudged =
+            "the heap was rising at the end, too briefly to judge; watch for longer";
+    return false;
+}
+
+typedef enum Test { TEST_GROWTH, TEST_WASTE, TEST_LAST_STEP } Test;
+
+static void tryKey(Verdict *verdict, KeyLevel level, uint64_t key, Test test)
 {
     Leaks *leaks = &verdict->leaks;
     Leak leak = {.level = level};
-    if (!asWaste) {
+    if (test == TEST_GROWTH) {
         sumRows(leaks, level, key, &leak.sums);
         leak.rise = anyRise(verdict, &leak.sums);
         if (leak.rise.gain == 0)
             return;
     }
     moveRows(leaks, level, key, NULL, &leak);
-    bool found = asWaste ? judgeWaste(verdict, &leak) : judgeGrowth(verdict, &leak);
+    bool found = test == TEST_GROWTH  ? judgeGrowth(verdict, &leak)
+                 : test == TEST_WASTE ? judgeWaste(verdict, &leak)
+                                      : judgeLastStep(verdict, &leak);
     Leak *kept = found ? poolCopy(verdict->pool, &leak, 1, sizeof leak) : NULL;
     verdict->pool->failed |= kept && !VECTOR_PUSH(leaks->all, kept);
     moveRows(leaks, level, key, &leak, kept);
 }
 
-/* A key without such a row is too small for either test. */
-static bool isWorthTrying(const Row *row, KeyLevel level, bool asWaste)
+/* Only for speed: a key without such a row is too small for the test. */
+static bool isWorthTrying(const Row *row, KeyLevel level, Test test)
 {
     const uint64_t *of = row->measures.of;
+    if (test == TEST_GROWTH)
+        return of[MEASURE_BYTES] >= LEAST_GAIN / 8 || of[MEASURE_ROOTS] >= LEAST_COUNT_GAIN;
+    if (test == TEST_LAST_STEP)
+        return of[MEASURE_BYTES] >= CLEAR_GAIN;
     /* Waste must be in one place. But threads change their route with each thing they wait for. */
-    if (asWaste && level > KEY_ROUTE && row->kind != STRUCTURE_THREADS)
-        return false;
-    if (!asWaste)
-        return of[MEASURE_BYTES] >= LEAST_GAIN / 8 || of[MEASURE_ROOTS] >= LEAST_ROOTS;
-    return of[MEASURE_ROOTS] >= LONG || of[MEASURE_FRAMES] >= LONG || of[MEASURE_DEPTH] >= LONG ||
-           of[MEASURE_STREAM_BYTES] + of[MEASURE_PINNED_WASTE] >= NOTICEABLE;
+    return (level <= KEY_ROUTE || row->kind == STRUCTURE_THREADS) &&
+           (of[MEASURE_ROOTS] + of[MEASURE_FRAMES] + of[MEASURE_DEPTH] + row->unit.repeats >=
+                LONG_CHAIN ||
+            of[MEASURE_STREAM_BYTES] + of[MEASURE_PINNED_WASTE] >= LEAST_PINNED_WASTE);
 }
 
-static void tryKeys(Verdict *verdict, KeyLevel level, bool asWaste)
+static void tryKeys(Verdict *verdict, KeyLevel level, Test test)
 {
     const History *history = verdict->leaks.history;
     Table tried = {0};
     for (size_t t = history->count; t-- > 0;) {
         for (size_t i = 0; i < history->tables[t].rowCount; i++) {
             const Row *row = &history->tables[t].rows[i];
-            if (verdict->leaks.ofRow[t][i] || !isWorthTrying(row, level, asWaste) ||
+            if (verdict->leaks.ofRow[t][i] || !isWorthTrying(row, level, test) ||
                 tableFind(&tried, row->keys[level]))
                 continue;
             verdict->pool->failed |= !tablePut(&tried, row->keys[level], 0);
-            tryKey(verdict, level, row->keys[level], asWaste);
+            tryKey(verdict, level, row->keys[level], test);
         }
     }
     tableFree(&tried);
 }
 
-static bool sawEnough(const History *history)
+static const char *whatWasMissed(const Verdict *verdict)
 {
-    size_t count = historyRunning(history);
+    const History *history = verdict->leaks.history;
     if (history->deliberate)
-        return history->count >= FEWEST_CORES;
-    return count >= FEWEST_CORES && history->tables[count - 1].clock >= MOST * history->endClock &&
-           history->tables[count - 1].seconds - history->tables[0].seconds >= SHORTEST_RUN;
-}
-
-/* A handful of samples can show that nothing grows, but a rise in them may be chance. */
-static void judgeByFewSamples(Verdict *verdict)
-{
-    Verdict trial = *verdict;
-    for (KeyLevel level = 0; level < KEY_HEAP; level++)
-        tryKeys(&trial, level, false);
-    verdict->judged = trial.leaks.all.count == 0;
-    for (size_t t = 0; t < trial.leaks.history->count; t++)
-        memset(trial.leaks.ofRow[t], 0, trial.leaks.history->tables[t].rowCount * sizeof(Leak *));
-    free(trial.leaks.all.items);
+        return history->count < FEWEST_CORES ? "that takes three cores or more" : NULL;
+    /* A program whose heap stays small gives no cause for a sample. */
+    if (historyRunning(history) < 2 &&
+        !(history->count > 0 && history->finished && heapBytes(verdict, 0) < CLEAR_GAIN))
+        return "there were too few samples";
+    if (history->tables[history->count - 1].clock < (1 - UNSEEN_PART) * history->endClock)
+        return "no sample shows the last part of the run";
+    return NULL;
 }
 
 Verdict *judgeHistory(const History *history, Pool *pool)
@@ -481,19 +531,16 @@ Verdict *judgeHistory(const History *history, Pool *pool)
         return NULL;
     verdict->leaks.history = history;
     verdict->pool = pool;
-    bool hasFew = historyRunning(history) <= FEWEST_POINTS;
-    verdict->fewest = hasFew ? FEWEST_CORES : FEWEST_POINTS;
-    verdict->judged = sawEnough(history);
     sumRows(&verdict->leaks, KEY_HEAP, 0, &verdict->heap);
-    bool hasTrends =
-        history->deliberate ? verdict->judged : !hasFew && history->endClock > SHORTEST_RUN / 2;
-    if (verdict->judged && !hasTrends)
-        judgeByFewSamples(verdict);
-    for (KeyLevel level = 0; hasTrends && level < KEY_HEAP; level++)
-        tryKeys(verdict, level, false);
-    tryKeys(verdict, KEY_ROUTE, true);
-    tryKeys(verdict, KEY_FAMILY, true);
-    if (hasTrends && verdict->leaks.all.count == 0)
-        tryKeys(verdict, KEY_HEAP, false);
+    for (KeyLevel level = 0; level < KEY_HEAP; level++)
+        tryKeys(verdict, level, TEST_GROWTH);
+    tryKeys(verdict, KEY_PATH, TEST_WASTE);
+    tryKeys(verdict, KEY_ROUTE, TEST_WASTE);
+    tryKeys(verdict, KEY_FAMILY, TEST_WASTE);
+    if (verdict->leaks.all.count == 0)
+        tryKeys(verdict, KEY_HEAP, TEST_GROWTH);
+    verdict->unjudged = whatWasMissed(verdict);
+    if (!verdict->unjudged && verdict->leaks.all.count == 0)
+        tryKeys(verdict, KEY_ROUTE, TEST_LAST_STEP);
     return verdict;
 }

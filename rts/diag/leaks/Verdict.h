@@ -5,10 +5,10 @@
 
 typedef struct Verdict {
     Leaks leaks;
-    Sums heap;        /* all rows of the Haskell heap */
-    size_t fewest;    /* points that a trend needs */
-    bool judged;      /* enough of the run was seen to rule out growth */
-    const char *note; /* on growth that is no finding, or NULL */
+    Sums heap;            /* all rows of the Haskell heap */
+    const char *unjudged; /* why growth cannot be ruled out, or NULL */
+    uint64_t batchBytes;  /* see Report */
+    const char *note;     /* on growth that is no finding, or NULL */
     Pool *pool;
 } Verdict;
 

@@ -45,7 +45,7 @@ bool preferPlace(Place *best, Place place)
 
 void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code)
 {
-    preferPlace(best, stringsPlace(strings, heap, code));
+    preferPlace(best, stringsKeepPlace(strings, placeOfCode(heap->target, heap->memory, code)));
 }
 
 static bool isWanting(Place place)
@@ -68,9 +68,6 @@ static void borrowFromCode(const Borrower *borrower, Addr code)
     Place offered = {0};
     if (isWanting(*borrower->place))
         offerPlace(&offered, borrower->heap, borrower->strings, code);
-    if (offered.location && borrower->isHandler)
-        offered = stringsKeepPlace(borrower->strings, placeOfHandler(borrower->heap->target,
-                                                                     borrower->heap->memory, code));
     if (offered.location && !(borrower->place->location && isCombinator(offered)))
         *borrower->place = offered;
 }

@@ -16,6 +16,7 @@
 #include "heap/names/SourceSearch.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -76,84 +77,24 @@ static void listEntriesBefore(const MappedFile *file, Memory *memory, Addr code,
             list[listed++] = entries[at].info;
 }
 
+/* Where some code is written. `source` is NULL unless its text is at hand. */
+typedef struct Position {
+    const SourceFile *source;
+    const char *path;
+    unsigned long line;
+} Position;
+
 typedef struct LineSearch {
-    Names *names;
-    const MappedFile *file;
+    Target *target;
     Memory *memory;
+    const MappedFile *file; /* may be NULL */
+    Place place;
     const char *const *words;
-    unsigned long (*findLine)(const SourceFile *, unsigned long from, const char *const *words);
-    Place *place;
-    const char *call;   /* a line that may call an inlined function */
-    const char *module; /* in which its definition is being looked for, or NULL for its own */
+    const char *call;     /* a line that may call an inlined function */
+    const Import *import; /* of the module in which its definition is being looked for */
+    Token type;           /* whose instance is being looked for */
     bool found;
 } LineSearch;
-
-static void moveTo(LineSearch *search, const SourceFile *source, const char *path,
-                   unsigned long line)
-{
-    Pool *pool = &search->names->pool;
-    search->place->source = sourceFileLine(source, line, pool);
-    search->place->file = source->file;
-    search->place->location = poolFormat(pool, "%s:%lu", basename(path), line);
-    search->found = true;
-}
-
-static void seekDefinition(void *context, Addr code, const char *path)
-{
-    LineSearch *search = context;
-    char name[MAX_NAME_BYTES];
-    const SourceFile *source =
-        search->found ? NULL
-                      : mappedFileSource(search->names, search->file, search->memory, code, path);
-    unsigned long line =
-        source ? lineOfCallee(source, search->call, search->words, name, sizeof name) : 0;
-    if (!line)
-        return;
-    Pool *pool = &search->names->pool;
-    const char *caller = search->place->name, *dot = caller ? strrchr(caller, '.') : NULL;
-    *search->place =
-        (Place){.name = search->module ? poolFormat(pool, "%s.%s", search->module, name)
-                        : dot ? poolFormat(pool, "%.*s.%s", (int)(dot - caller), caller, name)
-                              : poolString(pool, name)};
-    moveTo(search, source, path, line);
-}
-
-static void seekInModule(void *context, const char *module)
-{
-    LineSearch *search = context;
-    search->module = module;
-    sourceLinesOfModule(&search->file->lines, module, seekDefinition, search);
-    infoMapFilesOfModule(&search->file->infoMap, search->memory, module, seekDefinition, search);
-}
-
-/* Moves the place of some code to a line that has one of the words: one nearby, or else with
- * `entersCalls` one in a function that the lines there call. */
-static bool moveToWords(LineSearch *search, Addr code, bool entersCalls)
-{
-    const MappedFile *file = search->file;
-    Provenance from;
-    SourceLine row = sourceLineAt(&file->lines, code);
-    bool isMapped = infoMapFind(&file->infoMap, search->memory, code, &from) && from.line;
-    const char *path = isMapped ? from.path : row.path;
-    unsigned long line = isMapped ? from.line : (unsigned long)row.line;
-    const SourceFile *source =
-        path ? mappedFileSource(search->names, file, search->memory, code, path) : NULL;
-    unsigned long near = source ? search->findLine(source, line, search->words) : 0;
-    if (near)
-        moveTo(search, source, path, near);
-    Pool scratch = {0};
-    for (unsigned long at = line;
-         source && entersCalls && !search->found && at < line + CALLS_TRIED; at++) {
-        search->call = sourceFileLine(source, at, &scratch) ?: "";
-        if (at > line && !isblank((unsigned char)search->call[0]))
-            break; /* another declaration */
-        search->module = NULL;
-        seekDefinition(search, code, path);
-        visitImports(source, seekInModule, search);
-    }
-    poolFree(&scratch);
-    return search->found;
-}
 
 static MappedFile *fileWithLines(Target *target, Memory *memory, Addr code)
 {
@@ -161,65 +102,292 @@ static MappedFile *fileWithLines(Target *target, Memory *memory, Addr code)
                                                                 : NULL;
 }
 
-Place placeOfHandler(Target *target, Memory *memory, Addr code)
+static Position positionIn(const LineSearch *search, Addr code, const char *path,
+                           unsigned long line)
 {
-    static const char *const WORDS[] = {"catch",   "handle ", "handleJust",  "try ",
-                                        "bracket", "finally", "onException", NULL};
-    const Place *known = placeRecalled(target, searchKey(code));
+    Names *names = search->target->names;
+    return (Position){path ? mappedFileSource(names, search->file, search->memory, code, path)
+                           : NULL,
+                      path, line};
+}
+
+/* `from` keeps the path. */
+static Position positionOf(const LineSearch *search, Addr code, Provenance *from)
+{
+    if (!search->file)
+        return (Position){0};
+    if (infoMapFind(&search->file->infoMap, search->memory, code, from) && from->line)
+        return positionIn(search, code, from->path, from->line);
+    SourceLine row = sourceLineAt(&search->file->lines, code);
+    return positionIn(search, code, row.path, (unsigned long)row.line);
+}
+
+/* What follows the module in a name such as "Shop.Cache.$wevict.go". */
+static const char *afterModule(const char *name)
+{
+    while (isUpper(*name) && strchr(name, '.'))
+        name = strchr(name, '.') + 1;
+    return name;
+}
+
+/* Without what marks a worker, a specialisation or a method. */
+static const char *withoutMarks(const char *binding)
+{
+    for (const char *method; (method = strstr(binding, "_$c"));)
+        binding = method + 1;
+    while (binding[0] == '$' && binding[1] && strchr("wsc", binding[1]) && binding[2])
+        binding += 2;
+    return binding;
+}
+
+static Token outermostBinding(const char *name)
+{
+    const char *binding = withoutMarks(afterModule(name ?: ""));
+    return (Token){binding, strcspn(binding, ".")};
+}
+
+static void nameAfterSource(LineSearch *search, Position at)
+{
+    Token binding = bindingAt(at.source->text, at.line), module = moduleOf(at.source->text);
+    if (!binding.length)
+        return;
+    search->place.name = poolFormat(&search->target->names->pool, "%.*s.%.*s", (int)module.length,
+                                    module.text, (int)binding.length, binding.text);
+    search->place.nameIsGuess = false;
+}
+
+/* The optimiser's names, such as main9, are not in the source. */
+static void nameForUser(LineSearch *search, Position at)
+{
+    Place *place = &search->place;
+    const char *name = place->name ?: "", *binding = afterModule(name),
+               *plain = withoutMarks(binding), *pattern = strstr(plain, ".(...)");
+    if (plain != binding || pattern)
+        place->name =
+            poolFormat(&search->target->names->pool, "%.*s%.*s", (int)(binding - name), name,
+                       (int)(pattern ? (size_t)(pattern - plain) : strlen(plain)), plain);
+    if (at.source && !isSymbol(*plain) &&
+        (place->nameIsGuess || !lineOfBinding(at.source->text, outermostBinding(name))))
+        nameAfterSource(search, at);
+}
+
+static LineSearch searchFrom(Target *target, Memory *memory, Addr code, Provenance *from,
+                             Position *at)
+{
+    LineSearch search = {target, memory, .file = fileWithLines(target, memory, code)};
+    placeOf(target, memory, code, &search.place);
+    *at = positionOf(&search, code, from);
+    if (search.file)
+        nameForUser(&search, *at);
+    return search;
+}
+
+/* Does nothing for line 0. */
+static bool moveTo(LineSearch *search, Position to, unsigned long line)
+{
+    Pool *pool = &search->target->names->pool;
+    if (line != 0 && line != to.line) {
+        search->place.source = sourceFileLine(to.source, line, pool);
+        search->place.file = to.source->file;
+        search->place.location = poolFormat(pool, "%s:%lu", basename(to.path), line);
+        search->place.inferred = true;
+    }
+    search->found |= line != 0;
+    return line != 0;
+}
+
+static void visitModule(LineSearch *search, Token module, VisitSource *visit)
+{
+    char name[MAX_NAME_BYTES];
+    snprintf(name, sizeof name, "%.*s", (int)module.length, module.text);
+    sourceLinesOfModule(&search->file->lines, name, visit, search);
+    infoMapFilesOfModule(&search->file->infoMap, search->memory, name, visit, search);
+}
+
+static void seekCallee(void *context, Addr code, const char *path)
+{
+    LineSearch *search = context;
+    Position in = positionIn(search, code, search->found ? NULL : path, 0);
+    unsigned long line =
+        in.source ? lineOfCallee(in.source->text, search->import, search->call, search->words) : 0;
+    if (!moveTo(search, in, line))
+        return;
+    search->place.type = NULL;
+    nameAfterSource(search, (Position){in.source, path, line});
+}
+
+static void seekCalleeInImport(void *context, const Import *import)
+{
+    LineSearch *search = context;
+    search->import = import;
+    visitModule(search, import->module, seekCallee);
+}
+
+/* To a line with one of the words in a function that the lines at `from` call. */
+static bool moveIntoCallee(LineSearch *search, Addr code, Position from)
+{
+    Pool scratch = {0};
+    const Import itself = {0};
+    for (unsigned long at = from.line; !search->found && at < from.line + CALLS_TRIED; at++) {
+        search->call = sourceFileLine(from.source, at, &scratch) ?: "";
+        if (at > from.line && !isblank((unsigned char)search->call[0]))
+            break; /* another declaration */
+        search->import = &itself;
+        seekCallee(search, code, from.path);
+        visitImports(from.source->text, seekCalleeInImport, search);
+    }
+    poolFree(&scratch);
+    return search->found;
+}
+
+typedef Place Finder(Target *target, Memory *memory, Addr code, const char *const *words);
+
+/* A search reads a whole source file, so each is made once. */
+static Place findOnce(Finder *find, Target *target, Memory *memory, Addr code,
+                      const char *const *words)
+{
+    Addr key = searchKey(hashMix(hashMix(code, (uintptr_t)find), (uintptr_t)words) >> 4);
+    const Place *known = placeRecalled(target, key);
     if (known)
         return *known;
-    Place place;
-    placeOf(target, memory, code, &place);
-    const MappedFile *file = place.location ? fileWithLines(target, memory, code) : NULL;
-    if (file) {
-        LineSearch search = {target->names, file, memory, WORDS, lineNaming, .place = &place};
-        moveToWords(&search, code, false);
-        placeRemember(target, searchKey(code), &place);
-    }
+    Place place = find(target, memory, code, words);
+    if (target->names)
+        keepPlace(target->names, key, &place);
     return place;
+}
+
+static Place findCode(Target *target, Memory *memory, Addr code, const char *const *words)
+{
+    (void)words;
+    Provenance from;
+    Position at;
+    return searchFrom(target, memory, code, &from, &at).place;
+}
+
+Place placeOfCode(Target *target, Memory *memory, Addr code)
+{
+    return findOnce(findCode, target, memory, code, NULL);
+}
+
+/* Code that was inlined has its own line, but with DWARF the name of the function that it is in. */
+static Place findRecursion(Target *target, Memory *memory, Addr code, const char *const *words)
+{
+    (void)words;
+    Provenance from;
+    Position at;
+    LineSearch search = searchFrom(target, memory, code, &from, &at);
+    if (!at.source)
+        return (Place){0};
+    const char *text = at.source->text;
+    unsigned long home = lineOfBinding(text, outermostBinding(search.place.name));
+    return moveTo(&search, at, lineOfRecursion(text, at.line)) ||
+                   (home && moveTo(&search, at, lineOfRecursion(text, home)))
+               ? search.place
+               : (Place){0};
+}
+
+Place placeOfRecursion(Target *target, Memory *memory, Addr code)
+{
+    return findOnce(findRecursion, target, memory, code, NULL);
+}
+
+static void seekInstance(void *context, Addr code, const char *path)
+{
+    LineSearch *search = context;
+    Position in = positionIn(search, code, search->found ? NULL : path, 0);
+    if (in.source)
+        moveTo(search, in, lineOfInstance(in.source->text, "Applicative", search->type));
+}
+
+/* GHC calls the code of that instance for T "$fApplicativeT", and adds a number or a method. */
+static Place findInstance(Target *target, Memory *memory, Addr code, const char *const *words)
+{
+    (void)words;
+    static const char DICTIONARY[] = "$fApplicative";
+    Provenance from;
+    Position at;
+    LineSearch search = searchFrom(target, memory, code, &from, &at);
+    Place seen;
+    placeOf(target, memory, code, &seen);
+    if (!search.file || !seen.name || seen.nameIsGuess)
+        return (Place){0};
+    const char *binding = afterModule(seen.name), *type = strstr(binding, DICTIONARY),
+               *method = withoutMarks(binding);
+    if (!type)
+        return strcmp(method, "<*>") == 0 || strcmp(method, "*>") == 0 ? search.place : (Place){0};
+    type += strlen(DICTIONARY);
+    search.type = (Token){type, strcspn(type, "_0123456789")};
+    search.place.name = poolFormat(&target->names->pool, "instance Applicative %.*s",
+                                   (int)search.type.length, type);
+    search.place.type = NULL;
+    if (binding > seen.name)
+        visitModule(&search, (Token){seen.name, binding - seen.name - 1}, seekInstance);
+    return search.place;
+}
+
+Place placeOfInstance(Target *target, Memory *memory, Addr code)
+{
+    return findOnce(findInstance, target, memory, code, NULL);
+}
+
+static Place findEnclosing(Target *target, Memory *memory, Addr code, const char *const *words)
+{
+    Provenance from;
+    Position at;
+    LineSearch search = searchFrom(target, memory, code, &from, &at);
+    return at.source && moveTo(&search, at, lineEnclosing(at.source->text, at.line, words))
+               ? search.place
+               : (Place){0};
 }
 
 Place placeOfEnclosing(Target *target, Memory *memory, Addr code, const char *const *words)
 {
-    Place place;
-    placeOf(target, memory, code, &place);
-    const MappedFile *file = place.location ? fileWithLines(target, memory, code) : NULL;
-    LineSearch search = {target->names, file, memory, words, lineEnclosing, .place = &place};
-    return file && moveToWords(&search, code, false) ? place : (Place){0};
+    return findOnce(findEnclosing, target, memory, code, words);
+}
+
+static Place findCall(Target *target, Memory *memory, Addr code, const char *const *words)
+{
+    Provenance from;
+    Position at;
+    LineSearch own = searchFrom(target, memory, code, &from, &at);
+    if (!own.file || (!own.place.location && own.file->infoMap.entries.count == 0))
+        return own.place;
+    Addr call = callOf(target, memory, code), candidates[2 + ENTRIES_TRIED] = {call, code};
+    listEntriesBefore(own.file, memory, call, candidates + 2);
+    for (int entersCalls = 0; words && entersCalls <= 1; entersCalls++) {
+        for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+            LineSearch search = searchFrom(target, memory, candidates[i], &from, &at);
+            search.words = words;
+            if (at.source &&
+                (entersCalls ? moveIntoCallee(&search, candidates[i], at)
+                             : moveTo(&search, at, lineNaming(at.source->text, at.line, words))))
+                return search.place;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(candidates); i++) {
+        Place place = placeOfCode(target, memory, candidates[i]);
+        if (place.location)
+            return place;
+    }
+    return own.place;
 }
 
 Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words)
 {
-    Place best = {0}, place;
-    placeOf(target, memory, code, &best);
-    const MappedFile *file = fileWithLines(target, memory, code);
-    if (!file || (!best.location && file->infoMap.entries.count == 0))
-        return best;
-    Addr call = callOf(target, memory, code), candidates[2 + ENTRIES_TRIED] = {call, code};
-    listEntriesBefore(file, memory, call, candidates + 2);
-    LineSearch search = {target->names, file, memory, words, lineNaming, .place = &place};
-    for (int entersCalls = 0; words && entersCalls <= 1; entersCalls++)
-        for (size_t i = 0; i < COUNT_OF(candidates); i++)
-            if (placeOf(target, memory, candidates[i], &place) && place.location &&
-                moveToWords(&search, candidates[i], entersCalls))
-                return place;
-    for (size_t i = 0; i < COUNT_OF(candidates); i++)
-        if (placeOf(target, memory, candidates[i], &place) && place.location)
-            return place;
-    return best;
+    return findOnce(findCall, target, memory, code, words);
 }
 
 static Place onlyBuilder(Target *target, Memory *memory, MappedFile *file, const Info *constructor)
 {
     uint64_t key = constructorKey(symbolAt(&file->symbols, constructor->address));
-    Place only = {0}, place;
+    Place only = {0};
     if (!buildersLoad(&file->builders, file->module, &file->symbols, &file->lines))
         target->names->pool.failed = true;
     for (size_t i = 0; i < file->builders.all.count; i++) {
         const Builder *builder = &file->builders.all.items[i];
         if (builder->constructor != key)
             continue;
-        placeOf(target, memory, builder->instruction, &place);
+        Place place = placeOfCode(target, memory, builder->instruction);
         if (!place.location || (only.location && strcmp(only.location, place.location) != 0))
             return (Place){0};
         only = place;

@@ -43,7 +43,7 @@ static inline Addr originKey(Addr address)
     return FIRST_OTHER_KEY | 1ull << 62 | address;
 }
 
-/* What placeOfHandler or placeOfBuilder has found. It is not saved. */
+/* What a search of CodeSearch.h has found. It is not saved. */
 static inline Addr searchKey(Addr code)
 {
     return FIRST_OTHER_KEY | 1ull << 61 | code;

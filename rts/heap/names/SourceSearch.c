@@ -1,126 +1,348 @@
 #include "heap/names/SourceSearch.h"
 
-#include "heap/names/ZDecode.h"
+#include "base/Pool.h"
 
-#include <ctype.h>
-#include <stdio.h>
-#include <string.h>
+#include <limits.h>
+#include <stdlib.h>
 
-enum { MAX_LINES_AWAY = 8 };
+enum {
+    MAX_LINES_AWAY = 8,
+    TAB_COLUMNS = 8,
+    MAX_BINDINGS = 256, /* of one declaration */
+};
 
-typedef struct Line {
-    const char *text; /* NULL after the last */
-    size_t length;
-    unsigned long number;
-} Line;
+/* A token and where it stands. */
+typedef struct Lexeme {
+    Token token;
+    unsigned long line;
+    size_t column; /* from 0 */
+    int depth;     /* of brackets, within its declaration */
+    bool beginsLine;
+} Lexeme;
 
-static Line lineAt(const char *text, unsigned long number)
+typedef struct Scanner {
+    const char *cursor, *counted; /* lines and columns are known up to `counted` */
+    Lexeme last;
+} Scanner;
+
+static Scanner scannerOf(const char *source)
 {
-    return (Line){text, text ? strcspn(text, "\n") : 0, number};
+    return (Scanner){source, source, {.line = 1}};
 }
 
-static Line nextLine(Line line)
+static bool beginsDeclaration(const Lexeme *lexeme)
 {
-    return lineAt(line.text[line.length] ? line.text + line.length + 1 : NULL, line.number + 1);
+    return lexeme->column == 0;
 }
 
-static bool namesAny(Line line, const char *const *words)
+/* Passes over the preprocessor's lines. False at the end. */
+static bool scan(Scanner *scanner)
 {
-    const char *comment = memmem(line.text, line.length, "-- ", 3);
-    size_t length = comment ? (size_t)(comment - line.text) : line.length;
-    while (*words && !memmem(line.text, length, *words, strlen(*words)))
-        words++;
-    return *words != NULL;
-}
-
-static bool isInName(char c)
-{
-    return isalnum((unsigned char)c) || c == '_' || c == '\'';
-}
-
-static size_t nameLength(const char *text)
-{
-    size_t length = 0;
-    while (isInName(text[length]))
-        length++;
-    return length;
-}
-
-static bool beginsDeclaration(Line line)
-{
-    return isInName(line.text[0]) || line.text[0] == '(';
-}
-
-unsigned long lineNaming(const SourceFile *source, unsigned long from, const char *const *words)
-{
-    unsigned long earlier = 0;
-    for (Line line = lineAt(source->text, 1); line.text && line.number <= from + MAX_LINES_AWAY;
-         line = nextLine(line)) {
-        if (beginsDeclaration(line) && line.number > from)
+    Lexeme *at = &scanner->last;
+    at->depth += isAnyOf(at->token, "([{");
+    at->beginsLine = !at->token.text;
+    for (;;) {
+        at->token = nextToken(&scanner->cursor);
+        bool isPragma = tokenIs(at->token, "UNPACK") || tokenIs(at->token, "NOUNPACK");
+        for (; scanner->counted < scanner->cursor - at->token.length; scanner->counted++) {
+            char c = *scanner->counted;
+            at->line += c == '\n';
+            at->beginsLine |= c == '\n';
+            at->column = c == '\n' ? 0 : at->column + 1;
+            while (c == '\t' && at->column % TAB_COLUMNS != 0)
+                at->column++;
+        }
+        if (at->column == 0 && at->token.text[0] == '#')
+            scanner->cursor = strchrnul(scanner->cursor, '\n');
+        else if (!isPragma)
             break;
-        if (beginsDeclaration(line))
-            earlier = 0;
-        if (line.number + MAX_LINES_AWAY < from || !namesAny(line, words))
-            continue;
-        if (line.number >= from)
-            return line.number;
-        earlier = line.number;
     }
-    return earlier;
+    at->depth = beginsDeclaration(at) ? 0 : at->depth - isAnyOf(at->token, ")]}");
+    return at->token.length > 0;
 }
 
-unsigned long lineEnclosing(const SourceFile *source, unsigned long from, const char *const *words)
+static bool areEqual(Token one, Token other)
+{
+    return one.length == other.length && (!one.length || !memcmp(one.text, other.text, one.length));
+}
+
+static bool isName(Token token)
+{
+    return token.length > 0 && (isLower(token.text[0]) || isUpper(token.text[0]));
+}
+
+static bool matches(Token token, const char *const *words)
+{
+    if (!isName(token))
+        return false;
+    for (Token name = unqualified(token); *words; words++) {
+        size_t length = strcspn(*words, "*");
+        if (((*words)[length] ? name.length >= length : name.length == length) &&
+            memcmp(name.text, *words, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool textNames(const char *text, const char *const *words)
+{
+    for (Token token; (token = nextToken(&text)).length;)
+        if (matches(token, words))
+            return true;
+    return false;
+}
+
+typedef VECTOR(Lexeme) Declaration;
+
+/* With all the equations of a function. Free its items. */
+static Declaration declarationAt(const char *source, unsigned long line)
+{
+    Declaration found = {0};
+    for (Scanner scanner = scannerOf(source); scan(&scanner);) {
+        const Lexeme *at = &scanner.last;
+        bool goesOn = found.count > 0 && areEqual(found.items[0].token, at->token) &&
+                      !tokenIs(at->token, "instance");
+        if (beginsDeclaration(at) && !goesOn && at->line > line)
+            break;
+        found.count = beginsDeclaration(at) && !goesOn ? 0 : found.count;
+        if (!VECTOR_PUSH(found, *at)) {
+            found.count = 0;
+            break;
+        }
+    }
+    return found;
+}
+
+unsigned long lineNaming(const char *source, unsigned long from, const char *const *words)
+{
+    Declaration all = declarationAt(source, from);
+    unsigned long found = 0;
+    for (size_t i = 0; i < all.count && found < from; i++) {
+        const Lexeme *at = &all.items[i];
+        if (at->line + MAX_LINES_AWAY >= from && at->line <= from + MAX_LINES_AWAY &&
+            matches(at->token, words))
+            found = at->line;
+    }
+    free(all.items);
+    return found;
+}
+
+unsigned long lineEnclosing(const char *source, unsigned long from, const char *const *words)
 {
     unsigned long found = 0;
-    size_t foundIndent = 0;
-    for (Line line = lineAt(source->text, 1); line.text && line.number <= from;
-         line = nextLine(line)) {
-        size_t indent = strspn(line.text, " \t");
-        if (indent <= foundIndent && indent < strcspn(line.text, "\r\n"))
-            found = 0;
-        if (namesAny(line, words)) {
-            found = line.number;
+    size_t indent = 0, foundIndent = 0;
+    for (Scanner scanner = scannerOf(source); scan(&scanner) && scanner.last.line <= from;) {
+        const Lexeme *at = &scanner.last;
+        indent = at->beginsLine ? at->column : indent;
+        found = at->beginsLine && indent <= foundIndent ? 0 : found;
+        if (matches(at->token, words)) {
+            found = at->line;
             foundIndent = indent;
         }
     }
     return found;
 }
 
-static bool mentions(const char *text, const char *name, size_t length)
+/* A function or a value, from its name up to but not including `end`. */
+typedef struct Binding {
+    const Lexeme *name, *end;
+} Binding;
+
+static bool isKeyword(Token token)
 {
-    for (const char *at = text; *at; at += nameLength(at) ?: 1)
-        if (nameLength(at) == length && memcmp(at, name, length) == 0)
+    static const char *const KEYWORDS[] = {"let",      "in",   "where", "do",   "if",
+                                           "then",     "else", "case",  "data", "newtype",
+                                           "instance", "type", NULL};
+    return matches(token, KEYWORDS);
+}
+
+static bool endsBlock(const Lexeme *at, const Lexeme *first)
+{
+    return at->beginsLine && at->column <= first->column;
+}
+
+/* Only patterns stand between a name that is being defined and its "=" or its first guard. */
+static bool beginsEquation(const Declaration *all, const Lexeme *name)
+{
+    if (!isLower(name->token.text[0]) || isKeyword(name->token) ||
+        !(name->beginsLine || name == all->items || tokenIs(name[-1].token, "let") ||
+          tokenIs(name[-1].token, "where")))
+        return false;
+    for (const Lexeme *at = name + 1; at < all->items + all->count && !endsBlock(at, name); at++)
+        if (at->depth <= name->depth && !isAnyOf(at->token, "!@~") &&
+            (isSymbol(at->token.text[0]) || isKeyword(at->token)))
+            return isAnyOf(at->token, "=|");
+    return false;
+}
+
+/* One for each equation, outer ones first. */
+static size_t listBindings(const Declaration *all, Binding list[MAX_BINDINGS])
+{
+    size_t count = 0;
+    for (size_t i = 0; i < all->count && count < MAX_BINDINGS; i++) {
+        const Lexeme *name = &all->items[i], *end = name + 1;
+        if (!beginsEquation(all, name))
+            continue;
+        while (end < all->items + all->count && !endsBlock(end, name))
+            end++;
+        list[count++] = (Binding){name, end};
+    }
+    return count;
+}
+
+static bool holds(const Binding *binding, const Lexeme *lexeme)
+{
+    return binding->name < lexeme && lexeme < binding->end;
+}
+
+static bool spans(const Binding *binding, unsigned long line)
+{
+    return binding->name->line <= line && line <= binding->end[-1].line;
+}
+
+static bool mentions(const Binding *binding, Token name)
+{
+    for (const Lexeme *at = binding->name + 1; at < binding->end; at++)
+        if (areEqual(at->token, name))
             return true;
     return false;
 }
 
-unsigned long lineOfCallee(const SourceFile *source, const char *call, const char *const *words,
-                           char *name, size_t nameSize)
+/* The innermost binding around a call to which that call leads back, or NULL. */
+static const Binding *loopOf(const Binding *bindings, size_t count, const Lexeme *call)
 {
-    bool isCalled = false;
-    for (Line line = lineAt(source->text, 1); line.text; line = nextLine(line)) {
-        if (beginsDeclaration(line)) {
-            size_t length = nameLength(line.text);
-            snprintf(name, nameSize, "%.*s", (int)length, line.text);
-            isCalled = strcmp(name, "import") != 0 && mentions(call, line.text, length);
+    const Binding *loop = NULL;
+    for (const Binding *callee = bindings; callee < bindings + count; callee++) {
+        if (callee->name == call)
+            return NULL;
+        for (const Binding *caller = bindings;
+             caller < bindings + count && areEqual(callee->name->token, call->token); caller++)
+            if (holds(caller, call) &&
+                (caller == callee ||
+                 (!holds(caller, callee->name) && mentions(callee, caller->name->token))))
+                loop = caller;
+    }
+    return loop;
+}
+
+unsigned long lineOfRecursion(const char *source, unsigned long from)
+{
+    Declaration all = declarationAt(source, from);
+    Binding bindings[MAX_BINDINGS];
+    size_t count = listBindings(&all, bindings);
+    unsigned long found = 0, best = ULONG_MAX;
+    for (size_t i = 0; i < all.count && found != from; i++) {
+        const Lexeme *call = &all.items[i];
+        bool isSignature = i + 1 < all.count && tokenIs(call[1].token, "::");
+        const Binding *loop = isSignature ? NULL : loopOf(bindings, count, call);
+        if (!loop)
+            continue;
+        unsigned long rank = 2ul * !spans(loop, from) + (call->depth == loop->name->depth),
+                      distance = call->line > from ? call->line - from : from - call->line;
+        if (distance == 0 || (rank << 32 | distance) < best) {
+            best = rank << 32 | distance;
+            found = call->line;
         }
-        if (isCalled && namesAny(line, words))
-            return line.number;
+    }
+    free(all.items);
+    return found;
+}
+
+unsigned long lineOfBinding(const char *source, Token name)
+{
+    for (Scanner scanner = scannerOf(source); scan(&scanner);) {
+        const char *ahead = scanner.cursor;
+        if (!beginsDeclaration(&scanner.last) || !areEqual(scanner.last.token, name))
+            continue;
+        Token next = nextToken(&ahead);
+        if (!tokenIs(next, "::") && !tokenIs(next, ","))
+            return scanner.last.line;
     }
     return 0;
 }
 
-void visitImports(const SourceFile *source, void (*visit)(void *context, const char *module),
+Token bindingAt(const char *source, unsigned long line)
+{
+    Declaration all = declarationAt(source, line);
+    Binding bindings[MAX_BINDINGS];
+    Token found = {0};
+    for (size_t i = listBindings(&all, bindings); i-- > 0;)
+        found = spans(&bindings[i], line) ? bindings[i].name->token : found;
+    free(all.items);
+    return found;
+}
+
+Token moduleOf(const char *source)
+{
+    Scanner scanner = scannerOf(source);
+    bool hasHeader = scan(&scanner) && tokenIs(scanner.last.token, "module") && scan(&scanner);
+    return hasHeader ? scanner.last.token : (Token){"Main", 4};
+}
+
+/* The head of an instance is what follows its context. */
+unsigned long lineOfInstance(const char *source, const char *class, Token type)
+{
+    unsigned long instance = 0, found = 0;
+    Token previous = {0};
+    for (Scanner scanner = scannerOf(source); scan(&scanner);) {
+        const Lexeme *at = &scanner.last;
+        if (beginsDeclaration(at) && found)
+            break;
+        if (beginsDeclaration(at))
+            instance = tokenIs(at->token, "instance") ? at->line : 0;
+        if (instance && isName(previous) && tokenIs(unqualified(previous), class) &&
+            areEqual(unqualified(at->token), type))
+            found = instance;
+        found = instance && tokenIs(at->token, "=>") ? 0 : found;
+        instance = tokenIs(at->token, "where") ? 0 : instance;
+        previous = tokenIs(at->token, "(") ? previous : at->token;
+    }
+    return found;
+}
+
+void visitImports(const char *source, void (*visit)(void *context, const Import *import),
                   void *context)
 {
-    for (Line line = lineAt(source->text, 1); line.text; line = nextLine(line)) {
-        if (strncmp(line.text, "import ", strlen("import ")) != 0)
-            continue;
-        const char *start = line.text, *end = line.text + line.length;
-        while (start < end && !isupper((unsigned char)*start))
-            start++;
-        char module[MAX_NAME_BYTES];
-        snprintf(module, sizeof module, "%.*s", (int)strcspn(start, " \t\r\n("), start);
-        visit(context, module);
+    Scanner scanner = scannerOf(source);
+    for (bool goesOn = scan(&scanner); goesOn;) {
+        bool isImport = beginsDeclaration(&scanner.last) && tokenIs(scanner.last.token, "import");
+        Import import = {0};
+        while ((goesOn = scan(&scanner)) && !beginsDeclaration(&scanner.last)) {
+            Token token = scanner.last.token;
+            import.isQualified |= tokenIs(token, "qualified");
+            if (scanner.last.depth > 0 || !isUpper(token.text[0]))
+                continue;
+            import.module = import.module.length ? import.module : token;
+            import.alias = token;
+        }
+        if (isImport && import.module.length)
+            visit(context, &import);
     }
+}
+
+static bool calls(const char *call, const Import *import, Token function)
+{
+    for (Token token; (token = nextToken(&call)).length;) {
+        if (!isName(token) || !areEqual(unqualified(token), function))
+            continue;
+        if (token.length == function.length
+                ? !import->isQualified
+                : areEqual((Token){token.text, token.length - function.length - 1}, import->alias))
+            return true;
+    }
+    return false;
+}
+
+unsigned long lineOfCallee(const char *source, const Import *import, const char *call,
+                           const char *const *words)
+{
+    bool isCalled = false;
+    for (Scanner scanner = scannerOf(source); scan(&scanner);) {
+        const Lexeme *at = &scanner.last;
+        if (beginsDeclaration(at))
+            isCalled = calls(call, import, at->token);
+        else if (isCalled && matches(at->token, words))
+            return at->line;
+    }
+    return 0;
 }

@@ -1,20 +1,46 @@
-/* Looks for words in Haskell source, by its lines and their layout. It does not parse. Each list of
- * words ends in NULL, and a word counts as a part of a name too. Lines are numbered from 1, and 0
- * means that there is none. */
+/* Looks for names in Haskell source, by its tokens and their layout. Comments and strings never
+ * match. Lines are numbered from 1, and 0 means that there is none, or that memory ran out.
+ *
+ * A list of `words` ends in NULL. A word matches a whole name under any qualifier; if it ends in
+ * "*", the start of one. */
 #pragma once
 
-#include "heap/names/SourceFiles.h"
+#include "heap/names/Tokens.h"
+
+/* Whether some text, such as one line, has one of the words. */
+bool textNames(const char *text, const char *const *words);
 
 /* The nearest line with one of the words, in the same top-level declaration. Later ones go first.
  */
-unsigned long lineNaming(const SourceFile *source, unsigned long from, const char *const *words);
+unsigned long lineNaming(const char *source, unsigned long from, const char *const *words);
 
 /* That line if it has one of the words, or else a line with one that it is indented under. */
-unsigned long lineEnclosing(const SourceFile *source, unsigned long from, const char *const *words);
+unsigned long lineEnclosing(const char *source, unsigned long from, const char *const *words);
 
-/* The first such line in a top-level function that the text of `call` names. Gives its name too. */
-unsigned long lineOfCallee(const SourceFile *source, const char *call, const char *const *words,
-                           char *name, size_t nameSize);
+/* The line on which a function in the declaration around `from` calls itself, directly or through
+ * one other. That is `from` if it has such a call; otherwise one in brackets goes first, since that
+ * is no tail call. */
+unsigned long lineOfRecursion(const char *source, unsigned long from);
 
-void visitImports(const SourceFile *source, void (*visit)(void *context, const char *module),
+/* The first line of a top-level function. */
+unsigned long lineOfBinding(const char *source, Token name);
+/* The top-level function, or the method of an instance, that a line is in; or an empty token. */
+Token bindingAt(const char *source, unsigned long line);
+/* "Main" if there is no header. */
+Token moduleOf(const char *source);
+
+/* The head of the instance of a class for a type. */
+unsigned long lineOfInstance(const char *source, const char *class, Token type);
+
+/* The names by which one module knows another's functions. Zeroed, it is the module itself. */
+typedef struct Import {
+    Token module, alias;
+    bool isQualified;
+} Import;
+
+void visitImports(const char *source, void (*visit)(void *context, const Import *import),
                   void *context);
+
+/* The first line with one of the words in a top-level function that the text of `call` names. */
+unsigned long lineOfCallee(const char *source, const Import *import, const char *call,
+                           const char *const *words);

@@ -81,6 +81,22 @@ const Field RECORDING_FIELDS[] = {
     {0},
 };
 
+static const char *const SHAPES_NAMED[SHAPES] = {
+    [SHAPE_DATA] = "data",     [SHAPE_THUNKS] = "thunks",       [SHAPE_SPINE] = "spine",
+    [SHAPE_FRAMES] = "frames", [SHAPE_FUNCTIONS] = "functions", [SHAPE_METHOD] = "method",
+    [SHAPE_WEAK] = "weak"};
+
+static void putUnit(Builder *b, json_t *object, const Unit *unit)
+{
+    putString(b, object, "shape", SHAPES_NAMED[unit->shape]);
+    putCount(b, object, "repeats", unit->repeats);
+    putString(b, object, "container", containerKey(unit->keeper));
+    putString(b, object, "slot", unit->slot);
+    putPlace(b, putObject(b, object, "code"), &unit->code);
+    putPlace(b, putObject(b, object, "holder"), &unit->holder);
+    putPlace(b, putObject(b, object, "outer"), &unit->outer);
+}
+
 static void putContents(Builder *b, json_t *row, const Contents *contents)
 {
     putString(b, row, "cause", causeKey(contents->ofData));
@@ -111,6 +127,7 @@ static void putRow(Builder *b, json_t *object, const Row *row)
     putPlaces(b, object, "makers", row->makers, row->makerCount);
     putCostCentres(b, object, &row->costCentres);
     putContents(b, object, &row->contents);
+    putUnit(b, putObject(b, object, "unit"), &row->unit);
     putFlag(b, object, "place_holds", row->placeHolds);
     putString(b, object, "subject", row->subject);
     putString(b, object, "examples", row->examples);
@@ -162,6 +179,39 @@ static Contents contentsIn(const json_t *row)
                       .thunkCode = hexAt(thunk, "code")};
 }
 
+/* A recording from before there were units has the causes that its rows would have. */
+static Unit unitOfOlderRow(const json_t *row)
+{
+    const json_t *thunk = field(row, "thunk");
+    Cause ofThunks = causeNamed(stringAt(thunk, "cause"));
+    Unit unit = {.keeper = containerNamed(stringAt(thunk, "container")), .code = placeIn(thunk)};
+    if (causeNamed(stringAt(row, "cause")) == CAUSE_CLOSURE_CHAIN)
+        return (Unit){SHAPE_FUNCTIONS, LONG_RUN_OF_FUNCTIONS, .code = placeIn(row)};
+    if (flagAt(row, "place_holds"))
+        unit.holder = placeIn(row);
+    if (countAt(field(row, "measures"), "frames") > 0)
+        unit.code = placeIn(row);
+    else if (ofThunks != CAUSE_UNKNOWN)
+        unit.shape = ofThunks == CAUSE_LAZY_SPINE      ? SHAPE_SPINE
+                     : ofThunks == CAUSE_CLOSURE_CHAIN ? SHAPE_FUNCTIONS
+                                                       : SHAPE_THUNKS;
+    return unit;
+}
+
+static Unit unitIn(const json_t *row)
+{
+    const json_t *unit = field(row, "unit");
+    if (!unit)
+        return unitOfOlderRow(row);
+    return (Unit){numberOf(stringAt(unit, "shape"), SHAPES_NAMED, SHAPES) % SHAPES,
+                  (uint32_t)countAt(unit, "repeats"),
+                  containerNamed(stringAt(unit, "container")),
+                  json_string_value(field(unit, "slot")),
+                  placeIn(field(unit, "code")),
+                  placeIn(field(unit, "holder")),
+                  placeIn(field(unit, "outer"))};
+}
+
 static const Place *placesIn(const json_t *array, Pool *pool)
 {
     Place *places = poolAlloc(pool, json_array_size(array), sizeof *places);
@@ -179,6 +229,7 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
         numberOf(stringAt(object, "lifetime"), LIFETIMES, COUNT_OF(LIFETIMES)),
         .threadsHeldKey = hexAt(object, "threads_held"),
         .contents = contentsIn(object),
+        .unit = unitIn(object),
         .path = {poolAlloc(pool, json_array_size(path), sizeof(char *)), json_array_size(path)},
         .place = placeIn(object),
         .makers = placesIn(field(object, "makers"), pool),

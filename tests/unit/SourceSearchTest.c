@@ -1,0 +1,182 @@
+/* Searches of Haskell source. In each text, the right line ends in "-- here". */
+#include "heap/names/SourceSearch.h"
+#include "Cmocka.h"
+#include "Synth.h"
+
+#include <stdio.h>
+
+#define NAME(text) ((Token){text, strlen(text)})
+
+static const char *const WRITES[] = {"modifyIORef*", "try", NULL};
+
+static unsigned long marked(const char *source)
+{
+    unsigned long line = 1;
+    for (const char *mark = strstr(source, "-- here"); source < mark; source++)
+        line += *source == '\n';
+    return line;
+}
+
+TEST(onlyWholeNamesInCodeMatch)
+{
+    assert_true(textNames("x <- E.try act", WRITES));
+    assert_true(textNames("r `modifyIORef'` f", WRITES));
+    assert_false(textNames("retry >> tryAgain", WRITES));
+    assert_false(textNames("say \"do \\\" try \" '\"' -- try", WRITES));
+    assert_false(textNames("{- a {- nested -} try -} ok", WRITES));
+    assert_true(textNames("a --> try b", WRITES));
+}
+
+TEST(theSearchForAWordStaysInItsDeclaration)
+{
+    const char *source = "before = try a\n"
+                         "step 0 = pure ()\n"
+                         "step n = do\n"
+                         "{-\n"
+                         "try this\n"
+                         "-}\n"
+                         "#if DEBUG\n"
+                         "  retry\n"
+                         "#endif\n"
+                         "  modifyIORef' r f -- here\n"
+                         "  done\n"
+                         "other = 1\n"
+                         "after = try b\n";
+    assert_int_equal(lineNaming(source, 2, WRITES), marked(source));
+    assert_int_equal(lineNaming(source, 11, WRITES), marked(source));
+    assert_int_equal(lineNaming(source, 12, WRITES), 0);
+}
+
+TEST(aLineIsInTheWriteThatItIsIndentedUnder)
+{
+    const char *source = "f = do\r\n"
+                         "\tmodifyIORef r $ \\s -> -- here\r\n"
+                         "\r\n"
+                         "          s {a = 1}\r\n"
+                         "        print 2";
+    assert_int_equal(lineEnclosing(source, 4, WRITES), marked(source));
+    assert_int_equal(lineEnclosing(source, 5, WRITES), 0);
+}
+
+TEST(theRecursiveCallIsTheOneThatIsNoTailCall)
+{
+    const char *source = "serve :: Int -> IO ()\n"
+                         "serve 0 = pure ()\n"
+                         "serve n = do\n"
+                         "  let with = bracket open close\n"
+                         "  Other.serve n >> log \"serve\"\n"
+                         "  if odd n then serve (n - 1)\n"
+                         "    else with (\\_ -> serve (n - 1)) -- here\n"
+                         "main = serve 1\n";
+    assert_int_equal(lineOfRecursion(source, 4), marked(source));
+    assert_int_equal(lineOfRecursion(source, 6), 6);
+    assert_int_equal(lineOfRecursion(source, 8), 0);
+}
+
+TEST(aLoopMayBeLocalAndGoThroughAnother)
+{
+    const char *source = "work = enter go\n"
+                         "  where\n"
+                         "    count :: Int -> Int\n"
+                         "    count n | n > 0 = 1 + (count (n - 1))\n"
+                         "    go s = next s emit\n"
+                         "    emit a rest = do\n"
+                         "      send a\n"
+                         "      enter (go rest) -- here\n";
+    assert_int_equal(lineOfRecursion(source, 7), marked(source));
+    assert_int_equal(lineOfRecursion("f = go\n  where go = g x\n        x = 1\n", 2), 0);
+}
+
+TEST(aLineHasTheNameOfItsFunctionOrMethod)
+{
+    const char *source = "{-# LANGUAGE CPP #-}\n"
+                         "module Shop.Cache (evict) where\n"
+                         "evict, keep :: Int\n"
+                         "evict = go -- here\n"
+                         "  where go = 1\n"
+                         "instance Show T where\n"
+                         "  show t = x\n"
+                         "    where x = \"\"\n";
+    assert_true(tokenIs(moduleOf(source), "Shop.Cache"));
+    assert_true(tokenIs(moduleOf("main = 1"), "Main"));
+    assert_true(tokenIs(bindingAt(source, 5), "evict"));
+    assert_true(tokenIs(bindingAt(source, 8), "show"));
+    assert_int_equal(bindingAt(source, 2).length, 0);
+    assert_int_equal(lineOfBinding(source, NAME("evict")), marked(source));
+    assert_int_equal(lineOfBinding(source, NAME("go")), 0);
+}
+
+TEST(anInstanceIsKnownByItsHeadAndNotByItsContext)
+{
+    const char *source = "instance Applicative (Task m) => Functor (Task m) where\n"
+                         "instance Applicative Other where\n"
+                         "  pure = Applicative Task\n"
+                         "instance (Applicative m, Monad m) -- here\n"
+                         "    => A.Applicative (Task m) where\n"
+                         "x = 1\n";
+    assert_int_equal(lineOfInstance(source, "Applicative", NAME("Task")), marked(source));
+    assert_int_equal(lineOfInstance(source, "Applicative", NAME("Tas")), 0);
+}
+
+static void keepImport(void *context, const Import *import)
+{
+    if (tokenIs(import->module, "Shop.Store"))
+        *(Import *)context = *import;
+}
+
+TEST(aCalleeMustHaveTheQualifierOfItsImport)
+{
+    const char *store = "remove r = modifyIORef r f\n"
+                        "insert r = do\n"
+                        "  modifyIORef r g -- here\n";
+    Import own = {0}, import = {0};
+    visitImports("import Data.Map (Map)\nimport qualified Shop.Store\n  as S (Key)\n", keepImport,
+                 &import);
+    assert_int_equal(lineOfCallee(store, &import, "S.insert r", WRITES), marked(store));
+    assert_int_equal(lineOfCallee(store, &import, "M.insert k (insert r)", WRITES), 0);
+    assert_int_equal(lineOfCallee(store, &own, "insert r", WRITES), marked(store));
+    assert_int_equal(lineOfCallee(store, &own, "M.insert k inserted -- insert", WRITES), 0);
+}
+
+TEST(anyTextGivesALineWithinIt)
+{
+    static const char *const PIECES[] = {
+        "f",  "go", " ",  " ",  "\n",   "\n  ",          "=",      "(",         ")",       "\"",
+        "'",  "{-", "-}", "--", "#",    "let ",          "where ", "instance ", "import ", "try",
+        "M.", "\t", "|",  "\\", "\xff", "{-# UNPACK #-}"};
+    uint64_t seed = 1;
+    for (int round = 0; round < 3000; round++) {
+        char source[1024] = "";
+        unsigned long lines = 1;
+        for (size_t i = randomBelow(&seed, 40), length = 0; i > 0; i--) {
+            const char *piece = PIECES[randomBelow(&seed, COUNT_OF(PIECES))];
+            lines += piece[0] == '\n';
+            length += snprintf(source + length, sizeof source - length, "%s", piece);
+        }
+        Import import = {0};
+        visitImports(source, keepImport, &import);
+        unsigned long from = randomBelow(&seed, lines + 2);
+        assert_in_range(lineNaming(source, from, WRITES), 0, lines);
+        assert_in_range(lineEnclosing(source, from, WRITES), 0, lines);
+        assert_in_range(lineOfRecursion(source, from), 0, lines);
+        assert_in_range(lineOfInstance(source, "f", NAME("go")), 0, lines);
+        assert_in_range(lineOfCallee(source, &import, source, WRITES), 0, lines);
+        assert_in_range(bindingAt(source, from).length, 0, strlen(source));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(onlyWholeNamesInCodeMatch),
+        cmocka_unit_test(theSearchForAWordStaysInItsDeclaration),
+        cmocka_unit_test(aLineIsInTheWriteThatItIsIndentedUnder),
+        cmocka_unit_test(theRecursiveCallIsTheOneThatIsNoTailCall),
+        cmocka_unit_test(aLoopMayBeLocalAndGoThroughAnother),
+        cmocka_unit_test(aLineHasTheNameOfItsFunctionOrMethod),
+        cmocka_unit_test(anInstanceIsKnownByItsHeadAndNotByItsContext),
+        cmocka_unit_test(aCalleeMustHaveTheQualifierOfItsImport),
+        cmocka_unit_test(anyTextGivesALineWithinIt),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
