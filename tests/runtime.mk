@@ -29,7 +29,21 @@ test-runtime-checked: $(PATCHED_OUT)/libstgrt.a $(LIBRTSCOPE) \
 
 # The ThreadSanitizer of GCC 12 cannot start under the address randomisation of recent kernels.
 test-tsan:
-	TSAN_OPTIONS=halt_on_error=1 setarch -R $(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread test-runtime
+	TSAN_OPTIONS=halt_on_error=1 setarch -R $(MAKE) BUILD=$(BUILD)/tsan SANITIZE=thread \
+	    test-runtime test-races
+
+# The tracer beside the analyst: in each way to take a sample, with each watcher, and with renewals.
+RACE_TESTS := test_in_place.py::test_a_page_gets_its_dominator_tree \
+    test_in_place.py::test_a_program_whose_major_gcs_spoil_each_sample_is_held_for_one \
+    test_attach.py::test_a_busy_process_is_sampled_for_a_duration \
+    test_harmless.py::test_the_output_is_unchanged test_blackholes.py \
+    'test_writers.py::test_the_line_that_adds[tvar]'
+.PHONY: test-races
+test-races: $(BUILD)/bin/rtscope
+	rm -f $(BUILD)/race.*
+	cd tests/e2e && RTSCOPE_BUILD=$(abspath $(BUILD)) TSAN_OPTIONS=log_path=$(abspath $(BUILD))/race \
+	    /usr/bin/python3 -m pytest -q $(RACE_TESTS)
+	! cat $(BUILD)/race.* 2>/dev/null
 
 .PHONY: test-series-tool
 test: test-series-tool

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import production
 import real
 
 HERE = Path(__file__).resolve().parent
@@ -103,8 +104,8 @@ class Bench:
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program:
             assert program.stdout
             gc_seconds = float(program.stdout.readline())
-            pauses = [self.attach(program.pid) for _ in range(TRIALS - 1)]
-            pause = min([*pauses, self.attach(program.pid, f"--save={core}")])
+            pause = min(self.attach(program.pid) for _ in range(TRIALS))
+            self.attach(program.pid, f"--save={core}")
             program.communicate()
         return core, gc_seconds, pause
 
@@ -162,6 +163,11 @@ class Bench:
     def retainer_run(self, _: str) -> float:
         pairs = [self.retainer_pair() for _ in range(REPEATS)]
         return sum(ours for ours, _ in pairs) / sum(theirs for _, theirs in pairs)
+
+    def in_production(self, run: Callable[[Path, Path], dict[str, float]], figure: str,
+                      _: str) -> float:
+        flags = "-O", "-g1", "-threaded", "-with-rtsopts=-I0", f"-i{HERE}"
+        return run(self.rtscope, self.compiled("Service.hs", *flags))[figure]
 
     def everyday(self, figure: str, _: str) -> float:
         return real.everyday(self.rtscope, self.scratch)[figure]
@@ -253,14 +259,24 @@ class Row:
 def rows(bench: Bench) -> list[Row]:
     def using(measure: Callable[..., float], *first: object) -> Callable[[str], float]:
         return functools.partial(measure, *first)
+    large = functools.partial(using, bench.in_production, production.large)
+    tight = functools.partial(using, bench.in_production, production.tight)
     return [
+        Row("large", "a 1 GB service: longest added stall / major GC", 0.1, large("stall"), REAL),
+        Row("large", "the same: our peak memory, less 32 MB / its heap", 0.1, large("memory"),
+            REAL),
+        Row("large", "the same: our processor time in 40 s / major GC", 25, large("processor"),
+            REAL),
+        Row("large", "the same: leaks missed", 0, large("missed"), REAL),
+        Row("tight", "short of memory: runs with a kill, of 5", 0, tight("killed"), REAL),
+        Row("tight", "those, and a late leak: leaks missed, of 6", 0, tight("missed"), REAL),
         Row("everyday", "everyday programs: wall time", 1.1, using(bench.everyday, "wall"), REAL),
         Row("everyday", "everyday programs: processor time", 1.4,
             using(bench.everyday, "processor"), REAL),
         Row("shop", "the shop: requests a second", 0.97, using(bench.shop, "requests"), REAL, True),
         Row("shop", "the shop: 99th percentile latency", 1.1, using(bench.shop, "latency"), REAL),
         Row("hr", "`-hr` / the `-prof` build", 0.6, bench.retainer_run, REAL),
-        Row("service", "a steady 1 GB heap: % of one core", 2, using(bench.service, "share"), REAL),
+        Row("service", "a steady 1 GB heap: % of one core", 1, using(bench.service, "share"), REAL),
         Row("service", "a steady 1 GB heap: our MB between samples", 50,
             using(bench.service, "memory"), REAL),
         Row("pause", "pause / major GC", 0.1, bench.pause),

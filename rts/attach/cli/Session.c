@@ -96,7 +96,7 @@ static void releaseDescriptors(const Arguments *arguments)
     const Options *options = &arguments->options;
     const char *outputs[] = {options->leakReportFile, options->jsonFile,       options->htmlFile,
                              options->foldedFile,     options->thunkGraphFile, options->metricsFile,
-                             options->eventlogFile,   arguments->saveFile};
+                             options->eventlogFile,   options->sarifFile,      arguments->saveFile};
     childReleaseDescriptors(outputs, COUNT_OF(outputs));
 }
 
