@@ -1,6 +1,7 @@
 # rtscope. Each part keeps its rules in a .mk file beside its sources.
 #
 #   make [BUILD=dir] [SANITIZE=address,undefined]    build; installs nothing
+#   make CC=CROSS_COMPILER BUILD=dir                 the same for another machine
 #   make V=1                                         the same, printing each command whole
 #   make setup [GOAL...]                             install the Debian packages that the goals need
 #   make demo | test | lint | bench | install        see docs/testing.md and docs/install.md
@@ -10,6 +11,16 @@ VERSION := 0.1.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 SANITIZE ?=
+# Goes before each C suite's command, for a build that this machine cannot run.
+RUNNER ?=
+
+# The compiler says which machine the build is for, and which binutils go with it. `make setup` may
+# come before there is one.
+MACHINE := $(firstword $(subst -, ,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m)))
+binutil = $(shell $(CC) -print-prog-name=$1)
+LD = $(call binutil,ld)
+OBJCOPY = $(call binutil,objcopy)
+STRIP = $(call binutil,strip)
 
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
     -fno-omit-frame-pointer)

@@ -3,7 +3,6 @@
 
 API_OBJECTS := $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard rts/api/*.c))
 PUBLIC_LIBRARIES := $(BUILD)/public/librtscope.a $(BUILD)/public/libstgrt.a
-OBJCOPY ?= objcopy
 
 all: $(PUBLIC_LIBRARIES)
 

@@ -87,7 +87,7 @@ deb: all
 	rm -rf $(DEB_TREE)
 	$(MAKE) -s --no-print-directory install DESTDIR=$(DEB_TREE)/debian/rtscope PREFIX=/usr
 	set -e; umask 022; cd $(DEB_TREE)/debian/rtscope; \
-	strip --strip-unneeded usr/bin/rtscope usr/lib/rtscope/*; \
+	$(STRIP) --strip-unneeded usr/bin/rtscope usr/lib/rtscope/*; \
 	gzip -9n usr/share/man/man?/*; \
 	mv usr/share/doc/rtscope/LICENSE usr/share/doc/rtscope/copyright; \
 	mkdir DEBIAN; touch ../control; \

@@ -2,7 +2,7 @@
 
 BASE_OUT := $(abspath $(BUILD))/runtime/base
 BASE_LIBRARY := $(BASE_OUT)/libstgrt.a
-RUNTIME_MAKE_FLAGS = --no-print-directory $(if $(VERBOSE),,-s) CC='$(CC)' \
+RUNTIME_MAKE_FLAGS = --no-print-directory $(if $(VERBOSE),,-s) CC='$(CC)' RUNNER='$(RUNNER)' \
     CFLAGS='$(SANITIZE_FLAGS) $(CFLAGS)' LDFLAGS='$(SANITIZE_FLAGS) $(LDFLAGS)'
 # The runtime's Makefile prints a short line for each file if it is told where they are.
 runtime-label = $(if $(VERBOSE)$(SILENT),,LABEL=$1)

@@ -7,15 +7,18 @@ LIBRTSCOPE_LIBS := -ldw -lelf -ljansson -lm
 TO_ASSEMBLER := -Wa,
 ALIGNED_JUMPS := $(if $(findstring clang,$(shell $(CC) --version)),,$(TO_ASSEMBLER))
 ALIGNED_JUMPS := $(ALIGNED_JUMPS)-mbranches-within-32B-boundaries
+MACHINE_CFLAGS_x86_64 := -mpopcnt $(ALIGNED_JUMPS)
 # Adding pairs of counters in vector registers only slows the traversals down.
-TOOL_CFLAGS = $(ALL_CFLAGS) -mpopcnt -fno-tree-slp-vectorize $(ALIGNED_JUMPS) -Irts \
+TOOL_CFLAGS = $(ALL_CFLAGS) $(MACHINE_CFLAGS_$(MACHINE)) -fno-tree-slp-vectorize -Irts \
     -DRTSCOPE_VERSION='"$(VERSION)"'
 # Otherwise marking's speed varies by a fifth with where the linker happens to put its loop.
 $(BUILD)/obj/rts/diag/graph/MarkLoop.o: TOOL_CFLAGS += -falign-functions=64 -falign-loops=32
 
 LIBRARY_SOURCES := $(wildcard $(foreach part,base heap diag report,rts/$(part)/*.c rts/$(part)/*/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/obj/%.o)
-ATTACH_SOURCES := $(wildcard rts/attach/*.c rts/attach/*/*.c rts/attach/*/*.S)
+STUBS_x86_64 := rts/attach/process/StubsX86_64.S
+STUBS_aarch64 := rts/attach/process/StubsAArch64.S
+ATTACH_SOURCES := $(wildcard rts/attach/*.c rts/attach/*/*.c $(STUBS_$(MACHINE)))
 ATTACH_OBJECTS := $(addprefix $(BUILD)/obj/,$(addsuffix .o,$(basename $(ATTACH_SOURCES))))
 
 # The browser, and so ncurses, goes into the command alone.

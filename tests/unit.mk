@@ -31,7 +31,7 @@ $(BUILD)/tests/unit/AllocationTest: UNIT_LDFLAGS = \
 .PHONY: test-unit test-core-allocation test-sanitized test-e2e
 test-c: test-unit
 test-unit: $(UNIT_TESTS)
-	set -e; for suite in $^; do $$suite; done
+	set -e; for suite in $^; do $(RUNNER) $$suite; done
 
 # The same for the search for GHC's structures, on the core that seeds the fuzzers.
 test: test-core-allocation

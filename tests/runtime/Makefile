@@ -11,7 +11,7 @@ OBJECTS := $(patsubst ../%.c,$(OUT)/tests/%.o,$(sort ../runtime/Support.c $(wild
 
 .PHONY: run FORCE
 run: $(OUT)/$(SUITE)-tests
-	STGRUN=$(OUT)/stgrun $< $(if $(ONLY),'$(ONLY)')
+	$(RUNNER) env STGRUN=$(OUT)/stgrun $< $(if $(ONLY),'$(ONLY)')
 
 $(OUT)/libstgrt.a: FORCE
 	$(MAKE) -C $(RUNTIME) OUT=$(OUT)
