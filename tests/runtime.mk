@@ -37,6 +37,7 @@ RACE_TESTS := test_in_place.py::test_a_page_gets_its_dominator_tree \
     test_in_place.py::test_a_program_whose_major_gcs_spoil_each_sample_is_held_for_one \
     test_attach.py::test_a_busy_process_is_sampled_for_a_duration \
     test_harmless.py::test_the_output_is_unchanged test_blackholes.py \
+    test_versions.py::test_untested_version_finds_the_layout_that_fits \
     'test_writers.py::test_the_line_that_adds[tvar]'
 .PHONY: test-races
 test-races: $(BUILD)/bin/rtscope

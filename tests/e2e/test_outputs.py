@@ -204,15 +204,17 @@ def test_a_saved_core_has_no_environment(tmp_path, threaded):
     pieces = [f"PASSWORD={SECRET[:4]}", "PIN=8406", "PATH=/"]
     assert not [piece for piece in pieces if piece.encode() in core]
     # Haskell's own copy may still lie in its heap, as garbage.
-    outside = b"".join(core[offset:offset + size] for offset, address, size in segments(tmp_path / "core")
+    outside = b"".join(core[offset:offset + size]
+                       for offset, address, size in segments(tmp_path / "core")
                        if address >> 38 != 1)
     assert b"TOKEN=" not in outside and SECRET[-12:].encode() not in outside
-    assert report_of(tmp_path, "core", command="core")[1]["peak"]["census"] == live["peak"]["census"]
+    _, saved = report_of(tmp_path, "core", command="core")
+    assert saved["peak"]["census"] == live["peak"]["census"]
 
 
 def segments(core):
     rows = [line.split() for line in run("readelf", "-lW", core).stdout.splitlines()]
-    return [(int(row[1], 16), int(row[2], 16), int(row[4], 16)) for row in rows if row[:1] == ["LOAD"]]
+    return [[int(row[i], 16) for i in (1, 2, 4)] for row in rows if row[:1] == ["LOAD"]]
 
 
 def test_stgrun_gives_the_arguments_only_with_values(tmp_path):
