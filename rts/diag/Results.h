@@ -252,12 +252,13 @@ typedef struct Holding {
     double seconds; /* of that one sample */
 } Holding;
 
-/* The dominator tree, with siblings of one name merged and recursion folded. Node 0 is the root;
+/* The dominator tree, with siblings of one type merged and recursion folded. Node 0 is the root;
  * a parent comes before its children. */
 typedef struct DominatorNode {
     const char *name;
     uint32_t parent;
     uint64_t objects, selfBytes, retainedBytes;
+    const char *constructor; /* as in the census, which tells two of one name apart; else NULL */
 } DominatorNode;
 
 /* The large thunk structures, with thunks of one origin folded into one node. */

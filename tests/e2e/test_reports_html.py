@@ -7,6 +7,7 @@ from selenium.webdriver.common.keys import Keys
 
 from browser import NARROW, WIDE, Browser
 from server import HOSTILE, SOURCE, full_run, renamed, saved, stored
+from subjects import until
 from support import CASES, RTSCOPE, compile_haskell, report_of, run
 
 MIB = 1 << 20
@@ -137,7 +138,8 @@ def assert_every_sample_adds_up(page, section, totals):
         parts = [size_in(figure) for name, figure in legend(page, section).items()
                  if "at most" not in figure and "(dashed)" not in name]
         assert size_in(page.text(f"#{section} figcaption p")) == about(total)
-        assert sum(parts) == about(total)
+        # Finalizers allocate a little between the runtime's count and the sample.
+        assert sum(parts) == pytest.approx(total, rel=0.05, abs=1 << 16)
         page.press(Keys.RIGHT)
 
 
@@ -257,7 +259,7 @@ def test_a_peak_that_no_sample_caught_is_drawn_and_not_confused_with_a_sample(sh
 def test_few_uneven_samples_and_no_tree(show):
     page = show(report_with([sample(time, {"A": time * MIB}) for time in (1, 2, 100)]))
     page.touch("#heap .plot", 0.4)
-    assert page.text("#heap figcaption p") == "At 2 s: 2.0 MiB live"
+    until(lambda: page.text("#heap figcaption p") == "At 2 s: 2.0 MiB live", "it is chosen")
     plot, cursor = page.box("#heap .plot"), page.box("#heap .cursor")
     assert (cursor["x"] - plot["x"]) / plot["width"] == pytest.approx(0.02, abs=0.002)
     assert "Not measured" in page.text("#dominators")
@@ -354,6 +356,16 @@ def test_search_knows_a_type_as_the_legend_spells_it(show, text, status):
     assert page.text("#matched").startswith(status)
 
 
+def test_search_tells_two_constructors_of_one_name_apart(show, tmp_path):
+    _, report = report_of(tmp_path, "--html=own.html", compile_haskell(SOURCE.with_name("Bins.hs")))
+    page = show(report)
+    # A node of a Map has 48 bytes and one of a Set 40, and each has a boxed number of 16.
+    for module, size in ("Data.Map.", 64 * 50000), ("Data.Set.", 56 * 20000):
+        page.one("input").clear()
+        page.one("input").send_keys(next(name for name in legend(page, "heap") if module in name))
+        assert size_in(page.text("#matched")) == about(size)
+
+
 def test_search_leads_to_each_match(show):
     page = show(tree())
     page.one("input").send_keys(BIN)
@@ -394,22 +406,20 @@ def test_the_megablock_map_is_read_by_keyboard_and_touch(show):
     page.one(".map").send_keys(Keys.END, Keys.LEFT)
     assert addresses[-2] in page.text("#megablocks figcaption")
     page.touch(".map div:nth-child(2)", 0.5)
-    assert addresses[1] in page.text("#megablocks figcaption")
+    until(lambda: addresses[1] in page.text("#megablocks figcaption"), "a tap chooses a square")
 
 
 def test_a_finger_reads_a_chart_and_zooms_the_tree(show):
     samples = [sample(time, {"A": time * MIB}) for time in range(11)]
     page = show({**tree(), "samples": samples, "peak": samples[-1]}, size=NARROW)
-    page.touch("#heap .plot", 0.3)
-    assert legend(page, "heap") == {"A": "3.0 MiB"}
-    page.touch("#heap .plot", 0.2, 0.4, 0.6, 0.7)
-    page.script("return new Promise(requestAnimationFrame)")
-    assert legend(page, "heap") == {"A": "7.0 MiB"}
     page.touch(".frame[aria-label^='(:)']", 0.5)
-    page.driver.implicitly_wait(10)  # the click follows the touch
-    page.one(".frame.above")
-    page.driver.implicitly_wait(0)
+    until(lambda: page.texts(".frame.above"), "a tap zooms")
     assert page.text("p.chosen").startswith("(:) retains 2.0 MiB")
+    page.touch("#heap .plot", 0.3)
+    until(lambda: legend(page, "heap") == {"A": "3.0 MiB"}, "a tap chooses a sample")
+    # The drag comes last, since a tap that follows one may only stop its fling.
+    page.touch("#heap .plot", 0.2, 0.4, 0.6, 0.7)
+    until(lambda: legend(page, "heap") == {"A": "7.0 MiB"}, "a drag chooses another")
 
 
 def test_a_phone_shows_whole_words_and_full_sized_labels(show):

@@ -64,10 +64,10 @@ static const Holding HOLDINGS[] = {
      .historyCount = 2},
 };
 
-static const DominatorNode DOMINATORS[] = {{"all", 0, 0, 0, 19224000},
-                                           {"MVAR", 0, 1, 32, 19200000},
-                                           {"THUNK_1_0", 1, 800000, 19199968, 19199968},
-                                           {"CAF Main.table", 0, 1000, 24000, 24000}};
+static const DominatorNode DOMINATORS[] = {{"all", 0, 0, 0, 19224000, NULL},
+                                           {"MVAR", 0, 1, 32, 19200000, NULL},
+                                           {"THUNK_1_0", 1, 800000, 19199968, 19199968, NULL},
+                                           {"CAF Main.table", 0, 1000, 24000, 24000, NULL}};
 
 static const ThunkNode THUNKS[] = {
     {.name = "MVAR", .objects = 1, .bytes = 32},
@@ -151,7 +151,7 @@ Report hostileReport(void)
                                         .doubt = BAD},
                                        {.kind = FINDING_LOST_BLOCKS}};
     static const Holding holdings[] = {{.path = {names, 2}, .place = BAD_PLACE}};
-    static const DominatorNode dominators[] = {{BAD, 0, 0, 0, 16}, {BAD, 0, 1, 16, 16}};
+    static const DominatorNode dominators[] = {{BAD, 0, 0, 0, 16, BAD}, {BAD, 0, 1, 16, 16, BAD}};
     static const ThunkNode thunks[] = {{.name = BAD, .place = BAD_PLACE}, {.name = BAD}};
     static const KeeperRow keepers[] = {{BAD, 1, 1, 1}};
     static const BlackholeRow blackholes[] = {{INDIRECTEE_VALUE, BAD, 1}};

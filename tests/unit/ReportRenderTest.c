@@ -276,7 +276,7 @@ static void thePageStaysSmallForAHugeReport(void **state)
     memset(name, '<', 300);
     const CensusRow census[] = {{name, 1, 1, NULL}, {name, 1, 1, NULL}};
     for (uint32_t i = 0; i < ROWS; i++)
-        nodes[i] = (DominatorNode){name, i / 2, 1, 8, ROWS - i};
+        nodes[i] = (DominatorNode){name, i / 2, 1, 8, ROWS - i, name};
     for (size_t i = 0; i < 600; i++)
         samples[i] =
             (Sample){.liveBytes = i == 301 ? 123456789 : 1, .census = census, .censusCount = 2};

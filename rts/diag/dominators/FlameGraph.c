@@ -29,20 +29,22 @@ typedef struct Folder {
 
 /* The node that a name leads to from `parent`: an ancestor, a child, or `parent` if none is spare.
  */
-static uint32_t nodeFor(Folder *folder, uint32_t parent, const char *name, bool large)
+static uint32_t nodeFor(Folder *folder, uint32_t parent, const char *name, const char *constructor,
+                        bool large)
 {
     uint32_t at = parent;
     for (int i = 0; i < RECURSION_WINDOW && at != 0; i++, at = folder->nodes[at].parent)
-        if (folder->nodes[at].name == name)
+        if (folder->nodes[at].name == name && folder->nodes[at].constructor == constructor)
             return at;
-    uint64_t key = (uint64_t)(uintptr_t)name << 16 | parent;
+    uint64_t key = (uint64_t)(uintptr_t)(constructor ?: name) << 16 | parent;
     const uint32_t *known = tableFind(&folder->children, key);
     if (known)
         return *known;
     if (folder->count >= (large ? MAX_FOLDED : MAX_FOLDED / 2) ||
         folder->depths[parent] == MAX_DEPTH)
         return parent;
-    folder->nodes[folder->count] = (DominatorNode){.name = name, .parent = parent};
+    folder->nodes[folder->count] =
+        (DominatorNode){.name = name, .parent = parent, .constructor = constructor};
     folder->depths[folder->count] = folder->depths[parent] + 1;
     folder->failed |= !tablePut(&folder->children, key, folder->count);
     return folder->count++;
@@ -62,7 +64,7 @@ static uint32_t nodeForTop(Folder *folder, uint32_t number, bool large)
         name = describeRoot(graph, folder->strings, &graph->roots.items[*index]);
     else if (index)
         name = kinds[graph->roots.items[*index].kind];
-    return nodeFor(folder, 0, stringsKeep(folder->strings, name), true);
+    return nodeFor(folder, 0, stringsKeep(folder->strings, name), NULL, true);
 }
 
 /* A thread's own name wins over that of a stable pointer to it. */
@@ -101,7 +103,10 @@ static void foldAll(Folder *folder, uint32_t *folded)
             Step *step = &folder->recent[(at * 33 + node.info->id) % RECENT];
             if (__builtin_expect(step->key != key, 0)) {
                 const char *name = stringsKeep(folder->strings, node.info->name);
-                *step = (Step){key, nodeFor(folder, at, name, isLarge(tree, number))};
+                const char *constructor = node.info->traits & IS_CONSTRUCTOR
+                                              ? stringsKeep(folder->strings, node.info->censusName)
+                                              : NULL;
+                *step = (Step){key, nodeFor(folder, at, name, constructor, isLarge(tree, number))};
             }
             at = step->to;
             folder->nodes[at].objects++;

@@ -37,6 +37,13 @@ static void putName(Cutter *c, json_t *parent, const char *key, const char *name
     putText(c, parent, key, &text);
 }
 
+static void putLegend(Cutter *c, json_t *parent, const char *key, const char *censusName)
+{
+    Text text = {0};
+    textLegend(&text, censusName, STRING_COLUMNS);
+    putText(c, parent, key, &text);
+}
+
 static void putPlace(Cutter *c, json_t *copy, const json_t *row)
 {
     Text place = {0};
@@ -91,9 +98,8 @@ static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *
     json_t *list = put(c, copy, "census", json_array());
     for (size_t i = 0; i < atMost(json_array_size(census), rows); i++) {
         const json_t *row = json_array_get(census, i);
-        Text name = {0};
-        textLegend(&name, stringAt(row, "name"), STRING_COLUMNS);
-        putText(c, PUT_FIELDS(c, list, NULL, row, "objects", "bytes"), "name", &name);
+        putLegend(c, PUT_FIELDS(c, list, NULL, row, "objects", "bytes"), "name",
+                  stringAt(row, "name"));
     }
     list = put(c, copy, "retainers", json_array());
     for (size_t i = 0; i < atMost(json_array_size(retainers), rows); i++) {
@@ -211,6 +217,7 @@ static void putDominators(Cutter *c, json_t *data, const json_t *nodes)
         newIndex[i] = json_array_size(list);
         json_t *copy =
             PUT_FIELDS(c, list, NULL, node, "name", "objects", "self_bytes", "retained_bytes");
+        putLegend(c, copy, "type", stringAt(node, "constructor"));
         put(c, copy, "parent", json_integer((json_int_t)parent));
     }
     free(scratch);

@@ -263,6 +263,7 @@ static const Field LEFTOVERS[] = {
 
 static const Field DOMINATOR[] = {
     {"name", VALUE_OF(DominatorNode, name)},
+    {"constructor", VALUE_OF(DominatorNode, constructor)},
     {"parent", VALUE_OF(DominatorNode, parent)},
     {"objects", VALUE_OF(DominatorNode, objects)},
     {"self_bytes", VALUE_OF(DominatorNode, selfBytes), .required = true},

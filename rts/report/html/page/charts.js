@@ -14,9 +14,10 @@ const stretched = (...shapes) =>
 
 // `x` and `y` give percentages from the left and from the top.
 function axes(x, y, end, top) {
-  const sizes = ticks(top, 1024 ** Math.floor(Math.log2(top) / 10), 6).map((value) =>
+  const power = Math.floor(Math.log2(top) / 10);
+  const sizes = ticks(top, 1024 ** power, 6).map((value) =>
     el("span", { class: "size", style: `top:${y(value)}%` },
-      el("span", {}, bytes(value).replace(".0 ", " "))));
+      el("span", {}, `${Number((value / 1024 ** power).toFixed(1))} ${SIZE_UNITS[power]}`)));
   const unit = timeUnit(end);
   const times = end === 0 ? [] : ticks(end, unit[0], 5).map((time) =>
     el("span", { class: "time", style: `left:${x(time)}%` }, seconds(time, unit)));

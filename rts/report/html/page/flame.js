@@ -30,10 +30,12 @@ function nameInTree(censusName) {
 }
 
 // The nodes whose name has the text, or whose type has it as the census spells that. Largest first.
+// A node that is given no type goes by its name.
 function findNodes(nodes, text, censusNames) {
   const has = (name) => name.toLowerCase().includes(text.toLowerCase());
   const types = new Set([text, ...censusNames.filter(has)].map(nameInTree));
-  return nodes.filter((node) => has(node.name) || types.has(node.name))
+  return nodes
+    .filter((node) => has(node.name) || (node.type ? has(node.type) : types.has(node.name)))
     .sort((a, b) => b.retained_bytes - a.retained_bytes);
 }
 
@@ -76,7 +78,8 @@ function flameGraph(root) {
   const figures = (node) =>
     `retains ${bytes(node.retained_bytes)} (${percent(node.retained_bytes, root.retained_bytes)})` +
     (node.objects ? `; itself ${bytes(node.self_bytes)} in ${plural(node.objects, "object")}` : "");
-  const describe = (node) => refill(readout, el("b", {}, named(node.name)), ` ${figures(node)}`);
+  const describe = (node) =>
+    refill(readout, el("b", {}, named(node.type || node.name)), ` ${figures(node)}`);
 
   function choose(node, focus) {
     boxOf(chosen)?.element.setAttribute("tabindex", -1);

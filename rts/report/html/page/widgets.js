@@ -33,11 +33,12 @@ const count = (value) => Math.round(value || 0).toLocaleString("en-US");
 const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 const percent = (part, whole) => `${(whole ? (100 * part) / whole : 0).toFixed(1)}%`;
 
+const SIZE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+
 function bytes(value) {
   let unit = 0;
   for (value = value || 0; value >= 1023.5 && unit < 6; unit++) value /= 1024;
-  const name = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][unit];
-  return `${value.toFixed(unit > 0 && value < 99.95 ? 1 : 0)} ${name}`;
+  return `${value.toFixed(unit > 0 && value < 99.95 ? 1 : 0)} ${SIZE_UNITS[unit]}`;
 }
 
 const timeUnit = (time) =>
