@@ -298,6 +298,34 @@ TEST(anOlderVersionIsARowOfItsOwn)
                   "300 -> list -> Entry\n200 -> list -> Entry#2 -> Just -> Entry\n");
 }
 
+TEST(oneObjectThatLeadsToManyOfItsKindIsNoChain)
+{
+    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), false);
+    Addr list = synth->nil;
+    for (int i = 0; i < 300; i++) {
+        Addr older = i ? synth->nil : make(synth, NULL, item(synth), 0);
+        list = make(synth, "ghc-prim:GHC.Types.:", make(synth, "main:Main.Item", older, 0), list);
+    }
+    synthRoot(synth, ROOT_STABLE_POINTER, make(synth, "main:Main.Item", list, 0));
+    assertHolders(
+        synth, "Item",
+        "300 -> Item -> list -> Item\n1 -> Item\n1 -> Item -> list -> Item -> IORef -> Item\n");
+}
+
+TEST(aChainOfLongLinksIsOneRow)
+{
+    Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), false);
+    Addr chain = synth->nil;
+    for (int i = 0; i < 1000; i++) {
+        static const char *const LINK[] = {NULL,          "main:Main.A",         "main:Main.B",
+                                           "main:Main.C", "base:GHC.Maybe.Just", "main:Main.Link"};
+        for (size_t part = 0; part < COUNT_OF(LINK); part++)
+            chain = make(synth, LINK[part], chain, 0);
+    }
+    synthRoot(synth, ROOT_STABLE_POINTER, chain);
+    assertHolders(synth, "Link", "1000 -> Link\n");
+}
+
 TEST(likeRootsAreOneRow)
 {
     Synth *synth = synthOpen(layoutOfGhc(9, 0, 2), false);
@@ -360,6 +388,8 @@ int main(void)
                                        cmocka_unit_test(aChainIsOneRow),
                                        cmocka_unit_test(aTreeThroughBoxesIsOneRow),
                                        cmocka_unit_test(anOlderVersionIsARowOfItsOwn),
+                                       cmocka_unit_test(oneObjectThatLeadsToManyOfItsKindIsNoChain),
+                                       cmocka_unit_test(aChainOfLongLinksIsOneRow),
                                        cmocka_unit_test(likeRootsAreOneRow),
                                        cmocka_unit_test(aHashMapIsOneGroup),
                                        cmocka_unit_test(aTypeIsQualifiedOnlyWhereTwoClash)};

@@ -7,8 +7,8 @@
 
 /* Of a path that is too long, its first steps and its last are kept. */
 enum { FIRST_STEPS = 7, LAST_STEPS = 3 };
-/* For each outermost one. A record with an older version or two has fewer. */
-enum { LEAST_INNER_LINKS = 3 };
+/* For each shallow one. A record with an older version or two has fewer. */
+enum { DEEP_LINKS_OF_A_CHAIN = 2 };
 enum { MOST_ROOTS_APART = 3, FRAMES_COMPARED = 16, LEAST_EXITS = 1 << 17, NODES_PER_EXIT = 128 };
 
 static const FoldedPath *pathAt(const FoldedPaths *folded, uint32_t number)
@@ -80,13 +80,15 @@ static bool stepThrough(const Step *last, const Info *info, uint32_t slot, Step 
     return step->key != last->key;
 }
 
-/* The length of a round that the step would end for the second time in a row, or 0. */
+/* The length of a round that the step would end for the third time in a row, or 0. Where the path
+ * is full, the second time will do. */
 static uint32_t periodEndedBy(const FoldedPaths *folded, const uint32_t *numbers, size_t count,
                               Step step)
 {
-    for (size_t period = 2; 2 * period <= count; period++) {
+    size_t rounds = count == MAX_FOLDED_STEPS ? 2 : 3;
+    for (size_t period = 2; rounds * period <= count; period++) {
         bool repeats = pathAt(folded, numbers[count - period])->step.key == step.key;
-        for (size_t i = 1; repeats && i < period; i++)
+        for (size_t i = 1; repeats && i < (rounds - 1) * period; i++)
             repeats = pathAt(folded, numbers[count - i])->step.key ==
                       pathAt(folded, numbers[count - i - period])->step.key;
         if (repeats)
@@ -105,10 +107,8 @@ static uint32_t pathThrough(FoldedPaths *folded, uint32_t path, const Info *info
     size_t count = listPrefixes(folded, path, numbers);
     count -= step.kind == STEP_CLOSURE && pathAt(folded, path)->step.kind == STEP_CLOSURE;
     uint32_t period = periodEndedBy(folded, numbers, count, step);
-    if (period) {
-        folded->paths.items[numbers[count - period]].period = period;
+    if (period)
         return numbers[count - period];
-    }
     bool hasGap =
         count > FIRST_STEPS && pathAt(folded, numbers[FIRST_STEPS])->step.kind == STEP_GAP;
     path = numbers[count - 1];
@@ -215,8 +215,7 @@ bool foldedOpen(FoldedPaths *folded, const Graph *graph)
 
 /* The objects of one constructor at the end of a path, and all of that constructor below them. */
 typedef struct Nest {
-    uint64_t outermost, inner;
-    bool isDeep;
+    uint64_t shallow, deep; /* a deep one lies below two or more */
 } Nest;
 
 typedef struct Nests {
@@ -260,21 +259,8 @@ static void findNests(FoldedPaths *folded, Nests *nests)
             continue;
         uint32_t before = pathBefore(folded, cohort->path, cohort->info, &steps);
         Nest *nest = nestAt(folded, nests, before, cohort->info, true);
-        if (nest) {
-            *(steps ? &nest->inner : &nest->outermost) += cohort->objects;
-            nest->isDeep |= steps > 1;
-        }
-    }
-    for (uint32_t number = 0; number < folded->paths.count; number++) {
-        const FoldedPath *at = pathAt(folded, number);
-        for (uint32_t left = at->period; left > 0; left--, at = pathAt(folded, at->before)) {
-            const Info *record = at->step.kind == STEP_RECORD ? at->step.info : NULL;
-            Nest *nest = record ? nestAt(folded, nests, pathBefore(folded, number, record, &steps),
-                                         record, false)
-                                : NULL;
-            if (nest)
-                nest->isDeep = true;
-        }
+        if (nest)
+            *(steps > 1 ? &nest->deep : &nest->shallow) += cohort->objects;
     }
 }
 
@@ -284,7 +270,7 @@ static uint32_t plainPathTo(FoldedPaths *folded, Nests *nests, uint32_t path, co
     size_t steps = 0;
     uint32_t before = info && isRecord(info) ? pathBefore(folded, path, info, &steps) : path;
     const Nest *nest = steps ? nestAt(folded, nests, before, info, false) : NULL;
-    bool isChain = nest && nest->isDeep && nest->inner > LEAST_INNER_LINKS * nest->outermost;
+    bool isChain = nest && nest->deep > DEEP_LINKS_OF_A_CHAIN * nest->shallow;
     return pathAt(folded, isChain ? before : path)->plain;
 }
 

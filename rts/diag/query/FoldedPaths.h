@@ -8,10 +8,11 @@
  *     thread 6 -> Store.byUser -> TVar -> HashMap
  *
  * A chain must not give each of its links a path of its own. A constructor that points to its own
- * kind is no step. When a path ends in the same steps twice, the second round is dropped. That
- * still tells the first link from the others, which is wanted where a record keeps an older version
- * of itself. But if a constructor lies three deep below itself, and most of its objects lie below
- * others, it forms a chain or a tree. All between its first step and its last is then dropped.
+ * kind is no step. When a path ends in the same steps three times, the third round is dropped. That
+ * still tells the first two links from the others, which is wanted where a record keeps an older
+ * version of itself, or one object leads to a whole table of its kind. But if most objects of a
+ * constructor lie below two others or more, they form a chain or a tree. All between its first step
+ * and its last is then dropped.
  *
  * An object's folded path depends only on its parent's path and type, the slot, and its own type.
  * So each such step is worked out once, and the search pays two array look-ups for an object.
@@ -40,9 +41,8 @@ typedef struct Step {
 typedef struct FoldedPath {
     Step step;
     uint32_t before, length;
-    uint32_t roots;  /* of a STEP_ROOT: how many like roots it stands for */
-    uint32_t period; /* the steps of a round that was seen to come again, or 0 */
-    uint32_t plain;  /* the same path without its chains */
+    uint32_t roots; /* of a STEP_ROOT: how many like roots it stands for */
+    uint32_t plain; /* the same path without its chains */
 } FoldedPath;
 
 /* The objects of one info table that have one path. */

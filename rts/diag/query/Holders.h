@@ -22,6 +22,5 @@ typedef VECTOR(HolderRow) HolderRows;
  * out. */
 bool listHolders(HeapQueries *queries, const bool *wanted, HolderRows *rows);
 
-/* Leaves only the wanted cohorts whose holder is `text`, or if there are none, whose holder has it.
- */
+/* Keeps the wanted cohorts whose holder is `text`; if there are none, those that have it. */
 void keepHeldBy(HeapQueries *queries, const char *text, bool *wanted);

@@ -26,8 +26,7 @@ static inline void addAddress(uint64_t *words, uint64_t pointer)
     words[probe.word] |= probe.bits;
 }
 
-/* A pointer into a compact region, or to a closure that has been copied, stands for two addresses.
- */
+/* A pointer into a compact region, or to a copied closure, stands for two addresses. */
 static void addFields(void *context, const uint64_t *fields, uint64_t count)
 {
     const Filler *filler = context;

@@ -29,8 +29,7 @@ static bool hasZstdSection(Elf *elf)
     return false;
 }
 
-/* libdw unpacks each section that it can. The symbols are those of the debug file, if there is one.
- */
+/* libdw unpacks each section that it can. The symbols lead to any debug file. */
 static bool hasUnreadZstd(const MappedFile *file)
 {
     GElf_Sym symbol;

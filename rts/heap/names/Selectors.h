@@ -1,5 +1,4 @@
-/* The functions that GHC makes to read a record's fields. The linker drops those that no code uses.
- */
+/* The functions that GHC makes to read a record's fields. The linker drops the unused ones. */
 #pragma once
 
 #include "heap/Info.h"

@@ -48,8 +48,7 @@ static bool isSourceName(const char *path)
     return false;
 }
 
-/* A link with a source file's name could lead to a secret that we may read and its maker may not.
- */
+/* A link with a source file's name could lead to a secret that its maker may not read. */
 static bool leadsToSource(int descriptor)
 {
     char link[32], path[PATH_MAX] = "";

@@ -109,8 +109,7 @@ static bool isOfPlace(const Asked *asked, const Info *info, const char *name)
            (place.type && strcmp(place.type, name) == 0);
 }
 
-/* By cohort, or NULL. Places are slow to load, so they are looked at only if no type has the name.
- */
+/* By cohort, or NULL. Places are slow to load, so they count only if no type has the name. */
 static bool *cohortsNamed(const Asked *asked)
 {
     const FoldedPaths *folded = &asked->queries->paths.folded;

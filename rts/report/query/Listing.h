@@ -1,5 +1,4 @@
-/* An answer as lines for people: the table that `rtscope query` prints, and a page of the browser.
- */
+/* An answer as lines for people: the table of `rtscope query`, or a page of the browser. */
 #pragma once
 
 #include "report/query/Query.h"
