@@ -80,10 +80,6 @@ void startInspector(char *const command[])
         fatalError(EXIT_FAILURE, "%s", error.message);
     runSetInProgram(inspector.run);
     namesSetCompiledNow(inspector.target->names);
-    /* The program waits for every analysis, so the dominator tree is renewed only seldom, unless it
-     * is what the user has asked to see. */
-    if (!rts_flags.options.htmlFile && !rts_flags.options.foldedFile)
-        studyHurry(recorderStudy(inspector.recorder));
     inspector.sampled_collection = UINT64_MAX;
     inspector.ending = RUN_FINISHED;
 }

@@ -92,11 +92,6 @@ void studyProgramFinished(Study *study)
     study->history.finished = true;
 }
 
-void studyHurry(Study *study)
-{
-    __atomic_store_n(&study->hurried, true, __ATOMIC_RELAXED);
-}
-
 const char *studySourceFolder(const Study *study)
 {
     return study->options.sourceFolder;

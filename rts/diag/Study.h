@@ -13,8 +13,8 @@ typedef struct StudyOptions {
     unsigned setLimit; /* -R; 0 for the default */
     bool findings;     /* follow holdings across samples, and judge them */
     bool retainers, dominators, thunkGraph, fragmentation, blackholes, sanity;
-    bool waste;           /* look for it whenever the heap has grown by half */
-    bool showsDominators; /* the tree is an output of its own, so studyHurry does not skimp on it */
+    bool waste;            /* look for it whenever the heap has grown by half */
+    bool showsDominators;  /* an output has the tree, so it and waste are found on any heap */
     uint64_t memoryBudget; /* bytes that an analysis may use beside the heap; 0: what is free */
     /* Called as each long analysis begins, and with NULL at the end of a sample. May be NULL. */
     void (*progress)(void *context, const char *analysis, uint64_t heapBytes);
@@ -27,8 +27,6 @@ typedef struct StudyOptions {
     bool hidesDominators;     /* no output has the tree: it serves only to measure sharing */
     uint64_t maxLive;         /* --max-live; 0 for none */
     bool joinsLate;           /* the program was running before the first sample */
-    /* If not NULL, the Graph of the only heap that will be given. The caller keeps it open. */
-    Graph *marked;
 } StudyOptions;
 
 typedef struct Study Study;
@@ -71,14 +69,6 @@ bool studySeesRise(const Study *study);
 
 /* Says that the program came to its end by itself, as a batch job does. */
 void studyProgramFinished(Study *study);
-
-/* The one call that another thread may make: the run is over, so the sample in hand should leave
- * out what the report can do without. */
-void studyHurry(Study *study);
-
-/* True if, in that hurry, this heap need not be read at all: it is large, and can have changed only
- * little since a recent sample. Only its blocks are looked at. */
-bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts);
 
 const char *studySourceFolder(const Study *study);
 

@@ -19,10 +19,22 @@
 #include <unistd.h>
 
 /* What each analysis needs for one object, at most, on a heap of the usual shapes. */
-enum { RETAINER_BYTES = 6, STRUCTURE_BYTES = 20, DOMINATOR_BYTES = 20, WASTE_BYTES = 20 };
+enum { RETAINER_BYTES = 6, THUNK_GRAPH_BYTES = 24, DOMINATOR_BYTES = 20, WASTE_BYTES = 20 };
 
-enum { SLOW_OBJECTS = 2000000, ENOUGH_TABLES = 8 };
-static const double SKIPPED_ALWAYS = 0.02, SKIPPED_IN_A_HURRY = 0.28, TREE_SHARE = 0.25;
+/* Up to this size, the dominator tree and the search for waste take some ten megabytes. */
+enum { SMALL_OBJECTS = 1 << 19 };
+
+/* What is read from one heap, before the study keeps any of it. */
+typedef struct Reading {
+    Graph graph;
+    bool hasTable;
+    Structures structures;
+    SampleTable table;
+    BuildFacts build;
+    bool hasMegablocks;
+    MegablockUse megablocks;
+    Pool megablockPool;
+} Reading;
 
 static void announce(const Study *study, const char *analysis, const Heap *heap)
 {
@@ -105,31 +117,30 @@ static void keepBlockTotals(Study *study, const Heap *heap, double seconds)
     study->peakIsExact = heap->peakMegablocks != 0 && heap->peakBlocks != 0;
 }
 
-/* An exit frees nearly everything, which says nothing about how the program used its memory. */
-static void mapIfEmptiest(Study *study, const Graph *graph, const Sample *sample)
+static uint64_t unexplainedBytes(const Sample *sample)
 {
-    uint64_t unexplained = sample->fragmentation.mapped - sample->fragmentation.live;
-    if (!study->megablocks.present ||
-        (sample->facts.moment == MOMENT_RUNNING && unexplained >= study->megablocks.size)) {
-        study->report.megablocks = mapMegablocks(graph, replace(&study->megablocks, unexplained));
-        study->report.megablocks.seconds = sample->facts.seconds;
+    return sample->fragmentation.mapped - sample->fragmentation.live;
+}
+
+/* An exit frees nearly everything, which says nothing about how the program used its memory. */
+static void mapIfEmptiest(const Study *study, Reading *reading)
+{
+    const Sample *sample = &study->sample;
+    reading->hasMegablocks =
+        !study->megablocks.present || (sample->facts.moment == MOMENT_RUNNING &&
+                                       unexplainedBytes(sample) >= study->megablocks.size);
+    if (reading->hasMegablocks) {
+        reading->megablocks = mapMegablocks(&reading->graph, &reading->megablockPool);
+        reading->megablocks.seconds = sample->facts.seconds;
     }
 }
 
-/* Someone waits for the report, and the analyses of this heap take long enough to notice. */
-static bool mustHurry(const Study *study, const Graph *graph)
+/* The extras read the heap again, at random, and keep arrays by object. */
+static bool hasRoomForExtras(const Study *study, const Graph *graph)
 {
-    return graph->nodes >= SLOW_OBJECTS && __atomic_load_n(&study->hurried, __ATOMIC_RELAXED);
-}
-
-/* No sample is taken while a large one is analysed, and growth cannot be judged across a long gap.
- */
-static bool treeMustWait(const Study *study, const Graph *graph)
-{
-    const SampleFacts *facts = &study->sample.facts;
-    return graph->nodes >= SLOW_OBJECTS && !study->history.deliberate &&
-           facts->moment == MOMENT_RUNNING &&
-           study->treeSecondsPerNode * (double)graph->nodes > TREE_SHARE * facts->seconds;
+    return !heapIsUnstable(graph->heap) &&
+           (study->options.showsDominators ||
+            (graph->nodes <= SMALL_OBJECTS && !memoryUsesCache(graph->heap->memory)));
 }
 
 static bool mayHaveFinding(const Study *study, const Structures *structures)
@@ -140,7 +151,7 @@ static bool mayHaveFinding(const Study *study, const Structures *structures)
     return study->seesRise;
 }
 
-/* The tree is worked out again each time the heap has doubled, and in a hurry not at all; but if
+/* The tree is worked out again each time the heap has doubled; but if
  * the user asked to see it, each time the heap has grown by a quarter. Sharing shows truly only in
  * a program at rest, so those samples keep a count of their own. */
 static bool dominate(Study *study, Graph *graph, const Structures *structures, Row *rows,
@@ -151,19 +162,16 @@ static bool dominate(Study *study, Graph *graph, const Structures *structures, R
     bool atRest = !study->sample.facts.inMidStep && !study->sample.approximate;
     bool due = !study->dominators.present || live > before + (shown ? before / 4 : before) ||
                (atRest && live >= before && live / 4 > study->bytesAtRest);
-    bool optional = study->dominators.present && !shown;
     bool useless = study->options.hidesDominators && !(atRest && mayHaveFinding(study, structures));
-    if (!due || useless || (optional && (mustHurry(study, graph) || treeMustWait(study, graph))) ||
+    if (!due || useless || !hasRoomForExtras(study, graph) ||
         !begin(study, graph, "dominators", DOMINATOR_BYTES))
         return true;
     study->bytesAtRest = atRest ? live : study->bytesAtRest;
-    graph->cancel = optional && graph->nodes >= SLOW_OBJECTS ? &study->hurried : NULL;
     Dominators tree;
-    double began = threadSeconds();
     bool done = dominatorsOpen(&tree, graph, error);
     for (size_t i = 0; done && atRest && i < structures->all.count; i++) {
         const Structure *structure = &structures->all.items[i];
-        if (structure->kind != STRUCTURE_DATA)
+        if (structure->headWords == 0 || !bitIsSet(graph->marks, structure->headCell))
             continue;
         uint32_t retained = tree.retainedWords[dominatorsNumber(&tree, structure->headCell)];
         rows[i].sharedFraction = retained < structure->headWords
@@ -175,115 +183,24 @@ static bool dominate(Study *study, Graph *graph, const Structures *structures, R
         study->report.dominatorSeconds = study->sample.facts.seconds;
     }
     dominatorsClose(&tree);
-    if (graph->nodes >= SLOW_OBJECTS / 10) /* a small tree's time is mostly that of its names */
-        study->treeSecondsPerNode = (threadSeconds() - began) / (double)graph->nodes;
-    return done || (optional && mustHurry(study, graph));
-}
-
-/* Descriptions name threads and stable pointers by number, and a long run has no end of those. So
- * their strings belong to the table, and go when the history drops it. */
-static bool drawTable(Study *study, Graph *graph, Breakdown *breakdown, SampleTable *table,
-                      Error *error)
-{
-    Strings words = {0};
-    bool done = breakDown(breakdown, graph, &words, error);
-    if (done)
-        *table = tabulate(breakdown, graph->heap, &study->sample.facts);
-    poolAdopt(&table->pool, &words.pool);
-    stringsFree(&words);
-    if (!done)
-        return false;
-    for (Row *row = table->rows; study->options.showValues && row < table->rows + table->rowCount;
-         row++)
-        if (row->contents.firstKeys[0])
-            row->examples = study->options.showValues(graph->heap, row->contents.firstKeys,
-                                                      EXAMPLES, &table->pool);
-    uint64_t lazyBytes = 0;
-    for (size_t i = 0; i < table->rowCount; i++)
-        lazyBytes += table->rows[i].measures.of[MEASURE_LAZY_BYTES];
-    if (study->options.thunkGraph && lazyBytes >= study->thunkGraph.size)
-        foldThunkGraph(graph, &breakdown->structures, breakdown->descriptions, &study->strings,
-                       replace(&study->thunkGraph, lazyBytes), &study->report);
-    breakdownDropNodes(breakdown, graph);
-    return !table->pool.failed || failNoMemory(error);
-}
-
-/* Whether a running program has enough tables, the last within this share of the run. */
-static bool hasRecentTable(const History *history, const SampleFacts *facts, double share)
-{
-    return facts->moment == MOMENT_RUNNING && history->count >= ENOUGH_TABLES &&
-           history->tables[history->count - 1].seconds >= (1 - share) * facts->seconds;
-}
-
-/* Whether a large heap has such a table, at nearly this size. Then a sample has little to add. */
-static bool wasJustTabulated(const Study *study, const Graph *graph, double share)
-{
-    return graph->nodes >= SLOW_OBJECTS &&
-           hasRecentTable(&study->history, &study->sample.facts, share) &&
-           (double)study->tabulated.liveBytes >= (1 - share) * (double)study->sample.liveBytes;
-}
-
-/* The nursery counts only with generation 0. */
-static uint64_t occupiedBytes(const Heap *heap, unsigned generation)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < heap->groups.count; i++) {
-        const BlockGroup *group = &heap->groups.items[i];
-        if (group->owner == OWNER_NURSERY && generation == 0)
-            bytes += (uint64_t)group->blocks * BLOCK_BYTES;
-        else if (group->owner >= OWNER_GENERATION && group->owner <= OWNER_COMPACT &&
-                 group->generation >= generation)
-            bytes += group->free - group->start;
-    }
-    return bytes;
-}
-
-static void keepTable(Study *study, const Heap *heap, const SampleTable *table)
-{
-    budgetAddTable(&study->budget, table, &study->sample);
-    historyAdd(&study->history, table);
-    study->tabulated.liveBytes = study->sample.liveBytes;
-    study->tabulated.oldBytes = occupiedBytes(heap, heap->oldestGeneration);
-    study->tabulated.majorCollections = heap->majorCollections;
-}
-
-static bool followStructures(Study *study, Graph *graph, Error *error)
-{
-    const StudyOptions *options = &study->options;
-    Breakdown breakdown = {0};
-    SampleTable table = {0};
-    bool optional = wasJustTabulated(study, graph, SKIPPED_IN_A_HURRY);
-    bool follows = (options->findings || options->thunkGraph) &&
-                   historyRunning(&study->history) == study->history.count &&
-                   !wasJustTabulated(study, graph, SKIPPED_ALWAYS) &&
-                   begin(study, graph, "growth and thunks", STRUCTURE_BYTES);
-    graph->cancel = optional ? &study->hurried : NULL;
-    bool done = !follows || drawTable(study, graph, &breakdown, &table, error);
-    if (!done && optional && mustHurry(study, graph)) {
-        breakdownFree(&breakdown);
-        follows = false;
-        done = true;
-    }
-    if (done && follows)
-        study->seesRise = historyIsExceeded(&study->history, &table);
-    done = done && (!options->dominators ||
-                    dominate(study, graph, &breakdown.structures, table.rows, error));
-    if (done && follows) {
-        keepTable(study, graph->heap, &table);
-        study->report.leftovers = breakdown.structures.roots;
-    } else {
-        poolFree(&table.pool);
-    }
-    if (study->sample.facts.moment != MOMENT_FINISHED)
-        studyPassTime(study, &study->sample.facts);
-    breakdownFree(&breakdown);
     return done;
+}
+
+static void drawThunkGraph(Study *study, Reading *reading)
+{
+    uint64_t lazyBytes = 0;
+    for (size_t i = 0; i < reading->table.rowCount; i++)
+        lazyBytes += reading->table.rows[i].measures.of[MEASURE_LAZY_BYTES];
+    if (reading->structures.nodes.count > 0 && lazyBytes >= study->thunkGraph.size &&
+        begin(study, &reading->graph, "the thunk graph", THUNK_GRAPH_BYTES))
+        foldThunkGraph(&reading->graph, &reading->structures, &study->strings,
+                       replace(&study->thunkGraph, lazyBytes), &study->report);
 }
 
 static bool lookForWaste(Study *study, Graph *graph, Error *error)
 {
     uint64_t live = study->sample.liveBytes, before = study->waste.size;
-    if (!study->options.waste || live <= before + before / 2 || mustHurry(study, graph) ||
+    if (!study->options.waste || live <= before + before / 2 || !hasRoomForExtras(study, graph) ||
         !wasteMayBeLarge(graph, live) || !begin(study, graph, "waste", WASTE_BYTES))
         return true;
     bool done = findLargeWaste(graph, live, &study->strings, replace(&study->waste, live),
@@ -292,36 +209,110 @@ static bool lookForWaste(Study *study, Graph *graph, Error *error)
     return done;
 }
 
-static bool analyse(Study *study, Graph *graph, Error *error)
+static bool markAndTabulate(const Study *study, Heap *heap, Reading *reading, Error *error)
+{
+    const StudyOptions *options = &study->options;
+    const SampleFacts *facts = &study->sample.facts;
+    reading->hasTable = (options->findings || options->thunkGraph) &&
+                        historyRunning(&study->history) == study->history.count;
+    if (!reading->hasTable)
+        return graphOpen(&reading->graph, heap, facts->afterMajorGc, options->workStack, error);
+    StructureOptions wanted = {facts->afterMajorGc, options->workStack,
+                               .listsNodes = options->thunkGraph && !heapIsUnstable(heap)};
+    if (!structuresFind(&reading->structures, &reading->graph, heap, wanted, error))
+        return false;
+    announce(study, "describing", heap);
+    SampleTable *table = &reading->table;
+    *table = tabulate(&reading->structures, &reading->graph, facts);
+    for (size_t i = 0; options->showValues && i < table->rowCount; i++)
+        if (table->rows[i].contents.firstKeys[0])
+            table->rows[i].examples = options->showValues(heap, table->rows[i].contents.firstKeys,
+                                                          EXAMPLES, &table->pool);
+    return !table->pool.failed || failNoMemory(error);
+}
+
+/* Of the study, it changes only the sample in hand. */
+static bool readHeap(Study *study, Heap *heap, Reading *reading, Error *error)
 {
     const StudyOptions *options = &study->options;
     Sample *sample = &study->sample;
-    takeCensus(graph, &study->samplePool, sample);
-    if (!checkUntestedLayout(graph->heap, sample, error))
+    Graph *graph = &reading->graph;
+    if (!markAndTabulate(study, heap, reading, error))
         return false;
-    if (options->costCentreLabel && !graph->heap->target->layout->profileWords)
-        studyNote(study, "-hc needs a program built with -prof, so the census is by closure type");
-    else if (options->costCentreLabel &&
-             !takeCostCentreCensus(graph, options->costCentreLabel, &study->samplePool, sample))
-        return failNoMemory(error);
-    if (options->infoTables && !takeSiteCensus(graph, &study->samplePool, sample))
+    takeCensus(graph, &study->samplePool, sample);
+    if (!checkUntestedLayout(heap, sample, error))
+        return false;
+    if ((options->costCentreLabel && heap->target->layout->profileWords &&
+         !takeCostCentreCensus(graph, options->costCentreLabel, &study->samplePool, sample)) ||
+        (options->infoTables && !takeSiteCensus(graph, &study->samplePool, sample)))
         return failNoMemory(error);
     if (options->findings)
-        study->report.build = buildFactsOf(graph->heap->target, graph->heap->memory);
-    noteDisagreement(study, sample);
-    budgetAddHeap(&study->budget, graph->heap, sample);
-    keepBlockTotals(study, graph->heap, sample->facts.seconds);
+        reading->build = buildFactsOf(heap->target, heap->memory);
     sample->fragmentation = measureFragmentation(graph);
     if (options->fragmentation)
-        mapIfEmptiest(study, graph, sample);
+        mapIfEmptiest(study, reading);
+    return true;
+}
+
+/* These read the heap again, and write to the study as they go. */
+static bool runExtras(Study *study, Reading *reading, Error *error)
+{
+    const StudyOptions *options = &study->options;
+    Graph *graph = &reading->graph;
     if (options->blackholes)
         logBlackholes(&study->blackholes, graph, &study->strings);
     if (options->retainers && begin(study, graph, "retainer sets", RETAINER_BYTES) &&
-        !profileRetainers(&study->retainers, graph, &study->samplePool, sample, error))
+        !profileRetainers(&study->retainers, graph, &study->samplePool, &study->sample, error))
         return false;
-    bool done = followStructures(study, graph, error) && lookForWaste(study, graph, error);
-    sample->workStackPeak = graph->work.peak;
-    sample->workStackSpills = graph->work.spills;
+    drawThunkGraph(study, reading);
+    return (!options->dominators ||
+            dominate(study, graph, &reading->structures, reading->table.rows, error)) &&
+           lookForWaste(study, graph, error);
+}
+
+static bool keepReading(Study *study, Reading *reading, Error *error)
+{
+    Sample *sample = &study->sample;
+    const Heap *heap = reading->graph.heap;
+    if (study->options.costCentreLabel && !heap->target->layout->profileWords)
+        studyNote(study, "-hc needs a program built with -prof, so the census is by closure type");
+    if (study->options.findings)
+        study->report.build = reading->build;
+    noteDisagreement(study, sample);
+    budgetAddHeap(&study->budget, heap, sample);
+    keepBlockTotals(study, heap, sample->facts.seconds);
+    if (reading->hasMegablocks) {
+        poolAdopt(replace(&study->megablocks, unexplainedBytes(sample)), &reading->megablockPool);
+        study->report.megablocks = reading->megablocks;
+    }
+    if (reading->hasTable)
+        study->seesRise = historyIsExceeded(&study->history, &reading->table);
+    if (!runExtras(study, reading, error))
+        return false;
+    if (reading->hasTable) {
+        budgetAddTable(&study->budget, &reading->table, sample);
+        historyAdd(&study->history, &reading->table);
+        reading->table = (SampleTable){0};
+        study->report.leftovers = reading->structures.roots;
+    }
+    if (sample->facts.moment != MOMENT_FINISHED)
+        studyPassTime(study, &sample->facts);
+    sample->workStackPeak = reading->graph.work.peak;
+    sample->workStackSpills = reading->graph.work.spills;
+    return true;
+}
+
+static bool analyse(Study *study, Heap *heap, Error *error)
+{
+    Reading reading = {0};
+    bool done = readHeap(study, heap, &reading, error);
+    if (heapIsSpoiled(heap))
+        done = failWith(error, "a major GC began while the heap was being read");
+    done = done && keepReading(study, &reading, error);
+    poolFree(&reading.table.pool);
+    poolFree(&reading.megablockPool);
+    structuresFree(&reading.structures);
+    graphClose(&reading.graph);
     return done;
 }
 
@@ -383,11 +374,7 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
     if (study->options.sanity && !checkHeap(study, heap, error))
         return NULL;
     announce(study, "marking", heap);
-    Graph graph = {0}, *marked = study->options.marked;
-    bool done =
-        (marked || graphOpen(&graph, heap, facts->afterMajorGc, study->options.workStack, error)) &&
-        analyse(study, marked ?: &graph, error);
-    graphClose(&graph);
+    bool done = analyse(study, heap, error);
     announce(study, NULL, heap);
     for (size_t i = 0; namesNote(heap->target->names, i); i++)
         studyNote(study, namesNote(heap->target->names, i));
@@ -398,17 +385,4 @@ const Sample *studySample(Study *study, Heap *heap, const SampleFacts *facts, Er
         done = failNoMemory(error);
     heapSizeAdd(&study->size, heap, done ? sample : NULL);
     return done ? sample : NULL;
-}
-
-/* Only a major GC takes anything out of the oldest generation. So if none has come, all that is
- * newer than the last table lies beside what was there then; but the nonmoving collector fills
- * gaps. */
-bool studyCanSpare(const Study *study, const Heap *heap, const SampleFacts *facts)
-{
-    return study->sample.objects >= SLOW_OBJECTS && !study->options.sanity &&
-           !study->options.blackholes && study->options.maxLive == 0 &&
-           hasRecentTable(&study->history, facts, SKIPPED_IN_A_HURRY) && !heap->collecting &&
-           !heap->nonmoving.generation &&
-           heap->majorCollections == study->tabulated.majorCollections &&
-           occupiedBytes(heap, 0) <= study->tabulated.oldBytes + study->tabulated.liveBytes / 10;
 }

@@ -23,9 +23,6 @@ struct Study {
     RetainerProfiler retainers;
     History history;
     SuspectLog suspects;
-    struct {
-        uint64_t liveBytes, oldBytes, majorCollections;
-    } tabulated; /* the last sample that got a table */
     BlackholeLog blackholes;
     Budget budget;
     HeapSize size;
@@ -34,8 +31,7 @@ struct Study {
     KeptResult blockTotals, dominators, thunkGraph, megablocks, waste;
     uint64_t peakMegablocks, peakBlocks;
     uint64_t bytesAtRest; /* of the last sample of a program at rest that got a dominator tree */
-    double treeSecondsPerNode;
-    bool hurried, peakIsExact, seesRise;
+    bool peakIsExact, seesRise;
     Report report;
     Notes notes;
 };

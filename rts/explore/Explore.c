@@ -159,9 +159,7 @@ bool exploreCommand(const Arguments *arguments, Error *error)
              basename(arguments->operands[0]));
     Inspection inspection;
     const WholeHeap *whole = &inspection.whole;
-    StudyOptions wanted = {.findings = true,
-                           .sourceFolder = arguments->options.sourceFolder,
-                           .marked = &inspection.queries.graph};
+    StudyOptions wanted = {.findings = true, .sourceFolder = arguments->options.sourceFolder};
     json_t *report = NULL;
     if (inspectionOpen(&inspection, arguments, error) && inspectionMark(&inspection, error)) {
         inspectionProgress(&inspection, "findings");

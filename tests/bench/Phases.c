@@ -87,7 +87,7 @@ static double studyWhole(Heap *heap, Sample *sample)
 static void openQueries(Heap *heap, HeapQueries *queries, bool findings, Sample *sample)
 {
     require(queriesOpen(queries, heap, true, &error));
-    StudyOptions wanted = {.findings = true, .marked = &queries->graph};
+    StudyOptions wanted = {.findings = true};
     SampleFacts facts = {.afterMajorGc = true};
     json_t *report = findings ? documentOfHeap(heap, &facts, "", &wanted, &error) : NULL;
     require((report || !findings) && queriesNeed(queries, ALL_TABLES, &error));

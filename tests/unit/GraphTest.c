@@ -22,6 +22,7 @@ typedef struct Trial {
     Naive *naive;
     Heap *heap;
     Graph graph;
+    bool afterMajorGc, isDivided; /* the Graph comes from structuresFind */
     Strings strings;
     Pool pool;
     Error error;
@@ -55,14 +56,22 @@ static void onRandomHeaps(uint64_t (*check)(Trial *))
     uint64_t hardCases = 0;
     for (uint64_t seed = 0; seed < heapCount; seed++) {
         bool afterMajorGc = seed & 1;
-        Trial trial = {.seed = seed, .model = modelOpen(seed)};
+        Trial trial = {.seed = seed, .model = modelOpen(seed), .afterMajorGc = afterMajorGc};
         synthFinish(trial.model->synth);
         trial.naive = naiveOpen(trial.model, afterMajorGc);
         trial.heap = synthRead(trial.model->synth);
         if (!trial.heap)
             fail_msg("heap %" PRIu64 ": %s", seed, trial.model->synth->error.message);
         size_t workStack = seed & 2 ? MIN_WORK_STACK : DEFAULT_WORK_STACK;
-        assert_true(graphOpen(&trial.graph, trial.heap, afterMajorGc, workStack, &trial.error));
+        Structures structures = {0};
+        trial.isDivided = seed & 8;
+        assert_true(
+            trial.isDivided
+                ? structuresFind(&structures, &trial.graph, trial.heap,
+                                 (StructureOptions){afterMajorGc, .workStack = workStack},
+                                 &trial.error)
+                : graphOpen(&trial.graph, trial.heap, afterMajorGc, workStack, &trial.error));
+        structuresFree(&structures);
         if (seed & 4)
             leaveDirtyArrays(&trial.graph, seed);
         hardCases += check(&trial);
@@ -142,7 +151,7 @@ static uint64_t checkMarks(Trial *trial)
         nodes += trial->naive->live[i];
         for (size_t r = 0; r < graph->roots.count; r++) {
             const GraphRoot *root = &graph->roots.items[r];
-            if (root->kind == ROOT_THREAD && root->cell == cellOf(trial, i))
+            if (root->kind == ROOT_THREAD && root->cell == cellOf(trial, i) && !trial->isDivided)
                 EXPECT(trial, i, root->doomed, trial->naive->doomed[i]);
         }
         doomed += trial->naive->doomed[i];
@@ -342,61 +351,145 @@ static int objectAt(const Trial *trial, Cell cell)
     return 0;
 }
 
-static uint64_t checkForest(Trial *trial)
+static void divide(Trial *trial, size_t workStack, bool listsNodes, Graph *graph,
+                   Structures *structures)
 {
-    Forest forest;
-    assert_true(forestOpen(&forest, &trial->graph, &trial->error));
-    EXPECT(trial, 0, forest.count, trial->graph.nodes);
-    ObjectSet seen = {0};
-    uint64_t words = 0, underChunks = 0;
-    for (uint32_t node = 0; node < forest.count; node++) {
-        int object = objectAt(trial, forest.cells[node]);
-        EXPECT(trial, object, trial->naive->live[object] && !seen[object], true);
-        seen[object] = true;
-        Node read = graphRead(&trial->graph, forest.cells[node]);
-        EXPECT(trial, object, forestGlance(&forest, node).info->id, read.info->id);
-        EXPECT(trial, object, forestGlance(&forest, node).weight, read.weight);
-        if (forest.parents[node] == NO_NODE) {
-            words += forest.words[node];
-            continue;
-        }
-        assert_true(forest.parents[node] < node);
-        int parent = objectAt(trial, forest.cells[forest.parents[node]]);
-        if (!trial->naive->edges[parent][object]) {
-            EXPECT(trial, object, trial->model->objects[parent].type, CT_STACK);
-            underChunks++;
-        }
-    }
-    EXPECT(trial, 0, words * WORD_BYTES, countLive(trial, NULL).bytes);
-    forestClose(&forest);
-    return underChunks;
+    StructureOptions options = {trial->afterMajorGc, workStack, listsNodes, .keepsSmall = true};
+    assert_true(structuresFind(structures, graph, trial->heap, options, &trial->error));
 }
 
-TEST(theForestHoldsEachObjectOnce)
+static bool isCode(const Object *object)
 {
-    onRandomHeaps(checkForest);
+    return object->isThunk || object->type == CT_PAP ||
+           (object->type >= CT_FUN && object->type <= CT_FUN_STATIC);
+}
+
+/* What threads and stable pointers reach with no thunk or function on the way. */
+static void findHeldAsData(const Trial *trial, ObjectSet held)
+{
+    const Naive *naive = trial->naive;
+    for (size_t i = 0; i < naive->roots.count; i++)
+        held[naive->roots.items[i].object] |= naive->roots.items[i].kind == ROOT_THREAD ||
+                                              naive->roots.items[i].kind == ROOT_STABLE_POINTER;
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (int from = 0; from < trial->model->count; from++)
+            for (int to = 0;
+                 held[from] && !isCode(&trial->model->objects[from]) && to < trial->model->count;
+                 to++)
+                if (naive->edges[from][to] && !held[to])
+                    grew = held[to] = true;
+    }
+}
+
+static bool hasCrowd(const Structures *structures)
+{
+    enum { CROWD = 16 };
+    return structures->roots.threads >= CROWD || structures->roots.stablePointers >= CROWD;
+}
+
+static uint64_t checkCharges(Trial *trial)
+{
+    Graph graph;
+    Structures structures;
+    ObjectSet seen = {0}, held = {0};
+    uint64_t spared = 0;
+    divide(trial, DEFAULT_WORK_STACK, true, &graph, &structures);
+    findHeldAsData(trial, held);
+    Measures *sums = poolAlloc(&trial->pool, structures.all.count + 1, sizeof *sums);
+    for (size_t i = 0; i < structures.nodes.count; i++) {
+        ChargedNode node = structures.nodes.items[i];
+        int object = objectAt(trial, node.cell);
+        uint64_t bytes = naiveWeight(trial->naive, object) * WORD_BYTES;
+        EXPECT(trial, object, trial->naive->live[object] && !seen[object], true);
+        seen[object] = true;
+        ClosureType type = trial->model->objects[object].type;
+        if (held[object] && type != CT_IND && type != CT_BLACKHOLE &&
+            !trial->model->objects[object].isThunk && !hasCrowd(&structures)) {
+            EXPECT(trial, object, node.isLazy, false);
+            for (int from = 0; from < trial->model->count; from++)
+                spared |= trial->naive->live[from] && naiveIsThunk(trial->naive, from) &&
+                          trial->naive->edges[from][object];
+        }
+        addMeasures(&sums[node.owner],
+                    &(Measures){{[MEASURE_BYTES] = bytes,
+                                 [MEASURE_OBJECTS] = bytes > 0,
+                                 [MEASURE_THUNKS] = naiveIsThunk(trial->naive, object),
+                                 [MEASURE_LAZY_BYTES] = node.isLazy ? bytes : 0}});
+    }
+    EXPECT(trial, 0, structures.nodes.count, trial->graph.nodes);
+    const Measure summed[] = {MEASURE_BYTES, MEASURE_OBJECTS, MEASURE_THUNKS, MEASURE_LAZY_BYTES};
+    for (size_t i = 0; i < structures.all.count; i++) {
+        for (size_t m = 0; m < COUNT_OF(summed); m++)
+            EXPECT(trial, i, structures.all.items[i].measures.of[summed[m]], sums[i].of[summed[m]]);
+        for (size_t j = 0; j < i; j++)
+            assert_true(structures.all.items[i].keys[KEY_PATH] !=
+                        structures.all.items[j].keys[KEY_PATH]);
+    }
+    structuresFree(&structures);
+    graphClose(&graph);
+    return spared;
+}
+
+TEST(eachObjectIsChargedOnceAndAThunkOnlyWithWhatNoDataHolds)
+{
+    onRandomHeaps(checkCharges);
+}
+
+/* Listing the nodes turns the quick loop off, so this compares that with the decoder too. */
+static uint64_t checkSameRows(Trial *trial)
+{
+    Graph graphs[2];
+    Structures structures[2];
+    SampleTable tables[2];
+    for (int i = 0; i < 2; i++) {
+        divide(trial, i ? DEFAULT_WORK_STACK : 2, i, &graphs[i], &structures[i]);
+        tables[i] = tabulate(&structures[i], &graphs[i], &(SampleFacts){0});
+    }
+    uint64_t spills = graphs[0].work.spills;
+    EXPECT(trial, 0, tables[0].rowCount, tables[1].rowCount);
+    for (size_t i = 0; i < tables[0].rowCount; i++) {
+        const Row *one = &tables[0].rows[i], *other = &tables[1].rows[i];
+        for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
+            EXPECT(trial, measure, one->measures.of[measure], other->measures.of[measure]);
+        assert_memory_equal(one->keys, other->keys, sizeof one->keys);
+        assert_string_equal(one->contents.thunkHolder ?: "", other->contents.thunkHolder ?: "");
+        EXPECT(trial, i, one->head, other->head);
+        EXPECT(trial, i, one->path.count, other->path.count);
+        for (size_t step = 0; step < one->path.count; step++)
+            assert_string_equal(one->path.steps[step], other->path.steps[step]);
+    }
+    for (int i = 0; i < 2; i++) {
+        poolFree(&tables[i].pool);
+        structuresFree(&structures[i]);
+        graphClose(&graphs[i]);
+    }
+    return spills > 0;
+}
+
+TEST(theSizeOfTheWorkStackChangesNoRow)
+{
+    onRandomHeaps(checkSameRows);
 }
 
 static void checkStructure(Trial *trial, const ThunkDepths *depths, const Structures *structures,
-                           uint32_t owner, const unsigned *expected)
+                           uint32_t owner)
 {
     ObjectSet reached = {0};
-    uint64_t deepest = 0, thunks = 0, counted;
-    for (uint32_t node = 0; node < structures->nodeCount; node++) {
-        if (structures->owners[node] != (owner | LAZY))
+    uint64_t thunks = 0, counted;
+    for (size_t i = 0; i < structures->nodes.count; i++) {
+        int object = objectAt(trial, structures->nodes.items[i].cell);
+        if (structures->nodes.items[i].owner != owner || !naiveIsThunk(trial->naive, object))
             continue;
-        int object = objectAt(trial, structures->cells[node]);
-        deepest = expected[object] > deepest ? expected[object] : deepest;
-        for (int i = 0; trial->model->objects[object].isThunk && i < trial->model->count; i++)
-            reached[i] |= trial->naive->forces[object][i];
+        for (int j = 0; j < trial->model->count; j++)
+            reached[j] |= trial->naive->forces[object][j];
     }
     for (int i = 0; i < trial->model->count; i++)
-        thunks += reached[i] && trial->model->objects[i].isThunk;
+        thunks += reached[i] && naiveIsThunk(trial->naive, i);
     assert_true(countReachableThunks(depths, structures, owner, NULL, &counted));
     EXPECT(trial, owner, counted, thunks);
     const uint64_t *of = structures->all.items[owner].measures.of;
-    /* Its own measures follow only the pointers of the Forest. */
-    assert_in_range(of[MEASURE_DEPTH], of[MEASURE_THUNKS] > 0, deepest);
+    EXPECT(trial, owner, of[MEASURE_DEPTH] > 0, of[MEASURE_THUNKS] > 0);
     assert_in_range(of[MEASURE_THUNKS], of[MEASURE_DEPTH], thunks);
     assert_in_range(of[MEASURE_LINK_BYTES], 0, of[MEASURE_LAZY_BYTES]);
     EXPECT(trial, owner, of[MEASURE_LINKS] > 0, of[MEASURE_DEPTH] >= LINK_DEPTH);
@@ -404,27 +497,28 @@ static void checkStructure(Trial *trial, const ThunkDepths *depths, const Struct
 
 static uint64_t checkThunks(Trial *trial)
 {
-    Breakdown breakdown;
+    Graph graph;
+    Structures structures;
     ThunkDepths depths;
-    assert_true(breakDown(&breakdown, &trial->graph, &trial->strings, &trial->error));
-    const Structures structures = breakdown.structures;
-    assert_true(thunkDepthsOpen(&depths, &trial->graph, &structures, &trial->error));
+    divide(trial, MIN_WORK_STACK, true, &graph, &structures);
+    assert_true(thunkDepthsOpen(&depths, &graph, &structures, &trial->error));
     unsigned expected[MAX_OBJECTS];
     naiveThunkDepths(trial->naive, expected);
     uint64_t deep = 0, bytes = 0;
     for (int i = 0; i < trial->model->count; i++) {
-        if (!trial->naive->live[i] || !trial->model->objects[i].isThunk)
+        if (!trial->naive->live[i] || !naiveIsThunk(trial->naive, i))
             continue;
         EXPECT(trial, i, thunkDepth(&depths, cellOf(trial, i)), expected[i]);
         deep |= expected[i] > 8;
     }
     for (uint32_t owner = 0; owner < structures.all.count; owner++) {
-        checkStructure(trial, &depths, &structures, owner, expected);
+        checkStructure(trial, &depths, &structures, owner);
         bytes += structures.all.items[owner].measures.of[MEASURE_BYTES];
     }
     EXPECT(trial, 0, bytes, countLive(trial, NULL).bytes);
     thunkDepthsClose(&depths);
-    breakdownFree(&breakdown);
+    structuresFree(&structures);
+    graphClose(&graph);
     return deep;
 }
 
@@ -442,7 +536,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(fragmentationExplainsEachByte),
         cmocka_unit_test(retainerSetsFollowTheirDefinition),
         cmocka_unit_test(anObjectRetainsWhatWouldBeFreedWithIt),
-        cmocka_unit_test(theForestHoldsEachObjectOnce),
+        cmocka_unit_test(eachObjectIsChargedOnceAndAThunkOnlyWithWhatNoDataHolds),
+        cmocka_unit_test(theSizeOfTheWorkStackChangesNoRow),
         cmocka_unit_test(thunkDepthsAndCountsHoldOnSharedAndCyclicGraphs),
     };
     if (argc > 1)

@@ -50,20 +50,18 @@ static Row rowOfTree(Synth *synth)
     synthFinish(synth);
     assert_non_null(synthRead(synth));
     Graph graph;
-    Strings strings = {0};
-    Breakdown breakdown;
+    Structures structures;
     Error error;
-    assert_true(graphOpen(&graph, synth->heap, true, DEFAULT_WORK_STACK, &error));
-    assert_true(breakDown(&breakdown, &graph, &strings, &error));
-    SampleTable table = tabulate(&breakdown, synth->heap, &(SampleFacts){0});
+    assert_true(structuresFind(&structures, &graph, synth->heap,
+                               (StructureOptions){true, .workStack = DEFAULT_WORK_STACK}, &error));
+    SampleTable table = tabulate(&structures, &graph, &(SampleFacts){0});
     Row row = {.kind = STRUCTURE_KINDS};
     for (size_t i = 0; i < table.rowCount; i++)
         if (table.rows[i].measures.of[MEASURE_BYTES] >= PIECE_BYTES)
             row = table.rows[i];
     assert_int_equal(row.kind, STRUCTURE_DATA);
     poolFree(&table.pool);
-    breakdownFree(&breakdown);
-    stringsFree(&strings);
+    structuresFree(&structures);
     graphClose(&graph);
     synthClose(synth);
     return row;
@@ -107,11 +105,11 @@ static Lifetime lifetimeBesideMVar(const char *frames, bool waits)
     return rowOfTree(synth).lifetime;
 }
 
-/* The narrowest level, from KEY_OWNER on, at which two ways give one key. */
+/* The narrowest level, at which two ways give one key. */
 static KeyLevel levelOfAgreement(const char *one, const char *other)
 {
     Row a = rowAfter(one), b = rowAfter(other);
-    KeyLevel level = KEY_OWNER;
+    KeyLevel level = KEY_PATH;
     while (a.keys[level] != b.keys[level])
         level++;
     return level;
@@ -119,8 +117,8 @@ static KeyLevel levelOfAgreement(const char *one, const char *other)
 
 TEST(closuresThatComeAndGoAreNoSteps)
 {
-    assert_int_equal(levelOfAgreement("1V", "FT1V"), KEY_OWNER);
-    assert_int_equal(levelOfAgreement("V1", "VT1F"), KEY_OWNER);
+    assert_int_equal(levelOfAgreement("1V", "FT1V"), KEY_PATH);
+    assert_int_equal(levelOfAgreement("V1", "VT1F"), KEY_PATH);
 }
 
 TEST(theFieldThatHoldsAVariableIsItsOwner)
@@ -137,8 +135,8 @@ TEST(fieldsBelowAVariableTellRoutesApart)
 
 TEST(aRouteEndsAtAContainer)
 {
-    assert_int_equal(levelOfAgreement("VLL", "VLLL"), KEY_OWNER);
-    assert_int_equal(levelOfAgreement("VLL", "V"), KEY_TYPE);
+    assert_int_equal(levelOfAgreement("VLLL", "VLLLL"), KEY_PATH);
+    assert_int_equal(levelOfAgreement("VLLL", "V"), KEY_TYPE);
 }
 
 TEST(aVariableMakesDataLast)

@@ -20,23 +20,37 @@ static int indirectee(const Naive *naive, int number)
     return pending ? NO_OBJECT : target;
 }
 
+/* What a selector will select, if its selectee is a value; else NO_OBJECT. */
+static int selected(const Naive *naive, const Object *object)
+{
+    if (object->type != CT_THUNK_SELECTOR)
+        return NO_OBJECT;
+    int at = object->fields.items[0].target;
+    for (int hops = 0; hops < MAX_OBJECTS && indirectee(naive, at) != NO_OBJECT; hops++)
+        at = indirectee(naive, at);
+    const Object *value = objectOf(naive, at);
+    bool selects = value->type <= CT_CONSTR_NOCAF && object->selectorField < value->fields.count;
+    return selects ? value->fields.items[object->selectorField].target : NO_OBJECT;
+}
+
+bool naiveIsThunk(const Naive *naive, int object)
+{
+    return objectOf(naive, object)->isThunk &&
+           selected(naive, objectOf(naive, object)) == NO_OBJECT;
+}
+
 uint64_t naiveWeight(const Naive *naive, int object)
 {
-    bool dropped = !naive->afterMajorGc && indirectee(naive, object) != NO_OBJECT;
-    return dropped ? 0 : objectOf(naive, object)->words;
+    bool dropped = indirectee(naive, object) != NO_OBJECT ||
+                   selected(naive, objectOf(naive, object)) != NO_OBJECT;
+    return dropped && !naive->afterMajorGc ? 0 : objectOf(naive, object)->words;
 }
 
 /* Between major collections, a selector whose selectee is a value keeps only its field. */
 static int targetOf(const Naive *naive, const Object *object, const Field *field)
 {
-    if (object->type != CT_THUNK_SELECTOR || naive->afterMajorGc)
-        return field->target;
-    int at = field->target;
-    for (int hops = 0; hops < MAX_OBJECTS && indirectee(naive, at) != NO_OBJECT; hops++)
-        at = indirectee(naive, at);
-    const Object *value = objectOf(naive, at);
-    bool selects = value->type <= CT_CONSTR_NOCAF && object->selectorField < value->fields.count;
-    return selects ? value->fields.items[object->selectorField].target : field->target;
+    int target = naive->afterMajorGc ? NO_OBJECT : selected(naive, object);
+    return target == NO_OBJECT ? field->target : target;
 }
 
 static void addRoot(Naive *naive, RootKind kind, int object)
@@ -248,7 +262,7 @@ static unsigned depthOf(const Naive *naive, int from, unsigned *depths, ObjectSe
         if (!naive->forces[from][to])
             continue;
         if (naive->forces[to][from])
-            ring += objectOf(naive, to)->isThunk;
+            ring += naiveIsThunk(naive, to);
         else if (depthOf(naive, to, depths, known) > below)
             below = depths[to];
     }

@@ -22,6 +22,8 @@ Naive *naiveOpen(const Model *model, bool afterMajorGc);
 void naiveClose(Naive *naive);
 
 uint64_t naiveWeight(const Naive *naive, int object);
+/* A selector whose selectee is a value is none. */
+bool naiveIsThunk(const Naive *naive, int object);
 
 /* What would be freed with an object, itself included. */
 void naiveRetained(const Naive *naive, int object, ObjectSet retained);

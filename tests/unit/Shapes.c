@@ -228,6 +228,7 @@ StudyOptions everyAnalysis(size_t workStack)
                           .findings = true,
                           .retainers = true,
                           .dominators = true,
+                          .showsDominators = true,
                           .thunkGraph = true,
                           .fragmentation = true,
                           .blackholes = true,

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SMALL = 40000, LARGE = 2100000, SAMPLES = 8 };
+enum { SMALL = 40000, LARGE = 600000 };
 
 static Synth *listOf(uint64_t count)
 {
@@ -55,37 +55,20 @@ TEST(aTreeThatNoOutputHasIsMadeOnlyAtRestAndForWhatRises)
     assert_int_equal(treesMade(true, true, SMALL, 1), 0);
 }
 
-TEST(aLargeTreeWaitsUntilTheRunIsLongBesideIt)
-{
-    assert_int_equal(treesMade(false, true, LARGE, 1e-6), 1);
-    assert_int_equal(treesMade(false, true, LARGE, 1e6), 2);
-}
-
-TEST(onlyASampleThatCanTellNothingNewIsSpared)
+TEST(aLargeHeapGetsATreeOnlyIfAnOutputShowsIt)
 {
     Error error;
     Synth *synth = listOf(LARGE);
-    Heap *heap = synth->heap;
-    heap->oldestGeneration = 1;
-    for (size_t i = 0; i < heap->groups.count; i++)
-        heap->groups.items[i].generation = 1;
-    Study *study = studyOpen(&(StudyOptions){.findings = true}, &error);
-    for (int i = 1; i <= SAMPLES; i++) {
-        assert_false(studyCanSpare(study, heap, &(SampleFacts){.seconds = i}));
-        addSample(study, heap, (SampleFacts){.seconds = i});
+    for (int shown = 0; shown <= 1; shown++) {
+        Study *study = studyOpen(
+            &(StudyOptions){.findings = true, .dominators = true, .showsDominators = shown},
+            &error);
+        addSample(study, synth->heap, (SampleFacts){.seconds = 1});
+        const Report *report = studyConclude(study, &error);
+        assert_int_equal(report->dominatorCount > 0, shown);
+        assert_true(report->holdings[0].objects >= LARGE);
+        studyClose(study);
     }
-    SampleFacts soon = {.seconds = SAMPLES + 1};
-    assert_true(studyCanSpare(study, heap, &soon));
-    assert_false(studyCanSpare(study, heap, &(SampleFacts){.seconds = 2 * SAMPLES}));
-    assert_false(studyCanSpare(study, heap, &(SampleFacts){SAMPLES + 1, .moment = MOMENT_EXITING}));
-    heap->majorCollections++;
-    assert_false(studyCanSpare(study, heap, &soon));
-    heap->majorCollections--;
-    Synth *larger = listOf(LARGE + LARGE / 5);
-    larger->heap->majorCollections = heap->majorCollections;
-    assert_false(studyCanSpare(study, larger->heap, &soon));
-    studyClose(study);
-    synthClose(larger);
     synthClose(synth);
 }
 
@@ -93,8 +76,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(aTreeThatNoOutputHasIsMadeOnlyAtRestAndForWhatRises),
-        cmocka_unit_test(aLargeTreeWaitsUntilTheRunIsLongBesideIt),
-        cmocka_unit_test(onlyASampleThatCanTellNothingNewIsSpared),
+        cmocka_unit_test(aLargeHeapGetsATreeOnlyIfAnOutputShowsIt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -61,10 +61,6 @@ static void descend(Searcher *searcher, Cell cell, uint32_t from, uint64_t field
             continue;
         from = from ? from : dominatorsNumber(tree, cell);
         uint32_t number = addNode(tree, target, from);
-        if (graphIsCancelled(graph, number)) {
-            searcher->failed = true;
-            return;
-        }
         Node child = graphRead(graph, target);
         if (child.count == 0)
             continue;

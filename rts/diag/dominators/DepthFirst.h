@@ -14,5 +14,5 @@ typedef struct DepthFirst {
 } DepthFirst;
 
 /* Fills in the tree's `numbers` and `count`, and leaves each node's parent in its `dominator`. Its
- * other two arrays are the stack. False if memory ran out, or the graph was cancelled. */
+ * other two arrays are the stack. False if memory ran out. */
 bool searchDepthFirst(Dominators *tree, DepthFirst *search);

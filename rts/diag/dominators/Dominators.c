@@ -68,7 +68,7 @@ bool dominatorsOpen(Dominators *tree, Graph *graph, Error *error)
                 findSemidominators(&search, tree->cells, tree->retainedWords);
     free(search.sharers);
     free(search.lateSharers);
-    if (!done || graphIsCancelled(graph, 0))
+    if (!done)
         return failNoMemory(error);
     if (!walkUp(tree, tree->cells))
         jumpUp(tree, tree->cells, tree->retainedWords);

@@ -177,9 +177,7 @@ static bool sweepDown(Solver *solver)
     RankCursor cells = {graph->marks, graph->marks[0], 0};
     Edge edges[EDGE_BATCH];
     size_t count = 0;
-    for (uint64_t rank, visits = 0; bitNext(&ranks, &rank);) {
-        if (graphIsCancelled(graph, visits++))
-            return false;
+    for (uint64_t rank; bitNext(&ranks, &rank);) {
         uint32_t from = solver->search.numbers[rank];
         Node node = graphRead(graph, cellOfRank(graph, &cells, rank));
         Cell cell;
@@ -282,13 +280,11 @@ static bool sweepPart(Solver *solver, uint32_t low, const uint32_t *part, uint32
     const Graph *graph = solver->search.graph;
     Edge edges[EDGE_BATCH];
     size_t count = 0;
-    for (uint32_t at = size, visits = 0; at-- > 0;) {
+    for (uint32_t at = size; at-- > 0;) {
         if (at >= PREFETCH_STEPS && part[at - PREFETCH_STEPS] != NONE)
             graphPrefetch(graph, part[at - PREFETCH_STEPS]);
         if (part[at] == NONE)
             continue;
-        if (graphIsCancelled(graph, visits++))
-            return false;
         Node node = graphReadFetched(graph, part[at]);
         Cell cell;
         for (const uint64_t *field = node.fields; field < node.fields + node.count; field++) {

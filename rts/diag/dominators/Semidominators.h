@@ -4,5 +4,5 @@
 #include "diag/dominators/DepthFirst.h"
 
 /* `semis` and `scratch` have an entry for each node. Uses up the sharers, and leaves the parents as
- * they were. False if memory ran out, or the graph was cancelled. */
+ * they were. False if memory ran out. */
 bool findSemidominators(const DepthFirst *search, uint32_t *semis, uint32_t *scratch);

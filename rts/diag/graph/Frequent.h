@@ -27,17 +27,6 @@ static inline void frequentAdd(Frequent *frequent, const Info *info, uint64_t we
     frequent->weights[lightest] += weight;
 }
 
-/* Empties the slots that may have less than this weight of their own. A slot takes over the weight
- * of the one that it replaces, which was no more than the lightest has now. */
-static inline void frequentDropBelow(Frequent *frequent, uint64_t least)
-{
-    uint64_t lightest = UINT64_MAX;
-    for (int i = 0; i < FREQUENT_SLOTS; i++)
-        lightest = frequent->weights[i] < lightest ? frequent->weights[i] : lightest;
-    for (int i = 0; i < FREQUENT_SLOTS; i++)
-        frequent->infos[i] = frequent->weights[i] - lightest < least ? NULL : frequent->infos[i];
-}
-
 /* The heaviest with all of these traits, or NULL. */
 static inline const Info *frequentBest(const Frequent *frequent, unsigned traits)
 {

@@ -24,6 +24,17 @@ void graphClose(Graph *graph)
     *graph = (Graph){0};
 }
 
+size_t stretchEnd(Heap *heap, size_t first)
+{
+    const Addr *megablocks = heap->megablocks.items;
+    Addr limit = memoryRunEnd(heap->memory, megablocks[first]);
+    size_t end = first + 1;
+    while (end < heap->megablocks.count &&
+           megablocks[end] == megablocks[end - 1] + MEGABLOCK_BYTES && megablocks[end] < limit)
+        end++;
+    return end;
+}
+
 bool graphNumber(Graph *graph, Error *error)
 {
     if (graph->ranks)
@@ -115,11 +126,38 @@ static const uint64_t *selectedField(const Graph *graph, const Closure *selector
     return NULL;
 }
 
+uint64_t graphPassesTo(const Graph *graph, const Closure *node)
+{
+    if (node->info->traits & IS_INDIRECTION)
+        return finishedIndirectee(graph, node);
+    const uint64_t *selected = node->info->type == CT_THUNK_SELECTOR && !graph->afterMajorGc
+                                   ? selectedField(graph, node)
+                                   : NULL;
+    return selected ? *selected : 0;
+}
+
+bool graphIsThunk(const Graph *graph, const Closure *node)
+{
+    return node->info->traits & IS_THUNK &&
+           (node->info->type != CT_THUNK_SELECTOR || !selectedField(graph, node));
+}
+
 uint64_t graphWeight(const Graph *graph, const Closure *node)
 {
-    bool vanishes = node->info->traits & IS_INDIRECTION && !graph->afterMajorGc &&
-                    finishedIndirectee(graph, node);
-    return vanishes ? 0 : wholeSize(node);
+    return !graph->afterMajorGc && graphPassesTo(graph, node) ? 0 : wholeSize(node);
+}
+
+Cell graphValue(const Graph *graph, uint64_t pointer, Closure *value)
+{
+    Cell cell;
+    for (int hops = 0; hops < MAX_HOPS; hops++) {
+        if (graphResolve(graph, pointer, &cell) != POINTS_INTO_HEAP ||
+            !closureInCell(graph->heap, heapAddressOf(graph->heap, cell), cell, value))
+            break;
+        if (!(pointer = graphPassesTo(graph, value)))
+            return cell;
+    }
+    return NO_CELL;
 }
 
 bool graphFields(const Graph *graph, const Closure *node, VisitFields *visit, VisitSrt *visitSrt,
@@ -136,8 +174,7 @@ bool graphFields(const Graph *graph, const Closure *node, VisitFields *visit, Vi
 
 void graphLearn(const Graph *graph, const Info *info)
 {
-    bool depends = info->traits & IS_INDIRECTION || info->type == CT_THUNK_SELECTOR;
-    if (info->words != 0 && info != &vanishedInfo && (graph->afterMajorGc || !depends))
+    if (isPlain(info) && info != &vanishedInfo)
         graph->plain[plainSlot(info->address)] = info;
 }
 

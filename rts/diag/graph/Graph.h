@@ -6,8 +6,8 @@
  *
  * Note [Samples between major collections]
  * A major GC drops the indirections that finished thunks leave, and evaluates selector thunks whose
- * selectee is a value. A sample taken at another time does the same on paper: such an indirection
- * weighs nothing, and such a selector points at its field alone. Samples of both kinds can then be
+ * selectee is a value. A sample taken at another time does the same on paper: both weigh
+ * nothing, and such a selector points at its field alone. Samples of both kinds can then be
  * compared, and a tuple that only a selector keeps is not mistaken for a leak. A major GC of the
  * nonmoving collector may have only begun when it returns, so every sample of that is of this kind.
  *
@@ -51,6 +51,9 @@ typedef struct Stretch {
     const uint64_t *words; /* only the megablocks that hold a node are sure to be there */
 } Stretch;
 
+/* The number of the megablock after the stretch that begins with this one. */
+size_t stretchEnd(Heap *heap, size_t first);
+
 typedef struct Graph {
     Heap *heap;
     HeapIndex index;   /* a copy of the heap's, one load nearer */
@@ -63,9 +66,8 @@ typedef struct Graph {
     VECTOR(Tally) byInfo; /* by Info.id; may be shorter than the table of infos */
     /* CAFs come first. Those of kind ROOT_WEAK are last: the WEAKs, values and finalizers. */
     VECTOR(GraphRoot) roots;
-    WorkStack work;     /* empty between traversals */
-    uint32_t *ranks;    /* see graphNumber */
-    const bool *cancel; /* if not NULL, another thread may set it: see graphIsCancelled */
+    WorkStack work;  /* empty between traversals */
+    uint32_t *ranks; /* see graphNumber */
     /* For the pointers of a node that has several runs of them. */
     uint64_t *gathered, gatheredCapacity;
     const Info **plain;  /* by plainSlot; see Note [Plain closures] */
@@ -78,13 +80,6 @@ typedef struct Graph {
 /* Marks. After a failure too, the Graph must be closed. */
 bool graphOpen(Graph *graph, Heap *heap, bool afterMajorGc, size_t workStack, Error *error);
 void graphClose(Graph *graph);
-
-/* forestOpen and dominatorsOpen ask this as they count nodes, and fail if it is true. */
-static inline bool graphIsCancelled(const Graph *graph, uint32_t count)
-{
-    return __builtin_expect(count % 65536 == 0, 0) && graph->cancel &&
-           __atomic_load_n(graph->cancel, __ATOMIC_RELAXED);
-}
 
 /* Analyses with arrays over the nodes keep cells and node numbers in 32 bits. */
 #define MAX_NUMBERED_CELLS ((uint64_t)UINT32_MAX - CELLS_PER_MEGABLOCK)
@@ -162,6 +157,14 @@ Closure graphNode(const Graph *graph, Cell cell);
 /* The value that an indirection leads to, or 0 if the thunk is still being evaluated. */
 uint64_t finishedIndirectee(const Graph *graph, const Closure *indirection);
 
+/* The pointer that a finished thunk or a vanishing selector stands for; 0 for any other node. */
+uint64_t graphPassesTo(const Graph *graph, const Closure *node);
+/* What a pointer leads to past those, marked or not. NO_CELL if that is outside the heap. */
+Cell graphValue(const Graph *graph, uint64_t pointer, Closure *value);
+
+/* A selector whose selectee is a value is none, since it has no work left to do. */
+bool graphIsThunk(const Graph *graph, const Closure *node);
+
 uint64_t graphWeight(const Graph *graph, const Closure *node);
 
 /* Visits a node's pointer fields. A WEAK's key, value and finalizer are not among them. */
@@ -174,6 +177,11 @@ typedef struct Node {
     const uint64_t *fields; /* if this is Graph.gathered, valid only until the next graphRead */
     uint64_t count, weight;
 } Node;
+
+static inline bool isPlain(const Info *info)
+{
+    return info->words != 0 && !(info->traits & IS_INDIRECTION) && info->type != CT_THUNK_SELECTOR;
+}
 
 static inline size_t plainSlot(Addr infoPointer)
 {

@@ -10,10 +10,7 @@ static void findStretches(MarkLoop *loop)
     const Addr *megablocks = heap->megablocks.items;
     size_t count = heap->megablocks.count;
     for (size_t first = 0, end = 1; first < count; first = end++) {
-        Addr limit = memoryRunEnd(heap->memory, megablocks[first]);
-        while (end < count && megablocks[end] == megablocks[end - 1] + MEGABLOCK_BYTES &&
-               megablocks[end] < limit)
-            end++;
+        end = stretchEnd(heap, first);
         Cell cell = (Cell)first << CELL_SHIFT;
         Stretch stretch = {megablocks[first] / WORD_BYTES, (end - first) << CELL_SHIFT, cell, NULL};
         for (size_t i = first; i < end; i++)
@@ -50,20 +47,10 @@ static void addToGraph(MarkLoop *loop)
     Graph *graph = loop->graph;
     for (size_t i = 0; i < PLAIN_SLOTS; i++)
         flushCount(graph, &loop->kinds[i]);
-    uint64_t most = 0, words = 0;
-    for (size_t i = 0; i < graph->heap->megablocks.count; i++) {
-        const StretchView *view = &loop->views[i];
-        words = view->stretch.firstCell == (Cell)i << CELL_SHIFT ? 0 : words;
-        for (size_t block = i * BLOCKS; view->admitted && block < (i + 1) * BLOCKS; block++) {
-            uint32_t counted = loop->blocks[block] - (loop->blocks[block] > 0);
-            loop->blocks[block] = counted + graph->blockWords[block];
-            words += counted;
-        }
-        if (words > most) {
-            most = words;
-            graph->stretch = view->stretch;
-        }
-    }
+    for (size_t i = 0; i < graph->heap->megablocks.count; i++)
+        for (size_t block = i * BLOCKS; loop->views[i].admitted && block < (i + 1) * BLOCKS;
+             block++)
+            loop->blocks[block] += graph->blockWords[block] - (loop->blocks[block] > 0);
     free(graph->blockWords);
     graph->blockWords = loop->blocks;
     loop->blocks = NULL;

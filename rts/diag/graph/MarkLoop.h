@@ -45,8 +45,7 @@ typedef struct MarkLoop {
 
 /* After a failure too, the MarkLoop must be closed. */
 bool markLoopOpen(MarkLoop *loop, Graph *graph, SlowPath slow);
-/* Adds what the loop has counted to the graph's `byInfo` and `blockWords`, and sets its `stretch`.
- */
+/* Adds what the loop has counted to the graph's `byInfo` and `blockWords`. */
 void markLoopClose(MarkLoop *loop);
 
 /* For an info table that has a row in `byInfo`, and has been offered to graphLearn. */

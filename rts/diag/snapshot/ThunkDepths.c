@@ -1,6 +1,6 @@
 /* Depths come from Tarjan's strongly connected components, run with explicit stacks. Searches start
- * from the leaves of the Forest upwards, so on a chain or a tree each finds its children finished,
- * and the stacks stay short. */
+ * from the objects that were charged last, so on a chain or a tree each finds its children
+ * finished, and the stacks stay short. */
 #include "diag/snapshot/ThunkDepths.h"
 
 #include "diag/graph/SpareArrays.h"
@@ -31,13 +31,21 @@ static inline void absorb(Visit *visit, uint32_t state)
         visit->below = state - 1;
 }
 
+static bool isThunk(const Graph *graph, Cell cell, const Info *info)
+{
+    if (info->type != CT_THUNK_SELECTOR)
+        return info->traits & IS_THUNK;
+    Closure selector = graphNode(graph, cell);
+    return graphIsThunk(graph, &selector);
+}
+
 static inline void begin(Search *search, Cell cell, uint32_t rank)
 {
     const Graph *graph = search->depths->graph;
     uint32_t *states = search->depths->states, position = search->open.count;
     Node node = graphRead(graph, cell);
     search->current =
-        (Visit){position, position, (node.info->traits & IS_THUNK) != 0, 0, search->edges.count};
+        (Visit){position, position, isThunk(graph, cell, node.info), 0, search->edges.count};
     states[rank] = OPEN | position;
     search->failed |= !VECTOR_PUSH(search->open, rank);
     for (uint64_t i = node.info->traits & IS_MUTABLE ? 0 : node.count; i-- > 0;) {
@@ -100,10 +108,12 @@ static void searchFrom(Search *search, Cell cell)
 bool thunkDepthsOpen(ThunkDepths *depths, Graph *graph, const Structures *structures, Error *error)
 {
     *depths = (ThunkDepths){graph, takeZeroedArray(graph)};
+    if (!graphNumber(graph, error))
+        return false;
     Search search = {.depths = depths, .failed = !depths->states};
-    for (uint32_t node = structures->nodeCount; node-- > 0 && !search.failed;)
-        if (structures->owners[node] & LAZY)
-            searchFrom(&search, structures->cells[node]);
+    for (size_t node = structures->nodes.count; node-- > 0 && !search.failed;)
+        if (structures->nodes.items[node].isLazy)
+            searchFrom(&search, structures->nodes.items[node].cell);
     free(search.visits.items);
     free(search.open.items);
     free(search.edges.items);
@@ -118,7 +128,7 @@ static uint64_t countFrom(const ThunkDepths *depths, uint64_t *seen, Cell cell)
     bitClaim(seen, cell);
     do {
         Node node = graphRead(graph, cell);
-        thunks += (node.info->traits & IS_THUNK) != 0;
+        thunks += isThunk(graph, cell, node.info);
         while (node.count-- > 0)
             if (graphEdge(graph, node.fields[node.count], &cell) && thunkDepth(depths, cell) > 0 &&
                 bitClaim(seen, cell))
@@ -134,12 +144,13 @@ bool countReachableThunks(const ThunkDepths *depths, const Structures *structure
     if (!seen)
         return false;
     *count = 0;
-    for (uint32_t at = 0; at < structures->nodeCount; at++) {
-        if (structures->owners[at] != (owner | LAZY) || bitIsSet(seen, structures->cells[at]))
+    for (size_t at = 0; at < structures->nodes.count; at++) {
+        ChargedNode node = structures->nodes.items[at];
+        if (node.owner != owner || !node.isLazy || bitIsSet(seen, node.cell))
             continue;
-        const Info *info = graphRead(depths->graph, structures->cells[at]).info;
-        if (only ? info == only : info->traits & IS_THUNK)
-            *count += countFrom(depths, seen, structures->cells[at]);
+        const Info *info = graphRead(depths->graph, node.cell).info;
+        if ((!only || info == only) && isThunk(depths->graph, node.cell, info))
+            *count += countFrom(depths, seen, node.cell);
     }
     free(seen);
     return true;

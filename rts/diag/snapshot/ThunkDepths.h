@@ -1,5 +1,6 @@
 /* For the thunk graph: how deep thunks are nested, and how many a structure reaches. Unlike a
- * structure's own measures, these follow every pointer, and not only those of the Forest.
+ * structure's own measures, these follow every pointer, and not only the shortest paths. They
+ * need Structures that list their nodes.
  *
  * Paths here go through immutable objects only: forcing a thunk does not force what a mutable
  * variable holds. A node's depth is the most thunks on one path from it. Thunks that reach each

@@ -49,17 +49,20 @@ static void foldNodes(Folding *folding, uint32_t owner, ThunkNode *nodes)
     const Graph *graph = folding->depths->graph;
     const Frequent *common = &structures->all.items[owner].types;
     for (int pass = 0; pass < 2; pass++) {
-        for (uint32_t at = 0; at < structures->nodeCount; at++) {
-            if ((structures->owners[at] & ~LAZY) != owner)
+        for (uint32_t at = 0; at < structures->nodes.count; at++) {
+            Cell cell = structures->nodes.items[at].cell;
+            if (structures->nodes.items[at].owner != owner)
                 continue;
-            Closure node = graphNode(graph, structures->cells[at]);
+            Closure node = graphNode(graph, cell);
             size_t type = typeNumber(folding, node.info);
+            if (graphWeight(graph, &node) == 0)
+                continue;
             for (int i = 0; pass == 0 && type == folding->typeCount && i < FREQUENT_SLOTS; i++)
                 if (common->infos[i] == node.info)
                     folding->types[folding->typeCount++] = node.info;
             if (pass == 0 || type == folding->typeCount)
                 continue;
-            uint32_t depth = thunkDepth(folding->depths, structures->cells[at]);
+            uint32_t depth = thunkDepth(folding->depths, cell);
             nodes[type].objects++;
             nodes[type].bytes += graphWeight(graph, &node) * WORD_BYTES;
             nodes[type].depth = depth > nodes[type].depth ? depth : nodes[type].depth;
@@ -103,8 +106,8 @@ static bool foldStructure(Folding *folding, uint32_t owner, const Description *d
     return true;
 }
 
-void foldThunkGraph(Graph *graph, const Structures *structures, const Description *descriptions,
-                    Strings *strings, Pool *pool, Report *report)
+void foldThunkGraph(Graph *graph, const Structures *structures, Strings *strings, Pool *pool,
+                    Report *report)
 {
     ThunkDepths depths;
     pool->failed |= !thunkDepthsOpen(&depths, graph, structures, &(Error){0});
@@ -114,12 +117,16 @@ void foldThunkGraph(Graph *graph, const Structures *structures, const Descriptio
     for (size_t i = 0; i < structures->all.count && shown < STRUCTURES_SHOWN && !pool->failed;
          i++) {
         const Structure *structure = &structures->all.items[i];
-        if (structure->kind != STRUCTURE_DATA || !descriptions[i].contents.thunkCode)
+        if (structure->kind != STRUCTURE_DATA || structure->measures.of[MEASURE_THUNKS] == 0)
             continue;
         shown++;
+        Strings words = {0};
+        Description description = describeStructure(graph, &words, structure);
         folding = (Folding){&depths,       structures,        folding.nodes,
                             folding.edges, folding.nodeCount, .edgeCount = folding.edgeCount};
-        pool->failed |= !foldStructure(&folding, i, &descriptions[i], strings, pool);
+        pool->failed |=
+            !foldStructure(&folding, i, &description, strings, pool) || words.pool.failed;
+        stringsFree(&words);
     }
     thunkDepthsClose(&depths);
     report->thunkNodes = folding.nodes;

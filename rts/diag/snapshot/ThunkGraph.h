@@ -5,5 +5,5 @@
 #include "diag/structures/Describe.h"
 
 /* Fills in the report's thunkNodes and thunkEdges, in `pool`, which fails if memory runs out. */
-void foldThunkGraph(Graph *graph, const Structures *structures, const Description *descriptions,
-                    Strings *strings, Pool *pool, Report *report);
+void foldThunkGraph(Graph *graph, const Structures *structures, Strings *strings, Pool *pool,
+                    Report *report);

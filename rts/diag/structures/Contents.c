@@ -2,106 +2,85 @@
 
 #include "diag/structures/Entries.h"
 #include "diag/structures/HolderWords.h"
+#include "diag/structures/Libraries.h"
 #include "diag/structures/Lines.h"
-#include "diag/structures/Variables.h"
 
 #include <string.h>
 
 enum {
-    HEAD_NODES = 6,  /* wrappers and variables that may come before a container's first node */
-    THUNK_STEPS = 8, /* the nodes above a thunk that its holder's words show */
+    HEAD_NODES = 6, /* wrappers and variables that may come before a container's first node */
     LONG_RUN = 32,
 };
 
-/* The way from a root to a structure, and perhaps on into it. */
-typedef struct Way {
-    Cell cells[MAX_HEAD_DEPTH + HEAD_NODES + THUNK_STEPS + 2];
-    size_t count;
-} Way;
-
-static const Info *infoOfNode(const Forest *forest, uint32_t node)
+/* The words for a structure's trail, and then for some nodes of which the first is its head. */
+static const char *wordsBy(const Graph *graph, Strings *strings, const Trail *trail,
+                           const Cell *inside, size_t count)
 {
-    return graphRead(forest->graph, forest->cells[node]).info;
+    Cell cells[MAX_TRAIL + MAX_WAY];
+    size_t length = trail->count - 1;
+    for (size_t i = 0; i < length; i++)
+        cells[i] = trail->steps[i].cell;
+    for (size_t i = 0; i < count && i < MAX_WAY; i++)
+        cells[length++] = inside[i];
+    return holderWords(graph, strings, &trail->origin.root, cells, length);
 }
 
-static bool isUnevaluated(const Forest *forest, uint32_t node)
+static Cause causeOfThunks(const Graph *graph, const Closure *holder, Cell top)
 {
-    Node read = graphRead(forest->graph, forest->cells[node]);
-    return read.info->traits & IS_THUNK && read.weight > 0;
-}
-
-/* What the heaviest path of a structure has. */
-typedef struct Spine {
-    const Info *thunk; /* the commonest, or NULL */
-    uint64_t nodes, functions;
-} Spine;
-
-static Spine spineOf(const Forest *forest, uint32_t node)
-{
-    Spine spine = {0};
-    Frequent thunks = {0};
-    do {
-        Node read = forestGlance(forest, node);
-        spine.nodes++;
-        spine.functions += read.info->traits & IS_FUNCTION || read.info->type == CT_PAP;
-        if (read.info->traits & IS_THUNK && read.weight > 0)
-            frequentAdd(&thunks, read.info, 1);
-    } while ((node = forest->heavy[node]) != 0);
-    spine.thunk = frequentBest(&thunks, 0);
-    return spine;
-}
-
-static bool isTail(const Forest *forest, uint32_t cell, uint32_t child)
-{
-    Node node = graphRead(forest->graph, forest->cells[cell]);
-    Cell first;
-    return !graphEdge(forest->graph, node.fields[0], &first) || first != forest->cells[child];
-}
-
-/* `top` is the first of some thunks and indirections, and `parent` holds it. */
-static Cause causeOfThunks(const Forest *forest, uint32_t parent, uint32_t top)
-{
-    const Info *info = infoOfNode(forest, parent);
+    const Info *info = holder->info;
     Known known = info->known;
+    Closure first;
     if (info->traits & IS_FUNCTION || info->type == CT_PAP)
         return CAUSE_CLOSURE_CHAIN;
-    if (known == KNOWN_SEQ_DEEP || (known == KNOWN_CONS && isTail(forest, parent, top)))
+    if (known == KNOWN_SEQ_DEEP ||
+        (known == KNOWN_CONS && graphValue(graph, holder->words[info->firstPointer], &first) !=
+                                    graphValue(graph, heapAddressOf(graph->heap, top), &first)))
         return CAUSE_LAZY_SPINE;
     return info->traits & IS_CONSTRUCTOR && known == KNOWN_NONE ? CAUSE_LAZY_FIELD
                                                                 : CAUSE_LAZY_WRITE;
 }
 
-/* The way goes on to the thunk, without the middle of a long structure. */
-static const char *wordsToThunk(const Forest *forest, Strings *strings, const Structure *structure,
-                                Way way, uint32_t thunk)
+/* Of the thunks along a chain, one of the commonest kind. */
+static Closure typicalThunk(const Graph *graph, const Structure *structure)
 {
-    uint32_t above[THUNK_STEPS];
-    size_t count = 0;
-    for (; count < THUNK_STEPS && thunk > structure->head; thunk = forest->parents[thunk])
-        above[count++] = thunk;
-    while (count > 0)
-        way.cells[way.count++] = forest->cells[above[--count]];
-    return holderWords(forest->graph, strings, structure->tree->root, way.cells, way.count);
+    Spine spine = {0};
+    Frequent thunks = {0};
+    spineFollow(&spine, graph, &structure->typesSeen, structure->chain.middle);
+    for (size_t i = 0; i < spine.count; i++) {
+        Closure node = graphNode(graph, spine.cells[i]);
+        if (graphIsThunk(graph, &node))
+            frequentAdd(&thunks, node.info, node.info->type == CT_THUNK_SELECTOR ? 2 : 3);
+    }
+    for (size_t i = 0; i < spine.count; i++)
+        if (graphNode(graph, spine.cells[i]).info == frequentBest(&thunks, 0))
+            return graphNode(graph, spine.cells[i]);
+    return graphNode(graph, structure->chain.middle);
 }
 
-static void describeThunks(const Forest *forest, Strings *strings, const Structure *structure,
-                           const Way *way, const Info *commonest, Contents *contents)
+static void describeThunks(const Graph *graph, Strings *strings, const Structure *structure,
+                           Contents *contents)
 {
-    uint32_t thunk = structure->head;
-    while (forestGlance(forest, thunk).info != commonest || !isUnevaluated(forest, thunk))
-        thunk = forest->heavy[thunk];
-    Closure closure = forestNode(forest, thunk);
-    contents->thunkCode = commonest->address;
-    offerPlace(&contents->thunkPlace, forest->graph->heap, strings, commonest->address);
-    borrowLine(&contents->thunkPlace, forest->graph->heap, strings, &closure);
-    uint32_t top = thunk, parent = forest->parents[top];
-    for (; parent != NO_NODE && infoOfNode(forest, parent)->traits & (IS_THUNK | IS_INDIRECTION);
-         parent = forest->parents[top])
-        top = parent;
-    contents->thunkHolder = wordsToThunk(forest, strings, structure, *way, top);
-    contents->ofThunks = parent == NO_NODE ? CAUSE_LAZY_WRITE : causeOfThunks(forest, parent, top);
-    if (parent != NO_NODE)
-        contents->thunkKeeper = containerOf(infoOfNode(forest, parent));
+    const ThunkChain *chain = &structure->chain;
+    Closure thunk = typicalThunk(graph, structure), head = graphNode(graph, structure->headCell);
+    contents->thunkCode = thunk.info->address;
+    offerPlace(&contents->thunkPlace, graph->heap, strings, thunk.info->address);
+    borrowLine(&contents->thunkPlace, graph->heap, strings, &thunk);
+    Spine way = {{structure->headCell}, .count = 1};
+    if (chain->holder != NO_CELL && !graphIsThunk(graph, &head)) {
+        way.count = 0;
+        spineAddWay(&way, graph, structure->headCell, chain->holder, chain->top);
+        if (way.count < MAX_WAY &&
+            graphValue(graph, heapAddressOf(graph->heap, way.cells[way.count - 1]), &head) !=
+                NO_CELL)
+            way.cells[way.count++] = graphTarget(graph, head.address);
+    }
+    contents->thunkHolder = wordsBy(graph, strings, &structure->trail, way.cells, way.count);
+    contents->ofThunks = CAUSE_LAZY_WRITE;
+    if (chain->holder == NO_CELL)
+        return;
+    Closure holder = graphNode(graph, chain->holder);
+    contents->ofThunks = causeOfThunks(graph, &holder, chain->top);
+    contents->thunkKeeper = containerOf(holder.info);
 }
 
 static const char *typeOfValue(Heap *heap, uint64_t pointer)
@@ -126,10 +105,7 @@ static const char *typeOfValue(Heap *heap, uint64_t pointer)
 static void describeEntries(const Graph *graph, Strings *strings, Cell container,
                             Contents *contents)
 {
-    Entries entries = entriesOf(graph, container);
-    if (entries.count == 0)
-        return;
-    contents->entries = entries.count;
+    Entries entries = firstEntriesOf(graph, container);
     memcpy(contents->firstKeys, entries.keys, sizeof contents->firstKeys);
     contents->collection = knownTypeName(graphNode(graph, container).info->known);
     const char *type = entries.listed > 0 ? typeOfValue(graph->heap, entries.values[0]) : NULL;
@@ -139,59 +115,52 @@ static void describeEntries(const Graph *graph, Strings *strings, Cell container
     contents->element = stringsKeep(strings, type);
 }
 
-static Cause causeOfData(const Forest *forest, const Structure *structure, const Trail *trail,
-                         Known known, Spine spine)
+static Cause causeOfData(const Graph *graph, const Structure *structure, Known known)
 {
+    size_t functions = 0;
     if (structure->measures.of[MEASURE_STREAM_BYTES] > 0)
         return CAUSE_RETAINED_HEAD;
     if (containerOfKnown(known) == CONTAINER_CHANNEL ||
-        (known == KNOWN_CONS && isInQueue(forest, trail)))
+        (known == KNOWN_CONS && structure->isInQueue))
         return CAUSE_SLOW_CONSUMER;
-    return spine.functions >= LONG_RUN && spine.functions > spine.nodes / 4 ? CAUSE_CLOSURE_CHAIN
-                                                                            : CAUSE_NEVER_REMOVED;
+    for (size_t i = 0; i < structure->spine.count; i++) {
+        const Info *info = graphNode(graph, structure->spine.cells[i]).info;
+        functions += info->traits & IS_FUNCTION || info->type == CT_PAP;
+    }
+    bool wraps = structure->spine.cutAt && structure->keys[KEY_FAMILY] == IS_FUNCTION;
+    return wraps || (functions >= LONG_RUN && functions > structure->spine.count / 4)
+               ? CAUSE_CLOSURE_CHAIN
+               : CAUSE_NEVER_REMOVED;
 }
 
-/* The node at which a known container begins, if only wrappers come before it or it has the head
- * for its array; else the head. */
-static uint32_t containerAt(const Forest *forest, uint32_t head)
+/* Where on the spine a known container begins, if only wrappers come before it; else 0. */
+static size_t containerAt(const Graph *graph, const Spine *spine)
 {
-    uint32_t node = head, parent = forest->parents[head];
-    if (parent != NO_NODE && infoOfNode(forest, head)->traits & IS_ARRAY &&
-        infoOfNode(forest, parent)->known != KNOWN_NONE)
-        return parent;
-    for (int i = 0; i < HEAD_NODES && node != 0; i++, node = forest->heavy[node]) {
-        const Info *info = infoOfNode(forest, node);
-        Known known = info->known;
+    for (size_t i = 0; i < HEAD_NODES && i < spine->count; i++) {
+        Closure node = graphNode(graph, spine->cells[i]);
+        Known known = node.info->known;
         if (known != KNOWN_NONE && known != KNOWN_BOX)
-            return node;
-        if (known == KNOWN_NONE && !(info->traits & (IS_CELL | IS_INDIRECTION)) &&
-            info->type != CT_THUNK_SELECTOR)
+            return i;
+        if (known == KNOWN_NONE && !(node.info->traits & IS_CELL) && !graphPassesTo(graph, &node))
             break;
     }
-    return head;
+    return 0;
 }
 
-Contents contentsOf(const Forest *forest, Strings *strings, const Structure *structure)
+Contents contentsOf(const Graph *graph, Strings *strings, const Structure *structure)
 {
     Contents contents = {CAUSE_NEVER_REMOVED, .ofThunks = CAUSE_UNKNOWN};
+    const Spine *spine = &structure->spine;
     if (structure->kind != STRUCTURE_DATA)
         return contents;
-    Trail trail = trailTo(forest, structure->head);
-    Way way = {.count = trail.count};
-    for (size_t i = 0; i < trail.count; i++)
-        way.cells[i] = forest->cells[trail.nodes[i]];
-    Spine spine = spineOf(forest, structure->head);
-    if (spine.thunk)
-        describeThunks(forest, strings, structure, &way, spine.thunk, &contents);
-    uint32_t container = containerAt(forest, structure->head);
-    for (uint32_t node = structure->head; node < container;)
-        way.cells[way.count++] = forest->cells[node = forest->heavy[node]];
-    contents.holder =
-        holderWords(forest->graph, strings, structure->tree->root, way.cells, way.count);
+    if (structure->chain.top != NO_CELL)
+        describeThunks(graph, strings, structure, &contents);
+    size_t at = containerAt(graph, spine);
+    contents.holder = wordsBy(graph, strings, &structure->trail, spine->cells, at + 1);
     if (structure->lifetime == LIFETIME_TAKEN) /* only its path can say that this is a guess */
         contents.holder = contents.thunkHolder = NULL;
-    describeEntries(forest->graph, strings, forest->cells[container], &contents);
-    contents.ofData =
-        causeOfData(forest, structure, &trail, infoOfNode(forest, container)->known, spine);
+    if (structure->measures.of[MEASURE_ENTRIES] > 0)
+        describeEntries(graph, strings, spine->cells[at], &contents);
+    contents.ofData = causeOfData(graph, structure, graphNode(graph, spine->cells[at]).info->known);
     return contents;
 }

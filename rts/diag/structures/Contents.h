@@ -8,13 +8,12 @@ enum { EXAMPLES = 3 };
 
 /* Its strings are kept in the study's Strings, and any may be NULL. */
 typedef struct Contents {
-    Cause ofData;           /* if it should grow */
-    const char *holder;     /* see HolderWords.h */
-    const char *collection; /* "HashMap" */
-    const char *element;    /* what its first entries all are: "Session" */
-    uint64_t entries;
+    Cause ofData;             /* if it should grow */
+    const char *holder;       /* see HolderWords.h */
+    const char *collection;   /* "HashMap" */
+    const char *element;      /* what its first entries all are: "Session" */
     Addr firstKeys[EXAMPLES]; /* in this sample; 0 past the last */
-    /* Of the thunk that is commonest on its heaviest path. */
+    /* Of the thunk that is commonest in its ThunkChain. */
     Cause ofThunks; /* by what it hangs from; CAUSE_UNKNOWN if there is none */
     Container thunkKeeper;
     const char *thunkHolder;
@@ -22,5 +21,4 @@ typedef struct Contents {
     uint64_t thunkCode;
 } Contents;
 
-/* It needs the Forest, so it comes before structuresMeasure. */
-Contents contentsOf(const Forest *forest, Strings *strings, const Structure *structure);
+Contents contentsOf(const Graph *graph, Strings *strings, const Structure *structure);

@@ -3,8 +3,26 @@
  */
 #pragma once
 
-#include "diag/structures/Describe.h"
+#include "base/Table.h"
+#include "heap/Closure.h"
 
-/* Fills in each description's cost centres, after structuresMeasure. False if memory ran out. */
-bool tallyCostCentres(const Structures *structures, const Graph *graph, Strings *strings,
-                      Description *descriptions);
+/* What one cost-centre stack allocated of one account. */
+typedef struct CostShare {
+    Addr stack;
+    uint32_t owner;
+    uint64_t words;
+} CostShare;
+
+/* Zeroed, it is empty. */
+typedef struct CostCentreTally {
+    VECTOR(CostShare) shares;
+    Table indices;        /* into `shares`, by a hash of owner and stack */
+    Table threadOfChunks; /* the index of a STACK's thread among the heap's roots */
+} CostCentreTally;
+
+/* Each is false if memory ran out. */
+bool costCentreTallyOpen(CostCentreTally *tally, Heap *heap);
+bool costCentreTallyAdd(CostCentreTally *tally, Heap *heap, uint32_t owner, Closure node,
+                        uint64_t words);
+bool costCentreTallyAddShare(CostCentreTally *tally, CostShare share);
+void costCentreTallyFree(CostCentreTally *tally);

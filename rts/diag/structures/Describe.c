@@ -1,9 +1,9 @@
 #include "diag/structures/Describe.h"
 
-#include "diag/structures/Heads.h"
 #include "diag/structures/HolderWords.h"
 #include "diag/structures/Libraries.h"
 #include "diag/structures/Lines.h"
+#include "heap/CostCentres.h"
 #include "heap/names/CodeSearch.h"
 
 #include <string.h>
@@ -31,18 +31,20 @@ static void addStep(Description *description, Strings *strings, const Info *info
     description->steps[description->stepCount - 1].info = info;
 }
 
-static void describeHolders(const Forest *forest, Strings *strings, const Structure *structure,
-                            const Trail *trail, Description *description)
+static void describeHolders(const Graph *graph, Strings *strings, const Structure *structure,
+                            Description *description)
 {
-    Heap *heap = forest->graph->heap;
-    if (trail->frame)
-        offerPlace(&description->place, heap, strings, trail->frame->info->address);
+    const Trail *trail = &structure->trail;
+    if (trail->frame.info) {
+        offerPlace(&description->place, graph->heap, strings, trail->frame.info->address);
+        addWords(description, stringsKeep(strings, "STACK"), 1);
+    }
     for (size_t i = 0; i + 1 < trail->count; i++) {
-        const Info *info = forestNode(forest, trail->nodes[i]).info;
-        if (info->traits & IS_INDIRECTION || info->type == CT_TSO)
+        const Info *info = trail->steps[i].info;
+        if (trail->steps[i].isPassing)
             continue;
         if (info->traits & (IS_FUNCTION | IS_THUNK) && !description->isCaf)
-            offerPlace(&description->place, heap, strings, info->address);
+            offerPlace(&description->place, graph->heap, strings, info->address);
         /* The far end of a long path says more than its middle. */
         if (description->stepCount < 3 || trail->count - i + INNER_STEPS + 4 < MAX_PATH_STEPS)
             addStep(description, strings, info, 1);
@@ -58,148 +60,140 @@ typedef struct InnerStep {
     uint64_t repeats;
 } InnerStep;
 
-/* Follows the heaviest path down, and counts each type on it where it first appears. */
-static void describeInside(const Forest *forest, Strings *strings, uint32_t node,
+/* For a repetition that goes on beyond the spine, from what the structure has in all. */
+static uint64_t wholeRepeats(const Structure *structure, InnerStep step)
+{
+    const uint64_t *of = structure->measures.of;
+    uint64_t objects = 0, most = step.info->traits & IS_THUNK ? of[MEASURE_DEPTH] : UINT64_MAX;
+    for (size_t i = 0; i < FREQUENT_SLOTS && structure->types.infos[i]; i++)
+        if (strcmp(structure->types.infos[i]->name, step.info->name) == 0)
+            objects += structure->typeObjects[i];
+    if (step.info->known == KNOWN_CONS && of[MEASURE_ENTRIES] > step.repeats)
+        most = of[MEASURE_ENTRIES];
+    objects = objects < most ? objects : most;
+    objects /= structure->kind == STRUCTURE_DATA || step.info->traits & IS_THUNK
+                   ? 1
+                   : of[MEASURE_ROOTS] ?: 1;
+    return objects > step.repeats ? objects : step.repeats;
+}
+
+/* Counts each type on the spine where it first appears. */
+static void describeInside(const Graph *graph, Strings *strings, const Structure *structure,
                            Description *description)
 {
+    const Spine *spine = &structure->spine;
     InnerStep steps[INNER_SEARCHED] = {0};
-    unsigned count = 0, at = 0;
-    const Info *last = NULL;
-    do {
-        const Info *info = graphRead(forest->graph, forest->cells[node]).info;
-        if (__builtin_expect(info == last, 1)) {
-            steps[at].repeats++;
-            continue;
-        }
-        if (info->traits & IS_INDIRECTION)
-            continue;
-        last = info;
-        for (at = 0; at < count && steps[at].info != info;)
+    unsigned count = 0;
+    for (size_t i = 0; i < spine->count; i++) {
+        Closure node = graphNode(graph, spine->cells[i]);
+        unsigned at = 0;
+        while (at < count && strcmp(steps[at].info->name, node.info->name) != 0)
             at++;
-        if (at == count)
-            for (at = 0; at < count && strcmp(steps[at].info->name, info->name) != 0;)
-                at++;
         if (at == INNER_SEARCHED)
             break;
+        if (node.info->type == CT_STACK || node.info->traits & IS_INDIRECTION ||
+            graphPassesTo(graph, &node))
+            continue;
         if (at == count)
-            steps[count++].info = info;
+            steps[count++].info = node.info;
         steps[at].repeats++;
-    } while ((node = forest->heavy[node]) != 0);
+    }
+    for (unsigned i = 0; spine->cutAt && i < count; i++)
+        if (steps[i].repeats >= spine->cutAt / INNER_SEARCHED)
+            steps[i].repeats = wholeRepeats(structure, steps[i]);
     while (count > INNER_STEPS && steps[count - 1].repeats < LONG_RUN)
-        steps[--count] = (InnerStep){0};
+        count--;
     /* The entry in a queue of waiting threads says nothing. */
     count -= count > 1 && steps[count - 1].info->type == CT_PRIM;
     for (unsigned i = 0; i < count; i++)
         addStep(description, strings, steps[i].info, steps[i].repeats);
 }
 
-static Place placeOfFrames(const Forest *forest, Strings *strings, const Tree *tree)
+static Place placeOfFrames(Heap *heap, Strings *strings, const Origin *thread)
 {
     Place place = {0};
-    Closure stack = forestNode(forest, tree->stack);
-    offerPlace(&place, forest->graph->heap, strings, tree->commonestFrame->address);
-    borrowLineOfRecursion(&place, forest->graph->heap, strings, &stack, tree->commonestFrame);
+    Closure stack;
+    offerPlace(&place, heap, strings, thread->commonestFrame->address);
+    if (closureAt(heap, thread->thread.stack, &stack))
+        borrowLineOfRecursion(&place, heap, strings, &stack, thread->commonestFrame);
     return place;
 }
 
-static void describeStack(const Forest *forest, Strings *strings, const Structure *structure,
+static void describeStack(Heap *heap, Strings *strings, const Origin *thread,
                           Description *description)
 {
-    const Info *frame = structure->tree->commonestFrame;
+    const Info *frame = thread->commonestFrame;
     addWords(description, stringsKeep(strings, "STACK"), 1);
     if (!frame)
         return;
-    offerPlace(&description->place, forest->graph->heap, strings, frame->address);
+    offerPlace(&description->place, heap, strings, frame->address);
     const char *type = stringsKeep(strings, frame->name);
     const Place *place = &description->place;
     description->subject = place->name && !place->nameIsGuess ? place->name : type;
-    addStep(description, strings, frame, structure->tree->likeFrames);
-    description->place = placeOfFrames(forest, strings, structure->tree);
+    addStep(description, strings, frame, thread->likeFrames);
+    description->place = placeOfFrames(heap, strings, thread);
 }
 
-/* What one thread of a crowd is made of: its own frames, or the data that they hold. */
-static void describeMember(const Forest *forest, Strings *strings, const Tree *member,
-                           Description *description)
-{
-    uint32_t held = forest->heavy[member->stack];
-    if (member->frames >= MANY_FRAMES && member->commonestFrame) {
-        addStep(description, strings, member->commonestFrame, member->likeFrames);
-        description->place = placeOfFrames(forest, strings, member);
-    } else if (held && forestNode(forest, held).info->type != CT_STACK) {
-        describeInside(forest, strings, held, description);
-    }
-}
-
-static void describeThreads(const Forest *forest, Strings *strings, const Structure *structure,
+/* One thread of a crowd shows what they are made of: their own frames, or the data in those. */
+static void describeThreads(const Graph *graph, Strings *strings, const Structure *structure,
                             Description *description)
 {
-    const Tree *tree = structure->tree;
+    const Origin *member = &structure->typical;
+    const Thread *newest = &structure->trail.origin.thread;
+    Closure stack;
     addWords(description, stringsKeep(strings, "TSO"), structure->measures.of[MEASURE_ROOTS]);
     addWords(description, stringsKeep(strings, "STACK"), 1);
-    description->subject = stringsKeep(strings, threadWaitName(tree->thread.state));
+    description->subject = stringsKeep(strings, threadWaitName(newest->state));
     description->holderSteps = description->stepCount;
-    if (structure->typical)
-        describeMember(forest, strings, structure->typical, description);
-    if (tree->stack == NO_NODE || description->place.location)
-        return;
-    Closure stack = forestNode(forest, tree->stack);
-    description->place = placeOfThread(forest->graph->heap, strings, &stack);
+    if (member->frames >= MANY_FRAMES && member->commonestFrame) {
+        addStep(description, strings, member->commonestFrame, member->likeFrames);
+        description->place = placeOfFrames(graph->heap, strings, member);
+    } else {
+        describeInside(graph, strings, structure, description);
+    }
+    if (!description->place.location &&
+        closureAt(graph->heap, member->thread.stack ?: newest->stack, &stack))
+        description->place = placeOfThread(graph->heap, strings, &stack);
 }
 
-static void describeGathered(const Forest *forest, Strings *strings, const Structure *structure,
+static void describeGathered(const Graph *graph, Strings *strings, const Structure *structure,
                              Description *description)
 {
     static const char *const names[] = {
         [ROOT_THREAD] = "unreachable TSO", [ROOT_STABLE_POINTER] = "stable pointer",
         [ROOT_CAF] = "small CAF",          [ROOT_WEAK] = "weak pointer",
         [ROOT_RUNTIME] = "the runtime",    [ROOT_REGISTER] = "a running thread"};
-    const GraphRoot *root = structure->tree->root;
+    const GraphRoot *root = &structure->trail.origin.root;
     bool counted = root->kind == ROOT_STABLE_POINTER || root->kind == ROOT_THREAD;
     addWords(description, stringsKeep(strings, names[root->kind]),
              counted ? structure->measures.of[MEASURE_ROOTS] : 1);
     if (root->kind != ROOT_STABLE_POINTER)
         return;
-    const Info *info = valueOfRoot(forest->graph, root);
-    description->subject = stringsKeep(strings, info ? info->name : "static closure");
-    if (info && info->traits & (IS_FUNCTION | IS_THUNK))
-        offerPlace(&description->place, forest->graph->heap, strings, info->address);
-    if (structure->head != NO_NODE)
-        describeInside(forest, strings, structure->head, description);
-    else
+    Closure value;
+    bool isStatic = root->cell == NO_CELL ||
+                    graphValue(graph, heapAddressOf(graph->heap, root->cell), &value) == NO_CELL;
+    description->subject = stringsKeep(strings, isStatic ? "static closure" : value.info->name);
+    if (!isStatic && value.info->traits & (IS_FUNCTION | IS_THUNK))
+        offerPlace(&description->place, graph->heap, strings, value.info->address);
+    if (isStatic)
         addWords(description, description->subject, 1);
+    else
+        describeInside(graph, strings, structure, description);
 }
 
-static void describeData(const Forest *forest, Strings *strings, const Structure *structure,
+static void describeData(const Graph *graph, Strings *strings, const Structure *structure,
                          Description *description)
 {
-    Heap *heap = forest->graph->heap;
-    Trail trail = trailTo(forest, structure->head);
-    description->isCaf = structure->tree->root->caf != 0;
+    const Trail *trail = &structure->trail;
+    Closure stack;
+    description->isCaf = trail->origin.root.caf != 0;
     if (description->isCaf)
-        offerPlace(&description->place, heap, strings, structure->tree->root->caf);
-    describeHolders(forest, strings, structure, &trail, description);
+        offerPlace(&description->place, graph->heap, strings, trail->origin.root.caf);
+    describeHolders(graph, strings, structure, description);
     description->holderSteps = description->stepCount;
-    describeInside(forest, strings, structure->head, description);
-    if (trail.frame) {
-        Closure stack = forestNode(forest, structure->tree->stack);
-        borrowLineNear(&description->place, heap, strings, &stack, trail.frame);
-    }
-}
-
-Description describePath(const Forest *forest, Strings *strings, const Structure *structure)
-{
-    Description description = {.contents = contentsOf(forest, strings, structure)};
-    if (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_STACK)
-        addWords(&description, describeRoot(forest->graph, strings, structure->tree->root), 1);
-    if (structure->kind == STRUCTURE_DATA)
-        describeData(forest, strings, structure, &description);
-    else if (structure->kind == STRUCTURE_STACK)
-        describeStack(forest, strings, structure, &description);
-    else if (structure->kind == STRUCTURE_THREADS)
-        describeThreads(forest, strings, structure, &description);
-    else
-        describeGathered(forest, strings, structure, &description);
-    return description;
+    describeInside(graph, strings, structure, description);
+    if (trail->frame.info && closureAt(graph->heap, trail->origin.thread.stack, &stack))
+        borrowLineNear(&description->place, graph->heap, strings, &stack, &trail->frame);
 }
 
 /* Functions and thunks that are a fair part of a structure were made by the code that adds to it.
@@ -232,7 +226,8 @@ static Place placeOfMaker(const Heap *heap, Strings *strings, const Info *info)
 
 static void listMakers(Description *description, const Heap *heap, Strings *strings, Frequent types)
 {
-    frequentDropBelow(&types, LEAST_MADE_WORDS);
+    for (int i = 0; i < FREQUENT_SLOTS; i++)
+        types.infos[i] = types.weights[i] < LEAST_MADE_WORDS ? NULL : types.infos[i];
     for (const Info *info;
          description->makerCount < MAX_MAKERS && (info = frequentBest(&types, 0));) {
         Place place = placeOfMaker(heap, strings, info);
@@ -246,8 +241,8 @@ static void listMakers(Description *description, const Heap *heap, Strings *stri
     }
 }
 
-void describeContents(const Heap *heap, Strings *strings, const Structure *structure,
-                      Description *description)
+static void describeTypes(const Heap *heap, Strings *strings, const Structure *structure,
+                          Description *description)
 {
     const Info *commonest = frequentBest(&structure->types, 0);
     const Info *thunk = frequentBest(&structure->types, IS_THUNK);
@@ -262,6 +257,41 @@ void describeContents(const Heap *heap, Strings *strings, const Structure *struc
     if (commonest &&
         (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_WEAK_POINTERS))
         offerMakers(description, heap, strings, &structure->types, commonest);
+}
+
+/* Every stack ends in MAIN, which is left out unless it is all there is. */
+static void describeCostCentres(const Heap *heap, Strings *strings, const Structure *structure,
+                                Description *description)
+{
+    CostCentre centre;
+    size_t *count = &description->costCentreCount;
+    for (Addr stack = structure->costCentreStack;
+         *count < MAX_COST_CENTRES && costCentreOf(heap->memory, stack, &centre) &&
+         (centre.stack.parent || *count == 0);
+         stack = centre.stack.parent)
+        description->costCentres[(*count)++] = stringsCostCentre(strings, heap, &centre);
+    description->costCentreShare = (double)structure->costCentreWords * WORD_BYTES /
+                                   (double)structure->measures.of[MEASURE_BYTES];
+}
+
+Description describeStructure(const Graph *graph, Strings *strings, const Structure *structure)
+{
+    Description description = {.contents = contentsOf(graph, strings, structure)};
+    const Origin *origin = &structure->trail.origin;
+    if (structure->kind == STRUCTURE_DATA || structure->kind == STRUCTURE_STACK)
+        addWords(&description, describeRoot(graph, strings, &origin->root), 1);
+    if (structure->kind == STRUCTURE_DATA)
+        describeData(graph, strings, structure, &description);
+    else if (structure->kind == STRUCTURE_STACK)
+        describeStack(graph->heap, strings, origin, &description);
+    else if (structure->kind == STRUCTURE_THREADS)
+        describeThreads(graph, strings, structure, &description);
+    else
+        describeGathered(graph, strings, structure, &description);
+    describeTypes(graph->heap, strings, structure, &description);
+    if (structure->costCentreWords > 0)
+        describeCostCentres(graph->heap, strings, structure, &description);
+    return description;
 }
 
 static const char *withRepeats(Pool *pool, const char *name, uint64_t repeats)

@@ -29,11 +29,7 @@ typedef struct Description {
     bool isCaf;
 } Description;
 
-/* The path and the holder's place. It needs the Forest, so it comes before structuresMeasure. */
-Description describePath(const Forest *forest, Strings *strings, const Structure *structure);
-/* Adds what the structure's `types` tell, after structuresMeasure. */
-void describeContents(const Heap *heap, Strings *strings, const Structure *structure,
-                      Description *description);
+Description describeStructure(const Graph *graph, Strings *strings, const Structure *structure);
 
 /* With repeats written out: "THUNK_1_0 x 800,000". */
 Path pathOf(const Description *description, Pool *pool);

@@ -1,109 +1,177 @@
 #include "diag/structures/Entries.h"
 
-enum { MAX_PENDING = 1024 };
+#include "diag/structures/Libraries.h"
+#include "heap/Value.h"
 
-typedef struct Walk {
-    const Graph *graph;
-    Entries entries;
-    Cell pending[MAX_PENDING];
-    size_t count;
-    bool isSized; /* its first node gave the count, so the rest is only for the first entries */
-} Walk;
+enum {
+    WRAPPERS = 3,          /* boxes and variables before a container */
+    CELLS_TO_END = 16384,  /* how far a consumer may have left the head behind, and hold the rest */
+    NODES_TO_ENTRIES = 256 /* within which the first entries are looked for */
+};
 
-static void follow(Walk *walk, const uint64_t *fields, uint64_t count)
+static bool isCounted(Known known)
 {
-    for (Cell cell; count-- > 0 && walk->count < MAX_PENDING;)
-        if (graphEdge(walk->graph, fields[count], &cell))
-            walk->pending[walk->count++] = cell;
+    Container container = containerOfKnown(known);
+    return known == KNOWN_CHAN_ITEM || known == KNOWN_TCHAN_ITEM || container == CONTAINER_LIST ||
+           (container >= CONTAINER_MAP && container <= CONTAINER_ARRAY);
 }
 
-static void addEntry(Walk *walk, uint64_t key, uint64_t value)
+static ListType listTypeOf(const Graph *graph, const Closure *node)
 {
-    Entries *entries = &walk->entries;
-    entries->count += !walk->isSized;
+    const Info *info = node->info;
+    Closure next;
+    if (info->known == KNOWN_CONS)
+        return (ListType){info->identity, 1};
+    for (uint32_t field = isCounted(info->known) ? 0 : info->pointers; field-- > 0;)
+        if (graphValue(graph, node->words[info->firstPointer + field], &next) != NO_CELL &&
+            next.info->identity == info->identity)
+            return (ListType){info->identity, field};
+    return (ListType){0};
+}
+
+bool findContainer(const Graph *graph, Cell cell, ListType *list)
+{
+    uint64_t pointer = heapAddressOf(graph->heap, cell);
+    Closure node;
+    for (int i = 0; i <= WRAPPERS && graphValue(graph, pointer, &node) != NO_CELL; i++) {
+        const Info *info = node.info;
+        if (info->traits & IS_CONSTRUCTOR && info->known != KNOWN_BOX) {
+            *list = listTypeOf(graph, &node);
+            return list->identity || isCounted(info->known);
+        }
+        if (!(info->traits & (IS_CELL | IS_CONSTRUCTOR)) || valueWordOf(info) >= node.size)
+            break;
+        pointer = node.words[valueWordOf(info)];
+    }
+    return false;
+}
+
+/* The word after the pointers, or one after that. */
+static uint64_t numberIn(const Closure *node, uint32_t at)
+{
+    at += node->info->firstPointer + node->info->pointers;
+    return at < node->size ? node->words[at] : 0;
+}
+
+static Skeleton skeletonOfKnown(const Closure *node)
+{
+    switch (node->info->known) {
+    case KNOWN_CONS:
+    case KNOWN_CHAN_ITEM:
+    case KNOWN_TCHAN_ITEM:
+        return (Skeleton){1, 1, 1, true};
+    case KNOWN_MAP_BIN:
+    case KNOWN_SET_BIN:
+    case KNOWN_SEQ_DEEP:
+        return (Skeleton){.entries = numberIn(node, 0)};
+    case KNOWN_VECTOR:
+        return (Skeleton){.entries = numberIn(node, 1)};
+    case KNOWN_INT_MAP_TIP:
+    case KNOWN_HASH_LEAF:
+    case KNOWN_HASH_PAIR:
+        return (Skeleton){.entries = 1};
+    case KNOWN_INT_SET_TIP:
+        return (Skeleton){.entries = __builtin_popcountll(numberIn(node, 1))};
+    case KNOWN_INT_MAP_BIN:
+    case KNOWN_INT_SET_BIN:
+    case KNOWN_HASH_BRANCH:
+    case KNOWN_HASH_COLLISION:
+    case KNOWN_BOX:
+        return (Skeleton){.count = UINT32_MAX};
+    default:
+        return (Skeleton){0};
+    }
+}
+
+bool skeletonOf(const Graph *graph, const Closure *node, ListType list, Skeleton *skeleton)
+{
+    const Info *info = node->info;
+    if (info->traits & IS_CONSTRUCTOR) {
+        *skeleton = info->identity == list.identity && info->known != KNOWN_CONS
+                        ? (Skeleton){0, list.tail, 1, true}
+                        : skeletonOfKnown(node);
+        return skeleton->entries > 0 || skeleton->count > 0;
+    }
+    *skeleton = info->traits & IS_CELL
+                    ? (Skeleton){.first = valueWordOf(info) - info->firstPointer, .count = 1}
+                    : (Skeleton){.count = UINT32_MAX};
+    return info->traits & (IS_CELL | IS_ARRAY) || graphPassesTo(graph, node);
+}
+
+bool endsInThunk(const Graph *graph, Cell item, ListType list)
+{
+    Closure node = graphNode(graph, item);
+    for (int i = 0; i < CELLS_TO_END && node.info->identity == list.identity; i++)
+        if (list.tail >= node.info->pointers ||
+            graphValue(graph, node.words[node.info->firstPointer + list.tail], &node) == NO_CELL)
+            return false;
+    return node.info->traits & (IS_THUNK | IS_INDIRECTION);
+}
+
+typedef struct Search {
+    Entries entries;
+    uint64_t pending[NODES_TO_ENTRIES];
+    size_t count;
+} Search;
+
+static void follow(Search *search, const uint64_t *fields, uint64_t count)
+{
+    for (count = count < FIRST_ENTRIES ? count : FIRST_ENTRIES;
+         count-- > 0 && search->count < COUNT_OF(search->pending);)
+        search->pending[search->count++] = fields[count];
+}
+
+static void addEntry(Entries *entries, uint64_t key, uint64_t value)
+{
     if (entries->listed < FIRST_ENTRIES) {
         entries->keys[entries->listed] = key;
         entries->values[entries->listed++] = value;
     }
 }
 
-/* The word after the pointers, or the one after that. */
-static uint64_t numberIn(const Walk *walk, Cell cell, uint32_t at)
+static void searchNode(Search *search, Heap *heap, const Closure *node, bool isFirst)
 {
-    Closure node = graphNode(walk->graph, cell);
-    at += node.info->firstPointer + node.info->pointers;
-    return at < node.size ? node.words[at] : 0;
-}
-
-static void takeSize(Walk *walk, Cell cell, uint32_t at)
-{
-    walk->entries.count = walk->isSized ? walk->entries.count : numberIn(walk, cell, at);
-    walk->isSized = true;
-}
-
-static void visit(Walk *walk, Cell cell)
-{
-    Node node = graphRead(walk->graph, cell);
-    const uint64_t *fields = node.fields;
-    Known known = node.info->known;
-    if (known != KNOWN_NONE && node.count < node.info->pointers)
-        return;
-    switch (known) {
+    uint64_t count = node->info->pointers;
+    const uint64_t *fields = node->info->traits & IS_ARRAY ? arrayElements(heap, node, &count)
+                                                           : node->words + node->info->firstPointer;
+    switch (node->info->known) {
     case KNOWN_CONS:
     case KNOWN_CHAN_ITEM:
     case KNOWN_TCHAN_ITEM:
-        addEntry(walk, fields[0], fields[0]);
-        follow(walk, fields + 1, 1);
+        addEntry(&search->entries, fields[0], fields[0]);
+        follow(search, fields + 1, 1);
         break;
     case KNOWN_MAP_BIN:
     case KNOWN_SET_BIN:
-        takeSize(walk, cell, 0);
-        addEntry(walk, fields[0], fields[node.count - 3]);
-        follow(walk, fields + node.count - 2, 2);
+        addEntry(&search->entries, fields[0], fields[count - 3]);
+        follow(search, fields + count - 2, 2);
         break;
     case KNOWN_SEQ_DEEP:
-        takeSize(walk, cell, 0);
-        follow(walk, fields, 1);
+        follow(search, fields, 1);
         break;
     case KNOWN_SEQ_NODE: /* only the first digit, whose fields are elements */
-        for (uint64_t i = 0; walk->isSized && i < node.count; i++)
-            addEntry(walk, fields[i], fields[i]);
-        break;
-    case KNOWN_VECTOR:
-        takeSize(walk, cell, 1);
+        for (uint64_t i = 0; !isFirst && i < count; i++)
+            addEntry(&search->entries, fields[i], fields[i]);
         break;
     case KNOWN_INT_MAP_TIP:
     case KNOWN_HASH_LEAF:
     case KNOWN_HASH_PAIR:
-        addEntry(walk, fields[0], fields[node.count - 1]);
+        addEntry(&search->entries, fields[0], fields[count - 1]);
         break;
-    case KNOWN_INT_SET_TIP:
-        walk->entries.count += __builtin_popcountll(numberIn(walk, cell, 1));
-        break;
-    case KNOWN_INT_MAP_BIN:
-    case KNOWN_INT_SET_BIN:
-    case KNOWN_HASH_BRANCH:
-    case KNOWN_HASH_COLLISION:
-    case KNOWN_BOX:
-        follow(walk, fields, node.count);
-        break;
-    default: /* the arrays of a HashMap, the variables of a channel, finished thunks */
-        if (node.info->traits & (IS_ARRAY | IS_CELL) || node.weight == 0)
-            follow(walk, fields, node.count);
+    default:
+        if (node->info->traits & (IS_ARRAY | IS_CELL) || skeletonOfKnown(node).count > 0)
+            follow(search, fields, count);
     }
 }
 
-Entries entriesOf(const Graph *graph, Cell container)
+Entries firstEntriesOf(const Graph *graph, Cell container)
 {
-    Walk walk = {graph, .pending = {container}, .count = 1};
-    Known known = graphNode(graph, container).info->known;
-    /* A list may run in a circle. */
-    for (uint64_t steps = 0; known != KNOWN_NONE && walk.count > 0 &&
-                             !(walk.isSized && walk.entries.listed == FIRST_ENTRIES);
-         steps++) {
-        if (steps > graph->nodes)
-            return (Entries){0};
-        visit(&walk, walk.pending[--walk.count]);
-    }
-    return walk.entries;
+    Search search = {.pending = {heapAddressOf(graph->heap, container)},
+                     .count = graphNode(graph, container).info->known != KNOWN_NONE};
+    Closure node;
+    for (int i = 0;
+         i < NODES_TO_ENTRIES && search.count > 0 && search.entries.listed < FIRST_ENTRIES; i++)
+        if (graphValue(graph, search.pending[--search.count], &node) != NO_CELL)
+            searchNode(&search, graph->heap, &node, i == 0);
+    return search.entries;
 }

@@ -1,25 +1,41 @@
 #include "diag/structures/Holder.h"
 
 #include "base/Table.h"
-#include "diag/structures/Heads.h"
 
 #include <string.h>
 
-enum { FIELDS_NUMBERED = 64, FRAMES_SEARCHED = 4096 };
+enum { FRAMES_SEARCHED = 4096 };
 
-Trail trailTo(const Forest *forest, uint32_t head)
+uint64_t familyOf(const Info *info)
 {
-    Trail trail = {0};
-    for (uint32_t node = head; node != NO_NODE && trail.count < COUNT_OF(trail.nodes);
-         node = forest->parents[node])
-        trail.count++;
-    for (size_t at = trail.count; at-- > 0; head = forest->parents[head]) {
-        uint32_t parent = forest->parents[head];
-        trail.nodes[at] = head;
-        if (!trail.frame && parent != NO_NODE && forestNode(forest, parent).info->type == CT_STACK)
-            trail.frame = forestFrameHolding(forest, head);
-    }
-    return trail;
+    unsigned broad = info->traits & (IS_THUNK | IS_FUNCTION | IS_ARRAY);
+    if (broad || info->type == CT_PAP)
+        return broad ? broad : IS_FUNCTION;
+    const char *name = info->traits & IS_CONSTRUCTOR ? info->censusName : info->name;
+    const char *dot = strrchr(name, '.');
+    return hashText(0, name, dot ? (size_t)(dot - name) : strlen(name));
+}
+
+const TrailStep *variableAbove(const Trail *trail)
+{
+    for (size_t i = trail->count; i-- > 1;)
+        if (trail->steps[i - 1].info->traits & IS_CELL)
+            return &trail->steps[i - 1];
+    return NULL;
+}
+
+const TrailStep *holderOfStep(const Trail *trail, const TrailStep *step)
+{
+    while (step-- > trail->steps)
+        if (!step->isPassing && step->info->known != KNOWN_BOX)
+            return step;
+    return NULL;
+}
+
+static bool framesOfThread(Heap *heap, const Thread *thread, Frames *frames)
+{
+    Closure stack;
+    return closureAt(heap, thread->stack, &stack) && framesOf(heap, &stack, frames);
 }
 
 typedef struct MVarSearch {
@@ -52,126 +68,118 @@ static Addr emptyMVarIn(Heap *heap, const Closure *holder)
 
 /* modifyMVar installs a handler that would refill the MVar. Older frames than that one know nothing
  * of its value. And with no such handler, a thread that waits has most likely taken nothing. */
-static bool mayHaveTaken(const Forest *forest, const Tree *tree, const Closure *holder, Addr mvar)
+static bool mayHaveTaken(Heap *heap, const Trail *trail, Addr mvar)
 {
-    Heap *heap = forest->graph->heap;
-    Closure stack = forestNode(forest, tree->stack), frame, handler;
+    Closure frame, handler;
     Frames frames;
     bool passedHolder = false;
-    if (!framesOf(heap, &stack, &frames))
+    if (!framesOfThread(heap, &trail->origin.thread, &frames))
         return false;
     for (size_t i = 0; i < FRAMES_SEARCHED && olderFrame(heap, &frames, &frame); i++) {
-        passedHolder |= frame.address == holder->address;
+        passedHolder |= frame.address == trail->frame.address;
         if (frame.info->type == CT_CATCH_FRAME &&
             closureAt(heap, frame.words[frame.size - 1], &handler) &&
             emptyMVarIn(heap, &handler) == mvar)
             return passedHolder;
     }
-    return tree->thread.state == THREAD_RUNNABLE;
+    return trail->origin.thread.state == THREAD_RUNNABLE;
 }
 
 /* While modifyMVar runs, the MVar is empty, and its value is held beside it by a frame or by the
  * handler that would put it back. The value may also be on top of the stack, saved for a GC, with
  * the MVar in the next frame. */
-static Addr emptyMVarNear(const Forest *forest, const Tree *tree, const Trail *trail)
+static Addr emptyMVarNear(const Graph *graph, const Trail *trail)
 {
-    Heap *heap = forest->graph->heap;
+    Heap *heap = graph->heap;
     for (size_t i = 0; i + 1 < trail->count; i++) {
-        Closure node = forestNode(forest, trail->nodes[i]);
+        Closure node = graphNode(graph, trail->steps[i].cell);
         Addr mvar = emptyMVarIn(heap, &node);
         if (mvar)
             return mvar;
     }
-    Closure stack = forestNode(forest, tree->stack), top, next;
+    Closure top, next;
     Frames frames;
-    bool isOnTop = framesOf(heap, &stack, &frames) && nextFrame(heap, &frames, &top) &&
-                   top.address == trail->frame->address && nextFrame(heap, &frames, &next);
-    return emptyMVarIn(heap, trail->frame) ?: isOnTop ? emptyMVarIn(heap, &next) : 0;
+    bool isOnTop = framesOfThread(heap, &trail->origin.thread, &frames) &&
+                   nextFrame(heap, &frames, &top) && top.address == trail->frame.address &&
+                   nextFrame(heap, &frames, &next);
+    return emptyMVarIn(heap, &trail->frame) ?: isOnTop ? emptyMVarIn(heap, &next) : 0;
 }
 
-Addr emptyMVarBeside(const Forest *forest, const Tree *tree, const Trail *trail)
+Addr emptyMVarBeside(const Graph *graph, const Trail *trail)
 {
-    Addr mvar = trail->frame ? emptyMVarNear(forest, tree, trail) : 0;
-    return mvar && mayHaveTaken(forest, tree, trail->frame, mvar) ? mvar : 0;
+    Addr mvar = trail->frame.info && !variableAbove(trail) ? emptyMVarNear(graph, trail) : 0;
+    return mvar && mayHaveTaken(graph->heap, trail, mvar) ? mvar : 0;
 }
 
-/* A node's info table, and which of its fields points at a child. Slots of arrays do not last. */
-static uint64_t stepTo(const Forest *forest, uint32_t node, uint32_t child)
+/* A step that is not the last, with the field by which the trail leaves it. */
+static uint64_t withField(uint64_t key, const TrailStep *step)
 {
-    Node holder = graphRead(forest->graph, forest->cells[node]);
-    if (!(holder.info->traits & (IS_CONSTRUCTOR | IS_FUNCTION)))
-        return 0;
-    uint64_t field = 0;
-    for (Cell cell; field < holder.count && field < FIELDS_NUMBERED; field++)
-        if (graphEdge(forest->graph, holder.fields[field], &cell) && cell == forest->cells[child])
-            break;
-    return hashMix(holder.info->identity, field);
+    return hashMix(hashMix(key, step->info->identity), step[1].field);
 }
 
-static bool isContainer(const Forest *forest, uint32_t node)
+static uint64_t withName(uint64_t key, const Info *info)
 {
-    Node read = graphRead(forest->graph, forest->cells[node]);
-    if (!(read.info->traits & IS_CONSTRUCTOR))
-        return read.info->traits & IS_ARRAY;
-    Cell cell;
-    for (uint64_t i = 0; i < read.count; i++)
-        if (graphEdge(forest->graph, read.fields[i], &cell) &&
-            graphNode(forest->graph, cell).info->identity == read.info->identity)
-            return true;
-    return false;
+    return hashText(key, info->name, strlen(info->name));
 }
 
-static uint64_t variableKey(const char *name)
+/* The records and variables that lead to a variable, whatever frame or closure holds those now. */
+static uint64_t keyOfVariable(const Trail *trail, const TrailStep *variable)
 {
-    return hashText(0, name, strlen(name));
-}
-
-Lifetime holderKeys(const Forest *forest, const Tree *tree, const Trail *trail, uint64_t family,
-                    uint64_t keys[KEY_LEVELS])
-{
-    const uint32_t *nodes = trail->nodes;
-    uint64_t route = hashMix(tree->root->kind, tree->root->caf), owner = 0;
-    Lifetime lifetime = tree->root->kind == ROOT_THREAD ? LIFETIME_THREAD : LIFETIME_LASTING;
-    size_t at = 0;
-    for (size_t i = 0; i < trail->count; i++) {
-        const Info *info = forestNode(forest, nodes[i]).info;
-        if (info->traits & IS_CELL) {
-            at = i;
-            route = variableKey(info->name);
-            owner = i > 0 ? stepTo(forest, nodes[i - 1], nodes[i]) : 0;
-            lifetime = LIFETIME_LASTING;
-        }
-    }
-    if (lifetime == LIFETIME_THREAD && emptyMVarBeside(forest, tree, trail)) {
-        route = variableKey("MVAR");
-        lifetime = LIFETIME_TAKEN;
-    }
-    for (; at + 1 < trail->count; at++) {
-        const Info *info = forestNode(forest, nodes[at]).info;
-        if (isContainer(forest, nodes[at])) {
-            family = familyOf(info);
-            break;
-        }
+    uint64_t key = trail->origin.root.caf;
+    for (const TrailStep *step = trail->steps; step < variable; step++) {
+        const Info *info = step->info;
+        if (step->isPassing || info->known == KNOWN_BOX)
+            continue;
         if (info->traits & IS_CONSTRUCTOR)
-            route = hashMix(route, stepTo(forest, nodes[at], nodes[at + 1]));
+            key = withField(key, step);
+        else
+            key = info->traits & IS_CELL ? withName(key, info) : 0;
     }
-    keys[KEY_FAMILY] = family;
-    keys[KEY_ROUTE] = hashMix(family, route);
-    keys[KEY_OWNER] = hashMix(keys[KEY_ROUTE], owner);
-    return lifetime;
+    return key;
 }
 
-bool isInComputation(const Forest *forest, const Tree *tree, const Closure *frame)
+void holderKeys(const Trail *trail, uint64_t keys[KEY_LEVELS])
 {
-    Heap *heap = forest->graph->heap;
-    Closure stack = forestNode(forest, tree->stack), younger;
+    const TrailStep *variable = variableAbove(trail), *head = &trail->steps[trail->count - 1];
+    const TrailStep *holder = variable ? holderOfStep(trail, variable) : NULL;
+    const TrailStep *step = variable ?: trail->steps;
+    const GraphRoot *root = &trail->origin.root;
+    uint64_t path = variable ? keyOfVariable(trail, variable) : 0;
+    uint64_t route = variable ? withName(0, variable->info) : hashMix(root->kind, root->caf);
+    for (; step < head && step->info->known != KNOWN_CONS; step++)
+        if (step->info->traits & IS_CONSTRUCTOR)
+            route = withField(route, step);
+    if (step->info->traits & IS_THUNK)
+        path = hashMix(path, step->info->identity);
+    if (step->info->traits & IS_CONSTRUCTOR && step->info->known == KNOWN_NONE)
+        route = hashMix(route, step->info->identity);
+    bool isField = holder && holder->info->traits & (IS_CONSTRUCTOR | IS_FUNCTION);
+    keys[KEY_FAMILY] = familyOf(step->info);
+    keys[KEY_ROUTE] = hashMix(keys[KEY_FAMILY], route);
+    keys[KEY_OWNER] = hashMix(keys[KEY_ROUTE], isField ? withField(0, holder) : 0);
+    keys[KEY_PATH] = hashMix(keys[KEY_OWNER], path);
+}
+
+static bool isInComputation(Heap *heap, const Trail *trail)
+{
+    Closure younger;
     Frames frames;
-    uint64_t olderUpdates = tree->updateFrames;
-    if (!framesOf(heap, &stack, &frames))
+    uint64_t olderUpdates = trail->origin.updateFrames;
+    if (!trail->frame.info || !framesOfThread(heap, &trail->origin.thread, &frames))
         return false;
-    for (size_t i = 0; i < FRAMES_SEARCHED && olderUpdates > 0 &&
-                       olderFrame(heap, &frames, &younger) && younger.address != frame->address;
+    for (size_t i = 0;
+         i < FRAMES_SEARCHED && olderUpdates > 0 && olderFrame(heap, &frames, &younger) &&
+         younger.address != trail->frame.address;
          i++)
         olderUpdates -= younger.info->type == CT_UPDATE_FRAME;
     return olderUpdates > 0;
+}
+
+Lifetime lifetimeOfTrail(const Graph *graph, const Trail *trail)
+{
+    if (isInComputation(graph->heap, trail))
+        return LIFETIME_COMPUTATION;
+    if (!trail->frame.info || variableAbove(trail))
+        return LIFETIME_LASTING;
+    return emptyMVarBeside(graph, trail) ? LIFETIME_TAKEN : LIFETIME_THREAD;
 }

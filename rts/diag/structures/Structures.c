@@ -1,379 +1,491 @@
 #include "diag/structures/Structures.h"
 
-#include "diag/structures/Heads.h"
+#include "diag/structures/CostCentreTally.h"
+
+#include <string.h>
 
 enum {
-    CROWD = 32,        /* this many like roots are gathered with all that they hold */
-    OUTLIER_SHARE = 8, /* ...except one that holds an eighth of their data, or of all threads */
-    PEERS = 8,         /* ...or a thread that weighs far more than the eighth heaviest */
-    PEER_RATIO = 4,
-    DEEP_FRAMES = 256,
-    RANKS = 6, /* structures of one route that are kept apart */
-    KEPT_APART = 96,
+    LEAST_BYTES = 16384, /* of a structure; less stays with what holds it */
+    KEPT_APART = 96,     /* structures, beside the gatherings */
+    NUMBERED = 8,        /* heads with one path; any more are summed */
 };
 
-/* A node on the way to structures. What it holds that is small goes to `owner`. */
-typedef struct Passage {
-    const Tree *tree;
-    uint32_t owner, depth;
-} Passage;
+/* An account on its way to a structure. */
+typedef struct Part {
+    uint64_t keys[KEY_LEVELS];
+    uint32_t order;     /* the step by which it is numbered */
+    uint32_t largest;   /* the account that speaks for those with its KEY_PATH */
+    uint64_t bytes;     /* of them all, if it is that one */
+    uint32_t structure; /* or NO_ACCOUNT */
+} Part;
 
-typedef struct Splitter {
-    const Forest *forest;
+typedef struct Assembly {
     Structures *structures;
-    Table gathered;     /* from the route of some roots to their structure */
-    Table wordsPassed;  /* from a gathering to the weight of its members so far */
-    Table slotsOfFrame; /* from a return address to the large subtrees that such frames hold */
-    Table passageAt;
-    uint64_t *isPassage;
-    VECTOR(Passage) passages;
-    bool failed;
-} Splitter;
+    Graph *graph;
+    Division division;
+    Part *parts; /* by account */
+    StructureOptions options;
+    CostCentreTally costCentres;
+    NearVariables near;
+} Assembly;
 
-static uint64_t wordsUnder(const Forest *forest, uint32_t node)
+static const Account *accountAt(const Assembly *assembly, uint32_t account)
 {
-    return node == NO_NODE ? 0 : forest->words[node];
+    return &assembly->division.charger.accounts.items[account];
 }
 
-/* Adds to a count in a table, and returns what it was before. */
-static uint32_t addTo(Splitter *splitter, Table *table, uint64_t key, uint32_t amount)
+static uint64_t bytesOf(const Assembly *assembly, uint32_t account)
 {
-    const uint32_t *known = tableFind(table, key);
-    uint32_t before = known ? *known : 0;
-    splitter->failed |= !tablePut(table, key, before + amount);
-    return before;
+    return accountAt(assembly, account)->measures.of[MEASURE_BYTES];
 }
 
-/* On failure, structure 0 stands in, if there is one. */
-static uint32_t addStructure(Splitter *splitter, Structure structure)
+static void observe(void *context, uint32_t account, bool isLazy, Cell cell, const Closure *node)
 {
-    structure.headWords = wordsUnder(splitter->forest, structure.head);
-    structure.headCell =
-        structure.head == NO_NODE ? NO_CELL : splitter->forest->cells[structure.head];
-    if (VECTOR_PUSH(splitter->structures->all, structure))
-        return splitter->structures->all.count - 1;
-    splitter->failed = true;
-    return 0;
-}
-
-/* Deep stacks are of one family with the other threads, since a stack starts shallow. */
-static Structure ofRoots(StructureKind kind, uint64_t sort, const Tree *tree, uint32_t head)
-{
-    uint64_t route = hashMix(kind, sort);
-    uint64_t family = hashMix(STRUCTURE_KINDS, kind == STRUCTURE_STACK ? STRUCTURE_THREADS : kind);
-    return (Structure){kind, LIFETIME_LASTING,
-                       .keys = {[KEY_OWNER] = route, [KEY_ROUTE] = route, [KEY_FAMILY] = family},
-                       .tree = tree, .head = head};
+    Assembly *assembly = context;
+    Heap *heap = assembly->graph->heap;
+    assembly->division.charger.search.failed |=
+        (assembly->options.listsNodes &&
+         !VECTOR_PUSH(assembly->structures->nodes, (ChargedNode){cell, account, isLazy})) ||
+        (heap->target->layout->profileWords &&
+         !costCentreTallyAdd(&assembly->costCentres, heap, account, *node,
+                             graphWeight(assembly->graph, node)));
 }
 
 uint64_t keyOfThreads(ThreadState state)
 {
-    return ofRoots(STRUCTURE_THREADS, state, NULL, NO_NODE).keys[KEY_ROUTE];
+    return hashMix(STRUCTURE_THREADS, state);
 }
 
 uint64_t keyOfDoomedThreads(void)
 {
-    return ofRoots(STRUCTURE_OTHER, ROOT_THREAD, NULL, NO_NODE).keys[KEY_ROUTE];
+    return hashMix(STRUCTURE_OTHER, ROOT_THREAD);
 }
 
-static Structure *gatheringOf(Splitter *splitter, const Tree *tree)
+/* Deep stacks are of one family with the other threads, since a stack starts shallow. */
+static void keysOfRoots(const Purpose *purpose, const Origin *origin, uint64_t keys[KEY_LEVELS])
 {
-    const GraphRoot *root = tree->root;
-    StructureKind kind = root->kind == ROOT_WEAK ? STRUCTURE_WEAK_POINTERS : STRUCTURE_OTHER;
-    uint64_t sort = root->kind;
-    if (root->kind == ROOT_THREAD && !root->doomed) {
-        kind = STRUCTURE_THREADS;
-        sort = tree->thread.state;
-    } else if (root->kind == ROOT_STABLE_POINTER) {
-        kind = STRUCTURE_STABLE_POINTERS;
-        const Info *value = valueOfRoot(splitter->forest->graph, root);
-        sort = value ? familyOf(value) : 0;
-    }
-    const uint32_t *known = tableFind(&splitter->gathered, hashMix(kind, sort));
-    uint32_t number = known ? *known : addStructure(splitter, ofRoots(kind, sort, tree, NO_NODE));
-    splitter->failed |= !known && !tablePut(&splitter->gathered, hashMix(kind, sort), number);
-    return splitter->failed ? NULL : &splitter->structures->all.items[number];
+    bool isStack = purpose->kind == STRUCTURE_STACK;
+    keys[KEY_FAMILY] = hashMix(STRUCTURE_KINDS, isStack ? STRUCTURE_THREADS : purpose->kind);
+    keys[KEY_OWNER] = keys[KEY_ROUTE] = hashMix(purpose->kind, purpose->sort);
+    keys[KEY_PATH] = hashMix(
+        keys[KEY_ROUTE], isStack && origin->commonestFrame ? origin->commonestFrame->address : 0);
 }
 
-static void countRoots(Splitter *splitter)
+/* What a thread has taken out of an MVar has the keys that it would have if it were there. */
+static void putBack(const Assembly *assembly, Trail *trail, uint32_t *order)
 {
-    const Forest *forest = splitter->forest;
-    Leftovers *roots = &splitter->structures->roots;
-    for (size_t i = 0; i < forest->trees.count; i++) {
-        const Tree *tree = &forest->trees.items[i];
-        Structure *gathering = gatheringOf(splitter, tree);
-        if (!gathering)
-            return;
-        uint64_t words = wordsUnder(forest, tree->top);
-        gathering->measures.of[MEASURE_ROOTS]++;
-        gathering->headWords += words;
-        gathering->tree = tree; /* the newest speaks for them all */
-        gathering->head = tree->top;
-        if (tree->root->kind == ROOT_STABLE_POINTER) {
-            roots->stablePointers++;
-            roots->stablePointerBytes += words * WORD_BYTES;
-        } else if (tree->root->kind == ROOT_THREAD) {
-            roots->threads++;
-            roots->threadBytes += words * WORD_BYTES;
-        }
-    }
-}
-
-static void startAt(Splitter *splitter, uint32_t node, uint32_t owner)
-{
-    bitClaim(splitter->structures->isStart, node);
-    splitter->failed |= !tablePut(&splitter->structures->starts, node, owner);
-}
-
-static void passThrough(Splitter *splitter, uint32_t node, Passage passage)
-{
-    splitter->failed |= !VECTOR_PUSH(splitter->passages, passage) ||
-                        !tablePut(&splitter->passageAt, node, splitter->passages.count - 1);
-    bitClaim(splitter->isPassage, node);
-}
-
-static void countFrames(Structure *structure, const Tree *tree)
-{
-    structure->measures.of[MEASURE_FRAMES] += tree->frames;
-    structure->measures.of[MEASURE_STACK_BYTES] += tree->stackWords * WORD_BYTES;
-}
-
-static void enterStack(Splitter *splitter, Passage passage)
-{
-    const Tree *tree = passage.tree;
-    if (tree->frames >= DEEP_FRAMES) {
-        Structure stack = ofRoots(STRUCTURE_STACK, 0, tree, tree->stack);
-        stack.lifetime = LIFETIME_THREAD;
-        countFrames(&stack, tree);
-        passage.owner = addStructure(splitter, stack);
-        startAt(splitter, tree->stack, passage.owner);
-    }
-    passThrough(splitter, tree->stack, passage);
-}
-
-/* The older chunks of a stack are a part of it, and so is the data in each frame of a recursion. */
-static bool belongsToStack(const Splitter *splitter, const Tree *tree, uint32_t node)
-{
-    const Forest *forest = splitter->forest;
-    if (tree->stack == NO_NODE || forest->parents[node] != tree->stack)
-        return false;
-    if (forestNode(forest, node).info->type == CT_STACK)
-        return true;
-    const Closure *frame = tree->frames >= DEEP_FRAMES ? forestFrameHolding(forest, node) : NULL;
-    const uint32_t *slots = frame ? tableFind(&splitter->slotsOfFrame, frame->info->address) : NULL;
-    return slots && *slots >= CROWD;
-}
-
-static uint32_t addData(Splitter *splitter, const Tree *tree, uint32_t head, uint64_t family)
-{
-    Structure data = {STRUCTURE_DATA, .tree = tree, .head = head};
-    Trail trail = trailTo(splitter->forest, head);
-    data.lifetime = holderKeys(splitter->forest, tree, &trail, family, data.keys);
-    return addStructure(splitter, data);
-}
-
-/* Decides about a large node that a root or a passage leads to. */
-static void enter(Splitter *splitter, uint32_t node, Passage from)
-{
-    const Tree *tree = from.tree;
-    uint64_t family = 0;
-    from.depth++;
-    if (node == tree->stack)
-        enterStack(splitter, from);
-    else if (belongsToStack(splitter, tree, node))
+    Addr mvar = emptyMVarBeside(assembly->graph, trail);
+    Cell cell;
+    uint32_t step = mvar && heapCellOf(assembly->graph->heap, mvar, &cell)
+                        ? planVariableAt(&assembly->division.plan, cell)
+                        : NO_STEP;
+    if (step == NO_STEP ||
+        assembly->division.plan.steps.items[step].depth + trail->count > MAX_TRAIL)
         return;
-    else if ((node != tree->top || !tree->thread.stack) &&
-             (beginsStructure(splitter->forest, node, &family) || from.depth >= MAX_HEAD_DEPTH))
-        startAt(splitter, node, addData(splitter, tree, node, family));
-    else
-        passThrough(splitter, node, from);
+    Trail taken = *trail;
+    *order = step;
+    trailTo(&assembly->division, step, trail);
+    memcpy(trail->steps + trail->count, taken.steps, taken.count * sizeof *taken.steps);
+    trail->count += taken.count;
 }
 
-/* Counts a tree's pointers to threads, which begin at `*next` of the Forest's list. */
-static size_t threadsHeldBy(const Forest *forest, const Tree *tree, size_t *next)
+static int byPathThenOrder(const void *left, const void *right)
 {
-    const Tree *after = tree + 1, *end = forest->trees.items + forest->trees.count;
-    while (after < end && after->top == NO_NODE)
-        after++;
-    size_t first = *next;
-    while (*next < forest->threadHolders.count &&
-           (after == end || forest->threadHolders.items[*next] < after->top))
-        ++*next;
-    return *next - first;
+    const Part *a = *(Part *const *)left, *b = *(Part *const *)right;
+    if (a->keys[KEY_PATH] != b->keys[KEY_PATH])
+        return COMPARE(a->keys[KEY_PATH], b->keys[KEY_PATH]);
+    return a->order != b->order ? COMPARE(a->order, b->order) : COMPARE(a, b);
 }
 
-/* The most that a thread can weigh and still be one of a crowd; 0 if there is no crowd. */
-static uint64_t wordsAmongPeers(const Forest *forest)
+static void keysOfAccount(Assembly *assembly, uint32_t account)
 {
-    uint64_t heaviest[PEERS] = {0}; /* ascending */
-    size_t threads = 0;
-    for (size_t i = 0; i < forest->trees.count; i++) {
-        const Tree *tree = &forest->trees.items[i];
-        if (tree->root->kind != ROOT_THREAD || tree->root->doomed)
+    const Division *division = &assembly->division;
+    const Purpose *purpose = &division->purposes.items[account];
+    Part *part = &assembly->parts[account];
+    Trail trail;
+    part->order = purpose->step;
+    if (purpose->kind != STRUCTURE_DATA) {
+        keysOfRoots(purpose, &division->origins.items[purpose->origin], part->keys);
+        return;
+    }
+    trailTo(division, purpose->step, &trail);
+    putBack(assembly, &trail, &part->order);
+    holderKeys(&trail, part->keys);
+}
+
+/* The variables in a container have its keys, but for the narrowest. */
+static bool findKeys(Assembly *assembly)
+{
+    const Division *division = &assembly->division;
+    VECTOR(Part *) heads = {0};
+    bool done = true;
+    for (uint32_t i = 0; done && i < division->purposes.count; i++) {
+        if (accountAt(assembly, i)->container != NO_ACCOUNT)
             continue;
-        threads++;
-        uint64_t words = wordsUnder(forest, tree->top);
-        for (size_t at = 0; at < PEERS && heaviest[at] < words; at++) {
-            heaviest[at > 0 ? at - 1 : 0] = heaviest[at];
-            heaviest[at] = words;
+        keysOfAccount(assembly, i);
+        done =
+            division->purposes.items[i].gathering == i || VECTOR_PUSH(heads, &assembly->parts[i]);
+    }
+    sortArray(heads.items, heads.count, sizeof *heads.items, byPathThenOrder);
+    for (uint64_t i = 0, number = 0, before = 0; i < heads.count; i++) {
+        uint64_t *key = &heads.items[i]->keys[KEY_PATH];
+        number = i == 0 || *key != before ? 0 : number + (number < NUMBERED);
+        before = *key;
+        *key = hashMix(*key, number);
+    }
+    free(heads.items);
+    for (uint32_t i = 0; i < division->purposes.count; i++) {
+        uint32_t container = accountAt(assembly, i)->container;
+        uint64_t *keys = assembly->parts[i].keys;
+        if (container == NO_ACCOUNT)
+            continue;
+        memcpy(keys, assembly->parts[container].keys, sizeof assembly->parts->keys);
+        keys[KEY_PATH] =
+            hashMix(keys[KEY_PATH],
+                    division->charger.deferred.items[division->purposes.items[i].deferred].key);
+    }
+    return done;
+}
+
+static bool sumByPath(Assembly *assembly)
+{
+    Part *parts = assembly->parts;
+    size_t count = assembly->division.purposes.count;
+    Table largest = {0};
+    bool done = findKeys(assembly);
+    for (uint32_t i = 0; done && i < count; i++) {
+        const uint32_t *known = tableFind(&largest, parts[i].keys[KEY_PATH]);
+        if (!known || bytesOf(assembly, i) > bytesOf(assembly, *known))
+            done = tablePut(&largest, parts[i].keys[KEY_PATH], i);
+    }
+    for (uint32_t i = 0; done && i < count; i++) {
+        parts[i].largest = *tableFind(&largest, parts[i].keys[KEY_PATH]);
+        parts[i].structure = NO_ACCOUNT;
+        parts[parts[i].largest].bytes += bytesOf(assembly, i);
+    }
+    tableFree(&largest);
+    return done;
+}
+
+static int largestFirst(const void *left, const void *right)
+{
+    const Part *a = *(Part *const *)left, *b = *(Part *const *)right;
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a, b);
+}
+
+/* Gives each account a structure, and each structure the keys of the account that speaks for it. */
+static bool chooseStructures(Assembly *assembly)
+{
+    const Purpose *purposes = assembly->division.purposes.items;
+    Structures *structures = assembly->structures;
+    Part *parts = assembly->parts;
+    size_t count = assembly->division.purposes.count;
+    VECTOR(Part *) large = {0};
+    bool done = true;
+    for (uint32_t i = 0; done && i < count; i++)
+        if (purposes[i].gathering == i ||
+            parts[i].bytes >= (assembly->options.keepsSmall ? 1 : LEAST_BYTES))
+            done = VECTOR_PUSH(large, &parts[i]);
+    sortArray(large.items, large.count, sizeof *large.items, largestFirst);
+    for (size_t i = 0; i < large.count; i++)
+        if (i < KEPT_APART || purposes[large.items[i] - parts].gathering == large.items[i] - parts)
+            large.items[i]->structure = structures->all.count++;
+    free(large.items);
+    structures->all.items = calloc(structures->all.count + 1, sizeof(Structure));
+    for (uint32_t i = 0; done && i < count; i++) {
+        uint32_t container = accountAt(assembly, i)->container, largest = parts[i].largest;
+        bool isKept = parts[largest].bytes > 0 && parts[largest].structure != NO_ACCOUNT;
+        if (parts[i].structure == NO_ACCOUNT)
+            parts[i].structure = parts[isKept                    ? largest
+                                       : container != NO_ACCOUNT ? container
+                                                                 : purposes[i].gathering]
+                                     .structure;
+        if (!isKept && purposes[i].gathering != i)
+            parts[i].bytes = 0;
+    }
+    return done && structures->all.items;
+}
+
+static bool speaksForStructure(const Assembly *assembly, uint32_t account)
+{
+    return assembly->parts[account].bytes > 0 ||
+           assembly->division.purposes.items[account].gathering == account;
+}
+
+static Structure *structureOf(const Assembly *assembly, uint32_t account)
+{
+    return &assembly->structures->all.items[assembly->parts[account].structure];
+}
+
+static void addWayToVariable(const Assembly *assembly, const Deferred *variables, Trail *trail)
+{
+    const Graph *graph = assembly->graph;
+    Spine way = {0};
+    Cell head = trail->steps[trail->count - 1].cell;
+    if (variables->chain.top == head || variables->chain.holder == NO_CELL)
+        return;
+    spineAddWay(&way, graph, head, variables->chain.holder, variables->chain.top);
+    for (size_t i = 1; i < way.count; i++) {
+        Closure node = graphNode(graph, way.cells[i]);
+        trail->steps[trail->count++] =
+            (TrailStep){way.cells[i], node.info, 0, graphPassesTo(graph, &node) != 0};
+    }
+}
+
+static void startStructure(const Assembly *assembly, uint32_t account)
+{
+    const Division *division = &assembly->division;
+    const Purpose *purpose = &division->purposes.items[account];
+    Structure *structure = structureOf(assembly, account);
+    Trail *trail = &structure->trail;
+    memcpy(structure->keys, assembly->parts[account].keys, sizeof structure->keys);
+    structure->kind = purpose->kind;
+    structure->lifetime = purpose->kind == STRUCTURE_STACK ? LIFETIME_THREAD : LIFETIME_LASTING;
+    structure->chain.top = NO_CELL;
+    structure->lastItem = accountAt(assembly, account)->lastItem;
+    trail->origin = division->origins.items[purpose->origin];
+    structure->headCell = trail->origin.root.cell;
+    if (purpose->kind == STRUCTURE_THREADS)
+        structure->typical = division->origins.items[purpose->origin + 1];
+    if (purpose->kind == STRUCTURE_STACK)
+        structure->headCell = graphTarget(assembly->graph, trail->origin.thread.stack);
+    if (purpose->kind != STRUCTURE_DATA)
+        return;
+    trailTo(division, purpose->step, trail);
+    structure->lifetime = lifetimeOfTrail(assembly->graph, trail);
+    const Deferred *variables = accountAt(assembly, account)->container == NO_ACCOUNT
+                                    ? NULL
+                                    : &division->charger.deferred.items[purpose->deferred];
+    if (variables)
+        addWayToVariable(assembly, variables, trail);
+    structure->headCell = variables && variables->fullest != NO_CELL
+                              ? variables->fullest
+                              : trail->steps[trail->count - 1].cell;
+    structure->headWords = variables ? 0 : bytesOf(assembly, account) / WORD_BYTES;
+}
+
+/* They as a rule all wait in one way. */
+static void addThreadsHeld(Structure *structure, const Account *account)
+{
+    uint64_t *held = &structure->measures.of[MEASURE_THREADS_HELD];
+    for (ThreadState state = 0; state < COUNT_OF(account->threadsHeld); state++) {
+        if (structure->threadsHeldKey == keyOfThreads(state)) {
+            *held += account->threadsHeld[state];
+        } else if (account->threadsHeld[state] > *held) {
+            *held = account->threadsHeld[state];
+            structure->threadsHeldKey = keyOfThreads(state);
         }
     }
-    return threads >= CROWD ? heaviest[0] * PEER_RATIO : 0;
 }
 
-static bool isInCrowd(const Structure *gathering, uint64_t words, uint64_t amongPeers)
+static void addAccount(const Assembly *assembly, uint32_t number)
 {
-    if (gathering->kind == STRUCTURE_THREADS)
-        return words <= amongPeers;
-    return gathering->kind != STRUCTURE_OTHER && gathering->measures.of[MEASURE_ROOTS] >= CROWD &&
-           words <= gathering->headWords / OUTLIER_SHARE;
-}
-
-static void enterTrees(Splitter *splitter)
-{
-    const Forest *forest = splitter->forest;
-    uint64_t amongPeers = wordsAmongPeers(forest);
-    size_t nextHolder = 0;
-    for (size_t i = 0; i < forest->trees.count; i++) {
-        const Tree *tree = &forest->trees.items[i];
-        Structure *gathering = gatheringOf(splitter, tree);
-        if (!gathering || tree->top == NO_NODE)
-            continue;
-        uint32_t owner = gathering - splitter->structures->all.items;
-        size_t threads = threadsHeldBy(forest, tree, &nextHolder);
-        bool keepsThreads =
-            threads >= CROWD && threads > splitter->structures->roots.threads / OUTLIER_SHARE;
-        uint32_t words = forest->words[tree->top];
-        bool inCrowd = !keepsThreads && isInCrowd(gathering, words, amongPeers);
-        if (inCrowd && tree->stack != NO_NODE &&
-            addTo(splitter, &splitter->wordsPassed, owner, words) <= gathering->headWords / 2)
-            gathering->typical = tree;
-        bool isEntered = !inCrowd && forestIsLarge(forest, tree->top);
-        if (!isEntered || tree->frames < DEEP_FRAMES || !forestIsLarge(forest, tree->stack))
-            countFrames(gathering, tree);
-        startAt(splitter, tree->top, owner);
-        if (isEntered)
-            enter(splitter, tree->top, (Passage){tree, owner, 0});
+    const Account *account = accountAt(assembly, number);
+    Structure *structure = structureOf(assembly, number);
+    uint64_t *of = structure->measures.of, bytes = bytesOf(assembly, number);
+    addMeasures(&structure->measures, &account->measures);
+    of[MEASURE_STREAM_BYTES] += account->isStream && structure->kind == STRUCTURE_DATA ? bytes : 0;
+    if (assembly->parts[number].keys[KEY_PATH] != structure->keys[KEY_PATH] ||
+        structure->kind != STRUCTURE_DATA)
+        of[MEASURE_ENTRIES] -= account->measures.of[MEASURE_ENTRIES];
+    addThreadsHeld(structure, account);
+    if (account->container != NO_ACCOUNT && structureOf(assembly, account->container) != structure)
+        addThreadsHeld(structureOf(assembly, account->container), account);
+    const Division *division = &assembly->division;
+    RootKind root = division->origins.items[division->purposes.items[number].origin].root.kind;
+    Leftovers *roots = &assembly->structures->roots;
+    if (root == ROOT_STABLE_POINTER) {
+        roots->stablePointers += account->measures.of[MEASURE_ROOTS];
+        roots->stablePointerBytes += bytes;
+    } else if (root == ROOT_THREAD) {
+        roots->threads += account->measures.of[MEASURE_ROOTS];
+        roots->threadBytes += bytes;
     }
 }
 
-static void findHeads(Splitter *splitter)
+static int byOwnerThenInfo(const void *left, const void *right)
 {
-    const Forest *forest = splitter->forest;
-    for (size_t i = 0; i < forest->origins.count; i++)
-        addTo(splitter, &splitter->slotsOfFrame, forest->origins.items[i].frame.info->address, 1);
-    countRoots(splitter);
-    enterTrees(splitter);
-    for (uint32_t node = 0; node < forest->count && !splitter->failed; node++) {
-        uint32_t parent = forest->parents[node];
-        if (forestIsLarge(forest, node) && parent != NO_NODE &&
-            bitIsSet(splitter->isPassage, parent))
-            enter(splitter, node,
-                  splitter->passages.items[*tableFind(&splitter->passageAt, parent)]);
+    const TypeTally *a = left, *b = right;
+    return a->account != b->account ? COMPARE(a->account, b->account)
+                                    : COMPARE(a->info->address, b->info->address);
+}
+
+static void addType(Structure *structure, const TypeTally *tally)
+{
+    Frequent *types = &structure->types;
+    structure->measures.of[MEASURE_TYPES] += typeSetAdd(&structure->typesSeen, tally->info);
+    for (size_t at = FREQUENT_SLOTS; at-- > 0 && types->weights[at] < tally->words;) {
+        if (at + 1 < FREQUENT_SLOTS) {
+            types->infos[at + 1] = types->infos[at];
+            types->weights[at + 1] = types->weights[at];
+            structure->typeObjects[at + 1] = structure->typeObjects[at];
+        }
+        types->infos[at] = tally->info;
+        types->weights[at] = tally->words;
+        structure->typeObjects[at] = tally->objects;
     }
 }
 
-static int byHeadWords(const void *left, const void *right)
+static void addTypes(Assembly *assembly)
 {
-    const Structure *a = *(Structure *const *)left, *b = *(Structure *const *)right;
-    return a->headWords != b->headWords ? COMPARE(b->headWords, a->headWords) : COMPARE(a, b);
-}
-
-/* Sets the rank key, which those that are to be summed share. Structures come here largest first.
- */
-static void rank(Splitter *splitter, Table *seen, Structure *structure, size_t keptSoFar)
-{
-    uint64_t *keys = structure->keys;
-    if (structure->kind == STRUCTURE_DATA && keptSoFar >= KEPT_APART)
-        keys[KEY_OWNER] = keys[KEY_ROUTE] = keys[KEY_FAMILY];
-    uint32_t larger = addTo(splitter, seen, keys[KEY_ROUTE], 1);
-    keys[KEY_PATH] =
-        hashMix(keys[KEY_ROUTE], larger < RANKS && keptSoFar < KEPT_APART ? larger : RANKS);
-}
-
-/* Keeps the largest few of each route apart, and sums the others. */
-static void keepLargest(Splitter *splitter, Structure **order, Structure *kept, uint32_t *numbers)
-{
-    Structures *structures = splitter->structures;
-    Table seen = {0}, keptAt = {0};
-    size_t count = 0;
-    for (size_t i = 0; i < structures->all.count; i++)
-        order[i] = &structures->all.items[i];
-    sortArray(order, structures->all.count, sizeof *order, byHeadWords);
-    for (size_t i = 0; i < structures->all.count; i++) {
-        rank(splitter, &seen, order[i], count);
-        const uint32_t *known = tableFind(&keptAt, order[i]->keys[KEY_PATH]);
-        numbers[order[i] - structures->all.items] = known ? *known : count;
-        if (known) {
-            addMeasures(&kept[*known].measures, &order[i]->measures);
+    TypeTally *tallies = assembly->division.charger.tallies.items;
+    size_t count = assembly->division.charger.tallies.count;
+    for (size_t i = 0; i < count; i++)
+        tallies[i].account = assembly->parts[tallies[i].account].structure;
+    sortArray(tallies, count, sizeof *tallies, byOwnerThenInfo);
+    for (size_t i = 0; i < count; i++) {
+        if (i + 1 < count && byOwnerThenInfo(&tallies[i], &tallies[i + 1]) == 0) {
+            tallies[i + 1].objects += tallies[i].objects;
+            tallies[i + 1].words += tallies[i].words;
         } else {
-            splitter->failed |= !tablePut(&keptAt, order[i]->keys[KEY_PATH], count);
-            kept[count++] = *order[i];
+            addType(&assembly->structures->all.items[tallies[i].account], &tallies[i]);
         }
     }
-    for (TableSlot *slot = structures->starts.slots,
-                   *end = slot ? slot + structures->starts.size : NULL;
-         slot < end; slot++)
-        if (slot->used)
-            slot->value = numbers[slot->value];
-    free(structures->all.items);
-    structures->all.items = kept;
-    structures->all.count = structures->all.capacity = count;
-    tableFree(&seen);
-    tableFree(&keptAt);
 }
 
-static void selectLargest(Splitter *splitter)
+static bool isGreater(const ThunkChain *a, const ThunkChain *b)
 {
-    size_t room = splitter->structures->all.count + 1;
-    Structure **order = calloc(room, sizeof *order), *kept = calloc(room, sizeof *kept);
-    uint32_t *numbers = calloc(room, sizeof *numbers);
-    splitter->failed |= !order || !kept || !numbers;
-    if (splitter->failed)
-        free(kept);
-    else
-        keepLargest(splitter, order, kept, numbers);
-    free(order);
-    free(numbers);
+    if (a->linkWords != b->linkWords)
+        return a->linkWords > b->linkWords;
+    return a->words != b->words ? a->words > b->words : a->top < b->top;
 }
 
-/* What needs a walk of a stack or a list is left until only a few structures remain. */
-static void examine(const Forest *forest, Structure *structure)
+static void chooseChains(const Assembly *assembly)
 {
-    Trail trail = trailTo(forest, structure->head);
-    if (trail.frame && isInComputation(forest, structure->tree, trail.frame))
-        structure->lifetime = LIFETIME_COMPUTATION;
-    structure->variables = variablesOf(forest, structure->tree, structure->head);
-    if (isStream(forest, structure->head))
-        structure->measures.of[MEASURE_STREAM_BYTES] = structure->headWords * WORD_BYTES;
+    const Charger *charger = &assembly->division.charger;
+    for (size_t i = 0; i < charger->deferred.count; i++) {
+        const Deferred *deferred = &charger->deferred.items[i];
+        ThunkChain *best = &structureOf(assembly, deferred->account)->chain;
+        if (deferred->chain.depth > 0 && isGreater(&deferred->chain, best))
+            *best = deferred->chain;
+    }
 }
 
-bool structuresFind(Structures *structures, const Forest *forest)
+static bool chooseCostCentres(const Assembly *assembly)
 {
-    *structures = (Structures){.isStart = bitsNew(forest->count)};
-    Splitter splitter = {forest, structures, .isPassage = bitsNew(forest->count)};
-    splitter.failed = !structures->isStart || !splitter.isPassage;
-    if (!splitter.failed)
-        findHeads(&splitter);
-    selectLargest(&splitter);
-    for (size_t i = 0; i < structures->all.count && !splitter.failed; i++)
-        if (structures->all.items[i].kind == STRUCTURE_DATA)
-            examine(forest, &structures->all.items[i]);
-    tableFree(&splitter.gathered);
-    tableFree(&splitter.wordsPassed);
-    tableFree(&splitter.slotsOfFrame);
-    tableFree(&splitter.passageAt);
-    free(splitter.isPassage);
-    free(splitter.passages.items);
-    return !splitter.failed;
+    CostCentreTally sums = {0};
+    bool done = true;
+    for (size_t i = 0; done && i < assembly->costCentres.shares.count; i++) {
+        CostShare share = assembly->costCentres.shares.items[i];
+        share.owner = assembly->parts[share.owner].structure;
+        done = costCentreTallyAddShare(&sums, share);
+    }
+    for (size_t i = 0; done && i < sums.shares.count; i++) {
+        CostShare share = sums.shares.items[i];
+        Structure *structure = &assembly->structures->all.items[share.owner];
+        if (share.words > structure->costCentreWords ||
+            (share.words == structure->costCentreWords &&
+             share.stack < structure->costCentreStack)) {
+            structure->costCentreWords = share.words;
+            structure->costCentreStack = share.stack;
+        }
+    }
+    costCentreTallyFree(&sums);
+    return done;
+}
+
+static bool listNearVariables(Assembly *assembly)
+{
+    const Division *division = &assembly->division;
+    const PlanStep *steps = division->plan.steps.items;
+    for (size_t i = 0; i < division->plan.steps.count; i++) {
+        if (!(steps[i].info->traits & IS_CELL))
+            continue;
+        uint32_t parent = steps[i].parent;
+        const Origin *origin =
+            &division->origins.items[division->sources.items[steps[i].source].origin];
+        Addr holder = parent == NO_STEP ? origin->thread.stack
+                                        : heapAddressOf(assembly->graph->heap, steps[parent].cell);
+        if (!VECTOR_PUSH(assembly->near,
+                         (NearVariable){steps[i].cell, holder, steps[i].info->type == CT_TVAR}))
+            return false;
+    }
+    return true;
+}
+
+/* The spine goes by way of the thunks if much is below them. */
+static void findSpine(const Graph *graph, Structure *structure)
+{
+    const ThunkChain *chain = &structure->chain;
+    Spine *spine = &structure->spine;
+    Cell start = structure->kind == STRUCTURE_THREADS
+                     ? graphTarget(graph, structure->typical.thread.stack)
+                     : structure->headCell;
+    bool isData = structure->kind == STRUCTURE_DATA;
+    Closure head = isData ? graphNode(graph, start) : (Closure){0};
+    if (isData && chain->top != NO_CELL && chain->holder != NO_CELL &&
+        !graphIsThunk(graph, &head) &&
+        chain->words * WORD_BYTES > structure->measures.of[MEASURE_BYTES] / 3) {
+        spineAddWay(spine, graph, start, chain->holder, chain->top);
+        start = chain->depth >= LINK_DEPTH ? chain->middle : spine->cells[spine->count - 1];
+        spine->count--;
+    }
+    if (isData || structure->kind == STRUCTURE_THREADS ||
+        structure->kind == STRUCTURE_STABLE_POINTERS)
+        spineFollow(spine, graph, &structure->typesSeen, start);
+}
+
+static void examine(const Assembly *assembly, Structure *structure)
+{
+    const Info *commonest = structure->types.infos[0];
+    bool isData = structure->kind == STRUCTURE_DATA;
+    structure->keys[KEY_TYPE] =
+        isData && commonest ? commonest->identity : structure->keys[KEY_FAMILY];
+    findSpine(assembly->graph, structure);
+    if (isData) {
+        structure->variables = variablesOf(assembly->graph, structure, &assembly->near);
+        structure->isInQueue = isInQueue(assembly->graph, structure, &assembly->near);
+    }
+}
+
+static bool assemble(Assembly *assembly)
+{
+    Structures *structures = assembly->structures;
+    size_t accounts = assembly->division.purposes.count;
+    assembly->parts = calloc(accounts + 1, sizeof(Part));
+    if (!assembly->parts || !sumByPath(assembly) || !chooseStructures(assembly) ||
+        !listNearVariables(assembly))
+        return false;
+    for (uint32_t i = 0; i < accounts; i++)
+        if (speaksForStructure(assembly, i))
+            startStructure(assembly, i);
+    for (uint32_t i = 0; i < accounts; i++)
+        addAccount(assembly, i);
+    addTypes(assembly);
+    chooseChains(assembly);
+    for (size_t i = 0; i < structures->all.count; i++)
+        examine(assembly, &structures->all.items[i]);
+    for (size_t i = 0; i < structures->nodes.count; i++)
+        structures->nodes.items[i].owner =
+            assembly->parts[structures->nodes.items[i].owner].structure;
+    return chooseCostCentres(assembly);
+}
+
+bool structuresFind(Structures *structures, Graph *graph, Heap *heap, StructureOptions options,
+                    Error *error)
+{
+    *structures = (Structures){0};
+    Assembly assembly = {structures, graph, .options = options};
+    Charger *charger = &assembly.division.charger;
+    bool isProfiled = heap->target->layout->profileWords;
+    chargerOpen(charger, graph, heap, options.afterMajorGc, options.workStack);
+    charger->search.failed |= isProfiled && !costCentreTallyOpen(&assembly.costCentres, heap);
+    charger->observer = isProfiled || options.listsNodes ? observe : NULL;
+    charger->observerContext = &assembly;
+    if (!charger->search.failed)
+        divideHeap(&assembly.division);
+    bool done = chargerFinish(charger, error) && (assemble(&assembly) || failNoMemory(error));
+    structures->all.count = done ? structures->all.count : 0;
+    divisionFree(&assembly.division);
+    costCentreTallyFree(&assembly.costCentres);
+    free(assembly.parts);
+    free(assembly.near.items);
+    return done;
 }
 
 void structuresFree(Structures *structures)
 {
-    free(structures->cells);
-    free(structures->owners);
-    free(structures->isStart);
-    tableFree(&structures->starts);
     free(structures->all.items);
+    free(structures->nodes.items);
     *structures = (Structures){0};
 }

@@ -1,67 +1,61 @@
-/* One sample's live data, split into the structures where it accumulates.
- *
- * Going down the Forest through large subtrees, a structure begins at the first node that is
- * recursive (a list, a tree, a chain of thunks), that is a wide array or a record of parallel ones,
- * or that has no large child. A deep stack is a structure. What is left under the roots is gathered
- * by kind of root, and many threads or stable pointers of one kind are gathered whole, so that
- * their number can be followed. Every live object belongs to exactly one structure.
+/* One sample's live data, split into the structures where it accumulates. Every live object belongs
+ * to exactly one. Division.h says to which; here, accounts with one KEY_PATH are summed, and small
+ * ones are left to what holds them.
  */
 #pragma once
 
-#include "base/Table.h"
 #include "diag/Results.h"
-#include "diag/structures/Holder.h"
-#include "diag/structures/Measures.h"
+#include "diag/graph/Frequent.h"
+#include "diag/structures/Division.h"
+#include "diag/structures/Spine.h"
 #include "diag/structures/Variables.h"
-
-typedef enum StructureKind {
-    STRUCTURE_DATA,
-    STRUCTURE_STACK,
-    STRUCTURE_THREADS,
-    STRUCTURE_STABLE_POINTERS,
-    STRUCTURE_WEAK_POINTERS,
-    STRUCTURE_OTHER,   /* small CAFs, doomed threads and the runtime's own: never a leak */
-    STRUCTURE_FOREIGN, /* memory outside the heap, which has a row in a SampleTable too */
-    STRUCTURE_KINDS
-} StructureKind;
-
-enum { TYPE_BITS = 512 };
 
 typedef struct Structure {
     StructureKind kind;
     Lifetime lifetime;
     uint64_t keys[KEY_LEVELS];
     Measures measures;
-    const Tree *tree; /* of a gathering, the newest; valid while the Forest is */
-    uint32_t head;    /* a node of the Forest, or NO_NODE */
-    Cell headCell;
+    Trail trail;    /* of its largest part. Only data has steps; a gathering has its newest root */
+    Origin typical; /* of a crowd of threads, the heaviest; else its `thread.stack` is 0 */
+    Cell headCell;  /* or NO_CELL */
+    uint64_t headWords; /* what was charged from that head; 0 if it had many like it */
+    Spine spine;        /* from the head; or from what the typical thread holds */
+    ThunkChain chain; /* the deepest, or else the largest; its `top` is NO_CELL if there is none */
+    Cell lastItem;    /* of a list or a channel; or NO_CELL */
     Variables variables;
-    uint64_t headWords;
-    Frequent types;
-    uint64_t typesSeen[TYPE_BITS / 64]; /* a bit for each, by a hash */
-    const Tree *typical; /* of a crowd of threads, the one that holds its middle word; or NULL */
+    bool isInQueue;
+    Frequent types; /* the heaviest, with their exact words, in descending order */
+    uint64_t typeObjects[FREQUENT_SLOTS];
+    TypeSet typesSeen;
     uint64_t threadsHeldKey; /* the route of the threads in MEASURE_THREADS_HELD */
+    Addr costCentreStack;    /* with -prof, the one that allocated the most of it */
+    uint64_t costCentreWords;
 } Structure;
+
+/* An object, and the index of its structure. */
+typedef struct ChargedNode {
+    Cell cell;
+    uint32_t owner;
+    bool isLazy; /* a thunk, or under one */
+} ChargedNode;
 
 typedef struct Structures {
     VECTOR(Structure) all; /* largest first */
     Leftovers roots;
-    /* Until structuresMeasure: the nodes at which a structure begins or goes on, with its index. */
-    uint64_t *isStart;
-    Table starts;
-    /* For structuresMeasure itself. */
-    /* After it, by node of the Forest. `owners` has an index into `all`, and the LAZY flag. */
-    uint32_t *cells, *owners;
-    uint32_t nodeCount;
+    VECTOR(ChargedNode) nodes; /* only if asked for; in the order of charging */
 } Structures;
 
-/* A thunk, or under one. */
-#define LAZY 0x80000000u
+typedef struct StructureOptions {
+    bool afterMajorGc;
+    size_t workStack;
+    bool listsNodes;
+    bool keepsSmall; /* for tests: no structure is too small to be kept apart */
+} StructureOptions;
 
-/* Finds the structures and their keys. False if memory ran out; they must be freed either way. */
-bool structuresFind(Structures *structures, const Forest *forest);
-/* Counts what is in each. It uses up the Forest, which can then only be closed. */
-void structuresMeasure(Structures *structures, Forest *forest);
+/* Marks as graphOpen does, in the same pass. Of threads that are in no crowd, it does not tell
+ * which are doomed. After a failure too, the Graph must be closed and the Structures freed. */
+bool structuresFind(Structures *structures, Graph *graph, Heap *heap, StructureOptions options,
+                    Error *error);
 void structuresFree(Structures *structures);
 
 /* The route of all threads that wait in this way. */

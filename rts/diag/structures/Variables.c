@@ -1,13 +1,13 @@
 #include "diag/structures/Variables.h"
 
-#include "diag/structures/Holder.h"
 #include "diag/structures/Libraries.h"
+#include "diag/structures/Structures.h"
 
 #include <string.h>
 
-enum { NODES_SEARCHED = 64, TVARS_SEARCHED = 256, ITEM_TAIL_WORD = 2 };
+enum { NODES_SEARCHED = 64, TVARS_SEARCHED = 256, LINKS_SEARCHED = 16384, ITEM_TAIL_WORD = 2 };
 /* The fields of the list that a queue's writers add to. */
-enum { TQUEUE_WRITE_WORD = 2, TBQUEUE_WRITE_WORD = 3 };
+enum { TQUEUE_WRITE_WORD = 2, TBQUEUE_WRITE_WORD = 4 };
 
 bool variableAt(Heap *heap, Addr pointer, Closure *variable)
 {
@@ -43,72 +43,80 @@ static void addVariable(const Heap *heap, Variables *variables, Addr address)
     variables->addresses[variables->count++] = address;
 }
 
+static void addIfEnd(Heap *heap, Variables *ends, Addr pointer, const Closure *last)
+{
+    Closure end, next;
+    if (!variableAt(heap, pointer, &end))
+        return;
+    bool isAwaited = end.info->type == CT_TVAR && heapGroupAt(heap, end.words[TVAR_QUEUE_WORD]);
+    if (!isAwaited && variableAt(heap, valueOf(&end), &next) && next.address == last->address)
+        addVariable(heap, ends, end.address);
+}
+
 /* The record of a channel is as a rule unpacked, so its write end is known only by where it points.
  * A reader that has caught up points there too. One that waits in `retry` is left out. */
-static Variables endsOfChannel(const Forest *forest, const Closure *item)
+static Variables endsOfChannel(const Graph *graph, const Structure *structure, const Closure *item,
+                               const NearVariables *near)
 {
-    Heap *heap = forest->graph->heap;
+    Heap *heap = graph->heap;
     Variables ends = {.endChannel = true};
     Closure last, next;
     if (!variableAt(heap, item->words[ITEM_TAIL_WORD], &last))
         return ends;
-    for (uint32_t links = 0; links < forest->count && nextLink(heap, &last, &next); links++)
+    for (uint32_t links = 0; links < LINKS_SEARCHED && nextLink(heap, &last, &next); links++)
         last = next;
-    for (uint32_t node = 0; node < forest->count && ends.count < MAX_VARIABLES; node++) {
-        if (!(forestGlance(forest, node).info->traits & IS_CELL))
-            continue;
-        Closure end = forestNode(forest, node);
-        bool isAwaited = end.info->type == CT_TVAR && heapGroupAt(heap, end.words[TVAR_QUEUE_WORD]);
-        if (!isAwaited && variableAt(heap, valueOf(&end), &next) && next.address == last.address)
-            addVariable(heap, &ends, end.address);
+    for (size_t i = 0; i < near->count; i++)
+        addIfEnd(heap, &ends, heapAddressOf(heap, near->items[i].cell), &last);
+    for (size_t i = structure->trail.count; i-- > 0 && ends.count == 0;) {
+        Closure holder = graphNode(graph, structure->trail.steps[i].cell);
+        for (uint32_t at = 0; holder.info->traits & IS_CONSTRUCTOR && at < holder.info->pointers;
+             at++)
+            addIfEnd(heap, &ends, holder.words[holder.info->firstPointer + at], &last);
     }
     return ends;
 }
 
 /* A queue's reader only moves entries to its own list. */
-static Addr writtenInPlaceOf(const Forest *forest, uint32_t node)
+static Addr writtenInPlaceOf(const Graph *graph, const TrailStep *holder, Cell variable)
 {
-    Closure variable = forestNode(forest, node);
-    if (forest->parents[node] == NO_NODE)
-        return variable.address;
-    Closure holder = forestNode(forest, forest->parents[node]);
-    Known known = holder.info->known;
-    if (known != KNOWN_TQUEUE && known != KNOWN_TBQUEUE)
-        return variable.address;
-    return untagged(holder.words[known == KNOWN_TQUEUE ? TQUEUE_WRITE_WORD : TBQUEUE_WRITE_WORD]);
+    Known known = holder ? holder->info->known : KNOWN_NONE;
+    Closure queue = holder ? graphNode(graph, holder->cell) : (Closure){0}, list;
+    uint64_t word = known == KNOWN_TQUEUE ? TQUEUE_WRITE_WORD : TBQUEUE_WRITE_WORD;
+    bool isQueue = (known == KNOWN_TQUEUE || known == KNOWN_TBQUEUE) && word < queue.size &&
+                   variableAt(graph->heap, queue.words[word], &list);
+    return isQueue ? list.address : heapAddressOf(graph->heap, variable);
 }
 
-static bool isVariable(const Forest *forest, uint32_t node)
+static bool isItemOfChannel(const Closure *node)
 {
-    return forestNode(forest, node).info->traits & IS_CELL;
+    return node->info->known == KNOWN_CHAN_ITEM || node->info->known == KNOWN_TCHAN_ITEM;
 }
 
-/* The nearest variable above the data. Below it, the first one that has much: a table of lists that
- * each have their own IORef grows while its own variable is never written. */
-Variables variablesOf(const Forest *forest, const Tree *tree, uint32_t head)
+/* The nearest variable above the data, and the first in it: a table of lists that each have their
+ * own IORef grows while its own variable is never written. */
+Variables variablesOf(const Graph *graph, const Structure *structure, const NearVariables *near)
 {
-    const Heap *heap = forest->graph->heap;
-    uint32_t inner = NO_NODE, node = head;
-    for (int step = 0; step < NODES_SEARCHED && (step == 0 || node != 0); step++) {
-        Closure closure = forestNode(forest, node);
-        Known known = closure.info->known;
-        if (known == KNOWN_CHAN_ITEM || known == KNOWN_TCHAN_ITEM)
-            return endsOfChannel(forest, &closure);
-        if (inner == NO_NODE && closure.info->traits & IS_CELL &&
-            forest->words[node] > NODES_SEARCHED)
-            inner = node;
-        node = forest->heavy[node];
+    const Heap *heap = graph->heap;
+    const Trail *trail = &structure->trail;
+    Closure node =
+        structure->lastItem == NO_CELL ? (Closure){0} : graphNode(graph, structure->lastItem);
+    if (node.info && isItemOfChannel(&node))
+        return endsOfChannel(graph, structure, &node, near);
+    Cell inner = NO_CELL;
+    for (size_t i = 0; i < structure->spine.count && i < NODES_SEARCHED; i++) {
+        node = graphNode(graph, structure->spine.cells[i]);
+        if (isItemOfChannel(&node))
+            return endsOfChannel(graph, structure, &node, near);
+        if (inner == NO_CELL && node.info->traits & IS_CELL)
+            inner = structure->spine.cells[i];
     }
     Variables variables = {0};
-    Trail trail = trailTo(forest, head);
-    size_t above = trail.count - 1;
-    while (above > 0 && !isVariable(forest, trail.nodes[above - 1]))
-        above--;
+    const TrailStep *above = variableAbove(trail), *head = &trail->steps[trail->count - 1];
     addVariable(heap, &variables,
-                above > 0 ? writtenInPlaceOf(forest, trail.nodes[above - 1])
-                          : emptyMVarBeside(forest, tree, &trail));
-    if (inner != NO_NODE)
-        addVariable(heap, &variables, writtenInPlaceOf(forest, inner));
+                above ? writtenInPlaceOf(graph, holderOfStep(trail, above), above->cell)
+                      : emptyMVarBeside(graph, trail));
+    if (inner != NO_CELL)
+        addVariable(heap, &variables, writtenInPlaceOf(graph, holderOfStep(trail, head), inner));
     return variables;
 }
 
@@ -154,32 +162,29 @@ static bool holdsBothEnds(Heap *heap, const Closure *holder, Addr own)
     return false;
 }
 
-static bool holderHasBothEnds(const Forest *forest, uint32_t variable, Addr own)
-{
-    if (forest->parents[variable] == NO_NODE)
-        return false;
-    Closure holder = forestNode(forest, forest->parents[variable]);
-    return holdsBothEnds(forest->graph->heap, &holder, own);
-}
-
 /* The optimiser takes a queue's own constructor apart. That leaves its two lists side by side for
  * the reader, while a writer may keep only one. */
-bool isInQueue(const Forest *forest, const Trail *trail)
+bool isInQueue(const Graph *graph, const Structure *structure, const NearVariables *near)
 {
-    size_t at = trail->count;
-    while (at > 0 && forestGlance(forest, trail->nodes[at - 1]).info->type != CT_TVAR)
-        at--;
-    if (at == 0)
+    Heap *heap = graph->heap;
+    const Trail *trail = &structure->trail;
+    const TrailStep *variable = variableAbove(trail);
+    for (size_t i = 0; i < structure->spine.count && i < 2; i++)
+        if (graphNode(graph, structure->spine.cells[i]).info->type == CT_TVAR)
+            variable = &trail->steps[trail->count - 1];
+    Closure own, holder;
+    if (!variable || !variableAt(heap, heapAddressOf(heap, variable->cell), &own) ||
+        own.info->type != CT_TVAR)
         return false;
-    Addr own = forestNode(forest, trail->nodes[at - 1]).address;
-    bool found = holderHasBothEnds(forest, trail->nodes[at - 1], own);
-    /* The search for a reader passes every node, so it is only for a list that repays that. */
-    uint32_t end = forest->words[trail->nodes[at - 1]] >= forest->count / 8 ? forest->count : 0;
-    for (uint32_t node = 0, tried = 0; !found && node < end && tried < TVARS_SEARCHED; node++) {
-        if (forestGlance(forest, node).info->type != CT_TVAR)
+    const TrailStep *step = holderOfStep(trail, variable);
+    holder = step ? graphNode(graph, step->cell) : (Closure){0};
+    bool found = step && holdsBothEnds(heap, &holder, own.address);
+    for (size_t i = 0, tried = 0; !found && i < near->count && tried < TVARS_SEARCHED; i++) {
+        if (!near->items[i].isTVar)
             continue;
         tried++;
-        found = holderHasBothEnds(forest, node, own);
+        found = closureAt(heap, near->items[i].holder, &holder) &&
+                holdsBothEnds(heap, &holder, own.address);
     }
     return found;
 }

@@ -3,9 +3,8 @@
 
 #include "heap/Value.h"
 
-struct Forest;
-struct Trail;
-struct Tree;
+struct Graph;
+struct Structure;
 
 enum { MAX_VARIABLES = 3 };
 
@@ -18,8 +17,17 @@ typedef struct Variables {
     bool endChannel; /* each points at a channel's last link: its write end, or a reader's end */
 } Variables;
 
-/* Of the data that begins at `head`. It needs the Forest whole. */
-Variables variablesOf(const struct Forest *forest, const struct Tree *tree, uint32_t head);
+/* One that is near the roots, where the ends of channels and queues are looked for. */
+typedef struct NearVariable {
+    Cell cell;
+    Addr holder; /* a closure or a stack; or 0 */
+    bool isTVar;
+} NearVariable;
+
+typedef VECTOR(NearVariable) NearVariables;
+
+Variables variablesOf(const struct Graph *graph, const struct Structure *structure,
+                      const NearVariables *near);
 
 /* The variable that a pointer leads to, which may be in its box. */
 bool variableAt(Heap *heap, Addr pointer, Closure *variable);
@@ -27,4 +35,5 @@ bool variableAt(Heap *heap, Addr pointer, Closure *variable);
 bool nextLink(Heap *heap, const Closure *link, Closure *next);
 
 /* Whether the last TVar on the way to a list seems to be one end of a TQueue or a TBQueue. */
-bool isInQueue(const struct Forest *forest, const struct Trail *trail);
+bool isInQueue(const struct Graph *graph, const struct Structure *structure,
+               const NearVariables *near);
