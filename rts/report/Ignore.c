@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FILE_MIB = 1, RULE_COLUMNS = 300 };
+enum { MAX_FILE_MIB = 1, RULE_COLUMNS = 300, FINDINGS_COMPARED = 100 };
 
 static const char BLANKS[] = " \t";
 
@@ -146,16 +146,12 @@ bool ignoreApply(const IgnoreRules *rules, json_t *process, Error *error)
     return !b->failed || failNoMemory(error);
 }
 
-/* Whether the rule accepts a finding in that list of any process. With `own`, those at its line are
- * left out: each process of one program has the same finding. */
-static bool acceptsAny(const char *rule, const json_t *document, const char *list,
-                       const json_t *own)
+static bool isUsed(const char *rule, const json_t *document)
 {
     const json_t *process, *finding;
     for (size_t i = 0; (process = processAt(document, i)); i++)
-        for (size_t j = 0; (finding = json_array_get(field(process, list), j)); j++)
-            if (finding != own && accepts(rule, finding) &&
-                !(own && *stringAt(own, "location") && placesShareLine(own, finding)))
+        for (size_t j = 0; (finding = json_array_get(field(process, "ignored_findings"), j)); j++)
+            if (accepts(rule, finding))
                 return true;
     return false;
 }
@@ -165,7 +161,7 @@ bool ignoreListUnused(const IgnoreRules *rules, json_t *document, Error *error)
     Builder builder = {0}, *b = &builder;
     json_t *unused = rules->rules.count > 0 ? putArray(b, document, "unused_ignores") : NULL;
     for (size_t i = 0; i < rules->rules.count; i++)
-        if (!acceptsAny(rules->rules.items[i].text, document, "ignored_findings", NULL))
+        if (!isUsed(rules->rules.items[i].text, document))
             writeFields(b, putObject(b, unused, NULL), IGNORE_RULE_FIELDS, &rules->rules.items[i]);
     return !b->failed || failNoMemory(error);
 }
@@ -201,6 +197,22 @@ static bool survivesCopying(const char *text, bool *failed)
     return same;
 }
 
+/* Each process of one program has the same finding, so one at the same line is no other. */
+static bool acceptsAnother(const char *rule, const json_t *document, const json_t *own)
+{
+    const json_t *process, *finding;
+    size_t compared = 0;
+    for (size_t i = 0; (process = processAt(document, i)); i++)
+        for (size_t j = 0; (finding = json_array_get(field(process, "findings"), j)); j++) {
+            if (++compared > FINDINGS_COMPARED)
+                return false;
+            if (finding != own && !(*stringAt(own, "location") && placesShareLine(own, finding)) &&
+                accepts(rule, finding))
+                return true;
+        }
+    return false;
+}
+
 /* A name is no use if it is a guess, or is that of main, into which anything may be inlined. */
 static const char *tellingName(const json_t *finding)
 {
@@ -223,7 +235,7 @@ void ignoreSuggest(Text *out, const json_t *document, const json_t *finding)
         snprintf(rule, sizeof rule, "%s:%s", stringAt(finding, "kind"), texts[i]);
         if (!survivesCopying(texts[i], &out->failed) || !accepts(rule, finding))
             continue;
-        bool isAlone = !acceptsAny(rule, document, "findings", finding);
+        bool isAlone = !acceptsAnother(rule, document, finding);
         if (isAlone || chosen.length == 0) {
             textTruncate(&chosen, 0);
             textFormat(&chosen, ":%s", texts[i]);
