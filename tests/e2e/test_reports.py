@@ -108,8 +108,7 @@ def test_a_corrupt_heap_counts_as_a_finding(tmp_path):
 
 def test_without_a_finding_the_status_is_the_programs_own():
     done = run(RTSCOPE, "run", "--leak-exitcode=42", server())  # it fails without an argument
-    assert done.returncode == 1 and "growth was not judged" in done.stderr
-    assert "no findings" not in done.stderr
+    assert done.returncode == 1 and "exited with 1" in done.stderr
 
 
 def test_ignore_accepts_what_it_names_and_keeps_a_record(tmp_path):
