@@ -1,4 +1,8 @@
-/* The answers to gdb's questions. Each writes a bounded amount of text, whatever the heap holds. */
+/* The answers to gdb's questions. Each writes a bounded amount of text, whatever the heap holds.
+ *
+ * The Python files only give this library the program's mappings, registers and memory, and print
+ * its text. To add a command, write an Answer, list it in Inspector.c, and add a function with its
+ * help to rtscope_gdb.py. */
 #pragma once
 
 #include "report/text/ClosureText.h"

@@ -126,7 +126,9 @@ def test_the_census_and_the_report_find_what_was_built(session):
 
 
 def test_values_and_addresses_to_go_on_from(said):
-    assert said["rts show $cells 2"] == "Cell (Cell (Cell ...) 4999) 5000"
+    # From 9.2 small integers may share a word, and a stripped program has no declaration to tell.
+    cells = re.fullmatch(r"Cell \(Cell \(Cell \.\.\.\) (\w+)\) (\w+)", said["rts show $cells 2"])
+    assert [int(word, 0) for word in cells.groups()] == [4999, 5000]
     chain = re.search(r"finding 1 begins at (0x\w+)", said["rts leaks"])[1]
     assert re.search(rf"MiB  {chain}  stable pointer", said["rts largest"])
 

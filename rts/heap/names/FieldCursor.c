@@ -37,17 +37,16 @@ static bool nextDeclared(FieldCursor *cursor, ClosureField *field)
     return true;
 }
 
-/* The numbers in the containers that we know are whole words. */
-static FieldRep typeOfWord(const Heap *heap, const Info *info, uint64_t word)
+/* The numbers in boxes, and in the containers that we know, are whole words. */
+static bool mayHoldSeveralFields(const Heap *heap, const Info *info, uint64_t word)
 {
     enum { LEAST_NORMAL_FLOAT = 1 << 23 };
     const Layout *layout = heap->target->layout;
-    /* Until then only a Float was narrower than a word. */
-    bool mayShareWord = layout->since >= 90200 ? word > INT8_MAX
-                                               : (int64_t)word >= LEAST_NORMAL_FLOAT ||
-                                                     (int64_t)word <= -LEAST_NORMAL_FLOAT;
-    return mayShareWord && info->known == KNOWN_NONE && !layout->namesAtInfoPointer ? REP_WORD
-                                                                                    : REP_NUMBER;
+    if (layout->namesAtInfoPointer || info->known != KNOWN_NONE || strchr(info->name, '#'))
+        return false;
+    if (layout->since >= NARROW_INTEGERS_SINCE)
+        return word > INT8_MAX;
+    return (int64_t)word >= LEAST_NORMAL_FLOAT || (int64_t)word <= -LEAST_NORMAL_FLOAT;
 }
 
 bool nextField(FieldCursor *cursor, ClosureField *field)
@@ -58,9 +57,10 @@ bool nextField(FieldCursor *cursor, ClosureField *field)
         return false;
     const Info *info = cursor->closure->info;
     uint64_t at = cursor->next++, word = cursor->closure->words[info->firstPointer + at];
-    *field =
-        (ClosureField){at < info->pointers ? REP_POINTER : typeOfWord(cursor->heap, info, word),
-                       WORD_BYTES, at + 1, .bits = word};
+    *field = (ClosureField){at < info->pointers                              ? REP_POINTER
+                            : mayHoldSeveralFields(cursor->heap, info, word) ? REP_WORD
+                                                                             : REP_NUMBER,
+                            WORD_BYTES, at + 1, .bits = word};
     snprintf(field->name, sizeof field->name, "%s", fieldName(cursor->heap, info, at) ?: "");
     return true;
 }

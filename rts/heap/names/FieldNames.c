@@ -96,7 +96,7 @@ static void keepParts(const Search *search, Heap *heap, const Info *constructor,
     FieldPart parts[MAX_FIELD_PARTS];
     ClosureShape shape = {owners, constructor->pointers,
                           constructor->words - constructor->firstPointer - constructor->pointers,
-                          heap->target->layout->since >= 90200};
+                          heap->target->layout->since >= NARROW_INTEGERS_SINCE};
     size_t count = recordParts(&search->record, shape, parts), length = 0;
     char *text = count ? malloc(count * MAX_LINE_BYTES) : NULL;
     search->names->pool.failed |= count && !text;

@@ -35,11 +35,14 @@ typedef struct FieldPart {
 
 enum { MAX_FIELD_PARTS = 2 * MAX_RECORD_POINTERS };
 
+/* Before GHC 9.2 only a Float was narrower than a word. */
+enum { NARROW_INTEGERS_SINCE = 90200 };
+
 /* What a closure is known to have. */
 typedef struct ClosureShape {
     const int *owners; /* the field of each pointer; negative if that is not known */
     uint32_t pointers, words;
-    bool hasNarrowIntegers; /* from GHC 9.2, an Int8 takes one byte and not a word */
+    bool hasNarrowIntegers; /* an Int8 takes one byte and not a word */
 } ClosureShape;
 
 /* Where each field lies, in the order of the declaration. Gives the number of parts, or 0 unless
