@@ -116,10 +116,14 @@ static double timeStep(HeapQueries *queries, Query query)
     return least;
 }
 
-/* Returns the time of the slowest step of the browser: each view, the instances of the commonest
- * type, a search, and each question about the largest holder, one of the deepest objects and one
- * between.
- */
+static Addr addressOfLargest(const HeapQueries *queries)
+{
+    return heapAddressOf(queries->graph.heap,
+                         queries->tree.cells[queries->largest.items[0].number]);
+}
+
+/* Returns the time of the slowest step of the browser: each view, a search, each question about the
+ * commonest type, and each about the largest holder, one of the deepest objects and one between. */
 static double slowestStep(Heap *heap, Sample *sample)
 {
     HeapQueries queries;
@@ -131,6 +135,10 @@ static double slowestStep(Heap *heap, Sample *sample)
         {.verb = QUERY_LARGEST},        {.verb = QUERY_THREADS},
         {.verb = QUERY_WASTE},          {.verb = QUERY_RETAINED},
         {QUERY_FIND, .name = "absent"}, {QUERY_INSTANCES, .name = sample->census[0].name}};
+    const char *commonest = sample->census[0].name;
+    const Query byType[] = {{QUERY_HOLDERS, .name = commonest},
+                            {QUERY_INSTANCES, .name = commonest, .heldBy = " -> "},
+                            {QUERY_RETAINED, addressOfLargest(&queries), .name = commonest}};
     const Cell cells[] = {
         queries.tree.cells[queries.largest.items[0].number],
         queries.paths.cells[queries.paths.count / 2],
@@ -138,6 +146,8 @@ static double slowestStep(Heap *heap, Sample *sample)
     double most = 0;
     for (size_t i = 0; i < COUNT_OF(views); i++)
         most = fmax(most, timeStep(&queries, views[i]));
+    for (size_t i = 0; i < COUNT_OF(byType); i++)
+        most = fmax(most, timeStep(&queries, byType[i]));
     for (size_t i = 0; i < COUNT_OF(cells); i++)
         for (QueryVerb verb = QUERY_SHOW; verb <= QUERY_PATH; verb++)
             most = fmax(
