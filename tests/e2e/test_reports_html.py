@@ -314,7 +314,15 @@ def test_a_real_finding_has_a_chart_with_a_scale(show):
     page = show(report)
     for number, finding in enumerate(report["findings"], 1):
         if finding["kind"] != "lost-blocks":
-            assert drawn_top(page, f"finding-{number}") == about(finding["bytes"])
+            most = max(point["bytes"] for point in finding["history"])
+            assert drawn_top(page, f"finding-{number}") == about(most)
+            assert size_in(page.text(f"#finding-{number} figcaption")) == about(finding["bytes"])
+
+
+def test_growth_ends_at_the_findings_own_figure(show):
+    finding = growth(10)
+    finding["history"].append({"seconds": 11, "bytes": 12 * MIB})
+    assert "1.0 MiB to 10.0 MiB in 9 s" in show(report_with(findings=[finding])).text("#summary")
 
 
 def test_links_lead_to_the_right_process(show):

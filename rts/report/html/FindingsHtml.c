@@ -78,7 +78,7 @@ static void putGrowth(Text *out, const json_t *process, const json_t *finding)
     bool isBudget = isKind(finding, FINDING_OVER_BUDGET);
     const json_t *points = isBudget ? field(process, "samples") : field(finding, "history");
     const char *key = isBudget ? "live_bytes" : "bytes";
-    textPut(out, " data-growth=[");
+    textFormat(out, " data-bytes=%" PRIu64 " data-growth=[", countAt(finding, "bytes"));
     for (size_t i = 0; i < json_array_size(points) && i < GROWTH_POINTS; i++) {
         const json_t *point = pageThinned(points, key, i, GROWTH_POINTS);
         textFormat(out, "%s[%.9g,%" PRIu64 "]", i ? "," : "", realAt(point, "seconds"),
@@ -120,6 +120,15 @@ static void putHolder(Text *out, const json_t *finding)
     htmlWords(out, "<dt>Shared<dd>", &words, "");
 }
 
+/* The page has room for the whole line, which a terminal has not. */
+static void putSource(Text *out, const json_t *place)
+{
+    char open[48];
+    snprintf(open, sizeof open, "<pre class=source>%lu | ", placeLine(place));
+    if (placeLine(place) > 0)
+        htmlName(out, open, stringAt(place, "source"), NAME_COLUMNS, "</pre>");
+}
+
 static void putPlaces(Text *out, const json_t *process, const json_t *finding)
 {
     ShownPlace places[MAX_PLACES] = {{finding, "where", PLACE_BUILDS}};
@@ -132,8 +141,7 @@ static void putPlaces(Text *out, const json_t *process, const json_t *finding)
         if (i == 0 && !*stringAt(places[i].place, "location"))
             proseMissingLine(&words, process, finding);
         htmlProse(out, term, &words, "");
-        proseSource(&words, places[i].place);
-        htmlWords(out, "<pre class=source>", &words, "</pre>");
+        putSource(out, places[i].place);
         if (places[i].role == PLACE_ADDS)
             proseCallerOf(&words, finding, places[i].place);
         htmlWords(out, "<dt>Called from<dd>", &words, "");
@@ -158,8 +166,8 @@ static void putCard(Text *out, FindingList list, size_t index)
     if (isKind(finding, FINDING_LOST_BLOCKS))
         putLostGroups(out, list);
     if (isKind(finding, FINDING_PINNED_FRAGMENTATION))
-        textPut(out, "<dt>Size<dd>is of whole blocks: the dead space in them, and their unused "
-                     "ends, which do not count as live");
+        textPut(out, "<dt>Size<dd>counts whole blocks, so it has their unused ends, which the live "
+                     "bytes leave out");
     putPlaces(out, list.process, finding);
     htmlName(out, "<dt>Such as<dd><code>", stringAt(finding, "examples"), NAME_COLUMNS, "</code>");
     proseCostCentres(&words, finding);

@@ -121,8 +121,9 @@ function heapOverTime({ samples, sample_count: all, peak }) {
   if (all === 0) return body.append(hint("No sample was taken."));
   const drawn = withPeak(samples, peak);
   const meaning = (by) => hint("The live bytes, as GHC counts them: the reachable objects, here by " +
-    `${by}, and the dead space in pinned blocks. Each dot on the axis is a sample`,
-  drawn.length < all ? `, and ${count(drawn.length)} of ${count(all)} are drawn.` : ".");
+    `${by}, and the dead space in pinned blocks.`,
+  all > 1 && " Each dot on the axis is a sample.",
+  drawn.length < all && ` ${count(drawn.length)} of ${count(all)} are drawn.`);
   const byType = () =>
     [meaning("type"), liveChart("Heap by type", drawn, (sample) => sample.census, "Type")];
   const byRetainer = () => {

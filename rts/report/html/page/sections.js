@@ -11,7 +11,9 @@ function findingGrowth() {
       continue;
     }
     const [times, values] = [points.map(([time]) => time), points.map(([, size]) => size)];
-    const first = indexOfMost(values);
+    // The finding's own figure is of one sample, which need not be that with the most.
+    const own = values.lastIndexOf(Number(card.dataset.bytes));
+    const first = own < 0 ? indexOfMost(values) : own;
     const start = values.lastIndexOf(Math.min(...values.slice(0, first + 1)), first);
     row.append(el("div", { class: "growth" }, sparkline(points), el("span", {},
       values[start] === values[first] ? "did not grow"
@@ -83,12 +85,12 @@ function changeTables({ diff }) {
   const change = ({ bytes_before: before, bytes_after: after }) =>
     (after > before ? "+" : "\u2212") + bytes(Math.abs(after - before));
   const tables = [["Holder", diff.holders], ["Type", diff.changes]].map(([title, rows]) =>
-    rows.length > 0 && table([
+    rows.length > 0 && [el("h3", {}, `By ${title.toLowerCase()}`), table([
       ["Change", "number", change],
       ["Before", "number", (row) => bytes(row.bytes_before)],
       ["After", "number", (row) => bytes(row.bytes_after)],
       [title, "subject", (row) => named(row.name)],
-    ], rows));
+    ], rows)]);
   fill(section("changes", "Changes"), {}, [
     hint(`From the first core, with ${bytes(diff.live_bytes_before)} live, to the last, with ` +
       `${bytes(diff.live_bytes_after)}. Here ARR_WORDS has pinned blocks whole, as with `,
