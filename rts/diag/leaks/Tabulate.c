@@ -4,19 +4,32 @@
 
 #include <math.h>
 
-static Unit unitOfStructure(Heap *heap, Strings *strings, const Structure *structure)
+static Unit unitOfStructure(const Graph *graph, Strings *strings, const Structure *structure)
 {
     const Trail *trail = &structure->trail;
     Addr stack = structure->typical.thread.stack ?: trail->origin.thread.stack;
+    const ThunkChain *chain = &structure->chain;
+    uint64_t bytes = structure->measures.of[MEASURE_BYTES];
+    Heap *heap = graph->heap;
+    if (bytes < LEAST_STRUCTURE_BYTES)
+        return (Unit){0};
     if (structure->kind == STRUCTURE_WEAK_POINTERS)
         return unitOfWeakPointers(heap, strings);
     if (structure->kind != STRUCTURE_DATA)
         return stack ? unitOfStack(heap, strings, stack) : (Unit){0};
-    Addr way[MAX_TRAIL];
-    for (size_t i = 0; i < trail->count; i++)
-        way[i] = heapAddressOf(heap, trail->steps[i].cell);
+    Addr way[MAX_TRAIL + MAX_WAY];
+    size_t count = 0;
+    for (; count < trail->count; count++)
+        way[count] = heapAddressOf(heap, trail->steps[count].cell);
+    /* Chains may lie too deep in a large container for the search to come upon them. */
+    Spine inside = {0};
+    if (trail->steps[count - 1].info->known != KNOWN_NONE && chain->holder != NO_CELL &&
+        chain->linkWords * WORD_BYTES > bytes / 2)
+        spineAddWay(&inside, graph, trail->steps[count - 1].cell, chain->holder, chain->top);
+    for (size_t i = 1; i < inside.count; i++)
+        way[count++] = heapAddressOf(heap, inside.cells[i]);
     return unitOfData(heap, strings,
-                      &(Whereabouts){way, trail->count, trail->frame.info ? &trail->frame : NULL,
+                      &(Whereabouts){way, count, trail->frame.info ? &trail->frame : NULL,
                                      trail->origin.root.caf});
 }
 
@@ -71,7 +84,7 @@ SampleTable tabulate(const Structures *structures, const Graph *graph, const Sam
         const Structure *structure = &structures->all.items[i];
         Description description = describeStructure(graph, &words, structure);
         table.rows[table.rowCount++] = rowOf(structure, &description, &table.pool);
-        table.rows[i].unit = unitOfStructure(graph->heap, &words, structure);
+        table.rows[i].unit = unitOfStructure(graph, &words, structure);
         if (structure->headCell != NO_CELL)
             table.rows[i].head = heapAddressOf(graph->heap, structure->headCell);
     }

@@ -5,9 +5,9 @@
 #include <string.h>
 
 enum {
-    LEAST_BYTES = 16384, /* of a structure; less stays with what holds it */
-    KEPT_APART = 96,     /* structures, beside the gatherings */
-    NUMBERED = 8,        /* heads with one path; any more are summed */
+    KEPT_APART = 96, /* structures, beside the gatherings */
+    PEER_RATIO = 2,  /* see findStrays */
+    NUMBERED = 8,    /* heads with one path; any more are summed */
 };
 
 /* An account on its way to a structure. */
@@ -17,6 +17,7 @@ typedef struct Part {
     uint32_t largest;   /* the account that speaks for those with its KEY_PATH */
     uint64_t bytes;     /* of them all, if it is that one */
     uint32_t structure; /* or NO_ACCOUNT */
+    bool isStray;
 } Part;
 
 typedef struct Assembly {
@@ -89,6 +90,36 @@ static void putBack(const Assembly *assembly, Trail *trail, uint32_t *order)
     trail->count += taken.count;
 }
 
+static bool isPrivateToThread(const Division *division, const Purpose *purpose)
+{
+    const PlanStep *steps = division->plan.steps.items;
+    for (uint32_t at = purpose->step; at != NO_STEP; at = steps[at].parent)
+        if (steps[at].isShared && steps[at].keeper == KEEPER_VARIABLE)
+            return false;
+    return (purpose->kind == STRUCTURE_DATA || purpose->kind == STRUCTURE_STACK) &&
+           division->origins.items[purpose->origin].root.kind == ROOT_THREAD;
+}
+
+/* In any sample, a few workers of a pool are doing something else than the crowd. They are known by
+ * weighing little more than its members, and what they hold is gathered too. */
+static bool findStrays(Assembly *assembly)
+{
+    const Division *division = &assembly->division;
+    const Purpose *purposes = division->purposes.items;
+    uint64_t most = 0, *bytes = calloc(division->origins.count + 1, sizeof *bytes);
+    for (size_t i = 0; bytes && i < division->purposes.count; i++) {
+        most = purposes[i].gathering == i && purposes[i].mostBytes > most ? purposes[i].mostBytes
+                                                                          : most;
+        assembly->parts[i].isStray = isPrivateToThread(division, &purposes[i]);
+        bytes[purposes[i].origin] += assembly->parts[i].isStray ? bytesOf(assembly, i) : 0;
+    }
+    for (size_t i = 0; bytes && i < division->purposes.count; i++)
+        assembly->parts[i].isStray &= bytes[purposes[i].origin] < PEER_RATIO * most;
+    bool done = bytes;
+    free(bytes);
+    return done;
+}
+
 static int byPathThenOrder(const void *left, const void *right)
 {
     const Part *a = *(Part *const *)left, *b = *(Part *const *)right;
@@ -120,7 +151,7 @@ static bool findKeys(Assembly *assembly)
     VECTOR(Part *) heads = {0};
     bool done = true;
     for (uint32_t i = 0; done && i < division->purposes.count; i++) {
-        if (accountAt(assembly, i)->container != NO_ACCOUNT)
+        if (accountAt(assembly, i)->container != NO_ACCOUNT || assembly->parts[i].isStray)
             continue;
         keysOfAccount(assembly, i);
         done =
@@ -152,7 +183,7 @@ static bool sumByPath(Assembly *assembly)
     Part *parts = assembly->parts;
     size_t count = assembly->division.purposes.count;
     Table largest = {0};
-    bool done = findKeys(assembly);
+    bool done = findStrays(assembly) && findKeys(assembly);
     for (uint32_t i = 0; done && i < count; i++) {
         const uint32_t *known = tableFind(&largest, parts[i].keys[KEY_PATH]);
         if (!known || bytesOf(assembly, i) > bytesOf(assembly, *known))
@@ -161,7 +192,7 @@ static bool sumByPath(Assembly *assembly)
     for (uint32_t i = 0; done && i < count; i++) {
         parts[i].largest = *tableFind(&largest, parts[i].keys[KEY_PATH]);
         parts[i].structure = NO_ACCOUNT;
-        parts[parts[i].largest].bytes += bytesOf(assembly, i);
+        parts[parts[i].largest].bytes += parts[i].isStray ? 0 : bytesOf(assembly, i);
     }
     tableFree(&largest);
     return done;
@@ -184,7 +215,7 @@ static bool chooseStructures(Assembly *assembly)
     bool done = true;
     for (uint32_t i = 0; done && i < count; i++)
         if (purposes[i].gathering == i ||
-            parts[i].bytes >= (assembly->options.keepsSmall ? 1 : LEAST_BYTES))
+            parts[i].bytes >= (assembly->options.keepsSmall ? 1 : LEAST_STRUCTURE_BYTES))
             done = VECTOR_PUSH(large, &parts[i]);
     sortArray(large.items, large.count, sizeof *large.items, largestFirst);
     for (size_t i = 0; i < large.count; i++)

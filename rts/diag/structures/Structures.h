@@ -10,6 +10,9 @@
 #include "diag/structures/Spine.h"
 #include "diag/structures/Variables.h"
 
+/* Less data than this stays with what holds it. */
+enum { LEAST_STRUCTURE_BYTES = 16384 };
+
 typedef struct Structure {
     StructureKind kind;
     Lifetime lifetime;
