@@ -6,6 +6,8 @@
 static const double YOUNG_SHARE = 0.25, YOUNG_SECONDS = 3, LASTING_SHARE = 0.003;
 /* How many times its share a rise or a profile may take, and a sample that the verdict needs. */
 static const double RISING_FACTOR = 3, PROFILE_FACTOR = 4, OVERDRAFT = 2;
+/* A pause stops the program, where an analysis may have another core. */
+static const double PAUSE_WEIGHT = 3;
 static const double MOST_NEWS_CREDIT = 0.4; /* seconds */
 
 /* Gaps as parts of the run so far. The longest still lets growth be judged. */
@@ -18,7 +20,7 @@ static const double STRETCH = 0.4, GOLDEN_RATIO = 1.6180339887;
 
 /* What the heap must gain: a part of its size, within bounds in bytes. */
 static const double MOVING_PART = 1.0 / 512, RECORD_PART = 0.1, NEWS_PART = 0.4;
-enum { LEAST_MOVE = 64 << 10, LEAST_NEWS = 512 << 10, LARGE_NEWS = 16 << 20, MAX_DOUBLINGS = 6 };
+enum { LEAST_MOVE = 64 << 10, LEAST_NEWS = 512 << 10, LARGE_NEWS = 16 << 20, MAX_DOUBLINGS = 3 };
 
 Pacer pacerStart(double fixedInterval)
 {
@@ -44,7 +46,8 @@ void pacerLook(Pacer *pacer, double now, uint64_t heapBytes, uint64_t majors)
     if (majors != pacer->majors) {
         bool isRecord = exceeds(heapBytes, pacer->mostLeft, RECORD_PART, LEAST_NEWS);
         pacer->hasRecord |= isRecord;
-        pacer->hasNews = exceeds(heapBytes, pacer->lastLeft, NEWS_PART, LEAST_NEWS);
+        pacer->hasNews =
+            exceeds(heapBytes, pacer->lastLeft, NEWS_PART, LEAST_NEWS << pacer->idleNews);
         pacer->mostLeft = isRecord ? heapBytes : pacer->mostLeft;
         pacer->lastLeft = heapBytes;
         pacer->majors = majors;
@@ -93,6 +96,7 @@ double pacerDue(const Pacer *pacer, bool isBehind)
 
 void pacerSampled(Pacer *pacer, double began, double now, double cost)
 {
+    cost *= PAUSE_WEIGHT;
     pacer->wasNews = pacer->hasNews && pacer->newsCredit > 0;
     pacer->newsCredit -= pacer->wasNews ? cost : 0;
     pacer->hasNews = pacer->hasRecord = false;
@@ -105,13 +109,14 @@ void pacerSampled(Pacer *pacer, double began, double now, double cost)
 
 void pacerAnalysed(Pacer *pacer, double cost, uint64_t liveBytes, bool isRising)
 {
-    bool hasChanged = exceeds(liveBytes, pacer->liveBytes, 0, LEAST_NEWS / 2.0) ||
-                      exceeds(pacer->liveBytes, liveBytes, NEWS_PART, LEAST_NEWS);
+    bool isHigh = exceeds(liveBytes, pacer->recentBytes, 0, LEAST_NEWS / 2.0);
+    pacer->recentBytes =
+        (uint64_t)fmax((double)liveBytes, (1 - RECORD_PART) * (double)pacer->recentBytes);
     if (pacer->wasNews) {
         pacer->newsCredit -= cost;
         pacer->idleNews += pacer->idleNews < MAX_DOUBLINGS;
     }
-    pacer->idleNews = hasChanged ? 0 : pacer->idleNews;
+    pacer->idleNews = isHigh ? 0 : pacer->idleNews;
     pacer->earlierAnalysisCost = pacer->analysisCost > 0 ? pacer->analysisCost : cost / 2;
     pacer->analysisCost = cost;
     pacer->liveBytes = liveBytes;

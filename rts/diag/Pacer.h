@@ -36,6 +36,7 @@ typedef struct Pacer {
     uint64_t majors, lastLeft, mostLeft; /* by major GCs */
     uint64_t baseBytes; /* the least that the heap has held since the last sample */
     uint64_t heapBytes, liveBytes;
+    uint64_t recentBytes; /* the most that was live, fading with each sample */
 } Pacer;
 
 Pacer pacerStart(double fixedInterval);
