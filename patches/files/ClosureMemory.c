@@ -52,6 +52,7 @@ static size_t mergeOverlaps(Mapping *ranges, size_t count)
     return kept;
 }
 
+/* HEAP_ALLOCED, for a caller without sm_mutex, while other threads map megablocks. */
 static bool isInMegablocks(Addr address, size_t size)
 {
     const Addr limit = (Addr)N_REGIONS << REGION_SHIFT;
@@ -59,7 +60,8 @@ static bool isInMegablocks(Addr address, size_t size)
         return false;
     Addr at = address & ~MBLOCK_MASK;
     do {
-        if (!HEAP_ALLOCED((void *)at))
+        const uint8_t *region = LOAD_ACQUIRE(&mblock_map[at >> REGION_SHIFT]);
+        if (!region || !LOAD_ACQUIRE(&region[(at >> MBLOCK_SHIFT) % MBLOCKS_PER_REGION]))
             return false;
         at += MBLOCK_SIZE;
     } while (at < address + size);

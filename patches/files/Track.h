@@ -6,7 +6,7 @@
 #include <sanitizer/asan_interface.h>
 #include <valgrind/memcheck.h>
 
-#include "Closures.h"
+#include "Words.h"
 
 /* Both are constant from before main. valgrind's other tools, which measure, count as neither. */
 extern bool under_memcheck;

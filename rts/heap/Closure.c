@@ -146,7 +146,8 @@ bool closureAt(Heap *heap, Addr pointer, Closure *closure)
 {
     Addr address = untagged(pointer);
     const uint64_t *words = wordsAt(heap, address, 1);
-    const Info *info = words ? heapInfoAt(heap, words[0]) : NULL;
+    /* Acquire, for Note [Printing live memory] in report/text/ClosureText.h. */
+    const Info *info = words ? heapInfoAt(heap, __atomic_load_n(words, __ATOMIC_ACQUIRE)) : NULL;
     if (!info)
         return false;
     uint64_t size = info->words;

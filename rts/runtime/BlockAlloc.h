@@ -9,6 +9,7 @@
 
 #include <pthread.h>
 
+#include "Closures.h"
 #include "MBlock.h"
 
 enum {

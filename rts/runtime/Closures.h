@@ -7,17 +7,7 @@
  * Static closure: one outside the megablocks. It never moves. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-typedef uintptr_t StgWord;
-typedef StgWord *StgPtr;
-
-#define WORDS_OF(type) (sizeof(type) / sizeof(StgWord))
-#define LOAD_ACQUIRE(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
-#define STORE_RELEASE(p, value) __atomic_store_n(p, value, __ATOMIC_RELEASE)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#include "Words.h"
 
 /* GHC's numbers, for the closure types that occur here. */
 typedef enum {
@@ -273,7 +263,7 @@ static inline StgClosure *withTag(const void *p, StgWord tag)
     return (StgClosure *)((StgWord)p | tag);
 }
 
-/* Safe while another thread updates the closure. */
+/* Safe while another thread updates the closure. See Note [The order of stores] in Words.h. */
 static inline const StgInfo *infoOf(const StgClosure *p)
 {
     return LOAD_ACQUIRE(&((StgClosure *)untag(p))->info);

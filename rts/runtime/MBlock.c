@@ -36,7 +36,7 @@ static bool addRegions(StgWord first, size_t size)
 {
     for (StgWord r = first >> REGION_SHIFT; r <= (first + size - 1) >> REGION_SHIFT; r++) {
         if (!mblock_map[r])
-            mblock_map[r] = calloc(MBLOCKS_PER_REGION, 1);
+            STORE_RELEASE(&mblock_map[r], calloc(MBLOCKS_PER_REGION, 1));
         if (!mblock_map[r])
             return false;
     }
@@ -45,13 +45,15 @@ static bool addRegions(StgWord first, size_t size)
 
 static void setMapped(StgWord first, uint32_t n, bool mapped)
 {
-    for (StgWord p = first; p < first + n * MBLOCK_SIZE; p += MBLOCK_SIZE)
-        mblock_map[p >> REGION_SHIFT][(p >> MBLOCK_SHIFT) % MBLOCKS_PER_REGION] = mapped;
+    for (StgWord m = first >> MBLOCK_SHIFT; n > 0; m++, n--)
+        STORE_RELEASE(&mblock_map[m / MBLOCKS_PER_REGION][m % MBLOCKS_PER_REGION], mapped);
 }
 
 void *getMBlocks(uint32_t n)
 {
-    size_t size = n * MBLOCK_SIZE;
+    size_t size;
+    if (__builtin_mul_overflow(n, MBLOCK_SIZE, &size))
+        return NULL;
     char *first = mapAligned(size);
     if (!first)
         return NULL;

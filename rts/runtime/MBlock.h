@@ -2,17 +2,27 @@
  * Callers hold sm_mutex, or the world is stopped. */
 #pragma once
 
-#include "Closures.h"
+#include "Words.h"
 
-enum { MBLOCK_SHIFT = 20, REGION_SHIFT = 32 };
+/* The map divides the address space into regions: of 4 GiB, or with 32 bits of 128 MiB. */
+#if UINTPTR_MAX > UINT32_MAX
+enum { ADDRESS_BITS = 48, REGION_SHIFT = 32 };
+#define HEAP_BASE ((StgWord)0x4200000000)
+#else
+enum { ADDRESS_BITS = 32, REGION_SHIFT = 27 };
+#define HEAP_BASE ((StgWord)0x42000000)
+#endif
+
+enum {
+    MBLOCK_SHIFT = 20,
+    N_REGIONS = 1 << (ADDRESS_BITS - REGION_SHIFT),
+    MBLOCKS_PER_REGION = 1 << (REGION_SHIFT - MBLOCK_SHIFT),
+};
 #define MBLOCK_SIZE ((StgWord)1 << MBLOCK_SHIFT)
 #define MBLOCK_MASK (MBLOCK_SIZE - 1)
-#define HEAP_BASE ((StgWord)0x4200000000)
 
-/* A region is 4 GiB of the 48-bit address space. */
-enum { N_REGIONS = 1 << 16, MBLOCKS_PER_REGION = 1 << (REGION_SHIFT - MBLOCK_SHIFT) };
-
-/* For each region, NULL or one byte for each megablock: 1 if it is mapped. */
+/* For each region, NULL or one byte for each megablock: 1 if it is mapped. Entries are stored
+ * with release, so they can be loaded with acquire and no lock. */
 extern uint8_t *mblock_map[N_REGIONS];
 extern StgWord mblocks_allocated, peak_mblocks_allocated;
 

@@ -222,9 +222,9 @@ static void resumeFirstWaiter(Capability *cap, StgMVar *mvar, StgClosure *result
 
 static void emptyMVar(Capability *cap, StgMVar *mvar)
 {
-    mvar->value = END_TSO_QUEUE;
+    STORE_RELEASE(&mvar->value, END_TSO_QUEUE);
     if (mvar->head != END_TSO_QUEUE) {
-        mvar->value = (StgClosure *)mvar->head->tso->stackobj->sp[2];
+        STORE_RELEASE(&mvar->value, (StgClosure *)mvar->head->tso->stackobj->sp[2]);
         resumeFirstWaiter(cap, mvar, UNIT_VALUE);
     }
 }
@@ -237,7 +237,7 @@ static void fillMVar(Capability *cap, StgMVar *mvar, StgClosure *value)
         if (takes)
             return;
     }
-    mvar->value = value;
+    STORE_RELEASE(&mvar->value, value);
     dirtyObject(cap, mvar, INFO(MVAR_DIRTY));
 }
 

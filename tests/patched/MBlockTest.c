@@ -1,7 +1,8 @@
 /* getFirstMBlock and getNextMBlock. */
-#include "Patched.h"
-
 #include <sys/mman.h>
+
+#include "MBlock.h"
+#include "Suite.h"
 
 #define REGION ((StgWord)1 << REGION_SHIFT)
 
@@ -19,7 +20,7 @@ static int findFreeRegions(void **state)
 static int unmapAll(void **state)
 {
     (void)state;
-    resetBlockAllocator();
+    freeAllMBlocks();
     return 0;
 }
 
@@ -56,12 +57,17 @@ TEST(holesAreSkipped)
     assertVisits((StgWord[]){base + MBLOCK_SIZE, base + 4 * MBLOCK_SIZE}, 2);
 }
 
-TEST(everyMegablockOfAGroupIsVisited)
+/* As in a megablock group, whose data covers what would be the later ones' descriptors. */
+TEST(everyMegablockOfARunIsVisitedWhateverItHolds)
 {
-    next_mblock_address = base;
-    bdescr *group = allocGroup(mblockGroupBlocks(3));
-    memset(group->start, 0xff, (size_t)group->blocks * BLOCK_SIZE);
+    memset((void *)mapAt(base, 3), 0xff, 3 * MBLOCK_SIZE);
     assertVisits((StgWord[]){base, base + MBLOCK_SIZE, base + 2 * MBLOCK_SIZE}, 3);
+}
+
+TEST(iterationDoesNotWrapRoundAtTheLastAddress)
+{
+    mapAt(base, 1);
+    assert_null(getNextMBlock((void *)((StgWord)N_REGIONS * REGION - MBLOCK_SIZE)));
 }
 
 /* A later region's megablock has a lower number within it than the earlier region's. */
@@ -111,7 +117,8 @@ int runMBlockTests(void)
     const struct CMUnitTest megablocks[] = {
         cmocka_unit_test_teardown(noMegablocksGiveNone, unmapAll),
         cmocka_unit_test_teardown(holesAreSkipped, unmapAll),
-        cmocka_unit_test_teardown(everyMegablockOfAGroupIsVisited, unmapAll),
+        cmocka_unit_test_teardown(everyMegablockOfARunIsVisitedWhateverItHolds, unmapAll),
+        cmocka_unit_test_teardown(iterationDoesNotWrapRoundAtTheLastAddress, unmapAll),
         cmocka_unit_test_teardown(regionsAreCrossedInAddressOrder, unmapAll),
         cmocka_unit_test_teardown(aVisitedMegablockMayBeFreed, unmapAll),
         cmocka_unit_test_teardown(iterationAgreesWithAModel, unmapAll),

@@ -7,7 +7,6 @@
 
 #define PATCHED_TEST(name) cmocka_unit_test_teardown(name, stopPatchedRuntime)
 
-int runMBlockTests(void);
 int runReaderTests(void);
 int runTraceTests(void);
 int runReportTests(void);

@@ -6,7 +6,8 @@ int main(int argc, char **argv)
     if (argc > 1)
         cmocka_set_test_filter(argv[1]);
     unsetenv("GHCRTS");
-    int failures = runBlockTests();
+    int failures = runMBlockMapTests();
+    failures += runBlockTests();
     failures += runFlagTests();
     failures += runLanguageTests();
     failures += runCollectorTests();

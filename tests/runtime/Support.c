@@ -3,12 +3,6 @@
 
 static StgProgram *program;
 
-uint64_t randomBelow(uint64_t *seed, uint64_t limit)
-{
-    *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-    return limit ? (*seed >> 24) % limit : 0;
-}
-
 void startRuntime(const char *text, bool stress)
 {
     RtsFlags flags = defaultRtsFlags();

@@ -1,20 +1,9 @@
 /* What the runtime's tests share. */
 #pragma once
 
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
-
 #include "Rts.h"
+#include "Suite.h"
 
-#define LENGTH(array) (sizeof(array) / sizeof(array)[0])
-#define TEST(name) static void name(void **state __attribute__((unused)))
 /* The teardown lets the next test start afresh after a failure. */
 #define RUNTIME_TEST(name) cmocka_unit_test_teardown(name, stopRuntime)
 
@@ -24,9 +13,6 @@ int runLanguageTests(void);
 int runFlagTests(void);
 int runThreadTests(void);
 int runCommandTests(void);
-
-/* A seeded generator: a number below the limit. */
-uint64_t randomBelow(uint64_t *seed, uint64_t limit);
 
 /* The flags are as in GHCRTS; the variable TEST_RTS_FLAG may hold one more. With `stress`, every
  * allocation leads to a collection. */

@@ -14,6 +14,10 @@
  * field is loaded once, and whatever it holds is then checked like any other pointer, so a line may
  * be a moment old, but is never unsafe. A Target and a Memory keep caches without locks: each OS
  * thread needs its own pair. Once those caches are warm, printing allocates nothing.
+ *
+ * Headers and fields are loaded with acquire. Otherwise AArch64 could load a thunk's empty
+ * indirectee first and its BLACKHOLE header second. The other half of the bargain is
+ * Note [The order of stores] in runtime/Words.h.
  */
 #pragma once
 
