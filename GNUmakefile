@@ -43,13 +43,18 @@ TEST_PACKAGES := ghc-prof libcmocka-dev python3-pytest gdb quilt git strace proc
     cabal-install haskell-stack \
     libghc-warp-dev libghc-aeson-dev libghc-async-dev libghc-tasty-hunit-dev
 OTHER_PACKAGES := clang libclang-rt-dev clang-format clang-tidy flake8 mypy dpkg-dev wrk
+# For the tests of AArch64, which an x86-64 host emulates.
+ARM_PACKAGES_x86_64 := qemu-system-arm qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross \
+    gcc-arm-linux-gnueabihf libc6-dev-armhf-cross
 
 OTHER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 needed-beyond = $(if $(filter-out $1,$(or $(OTHER_GOALS),everything)),$2)
 PACKAGES := $(BUILD_PACKAGES) $(call needed-beyond,all install demo,$(STATIC_PACKAGES)) \
     $(call needed-beyond,all install static,$(DEMO_PACKAGES)) \
     $(call needed-beyond,all install static demo,$(TEST_PACKAGES)) \
-    $(call needed-beyond,all install static demo test,$(OTHER_PACKAGES))
+    $(call needed-beyond,all install static demo test,$(OTHER_PACKAGES)) \
+    $(if $(filter everything %aarch64 test-aarch64% %-32,$(or $(OTHER_GOALS),everything)), \
+        $(ARM_PACKAGES_$(MACHINE)))
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

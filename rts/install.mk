@@ -83,6 +83,7 @@ dist:
 # stgrun keeps its debug information, which the gdb scripts read. dpkg-shlibdeps insists on a
 # debian/control, though it needs nothing from it.
 DEB_TREE := $(abspath $(BUILD))/deb
+DEB_ARCH = $(shell dpkg-architecture -f -t $(MACHINE)-linux-gnu -q DEB_HOST_ARCH 2>/dev/null)
 deb: all
 	rm -rf $(DEB_TREE)
 	$(MAKE) -s --no-print-directory install DESTDIR=$(DEB_TREE)/debian/rtscope PREFIX=/usr
@@ -92,10 +93,10 @@ deb: all
 	mv usr/share/doc/rtscope/LICENSE usr/share/doc/rtscope/copyright; \
 	mkdir DEBIAN; touch ../control; \
 	find usr -type f -exec md5sum {} + >DEBIAN/md5sums; \
-	depends=$$(cd ../.. && dpkg-shlibdeps -O debian/rtscope/usr/bin/* \
-	    debian/rtscope/usr/lib/rtscope/*); \
+	depends=$$(cd ../.. && DEB_HOST_ARCH=$(DEB_ARCH) dpkg-shlibdeps -O \
+	    debian/rtscope/usr/bin/* debian/rtscope/usr/lib/rtscope/*); \
 	printf '%s\n' 'Package: rtscope' 'Version: $(VERSION)' \
-	    "Architecture: $$(dpkg --print-architecture)" 'Maintainer: $(DEB_MAINTAINER)' \
+	    'Architecture: $(DEB_ARCH)' 'Maintainer: $(DEB_MAINTAINER)' \
 	    "Installed-Size: $$(du -sk usr | cut -f1)" "Depends: $${depends#*=}" \
 	    'Suggests: gdb, graphviz, bash-completion, libdw-dev, libjansson-dev' \
 	    'Section: devel' 'Priority: optional' \
