@@ -216,6 +216,13 @@ def test_the_largest_types_of_the_peak_have_bands_however_brief(show):
     assert brief.keys() <= legend(show(report_with(samples)), "heap").keys()
 
 
+def test_the_crumbs_of_a_peak_do_not_crowd_out_an_earlier_phase(show):
+    earlier = {f"Earlier{i}": MIB for i in range(8)}
+    peak = {"STACK": 20 * MIB, **{f"Crumb{i}": 100 for i in range(8)}}
+    page = show(report_with([sample(1, earlier), sample(2, peak)]))
+    assert {"STACK", *earlier} <= legend(page, "heap").keys()
+
+
 def test_a_type_that_a_sample_does_not_list_is_not_called_nothing(show):
     later = sample(2, {f"Later{i}": MIB for i in range(12)})
     later["live_bytes"] += MIB // 2

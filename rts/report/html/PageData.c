@@ -85,7 +85,9 @@ static void putNames(Cutter *c, json_t *parent, const char *key, const json_t *n
     }
 }
 
-static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *sample)
+/* `isWhole`: the document has all of its rows. */
+static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *sample,
+                      bool isWhole)
 {
     size_t rows = c->detail / 64;
     json_t *copy = PUT_FIELDS(c, parent, key, sample, "seconds", "live_bytes", "objects",
@@ -106,6 +108,9 @@ static void putSample(Cutter *c, json_t *parent, const char *key, const json_t *
         const json_t *row = json_array_get(retainers, i);
         putNames(c, PUT_FIELDS(c, list, NULL, row, "bytes"), "set", field(row, "set"));
     }
+    put(c, copy, "whole",
+        json_boolean(isWhole && json_array_size(census) <= rows &&
+                     json_array_size(retainers) <= rows));
 }
 
 const json_t *pageThinned(const json_t *list, const char *key, size_t index, size_t limit)
@@ -130,7 +135,7 @@ static void putSamples(Cutter *c, json_t *data, const json_t *document)
         bool stays = next < shown && sample == pageThinned(samples, "live_bytes", next, shown);
         next += stays;
         if (stays || (mapped && json_equal(mapped, field(sample, "seconds")))) {
-            putSample(c, list, NULL, sample);
+            putSample(c, list, NULL, sample, false);
             mapped = json_equal(mapped, field(sample, "seconds")) ? NULL : mapped;
         }
     }
@@ -321,7 +326,7 @@ json_t *pageDataOf(const json_t *document, size_t detail)
     json_t *data = json_object();
     PUT_FIELDS(c, data, "times", document, "dominators_seconds", "waste_seconds");
     putSamples(c, data, document);
-    putSample(c, data, "peak", field(document, "peak"));
+    putSample(c, data, "peak", field(document, "peak"), true);
     put(c, data, "peak_bytes", json_integer((json_int_t)documentPeakBytes(document)));
     putHoldings(c, data, field(document, "holdings"));
     putWaste(c, data, document);

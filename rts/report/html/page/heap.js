@@ -32,22 +32,21 @@ function divide(sample, listed) {
     rows: rows.sort((a, b) => b.bytes - a.bytes),
     dead,
     other: Math.max(0, live - total() - dead),
-    bound: listed.length < ALWAYS_LISTED ? 0 : listed.at(-1).bytes,
+    bound: sample.whole || listed.length < ALWAYS_LISTED ? 0 : listed.at(-1).bytes,
   };
 }
 
 // The largest rows of the peak each get a band. The remaining bands go to the rows that were largest
-// at any time, so that an earlier phase shows too.
+// at any time, so that an earlier phase shows too. A row that is too thin to see comes last.
 function bandsOf(parts, peak) {
   const most = new Map();
   for (const { name, bytes: size } of parts.flatMap((part) => part.rows))
     most.set(name, Math.max(size, most.get(name) || 0));
   const visible = Math.max(0, ...most.values()) / 200;
-  const names = new Set([
-    ...parts[peak].rows.slice(0, BANDS_OF_PEAK).map((row) => row.name),
-    ...[...most.keys()].filter((name) => most.get(name) >= visible)
-      .sort((a, b) => most.get(b) - most.get(a)),
-  ]);
+  const ofPeak = parts[peak].rows.slice(0, BANDS_OF_PEAK).map((row) => row.name);
+  const ofRun = [...most.keys()].sort((a, b) => most.get(b) - most.get(a));
+  const names = new Set([...ofPeak, ...ofRun].filter((name) => most.get(name) >= visible));
+  for (const name of ofPeak) names.add(name);
   const bands = [...names].slice(0, BANDS).map((name, n) => {
     const values = parts.map(({ rows }) => {
       const own = rows.filter((row) => row.name === name);
