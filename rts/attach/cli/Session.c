@@ -76,10 +76,11 @@ static void closeSession(Session *session)
 }
 
 /* We keep every library of the program open. And if memory runs out, the kernel should kill us and
- * not the program. A child would inherit both settings, so this comes after the fork. */
+ * not the program, unless our death would end its container. A child would inherit both settings,
+ * so this comes after the fork. */
 static void setOwnLimits(void)
 {
-    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    int score = getpid() == 1 ? -1 : open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (score >= 0) {
         dprintf(score, "1000");
         close(score);

@@ -71,7 +71,8 @@ static bool hasRoomForCopy(const Runtime *runtime, uint64_t heapBytes)
 
 static bool mustBeExact(const Options *options)
 {
-    return optionsWantProfile(options) || options->interval >= 0 || options->sanity;
+    return optionsWantProfile(options) || options->interval >= 0 || options->sanity ||
+           options->blackholes;
 }
 
 bool captureIsReady(const Capture *capture, const RtsPulse *pulse)
