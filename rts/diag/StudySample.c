@@ -5,6 +5,7 @@
 #include "base/Host.h"
 #include "diag/dominators/FlameGraph.h"
 #include "diag/graph/SpareArrays.h"
+#include "diag/leaks/LikelyWriters.h"
 #include "diag/leaks/Tabulate.h"
 #include "diag/sanity/Sanity.h"
 #include "diag/snapshot/BlockTotals.h"
@@ -224,6 +225,7 @@ static bool markAndTabulate(const Study *study, Heap *heap, Reading *reading, Er
     announce(study, "describing", heap);
     SampleTable *table = &reading->table;
     *table = tabulate(&reading->structures, &reading->graph, facts);
+    inferWriters(&study->history, table, heap);
     for (size_t i = 0; options->showValues && i < table->rowCount; i++)
         if (table->rows[i].contents.firstKeys[0])
             table->rows[i].examples = options->showValues(heap, table->rows[i].contents.firstKeys,

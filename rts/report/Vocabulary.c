@@ -71,27 +71,29 @@ static const struct {
     [CAUSE_UNKNOWN] = {"unknown",
                        "none of the known causes fits; `rtscope explore` shows what is in it"},
     [CAUSE_LAZY_WRITE] = {"lazy-write",
-                          "force it as it is stored: $!, a bang pattern, foldl', modify'. If it is "
-                          "in a record or a tuple, force that field too"},
+                          "force it as it is passed on: a bang pattern, seq, $!, foldl', modify'. "
+                          "If it is in a record or a tuple, force that field too"},
     [CAUSE_LAZY_FIELD] = {"lazy-field", "make that field strict (!), or fill it with $!"},
     [CAUSE_LAZY_SPINE] = {"lazy-spine", "force it deeply, as with Control.DeepSeq.force"},
     [CAUSE_NEVER_REMOVED] = {"never-removed", "delete old ones, or bound their number"},
-    [CAUSE_SLOW_CONSUMER] =
-        {"slow-consumer",
-         "bound it, as with TBQueue, or drop the unread end, as newBroadcastTChan does"},
+    [CAUSE_SLOW_CONSUMER] = {"slow-consumer",
+                             "read it faster, or hold its writers back with a low bound; if nobody "
+                             "reads this end, drop it, as newBroadcastTChan does"},
     [CAUSE_RETAINED_HEAD] = {"retained-head",
-                             "consume it in one pass, and do not share it between two uses"},
+                             "let go of its head while it is consumed: take what else is needed "
+                             "from it first, and do not share it between two uses"},
     [CAUSE_SLICE] = {"slice", "copy them before they are stored: Text.copy, ByteString.copy"},
     [CAUSE_CLOSURE_CHAIN] =
-        {"closure-chain", "stop wrapping: run or replace the old one, or loop outside the choice"},
+        {"closure-chain",
+         "stop wrapping: run or replace the old one, or make the recursive call the last step"},
     [CAUSE_NON_TAIL_LOOP] =
         {"non-tail-loop",
          "make the recursion a tail call with a strict accumulator: foldl', foldM, mapM_"},
     [CAUSE_BLOCKED_THREADS] = {"blocked-threads", NULL},
     [CAUSE_NEVER_FREED] = {"never-freed", NULL},
     [CAUSE_DEFAULT_METHOD] = {"default-method",
-                              "define *> in that monad's Applicative instance, as m *> k = m >>= "
-                              "const k, or specialise the loop to one monad"},
+                              "define *> in that monad's Applicative instance so that it ends in "
+                              "its second argument, or specialise the loop to one monad"},
     [CAUSE_NEVER_FINALIZED] = {"never-finalized",
                                "call finalize on each one that you are done with: to drop a weak "
                                "pointer does not free it"},
@@ -133,6 +135,9 @@ const char *findingCure(FindingKind kind, Cause cause, Container container)
          "they wait for a timer, as in threadDelay: end them sooner, or start fewer"},
         {CAUSE_RETAINED_HEAD, CONTAINER_CAF,
          "a top-level value is kept while any code may use it: make it local to each use"},
+        {CAUSE_RETAINED_HEAD, CONTAINER_HANDLERS,
+         "a handler keeps it for the case of an exception: make the stream inside catch, bracket "
+         "or modifyMVar, or keep its position in an IORef"},
         {CAUSE_NON_TAIL_LOOP, CONTAINER_HANDLERS,
          "loop outside catch, try, bracket and with... calls, as in forever (step `catch` "
          "handler)"},

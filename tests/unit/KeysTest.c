@@ -153,13 +153,14 @@ TEST(anEmptyMVarCountsOnlyIfTheDataMayHaveComeFromIt)
     assert_int_equal(lifetimeBesideMVar("T", true), LIFETIME_THREAD);
 }
 
-TEST(whatAThunkHangsFromGivesItsCause)
+TEST(aChainHasItsUnitAndWhatItHangsFrom)
 {
-    assert_int_equal(rowAfter("V1TTTTTT").contents.ofThunks, CAUSE_LAZY_FIELD);
-    assert_int_equal(rowAfter("1VTTTTTT").contents.ofThunks, CAUSE_LAZY_WRITE);
-    assert_int_equal(rowAfter("1VTTTTTT").contents.thunkKeeper, CONTAINER_IOREF);
-    assert_int_equal(rowAfter("1FTTTTTT").contents.ofThunks, CAUSE_CLOSURE_CHAIN);
-    assert_int_equal(rowAfter("V1").contents.ofThunks, CAUSE_UNKNOWN);
+    assert_int_equal(rowAfter("V1TTTTTTTTTT").unit.keeper, CONTAINER_RECORD);
+    assert_int_equal(rowAfter("1VTTTTTTTTTT").unit.keeper, CONTAINER_IOREF);
+    Unit underFunction = rowAfter("1FTTTTTTTTTT").unit;
+    assert_true(underFunction.shape == SHAPE_THUNKS && underFunction.keeper == CONTAINER_NONE);
+    assert_int_equal(rowAfter("VFFFFFFFFFF").unit.shape, SHAPE_FUNCTIONS);
+    assert_int_equal(rowAfter("V1").unit.shape, SHAPE_DATA);
 }
 
 static Container containerNamed(const char *censusName, uint32_t pointers)
@@ -185,7 +186,7 @@ int main(void)
         cmocka_unit_test(aRouteEndsAtAContainer),
         cmocka_unit_test(aVariableMakesDataLast),
         cmocka_unit_test(anEmptyMVarCountsOnlyIfTheDataMayHaveComeFromIt),
-        cmocka_unit_test(whatAThunkHangsFromGivesItsCause),
+        cmocka_unit_test(aChainHasItsUnitAndWhatItHangsFrom),
         cmocka_unit_test(aConstructorOfTheProgramsOwnIsNoLibrarys),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

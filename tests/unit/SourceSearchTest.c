@@ -118,6 +118,35 @@ TEST(anInstanceIsKnownByItsHeadAndNotByItsContext)
     assert_int_equal(lineOfInstance(source, "Applicative", NAME("Tas")), 0);
 }
 
+TEST(codeThatWasInlinedLeadsToTheLoopOfItsCaller)
+{
+    const char *source = "tick i = print i\n"
+                         "mended i = (tick i `catch` h) >> mended (i + 1)\n"
+                         "retrying i = (tick i >> retrying (i + 1)) `catch` h -- here\n";
+    assert_int_equal(lineOfCallersRecursion(source, 1), marked(source));
+}
+
+static unsigned long likelyWrite(const char *source, const char *field, unsigned long near)
+{
+    BestWrite best = {0};
+    weighWrites(source, &(WriteClues){WRITES, .fields = {field}}, near, &best);
+    return isConvincing(&best) ? best.line : 0;
+}
+
+TEST(aWriteIsNamedOnlyIfItStandsOut)
+{
+    const char *source = "import Data.IORef (modifyIORef')\n"
+                         "login env = modifyIORef' (users env) $ -- here\n"
+                         "  M.insert k v\n"
+                         "logout env = modifyIORef' (users env) (M.delete k)\n"
+                         "visit env = modifyIORef' (pages env) (p :)\n"
+                         "rank g = g {levels = M.insert v 1 (levels g)}\n";
+    assert_int_equal(likelyWrite(source, "users", 0), marked(source));
+    assert_int_equal(likelyWrite(source, NULL, 0), 0);
+    assert_int_equal(likelyWrite(source, NULL, 5), 5);
+    assert_int_equal(likelyWrite(source, "levels", 0), 6);
+}
+
 static void keepImport(void *context, const Import *import)
 {
     if (tokenIs(import->module, "Shop.Store"))
@@ -175,6 +204,8 @@ int main(void)
         cmocka_unit_test(aLoopMayBeLocalAndGoThroughAnother),
         cmocka_unit_test(aLineHasTheNameOfItsFunctionOrMethod),
         cmocka_unit_test(anInstanceIsKnownByItsHeadAndNotByItsContext),
+        cmocka_unit_test(codeThatWasInlinedLeadsToTheLoopOfItsCaller),
+        cmocka_unit_test(aWriteIsNamedOnlyIfItStandsOut),
         cmocka_unit_test(aCalleeMustHaveTheQualifierOfItsImport),
         cmocka_unit_test(anyTextGivesALineWithinIt),
     };

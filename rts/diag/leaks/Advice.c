@@ -1,6 +1,6 @@
 #include "diag/leaks/Advice.h"
 
-#include "diag/structures/Lines.h"
+#include "diag/structures/Codes.h"
 
 #include <string.h>
 
@@ -33,8 +33,10 @@ static Cause causeInRow(FindingKind kind, const Row *row)
     const uint64_t *of = row->measures.of;
     if (unit->shape == SHAPE_METHOD)
         return CAUSE_DEFAULT_METHOD;
-    if (kind == FINDING_STACK)
-        return CAUSE_NON_TAIL_LOOP;
+    if (kind == FINDING_STACK) /* it may only be forcing a chain */
+        return unit->shape == SHAPE_THUNKS && of[MEASURE_DEPTH] >= unit->repeats
+                   ? CAUSE_LAZY_WRITE
+                   : CAUSE_NON_TAIL_LOOP;
     if (unit->shape == SHAPE_FUNCTIONS && (kind == FINDING_THUNK_CHAIN || wrapsFunctions(row)))
         return CAUSE_CLOSURE_CHAIN;
     if (kind == FINDING_THUNK_CHAIN)
@@ -43,7 +45,7 @@ static Cause causeInRow(FindingKind kind, const Row *row)
         return CAUSE_NEVER_FINALIZED;
     if (of[MEASURE_STREAM_BYTES] > 0)
         return CAUSE_RETAINED_HEAD;
-    if (row->contents.ofData == CAUSE_SLOW_CONSUMER)
+    if (row->contents.isQueue)
         return CAUSE_SLOW_CONSUMER;
     if (unit->shape == SHAPE_THUNKS && thunksKeepMuch(of))
         return causeOfThunks(unit);
@@ -139,40 +141,58 @@ static void addPlace(Finding *finding, Place place, PlaceRole role)
     places[finding->placeCount++] = (FindingPlace){place, role};
 }
 
-/* What is lazy or nested is mended where its unit is made, and a stream where its head is held.
- * Anything else is mended where it is added to. */
-static void listPlaces(Finding *finding, const Row *row)
+static bool hasLine(const Finding *finding)
 {
-    const Unit *unit = &row->unit;
+    return finding->placeCount > 0 && finding->places[0].place.location;
+}
+
+/* What is lazy or nested is mended where its unit is made, and a stream where its head is held. */
+static void addPlacesOfUnit(Finding *finding, const Unit *unit, Place writer)
+{
     Cause cause = finding->cause;
-    Place none = {0}, held = finding->place;
-    Writer writer = finding->writtenAt.count > 0 ? finding->writtenAt.items[0] : (Writer){0};
-    if (isLazy(cause) || cause == CAUSE_CLOSURE_CHAIN) {
-        addPlace(finding, unit->code, PLACE_REPEATS);
-        addPlace(finding, writer.place, PLACE_ADDS);
-        addPlace(finding, isLazy(cause) ? none : unit->outer, PLACE_REPEATS);
-        addPlace(finding, unit->holder, PLACE_HOLDS);
-    } else if (cause == CAUSE_NON_TAIL_LOOP || cause == CAUSE_DEFAULT_METHOD) {
-        addPlace(finding, unit->code, PLACE_REPEATS);
-        addPlace(finding, unit->outer, PLACE_REPEATS);
-    } else if (cause == CAUSE_RETAINED_HEAD) {
+    if (cause == CAUSE_RETAINED_HEAD) {
         addPlace(finding, unit->holder, PLACE_HOLDS);
         addPlace(finding, unit->outer, PLACE_HOLDS);
+    } else if (isLazy(cause)) {
+        addPlace(finding, unit->code, PLACE_REPEATS);
+        addPlace(finding, writer, PLACE_ADDS);
+        addPlace(finding, unit->holder, PLACE_HOLDS);
+    } else if (cause == CAUSE_CLOSURE_CHAIN || cause == CAUSE_NON_TAIL_LOOP ||
+               cause == CAUSE_DEFAULT_METHOD) {
+        addPlace(finding, unit->code, PLACE_REPEATS);
+        addPlace(finding, writer, PLACE_ADDS);
+        addPlace(finding, unit->outer, PLACE_REPEATS);
+        addPlace(finding, unit->holder, PLACE_HOLDS);
     }
-    Place maker = row->makerCount > 0 ? row->makers[0] : none;
+}
+
+/* Anything else is mended where it is added to, or built. */
+static void addPlacesOfEntries(Finding *finding, const Row *row, Writer writer, Place likely)
+{
+    Place none = {0}, maker = row->makerCount > 0 ? row->makers[0] : none;
     addPlace(finding, writer.isVague ? maker : none, PLACE_BUILDS);
-    addPlace(finding, writer.place, PLACE_ADDS);
-    addPlace(finding, unit->shape == SHAPE_WEAK ? unit->code : none, PLACE_BUILDS);
+    addPlace(finding, writer.place.location ? writer.place : likely, PLACE_ADDS);
+    addPlace(finding, row->unit.shape == SHAPE_WEAK ? row->unit.code : none, PLACE_BUILDS);
     addPlace(finding, row->placeHolds || isCombinator(row->place) ? none : row->place,
              PLACE_BUILDS);
     for (size_t i = 0; i < row->makerCount; i++)
         addPlace(finding, row->makers[i], PLACE_BUILDS);
-    addPlace(finding, row->place, row->placeHolds ? PLACE_HOLDS : PLACE_BUILDS);
-    /* A cost centre's line is only the first of a whole binding. */
+}
+
+static void listPlaces(Finding *finding, const Row *row, Place likely)
+{
+    Writer writer = finding->writtenAt.count > 0 ? finding->writtenAt.items[0] : (Writer){0};
     Places centres = row->costCentres.stack;
-    addPlace(finding, centres.count > 0 && centres.items[0].location ? centres.items[0] : none,
-             PLACE_BUILDS);
-    addPlace(finding, held, PLACE_HOLDS);
+    addPlacesOfUnit(finding, &row->unit, writer.place);
+    if (!hasLine(finding) || finding->cause == CAUSE_RETAINED_HEAD)
+        addPlacesOfEntries(finding, row, writer, likely);
+    /* These say the least. A cost centre's line is only the first of a whole binding. */
+    if (!hasLine(finding))
+        addPlace(finding, row->place, row->placeHolds ? PLACE_HOLDS : PLACE_BUILDS);
+    if (!hasLine(finding) && centres.count > 0 && centres.items[0].location)
+        addPlace(finding, centres.items[0], PLACE_BUILDS);
+    if (!hasLine(finding))
+        addPlace(finding, finding->place, PLACE_HOLDS);
     finding->place = finding->places[0].place;
     finding->placeRole = finding->places[0].role;
 }
@@ -186,6 +206,16 @@ static const Row *bestHeld(const Leaks *leaks, const Leak *leak, Cause cause)
             return row;
     }
     return leak->row;
+}
+
+static Place likelyWriterOf(const Leaks *leaks, const Leak *leak)
+{
+    for (size_t t = leak->peak + 1; t-- > 0;) {
+        const Row *row = largestRow(leaks, leak, t);
+        if (row && row->likelyWriter.location)
+            return row->likelyWriter;
+    }
+    return (Place){0};
 }
 
 static const char *joinSteps(Path path, Pool *pool)
@@ -211,11 +241,12 @@ void advise(const Leaks *leaks, const Leak *leak, Pool *pool, Finding *finding)
     if (isLazy(finding->cause)) {
         finding->holder = held->contents.thunkHolder;
         finding->container = held->unit.keeper;
-    } else if (leak->kind == FINDING_STACK && row->unit.keeper) {
+    } else if (row->unit.keeper == CONTAINER_HANDLERS &&
+               (leak->kind == FINDING_STACK || finding->cause == CAUSE_RETAINED_HEAD)) {
         finding->container = row->unit.keeper;
     }
     finding->holder = finding->holder ?: held->contents.holder ?: joinSteps(finding->path, pool);
     finding->evidence = evidenceOf(finding, leak, &held->unit, pool);
     finding->allocatedAt = (Places){leak->row->makers, leak->row->makerCount};
-    listPlaces(finding, row);
+    listPlaces(finding, row, likelyWriterOf(leaks, leak));
 }

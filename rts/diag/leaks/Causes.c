@@ -30,25 +30,28 @@ static bool isChain(const Leak *leak)
     return leak->kind == FINDING_THUNK_CHAIN || wrapsFunctions(leak->row);
 }
 
-/* Forcing or calling a chain builds a stack, and unwinding a stack can build a chain. The one then
- * falls as the other rises, by a like amount. So it is when a thread takes a chain out of its
- * variable, which with no lines is all that tells it from another chain. */
+/* Forcing or calling a chain builds a stack. Unwinding a stack can build a chain of thunks, which
+ * no variable has yet. And a thread may take a chain out of its variable: with no lines, nothing
+ * else tells that from another chain. */
+static bool mayTurnInto(const Leak *source, const Leak *outcome)
+{
+    if (outcome->kind == FINDING_STACK)
+        return isChain(source);
+    return outcome->kind == FINDING_THUNK_CHAIN && outcome->row->lifetime != LIFETIME_LASTING &&
+           (source->kind == FINDING_STACK
+                ? source->cause == source
+                : source->kind == FINDING_THUNK_CHAIN && !outcome->row->unit.code.location);
+}
+
+/* The one falls as the other rises, by a like amount. */
 static bool turnedInto(const Leak *source, const Leak *outcome)
 {
     enum { MOST_SWELLING = 8 };
-    bool changesHands = source->kind == FINDING_THUNK_CHAIN && outcome->kind == source->kind &&
-                        !outcome->row->unit.code.location && outcome->peak > 0 &&
-                        sizeAt(outcome, outcome->peak - 1) == 0 &&
-                        sizeAt(source, outcome->peak - 1) > 0;
-    if (!changesHands &&
-        !(source->kind == FINDING_STACK ? isChain(outcome)
-                                        : isChain(source) && outcome->kind == FINDING_STACK))
-        return false;
     uint64_t before = 0;
-    for (size_t t = 0; t < outcome->peak; t++)
-        before = sizeAt(source, t) > before ? sizeAt(source, t) : before;
-    return sizeAt(source, outcome->peak) < before &&
-           sizeAt(outcome, outcome->peak) <= MOST_SWELLING * before;
+    for (size_t t = outcome->peak; t > 0 && sizeAt(outcome, t) > 0; t--)
+        before = sizeAt(source, t - 1) > before ? sizeAt(source, t - 1) : before;
+    return mayTurnInto(source, outcome) && sizeAt(source, outcome->peak) < before &&
+           sizeAt(outcome, outcome->peak) <= MOST_SWELLING * sizeAt(source, source->peak);
 }
 
 static uint64_t weakPointersIn(const SampleTable *table)

@@ -24,6 +24,7 @@ typedef struct Row {
     CostCentres costCentres;
     Contents contents;
     Unit unit;
+    Place likelyWriter; /* see LikelyWriters.h */
     const char *subject;
     const char *examples; /* the program's own data: only if the user asked for that */
     Container dataKeeper;

@@ -1,6 +1,6 @@
 #include "diag/leaks/Sightings.h"
 
-#include "diag/structures/Lines.h"
+#include "diag/structures/Codes.h"
 #include "heap/Thread.h"
 #include "heap/names/CodeSearch.h"
 #include "heap/names/SourceSearch.h"

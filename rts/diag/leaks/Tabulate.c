@@ -85,6 +85,8 @@ SampleTable tabulate(const Structures *structures, const Graph *graph, const Sam
         Description description = describeStructure(graph, &words, structure);
         table.rows[table.rowCount++] = rowOf(structure, &description, &table.pool);
         table.rows[i].unit = unitOfStructure(graph, &words, structure);
+        if (structure->kind != STRUCTURE_DATA && table.rows[i].unit.code.location)
+            table.rows[i].place = table.rows[i].unit.code;
         if (structure->headCell != NO_CELL)
             table.rows[i].head = heapAddressOf(graph->heap, structure->headCell);
     }

@@ -1,8 +1,7 @@
 #include "diag/leaks/Unit.h"
 
-#include "diag/leaks/Codes.h"
+#include "diag/structures/Codes.h"
 #include "diag/structures/Libraries.h"
-#include "diag/structures/Lines.h"
 #include "heap/names/FieldNames.h"
 
 #include <stdlib.h>
@@ -133,6 +132,17 @@ static Kinds kindsInEntries(const Search *search)
     return kinds;
 }
 
+/* Which of a closure's pointers leads to another; MAX_FIELDS if none of the first does. */
+static uint32_t slotOf(Heap *heap, const Closure *holder, const Closure *held)
+{
+    Fields fields = fieldsOf(heap, holder);
+    Closure value;
+    for (uint32_t slot = 0; slot < fields.count; slot++)
+        if (selectedAt(heap, fields.items[slot], &value) && value.address == held->address)
+            return slot;
+    return MAX_FIELDS;
+}
+
 static const char *nameOfSlot(Heap *heap, Strings *strings, const Closure *record, uint32_t slot)
 {
     const char *field = fieldName(heap, record->info, slot);
@@ -154,17 +164,13 @@ static const Step *findKeeper(Unit *unit, const Search *search, Strings *strings
     const Step *steps = search->steps.items;
     while (top > 0 && steps[steps[top].parent].closure.info->traits & IS_THUNK)
         top = steps[top].parent;
+    unit->keeper = unit->repeats > 0 ? CONTAINER_NONE : unit->keeper;
     if (top == 0)
         return NULL;
     const Closure *keeper = &steps[steps[top].parent].closure;
-    Fields fields = fieldsOf(search->heap, keeper);
-    uint32_t slot = 0;
-    for (Closure value; slot < fields.count; slot++)
-        if (selectedAt(search->heap, fields.items[slot], &value) &&
-            value.address == steps[top].closure.address)
-            break;
+    uint32_t slot = slotOf(search->heap, keeper, &steps[top].closure);
     unit->keeper = containerOf(keeper->info);
-    if (unit->keeper == CONTAINER_RECORD && slot < fields.count)
+    if (unit->keeper == CONTAINER_RECORD && slot < MAX_FIELDS)
         unit->slot = nameOfSlot(search->heap, strings, keeper, slot);
     Known known = keeper->info->known;
     if (unit->shape == SHAPE_THUNKS &&
@@ -224,7 +230,9 @@ static void placeFunctions(Unit *unit, const Search *search, Strings *strings, c
         isCombinator(seen) || recursiveCall(&kinds->codes, search->heap, strings, false).location;
     unit->shape = instance.name ? SHAPE_METHOD : SHAPE_FUNCTIONS;
     unit->code = instance.name ? instance : isGeneric && loop.location ? loop : seen;
-    unit->outer = unit->code.location == seen.location ? loop : seen;
+    unit->outer = unit->code.location != seen.location ? seen
+                  : loop.location                      ? loop
+                                  : otherLine(&callers, search->heap, strings, seen);
 }
 
 static void placeLinks(Unit *unit, const Search *search, Strings *strings, const Kinds *kinds)
@@ -242,6 +250,9 @@ static void placeLinks(Unit *unit, const Search *search, Strings *strings, const
     unit->code = bestPlace(&codes, search->heap, strings);
     if (wraps)
         placeFunctions(unit, search, strings, kinds, top);
+    /* Code that merely has the variable in scope has no part in a chain. */
+    if (unit->variable && unit->repeats > 0)
+        unit->holder = (Place){0};
     const Step *keeper = findKeeper(unit, search, strings, top);
     if (keeper && isCode(keeper->closure.info))
         unit->holder = bestPlace(&(Codes){{keeper->closure.info}, 1}, search->heap, strings);
@@ -265,6 +276,24 @@ static void placeHolders(Unit *unit, const Search *search, Strings *strings,
     unit->holder = where->caf ? stringsPlace(strings, search->heap, where->caf)
                               : bestPlace(&first, search->heap, strings);
     unit->outer = bestPlace(&further, search->heap, strings);
+    unit->keeper = where->frame ? containerOf(where->frame->info) : CONTAINER_NONE;
+}
+
+static void noteWay(Unit *unit, const Search *search, Strings *strings)
+{
+    for (size_t i = 0; i <= search->head; i++) {
+        const Closure *step = &search->steps.items[i].closure;
+        Container container = containerOf(step->info);
+        unit->variable = step->info->traits & IS_CELL ? container : unit->variable;
+        uint32_t slot = container == CONTAINER_RECORD && i < search->head
+                            ? slotOf(search->heap, step, &search->steps.items[i + 1].closure)
+                            : MAX_FIELDS;
+        const char *field = slot < MAX_FIELDS ? fieldName(search->heap, step->info, slot) : NULL;
+        if (field) {
+            unit->fields[1] = unit->fields[0];
+            unit->fields[0] = stringsKeep(strings, field);
+        }
+    }
 }
 
 static bool startAlong(Search *search, const Whereabouts *where, Closure *head)
@@ -294,6 +323,7 @@ Unit unitOfData(Heap *heap, Strings *strings, const Whereabouts *where)
         searchBelow(&search, &head);
     if (!search.failed && search.steps.count > search.head) {
         placeHolders(&unit, &search, strings, where);
+        noteWay(&unit, &search, strings);
         uint32_t links = search.steps.items[search.deepest].links;
         Kinds kinds =
             commonKinds(links >= FEWEST_REPEATS ? kindsInChain(&search) : kindsInEntries(&search));

@@ -36,6 +36,9 @@ typedef struct Unit {
     Place code;       /* of the unit */
     Place holder;     /* the first code on the way from the root that holds it as data */
     Place outer;      /* other code that has a part in it: further out, or the loop */
+    /* The last variable and the last named fields on the way to it. They are not recorded. */
+    Container variable;
+    const char *fields[2];
 } Unit;
 
 /* Where a structure is. */

@@ -1,11 +1,12 @@
-#include "diag/leaks/Codes.h"
 #include "diag/leaks/Unit.h"
+#include "diag/structures/Codes.h"
 
 #include <stdlib.h>
 
 enum {
     FRAMES_READ = 2048,
-    LONGEST_TURN = 64, /* frames that one turn of a loop leaves */
+    FRAMES_OF_CALL = 3, /* that binds and lifts put between a loop and its body */
+    LONGEST_TURN = 64,  /* frames that one turn of a loop leaves */
 };
 
 typedef struct Recursion {
@@ -63,25 +64,38 @@ static void addTurnInHand(Codes *codes, Heap *heap, const Recursion *recursion, 
     }
 }
 
-static void placeRecursion(Unit *unit, Heap *heap, Strings *strings, const Recursion *recursion,
-                           Codes codes)
+static bool hasType(const Codes *codes, ClosureType type)
 {
-    Codes own = codes, held = {0};
-    bool lacksLine = !bestPlace(&codes, heap, strings).location;
+    for (size_t i = 0; i < codes->count; i++)
+        if (codes->items[i]->type == type)
+            return true;
+    return false;
+}
+
+/* A frame's own line is where its call returns to. But a handler's is not, so for nested handlers,
+ * and for frames with no line, the recursive call is looked for in the source. */
+static void placeRecursion(Unit *unit, Heap *heap, Strings *strings, const Recursion *recursion,
+                           const Codes *own)
+{
+    Codes codes = *own, held = {0};
     for (size_t i = 0; i < recursion->turnLength; i++) {
-        const Closure *frame = &recursion->frames[recursion->turn + i];
-        addHeldCode(&codes, heap, frame, LINE_DEPTH);
-        addHeldCode(&held, heap, frame, INSTANCE_DEPTH);
-        unit->keeper = frame->info->type == CT_CATCH_FRAME ? CONTAINER_HANDLERS : unit->keeper;
+        addHeldCode(&codes, heap, &recursion->frames[recursion->turn + i], LINE_DEPTH);
+        addHeldCode(&held, heap, &recursion->frames[recursion->turn + i], INSTANCE_DEPTH);
     }
-    Place instance = unit->keeper ? (Place){0} : defaultingInstance(&own, &held, heap, strings);
-    addTurnInHand(&codes, heap, recursion, 1);
-    Place call = recursiveCall(&codes, heap, strings, lacksLine || unit->keeper);
+    unit->keeper = hasType(own, CT_CATCH_FRAME) ? CONTAINER_HANDLERS : CONTAINER_NONE;
+    Place instance = unit->keeper ? (Place){0} : defaultingInstance(own, &held, heap, strings);
+    addTurnInHand(&codes, heap, recursion, FRAMES_OF_CALL);
+    Place call = recursiveCall(&codes, heap, strings,
+                               unit->keeper || !bestPlace(own, heap, strings).location);
     addTurnInHand(&codes, heap, recursion, LONGEST_TURN);
-    Place seen = bestPlace(&codes, heap, strings);
-    unit->shape = instance.name ? SHAPE_METHOD : SHAPE_FRAMES;
-    unit->code = instance.name ? instance : call.location ? call : seen;
-    unit->outer = instance.name && call.location ? call : seen;
+    Place loop = call.location ? call : bestPlace(&codes, heap, strings);
+    unit->shape = instance.name                   ? SHAPE_METHOD
+                  : hasType(own, CT_UPDATE_FRAME) ? SHAPE_THUNKS
+                                                  : SHAPE_FRAMES;
+    unit->code = instance.name ? instance : loop;
+    unit->outer = instance.name ? recursiveCall(&codes, heap, strings, true)
+                                : otherLine(&codes, heap, strings, loop);
+    unit->outer = unit->outer.location ? unit->outer : loop;
 }
 
 Unit unitOfStack(Heap *heap, Strings *strings, Addr stack)
@@ -93,7 +107,7 @@ Unit unitOfStack(Heap *heap, Strings *strings, Addr stack)
     Recursion recursion = {frames, .count = frames ? readFrames(heap, stack, frames) : 0};
     if (findTurn(&recursion, &kinds)) {
         unit.repeats = timesIn(frames, recursion.count, kinds.items[0]);
-        placeRecursion(&unit, heap, strings, &recursion, kinds);
+        placeRecursion(&unit, heap, strings, &recursion, &kinds);
     }
     free(frames);
     return unit;

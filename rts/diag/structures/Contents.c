@@ -1,15 +1,15 @@
 #include "diag/structures/Contents.h"
 
+#include "diag/structures/Codes.h"
 #include "diag/structures/Entries.h"
 #include "diag/structures/HolderWords.h"
 #include "diag/structures/Libraries.h"
-#include "diag/structures/Lines.h"
+#include "heap/Value.h"
 
 #include <string.h>
 
 enum {
     HEAD_NODES = 6, /* wrappers and variables that may come before a container's first node */
-    LONG_RUN = 32,
 };
 
 /* The words for a structure's trail, and then for some nodes of which the first is its head. */
@@ -25,46 +25,10 @@ static const char *wordsBy(const Graph *graph, Strings *strings, const Trail *tr
     return holderWords(graph, strings, &trail->origin.root, cells, length);
 }
 
-static Cause causeOfThunks(const Graph *graph, const Closure *holder, Cell top)
-{
-    const Info *info = holder->info;
-    Known known = info->known;
-    Closure first;
-    if (info->traits & IS_FUNCTION || info->type == CT_PAP)
-        return CAUSE_CLOSURE_CHAIN;
-    if (known == KNOWN_SEQ_DEEP ||
-        (known == KNOWN_CONS && graphValue(graph, holder->words[info->firstPointer], &first) !=
-                                    graphValue(graph, heapAddressOf(graph->heap, top), &first)))
-        return CAUSE_LAZY_SPINE;
-    return info->traits & IS_CONSTRUCTOR && known == KNOWN_NONE ? CAUSE_LAZY_FIELD
-                                                                : CAUSE_LAZY_WRITE;
-}
-
-/* Of the thunks along a chain, one of the commonest kind. */
-static Closure typicalThunk(const Graph *graph, const Structure *structure)
-{
-    Spine spine = {0};
-    Frequent thunks = {0};
-    spineFollow(&spine, graph, &structure->typesSeen, structure->chain.middle);
-    for (size_t i = 0; i < spine.count; i++) {
-        Closure node = graphNode(graph, spine.cells[i]);
-        if (graphIsThunk(graph, &node))
-            frequentAdd(&thunks, node.info, node.info->type == CT_THUNK_SELECTOR ? 2 : 3);
-    }
-    for (size_t i = 0; i < spine.count; i++)
-        if (graphNode(graph, spine.cells[i]).info == frequentBest(&thunks, 0))
-            return graphNode(graph, spine.cells[i]);
-    return graphNode(graph, structure->chain.middle);
-}
-
-static void describeThunks(const Graph *graph, Strings *strings, const Structure *structure,
-                           Contents *contents)
+static const char *wordsToThunks(const Graph *graph, Strings *strings, const Structure *structure)
 {
     const ThunkChain *chain = &structure->chain;
-    Closure thunk = typicalThunk(graph, structure), head = graphNode(graph, structure->headCell);
-    contents->thunkCode = thunk.info->address;
-    offerPlace(&contents->thunkPlace, graph->heap, strings, thunk.info->address);
-    borrowLine(&contents->thunkPlace, graph->heap, strings, &thunk);
+    Closure head = graphNode(graph, structure->headCell);
     Spine way = {{structure->headCell}, .count = 1};
     if (chain->holder != NO_CELL && !graphIsThunk(graph, &head)) {
         way.count = 0;
@@ -74,20 +38,40 @@ static void describeThunks(const Graph *graph, Strings *strings, const Structure
                 NO_CELL)
             way.cells[way.count++] = graphTarget(graph, head.address);
     }
-    contents->thunkHolder = wordsBy(graph, strings, &structure->trail, way.cells, way.count);
-    contents->ofThunks = CAUSE_LAZY_WRITE;
-    if (chain->holder == NO_CELL)
-        return;
-    Closure holder = graphNode(graph, chain->holder);
-    contents->ofThunks = causeOfThunks(graph, &holder, chain->top);
-    contents->thunkKeeper = containerOf(holder.info);
+    return wordsBy(graph, strings, &structure->trail, way.cells, way.count);
+}
+
+/* These say nothing that could be searched for, so what they hold is named. */
+static bool isPlainWrapper(const Closure *value)
+{
+    return isNamed(value, "Just") || isNamed(value, "Right") || isNamed(value, "Left") ||
+           (value->info->traits & IS_CONSTRUCTOR && strncmp(value->info->name, "(,", 2) == 0);
+}
+
+/* The first constructor of the program's own within such wrappers. */
+static bool unwrap(Heap *heap, const Closure *wrapper, Closure *inner)
+{
+    Closure queue[HEAD_NODES] = {*wrapper};
+    for (size_t at = 0, count = isPlainWrapper(wrapper); at < count; at++) {
+        Fields fields = fieldsOf(heap, &queue[at]);
+        for (size_t i = 0; i < fields.count; i++) {
+            if (!selectedAt(heap, fields.items[i], inner) ||
+                !(inner->info->traits & IS_CONSTRUCTOR))
+                continue;
+            if (isPlainWrapper(inner) && count < HEAD_NODES)
+                queue[count++] = *inner;
+            else if (inner->info->known == KNOWN_NONE && !strstr(inner->info->censusName, ":GHC."))
+                return true;
+        }
+    }
+    return false;
 }
 
 static const char *typeOfValue(Heap *heap, uint64_t pointer)
 {
     static const char *const BOXES[][2] = {
         {"I#", "Int"}, {"C#", "Char"}, {"D#", "Double"}, {"W#", "Word"}, {"IS", "Integer"}};
-    Closure value;
+    Closure value, inner;
     if (!closureAt(heap, pointer, &value) ||
         (value.info->traits & IS_INDIRECTION &&
          !closureAt(heap, value.words[INDIRECTEE_WORD], &value)))
@@ -96,6 +80,8 @@ static const char *typeOfValue(Heap *heap, uint64_t pointer)
         return value.info->traits & IS_THUNK      ? "unevaluated"
                : value.info->traits & IS_FUNCTION ? "function"
                                                   : NULL;
+    if (unwrap(heap, &value, &inner))
+        return inner.info->name;
     for (size_t i = 0; i < COUNT_OF(BOXES); i++)
         if (strcmp(value.info->name, BOXES[i][0]) == 0)
             return BOXES[i][1];
@@ -115,24 +101,6 @@ static void describeEntries(const Graph *graph, Strings *strings, Cell container
     contents->element = stringsKeep(strings, type);
 }
 
-static Cause causeOfData(const Graph *graph, const Structure *structure, Known known)
-{
-    size_t functions = 0;
-    if (structure->measures.of[MEASURE_STREAM_BYTES] > 0)
-        return CAUSE_RETAINED_HEAD;
-    if (containerOfKnown(known) == CONTAINER_CHANNEL ||
-        (known == KNOWN_CONS && structure->isInQueue))
-        return CAUSE_SLOW_CONSUMER;
-    for (size_t i = 0; i < structure->spine.count; i++) {
-        const Info *info = graphNode(graph, structure->spine.cells[i]).info;
-        functions += info->traits & IS_FUNCTION || info->type == CT_PAP;
-    }
-    bool wraps = structure->spine.cutAt && structure->keys[KEY_FAMILY] == IS_FUNCTION;
-    return wraps || (functions >= LONG_RUN && functions > structure->spine.count / 4)
-               ? CAUSE_CLOSURE_CHAIN
-               : CAUSE_NEVER_REMOVED;
-}
-
 /* Where on the spine a known container begins, if only wrappers come before it; else 0. */
 static size_t containerAt(const Graph *graph, const Spine *spine)
 {
@@ -149,18 +117,20 @@ static size_t containerAt(const Graph *graph, const Spine *spine)
 
 Contents contentsOf(const Graph *graph, Strings *strings, const Structure *structure)
 {
-    Contents contents = {CAUSE_NEVER_REMOVED, .ofThunks = CAUSE_UNKNOWN};
+    Contents contents = {0};
     const Spine *spine = &structure->spine;
     if (structure->kind != STRUCTURE_DATA)
         return contents;
     if (structure->chain.top != NO_CELL)
-        describeThunks(graph, strings, structure, &contents);
+        contents.thunkHolder = wordsToThunks(graph, strings, structure);
     size_t at = containerAt(graph, spine);
     contents.holder = wordsBy(graph, strings, &structure->trail, spine->cells, at + 1);
     if (structure->lifetime == LIFETIME_TAKEN) /* only its path can say that this is a guess */
         contents.holder = contents.thunkHolder = NULL;
     if (structure->measures.of[MEASURE_ENTRIES] > 0)
         describeEntries(graph, strings, spine->cells[at], &contents);
-    contents.ofData = causeOfData(graph, structure, graphNode(graph, spine->cells[at]).info->known);
+    Known known = graphNode(graph, spine->cells[at]).info->known;
+    contents.isQueue = containerOfKnown(known) == CONTAINER_CHANNEL ||
+                       (known == KNOWN_CONS && structure->isInQueue);
     return contents;
 }

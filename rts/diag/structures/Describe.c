@@ -109,16 +109,6 @@ static void describeInside(const Graph *graph, Strings *strings, const Structure
         addStep(description, strings, steps[i].info, steps[i].repeats);
 }
 
-static Place placeOfFrames(Heap *heap, Strings *strings, const Origin *thread)
-{
-    Place place = {0};
-    Closure stack;
-    offerPlace(&place, heap, strings, thread->commonestFrame->address);
-    if (closureAt(heap, thread->thread.stack, &stack))
-        borrowLineOfRecursion(&place, heap, strings, &stack, thread->commonestFrame);
-    return place;
-}
-
 static void describeStack(Heap *heap, Strings *strings, const Origin *thread,
                           Description *description)
 {
@@ -131,7 +121,6 @@ static void describeStack(Heap *heap, Strings *strings, const Origin *thread,
     const Place *place = &description->place;
     description->subject = place->name && !place->nameIsGuess ? place->name : type;
     addStep(description, strings, frame, thread->likeFrames);
-    description->place = placeOfFrames(heap, strings, thread);
 }
 
 /* One thread of a crowd shows what they are made of: their own frames, or the data in those. */
@@ -147,12 +136,10 @@ static void describeThreads(const Graph *graph, Strings *strings, const Structur
     description->holderSteps = description->stepCount;
     if (member->frames >= MANY_FRAMES && member->commonestFrame) {
         addStep(description, strings, member->commonestFrame, member->likeFrames);
-        description->place = placeOfFrames(graph->heap, strings, member);
     } else {
         describeInside(graph, strings, structure, description);
     }
-    if (!description->place.location &&
-        closureAt(graph->heap, member->thread.stack ?: newest->stack, &stack))
+    if (closureAt(graph->heap, member->thread.stack ?: newest->stack, &stack))
         description->place = placeOfThread(graph->heap, strings, &stack);
 }
 
@@ -218,7 +205,7 @@ static void offerMakers(Description *description, const Heap *heap, Strings *str
  * type too, knows where it was built; otherwise the code is searched. */
 static Place placeOfMaker(const Heap *heap, Strings *strings, const Info *info)
 {
-    Place place = stringsPlace(strings, heap, info->address);
+    Place place = stringsKeepPlace(strings, placeOfCode(heap->target, heap->memory, info->address));
     if ((place.location && place.type) || info->traits & (IS_FUNCTION | IS_THUNK))
         return place;
     return stringsKeepPlace(strings, placeOfBuilder(heap->target, heap->memory, info));
@@ -245,11 +232,6 @@ static void describeTypes(const Heap *heap, Strings *strings, const Structure *s
                           Description *description)
 {
     const Info *commonest = frequentBest(&structure->types, 0);
-    const Info *thunk = frequentBest(&structure->types, IS_THUNK);
-    if (thunk && !description->contents.thunkCode) {
-        offerPlace(&description->contents.thunkPlace, heap, strings, thunk->address);
-        description->contents.thunkCode = thunk->address;
-    }
     if (structure->measures.of[MEASURE_BYTES] >= BLOCK_BYTES * 16)
         listMakers(description, heap, strings, structure->types);
     if (commonest && structure->kind == STRUCTURE_DATA)

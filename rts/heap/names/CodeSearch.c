@@ -17,6 +17,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -24,6 +25,7 @@ enum {
     INFO_TABLE_BYTES = 16,
     LAST_ENTRY_BYTES = 256,
     ENTRIES_TRIED = 4,
+    MAX_FILES_SEARCHED = 300,
     CALLS_TRIED = 2
 };
 
@@ -280,10 +282,11 @@ static Place findRecursion(Target *target, Memory *memory, Addr code, const char
         return (Place){0};
     const char *text = at.source->text;
     unsigned long home = lineOfBinding(text, outermostBinding(search.place.name));
-    return moveTo(&search, at, lineOfRecursion(text, at.line)) ||
-                   (home && moveTo(&search, at, lineOfRecursion(text, home)))
-               ? search.place
-               : (Place){0};
+    unsigned long line = lineOfRecursion(text, at.line);
+    line = line ?: home ? lineOfRecursion(text, home) : 0;
+    if (!line && (line = lineOfCallersRecursion(text, at.line)))
+        nameAfterSource(&search, (Position){at.source, at.path, line});
+    return moveTo(&search, at, line) ? search.place : (Place){0};
 }
 
 Place placeOfRecursion(Target *target, Memory *memory, Addr code)
@@ -375,6 +378,66 @@ static Place findCall(Target *target, Memory *memory, Addr code, const char *con
 Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *words)
 {
     return findOnce(findCall, target, memory, code, words);
+}
+
+typedef struct WriteSearch {
+    LineSearch lines;
+    const WriteClues *clues;
+    const char *near;
+    size_t files;
+    Table searched;
+    BestWrite best;
+} WriteSearch;
+
+static void countFile(void *context, Addr code, const char *path)
+{
+    (void)code;
+    WriteSearch *search = context;
+    uint64_t key = hashText(0, path, strlen(path));
+    search->files += !tableFind(&search->searched, key) && tablePut(&search->searched, key, false);
+}
+
+static void weighFile(void *context, Addr code, const char *path)
+{
+    WriteSearch *search = context;
+    uint32_t *isSearched = tableFind(&search->searched, hashText(0, path, strlen(path)));
+    size_t length = strlen(basename(path));
+    bool isNear = strncmp(search->near, basename(path), length) == 0 && search->near[length] == ':';
+    if (!isSearched || *isSearched || (search->files > MAX_FILES_SEARCHED && !isNear))
+        return;
+    Position in = positionIn(&search->lines, code, path, 0);
+    *isSearched = in.source != NULL;
+    unsigned long near = isNear ? strtoul(search->near + length + 1, NULL, 10) : 0;
+    if (!in.source || !weighWrites(in.source->text, search->clues, near, &search->best))
+        return;
+    search->lines.place = (Place){0};
+    moveTo(&search->lines, in, search->best.line);
+    nameAfterSource(&search->lines, (Position){in.source, path, search->best.line});
+}
+
+Place placeOfLikelyWrite(Target *target, Memory *memory, const WriteClues *clues, const char *near)
+{
+    const char *names[] = {clues->fields[0], clues->fields[1], clues->element, near};
+    uint64_t hash = (uintptr_t)clues->words;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        hash = hashText(hashMix(hash, i), names[i] ?: "", strlen(names[i] ?: ""));
+    const Place *known = placeRecalled(target, searchKey(hash >> 4));
+    const MappedFile *program = target->names ? target->names->files : NULL;
+    while (program && program->next)
+        program = program->next;
+    program = program && !known ? fileWithLines(target, memory, program->start) : NULL;
+    if (!program)
+        return known ? *known : (Place){0};
+    WriteSearch search = {{target, memory, .file = program}, clues, .near = near ?: ""};
+    VisitSource *const passes[] = {countFile, weighFile};
+    for (size_t i = 0; i < COUNT_OF(passes); i++) {
+        sourceLinesOfModule(&program->lines, NULL, passes[i], &search);
+        infoMapFilesOfModule(&program->infoMap, memory, NULL, passes[i], &search);
+    }
+    tableFree(&search.searched);
+    Place place = isConvincing(&search.best) ? search.lines.place : (Place){0};
+    keepPlace(target->names, searchKey(hash >> 4), &place);
+    return place;
 }
 
 static Place onlyBuilder(Target *target, Memory *memory, MappedFile *file, const Info *constructor)

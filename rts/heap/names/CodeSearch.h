@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/names/Names.h"
+#include "heap/names/SourceSearch.h"
 
 /* The entry of a function in the first file that has its symbol, as the linker binds it; or 0. */
 Addr addressOfFunction(Target *target, Memory *memory, const char *name);
@@ -26,6 +27,11 @@ Place placeOfRecursion(Target *target, Memory *memory, Addr code);
 /* If some code belongs to an instance of Applicative, that instance, or failing that the code's own
  * place. Otherwise it has no name. */
 Place placeOfInstance(Target *target, Memory *memory, Addr code);
+
+/* The statement in the program's source that fits these clues, if one stands out; else it has no
+ * location. `near` is the location that builds the entries, or NULL. In a program of hundreds of
+ * files, only that one is searched. */
+Place placeOfLikelyWrite(Target *target, Memory *memory, const WriteClues *clues, const char *near);
 
 /* The one line that builds a constructor, by the program's code. It has no location if there are
  * several, since nothing tells which of them built a given object. */

@@ -336,7 +336,7 @@ void infoMapFilesOfModule(const InfoMap *map, Memory *memory, const char *module
         if (entry->strings + entry->module != lastModule) {
             lastModule = entry->strings + entry->module;
             inModule = memoryString(memory, lastModule, from.module, sizeof from.module) &&
-                       strcmp(from.module, module) == 0;
+                       (!module || strcmp(from.module, module) == 0);
         }
         if (!inModule || entry->strings + entry->file == lastFile)
             continue;

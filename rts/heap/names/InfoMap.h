@@ -44,7 +44,7 @@ void infoMapSpans(const InfoMap *map, Memory *memory, const Symbols *symbols, Ad
                   const char *path, SpanList *spans);
 
 /* Visits the files that the code of a module comes from, some more than once: its own, and those
- * that were inlined into it. */
+ * that were inlined into it. NULL stands for every module. */
 void infoMapFilesOfModule(const InfoMap *map, Memory *memory, const char *module,
                           void (*visit)(void *context, Addr code, const char *path), void *context);
 

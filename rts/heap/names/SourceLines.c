@@ -269,7 +269,8 @@ void sourceLinesOfModule(const SourceLines *lines, const char *module, VisitSour
         HaskellName name;
         Dwarf_Die unit;
         if ((i == 0 || procedure->unit != procedure[-1].unit) && procedure->moduleSymbol &&
-            haskellNameOf(procedure->moduleSymbol, &name) && strcmp(name.module, module) == 0 &&
+            haskellNameOf(procedure->moduleSymbol, &name) &&
+            (!module || strcmp(name.module, module) == 0) &&
             dwarf_offdie(lines->dwarf, procedure->unit, &unit))
             visit(context, procedure->start + lines->bias, dwarf_diename(&unit));
     }

@@ -42,6 +42,6 @@ void sourceLinesSpans(const SourceLines *lines, Addr address, const char *path, 
 
 /* Receives a source file, and the address of some code that comes from it. */
 typedef void VisitSource(void *context, Addr code, const char *path);
-/* Visits each module of that name, such as "Shop.Session". */
+/* Visits each module of that name, such as "Shop.Session"; or with NULL, all. */
 void sourceLinesOfModule(const SourceLines *lines, const char *module, VisitSource *visit,
                          void *context);

@@ -8,6 +8,7 @@
 enum {
     MAX_LINES_AWAY = 8,
     TAB_COLUMNS = 8,
+    MAX_CALLERS = 16,
     MAX_BINDINGS = 256, /* of one declaration */
 };
 
@@ -225,17 +226,16 @@ static const Binding *loopOf(const Binding *bindings, size_t count, const Lexeme
     return loop;
 }
 
-unsigned long lineOfRecursion(const char *source, unsigned long from)
+static unsigned long recursionIn(const Declaration *all, unsigned long from, bool onlyInBrackets)
 {
-    Declaration all = declarationAt(source, from);
     Binding bindings[MAX_BINDINGS];
-    size_t count = listBindings(&all, bindings);
+    size_t count = listBindings(all, bindings);
     unsigned long found = 0, best = ULONG_MAX;
-    for (size_t i = 0; i < all.count && found != from; i++) {
-        const Lexeme *call = &all.items[i];
-        bool isSignature = i + 1 < all.count && tokenIs(call[1].token, "::");
+    for (size_t i = 0; i < all->count && found != from; i++) {
+        const Lexeme *call = &all->items[i];
+        bool isSignature = i + 1 < all->count && tokenIs(call[1].token, "::");
         const Binding *loop = isSignature ? NULL : loopOf(bindings, count, call);
-        if (!loop)
+        if (!loop || (onlyInBrackets && call->depth == loop->name->depth))
             continue;
         unsigned long rank = 2ul * !spans(loop, from) + (call->depth == loop->name->depth),
                       distance = call->line > from ? call->line - from : from - call->line;
@@ -244,8 +244,96 @@ unsigned long lineOfRecursion(const char *source, unsigned long from)
             found = call->line;
         }
     }
+    return found;
+}
+
+unsigned long lineOfRecursion(const char *source, unsigned long from)
+{
+    Declaration all = declarationAt(source, from);
+    unsigned long found = recursionIn(&all, from, false);
     free(all.items);
     return found;
+}
+
+unsigned long lineOfCallersRecursion(const char *source, unsigned long from)
+{
+    Token helper = bindingAt(source, from);
+    unsigned long found = 0, searched = 0;
+    unsigned callers = 0;
+    for (Scanner scanner = scannerOf(source); !found && callers < MAX_CALLERS && scan(&scanner);) {
+        if (scanner.last.line <= searched || !areEqual(scanner.last.token, helper))
+            continue;
+        Declaration all = declarationAt(source, scanner.last.line);
+        found = recursionIn(&all, scanner.last.line, true);
+        searched = all.count > 0 ? all.items[all.count - 1].line : ULONG_MAX;
+        callers++;
+        free(all.items);
+    }
+    return found;
+}
+
+enum { POINTS_OF_WRITE = 1, POINTS_OF_CLUE = 2 };
+
+/* What a statement names. It is a line, or a write with the lines that are indented under it. */
+typedef struct Statement {
+    unsigned long line;
+    size_t indent;
+    bool writes, adds, fields[2], element;
+} Statement;
+
+static void readInto(Statement *statement, Token token, const WriteClues *clues)
+{
+    static const char *const ADDS[] = {"insert*", "cons", "snoc", "append", "union*", NULL};
+    statement->writes |= matches(token, clues->words);
+    statement->adds |= matches(token, ADDS) || tokenIs(token, ":") || tokenIs(token, "++") ||
+                       tokenIs(token, "|>") || tokenIs(token, "<|") || tokenIs(token, "<>");
+    for (size_t i = 0; i < COUNT_OF(clues->fields); i++)
+        statement->fields[i] |= matches(token, (const char *[]){clues->fields[i], NULL});
+    statement->element |= matches(token, (const char *[]){clues->element, NULL});
+}
+
+/* A pure function may add to a field too. */
+static bool weigh(const Statement *statement, bool isNear, BestWrite *best)
+{
+    unsigned fields = statement->fields[0] + statement->fields[1];
+    if (!statement->writes && !(fields > 0 && statement->adds))
+        return false;
+    unsigned points = POINTS_OF_WRITE * statement->writes +
+                      POINTS_OF_CLUE * (fields + statement->adds + statement->element + isNear);
+    best->candidates++;
+    best->rivals += points == best->points;
+    if (points <= best->points)
+        return false;
+    *best = (BestWrite){statement->line, points, 0, best->candidates};
+    return true;
+}
+
+bool weighWrites(const char *source, const WriteClues *clues, unsigned long near, BestWrite *best)
+{
+    Declaration builder = near ? declarationAt(source, near) : (Declaration){0};
+    unsigned long first = builder.count > 0 ? builder.items[0].line : ULONG_MAX,
+                  last = builder.count > 0 ? builder.items[builder.count - 1].line : 0;
+    free(builder.items);
+    Statement statement = {0};
+    bool isHere = false, isImport = false;
+    Scanner scanner = scannerOf(source);
+    for (bool goesOn = true; goesOn;) {
+        goesOn = scan(&scanner);
+        const Lexeme *at = &scanner.last;
+        if (!goesOn || (at->beginsLine && (!statement.writes || at->column <= statement.indent))) {
+            isHere |= weigh(&statement, first <= statement.line && statement.line <= last, best);
+            statement = (Statement){at->line, .indent = at->column};
+        }
+        isImport = beginsDeclaration(at) ? tokenIs(at->token, "import") : isImport;
+        if (!isImport)
+            readInto(&statement, at->token, clues);
+    }
+    return isHere;
+}
+
+bool isConvincing(const BestWrite *best)
+{
+    return best->rivals == 0 && (best->candidates == 1 || best->points > POINTS_OF_CLUE);
 }
 
 unsigned long lineOfBinding(const char *source, Token name)

@@ -22,6 +22,30 @@ unsigned long lineEnclosing(const char *source, unsigned long from, const char *
  * is no tail call. */
 unsigned long lineOfRecursion(const char *source, unsigned long from);
 
+/* The same in another function, which names the one around `from`: for code that was inlined there.
+ * Only a call in brackets counts. */
+unsigned long lineOfCallersRecursion(const char *source, unsigned long from);
+
+/* What the heap says of the statement that adds to a structure. Each name may be NULL. */
+typedef struct WriteClues {
+    const char *const *words; /* for a write to its variable */
+    const char *fields[2];    /* on the way to it */
+    const char *element;      /* the constructor of its entries */
+} WriteClues;
+
+/* The statement that fits best. Zeroed, none has been seen. */
+typedef struct BestWrite {
+    unsigned long line;
+    unsigned points, rivals; /* rivals have as many points */
+    unsigned candidates;
+} BestWrite;
+
+/* Weighs the statements of one more file. Its entries are built on the line `near`, unless that is
+ * 0. True if the best is now in this file. */
+bool weighWrites(const char *source, const WriteClues *clues, unsigned long near, BestWrite *best);
+/* Whether it stands out enough to be named. */
+bool isConvincing(const BestWrite *best);
+
 /* The first line of a top-level function. */
 unsigned long lineOfBinding(const char *source, Token name);
 /* The top-level function, or the method of an instance, that a line is in; or an empty token. */

@@ -99,16 +99,11 @@ static void putUnit(Builder *b, json_t *object, const Unit *unit)
 
 static void putContents(Builder *b, json_t *row, const Contents *contents)
 {
-    putString(b, row, "cause", causeKey(contents->ofData));
+    putFlag(b, row, "queue", contents->isQueue);
     putString(b, row, "holder", contents->holder);
     putString(b, row, "collection", contents->collection);
     putString(b, row, "element", contents->element);
-    json_t *thunk = putObject(b, row, "thunk");
-    putString(b, thunk, "cause", causeKey(contents->ofThunks));
-    putString(b, thunk, "container", containerKey(contents->thunkKeeper));
-    putString(b, thunk, "holder", contents->thunkHolder);
-    putPlace(b, thunk, &contents->thunkPlace);
-    putAddress(b, thunk, "code", contents->thunkCode);
+    putString(b, putObject(b, row, "thunk"), "holder", contents->thunkHolder);
 }
 
 static void putRow(Builder *b, json_t *object, const Row *row)
@@ -128,6 +123,8 @@ static void putRow(Builder *b, json_t *object, const Row *row)
     putCostCentres(b, object, &row->costCentres);
     putContents(b, object, &row->contents);
     putUnit(b, putObject(b, object, "unit"), &row->unit);
+    if (row->likelyWriter.location)
+        putPlace(b, putObject(b, object, "likely_writer"), &row->likelyWriter);
     putFlag(b, object, "place_holds", row->placeHolds);
     putString(b, object, "subject", row->subject);
     putString(b, object, "examples", row->examples);
@@ -165,18 +162,15 @@ uint64_t hexAt(const json_t *object, const char *key)
     return strtoull(stringAt(object, key), NULL, 16);
 }
 
+/* A recording from before there were units has a cause where this has "queue". */
 static Contents contentsIn(const json_t *row)
 {
-    const json_t *thunk = field(row, "thunk");
-    return (Contents){causeNamed(stringAt(row, "cause")),
-                      .holder = json_string_value(field(row, "holder")),
+    return (Contents){.holder = json_string_value(field(row, "holder")),
                       .collection = json_string_value(field(row, "collection")),
                       .element = json_string_value(field(row, "element")),
-                      .ofThunks = causeNamed(stringAt(thunk, "cause")),
-                      .thunkKeeper = containerNamed(stringAt(thunk, "container")),
-                      .thunkHolder = json_string_value(field(thunk, "holder")),
-                      .thunkPlace = placeIn(thunk),
-                      .thunkCode = hexAt(thunk, "code")};
+                      .thunkHolder = json_string_value(field(field(row, "thunk"), "holder")),
+                      .isQueue = flagAt(row, "queue") ||
+                                 causeNamed(stringAt(row, "cause")) == CAUSE_SLOW_CONSUMER};
 }
 
 /* A recording from before there were units has the causes that its rows would have. */
@@ -209,7 +203,7 @@ static Unit unitIn(const json_t *row)
                   json_string_value(field(unit, "slot")),
                   placeIn(field(unit, "code")),
                   placeIn(field(unit, "holder")),
-                  placeIn(field(unit, "outer"))};
+                  .outer = placeIn(field(unit, "outer"))};
 }
 
 static const Place *placesIn(const json_t *array, Pool *pool)
@@ -230,6 +224,7 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
         .threadsHeldKey = hexAt(object, "threads_held"),
         .contents = contentsIn(object),
         .unit = unitIn(object),
+        .likelyWriter = placeIn(field(object, "likely_writer")),
         .path = {poolAlloc(pool, json_array_size(path), sizeof(char *)), json_array_size(path)},
         .place = placeIn(object),
         .makers = placesIn(field(object, "makers"), pool),

@@ -1,6 +1,5 @@
-#include "diag/leaks/Codes.h"
+#include "diag/structures/Codes.h"
 
-#include "diag/structures/Lines.h"
 #include "heap/Value.h"
 #include "heap/names/CodeSearch.h"
 
@@ -84,6 +83,22 @@ static Place placeOfInfo(const Heap *heap, const Info *info)
                : place;
 }
 
+bool isCombinator(Place place)
+{
+    const char *dot = place.name ? strchr(place.name, '.') : NULL;
+    for (; dot; dot = strchr(dot + 1, '.'))
+        if (dot[1] == '$' ? dot[2] == 'f' || dot[2] == 'c' : strchr("<>*=|&+", dot[1]) && dot[1])
+            return true;
+    return false;
+}
+
+bool isInDeclaration(Place place)
+{
+    const char *text = place.source ?: "", *first = text + strspn(text, " \t");
+    return strncmp(text, "data ", 5) == 0 || strncmp(text, "newtype ", 8) == 0 ||
+           ((*first == '{' || *first == ',') && strstr(first, "::") && !strchr(first, '='));
+}
+
 static int worthOf(Place place)
 {
     if (place.name && strncmp(place.name, "stg_", 4) == 0)
@@ -91,6 +106,19 @@ static int worthOf(Place place)
     if (!place.location)
         return !place.name ? 0 : place.nameIsGuess ? 1 : 2;
     return isCombinator(place) || isInDeclaration(place) ? 3 : place.source ? 5 : 4;
+}
+
+bool preferPlace(Place *best, Place place)
+{
+    bool wins = worthOf(place) > 0 && worthOf(place) >= worthOf(*best);
+    if (wins)
+        *best = place;
+    return wins;
+}
+
+void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code)
+{
+    preferPlace(best, stringsKeepPlace(strings, placeOfCode(heap->target, heap->memory, code)));
 }
 
 Place bestPlace(const Codes *codes, Heap *heap, Strings *strings)
@@ -158,4 +186,18 @@ Place recursiveCall(const Codes *codes, Heap *heap, Strings *strings, bool mayIn
         }
     }
     return stringsKeepPlace(strings, best);
+}
+
+Place otherLine(const Codes *codes, Heap *heap, Strings *strings, Place known)
+{
+    Place other = {0};
+    for (size_t i = 0; i < codes->count; i++) {
+        Codes one = {{codes->items[i]}, 1};
+        Place call = recursiveCall(&one, heap, strings, true),
+              seen = bestPlace(&one, heap, strings);
+        if (call.location && call.location != known.location)
+            return call;
+        other = !other.location && seen.source && seen.location != known.location ? seen : other;
+    }
+    return other;
 }

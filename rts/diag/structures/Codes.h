@@ -43,9 +43,21 @@ void addCode(Codes *codes, const Info *info);
 /* The functions and thunks that a closure holds, those that these hold, and so on to a depth. */
 void addHeldCode(Codes *codes, Heap *heap, const Closure *holder, unsigned depth);
 
+/* An operator or a class's method serves many callers, so the fault is seldom its own. */
+bool isCombinator(Place place);
+/* Code that follows an inlined field selector often gets the line of the record's declaration. */
+bool isInDeclaration(Place place);
+
+/* Of two places that tell as much, the later offer wins. True if this one does. */
+bool preferPlace(Place *best, Place place);
+/* The same, with the place of some code. */
+void offerPlace(Place *best, const Heap *heap, Strings *strings, Addr code);
+
 /* The first of those that tell the most: a line of the program's own, any line, or a name. */
 Place bestPlace(const Codes *codes, Heap *heap, Strings *strings);
 /* The instance of Applicative whose default (*>) a unit is left from. No name if there is none. */
 Place defaultingInstance(const Codes *own, const Codes *held, Heap *heap, Strings *strings);
 /* Where the function that one of them is in calls itself; see placeOfRecursion. */
 Place recursiveCall(const Codes *codes, Heap *heap, Strings *strings, bool mayInfer);
+/* A second line of the program's own: another loop, or else the first. */
+Place otherLine(const Codes *codes, Heap *heap, Strings *strings, Place known);
