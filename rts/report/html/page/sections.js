@@ -100,9 +100,10 @@ function changeTables({ diff }) {
 function dominatorTree({ dominators, dominator_count: all, samples, peak, times }) {
   const body = section("dominators", "Dominator tree", dominators.length > 0);
   if (dominators.length === 0) {
-    return body.append(hint("Not measured. The tree is left out where it would need too much memory. " +
-      "To get one, save the heap with ", code("--save=FILE"), " and run ",
-    code("rtscope core --html=PAGE FILE"), " where there is room."));
+    return body.append(hint("Not measured. On a large heap, the tree and the search for waste need ",
+      code("--html"), " in the run itself, and spare memory. Or save the heap with ",
+      code("--save=FILE"), ", and run ", code("rtscope core --html=PAGE FILE"),
+      " where there is room."));
   }
   const time = times.dominators_seconds;
   const kept = dominators.length < all && `the largest ${count(dominators.length)} of ${count(all)} boxes`;
