@@ -14,6 +14,7 @@ enum {
     SKELETON_PENDING = 512,
     COUNTED_VARIABLES = 64, /* up to this many, the containers in them have their entries counted */
     STREAM_CELLS = 256,
+    SORTED_LEVEL_BYTES = 512,
 };
 
 /* In `threadsApart`, beside a thread's number. */
@@ -257,7 +258,7 @@ static Deferred *findDeferred(Charger *charger, uint64_t key, Deferral deferral)
     return &charger->deferred.items[at];
 }
 
-static void defer(Charger *charger, Via via, Cell cell, Deferral deferral)
+INLINE void defer(Charger *charger, Via via, Cell cell, Deferral deferral)
 {
     if (deferral == DEFER_THUNKS && charger->followsThunks) {
         bitClaim(charger->graph->marks, cell);
@@ -325,6 +326,20 @@ static void meetSlowly(Charger *charger, Via via, uint64_t pointer)
         workPush(&graph->work, cell);
 }
 
+/* Out of line, and with no struct to build, so that the loop stays in registers. */
+static __attribute__((noinline)) void
+meetOutsideLoop(Charger *charger, Cell holder, const Info *info, uint32_t field, uint64_t pointer)
+{
+    meetSlowly(charger, (Via){holder, info, field}, pointer);
+}
+
+static __attribute__((noinline)) void deferOutsideLoop(Charger *charger, Cell holder,
+                                                       const Info *info, uint32_t field, Cell cell,
+                                                       Deferral deferral)
+{
+    defer(charger, (Via){holder, info, field}, cell, deferral);
+}
+
 /* Marks and counts what some fields point at. Of those that have fields in turn, it returns the
  * first and leaves the others on the work stack. So a list's tail waits for its head. */
 INLINE Cell meetFields(Charger *charger, Via via, const uint64_t *fields, uint64_t count)
@@ -345,9 +360,9 @@ INLINE Cell meetFields(Charger *charger, Via via, const uint64_t *fields, uint64
         const uint64_t *words;
         PlainKind *kind = plainKindAt(charger, cell, &words);
         if (!kind) {
-            meetSlowly(charger, (Via){via.cell, via.info, via.field + i}, pointer);
+            meetOutsideLoop(charger, via.cell, via.info, via.field + i, pointer);
         } else if (kind->deferral & charger->deferrals) {
-            defer(charger, (Via){via.cell, via.info, via.field + i}, cell, kind->deferral);
+            deferOutsideLoop(charger, via.cell, via.info, via.field + i, cell, kind->deferral);
         } else {
             bitClaim(graph->marks, cell);
             graphPrefetchAround(words);
@@ -362,7 +377,7 @@ INLINE Cell meetFields(Charger *charger, Via via, const uint64_t *fields, uint64
     return next;
 }
 
-static void meetRun(Charger *charger, Via via, const uint64_t *fields, uint64_t count)
+INLINE void meetRun(Charger *charger, Via via, const uint64_t *fields, uint64_t count)
 {
     Cell next = meetFields(charger, via, fields, count);
     if (next != NO_CELL)
@@ -494,7 +509,7 @@ typedef struct SkeletonWalk {
     Bone *pending;
 } SkeletonWalk;
 
-static void sortFields(void *context, const uint64_t *fields, uint64_t count)
+static inline void sortFields(void *context, const uint64_t *fields, uint64_t count)
 {
     SkeletonWalk *walk = context;
     for (uint64_t i = 0; i < count; i++, walk->via.field++) {
@@ -516,7 +531,7 @@ static void chargeSkeleton(Charger *charger, Via via, Cell head)
     uint64_t entries = 0, items = 0;
     Cell last = NO_CELL, cell;
     for (Closure node; walk.count > 0 && !mustStop(charger); drain(charger)) {
-        Bone bone = pending[--walk.count];
+        const Bone bone = pending[--walk.count];
         if (!isContainer || !indexCellOf(&graph->index, bone.pointer, &cell) ||
             bitIsSet(graph->marks, cell) || graph->index.uses[blockOf(cell)] != USE_OBJECTS ||
             !closureInCell(graph->heap, untagged(bone.pointer), cell, &node) ||
@@ -531,7 +546,11 @@ static void chargeSkeleton(Charger *charger, Via via, Cell head)
         last = walk.skeleton.isItem ? cell : last;
         size_t before = walk.count;
         walk.via = (Via){cell, node.info, 0};
-        graphFields(graph, &node, sortFields, NULL, &walk);
+        graphPrefetchAround(node.words);
+        if (isPlain(node.info))
+            sortFields(&walk, node.words + node.info->firstPointer, node.info->pointers);
+        else
+            graphFields(graph, &node, sortFields, NULL, &walk);
         if (!isPlain(node.info) && !(node.info->traits & IS_ARRAY) && walk.count > before)
             pending[before].via = bone.via; /* past an indirection */
     }
@@ -579,11 +598,39 @@ static void markLevel(Charger *charger, const CellList *cells)
             charger->search.failed |= !cellListAdd(&charger->level, at.cell);
 }
 
+/* A long level is read in the order of addresses, or each thunk would be a miss of the cache. */
+static void sortLevel(Charger *charger)
+{
+    WorkStack *work = &charger->graph->work;
+    uint64_t spills = work->spills;
+    for (CellCursor at = {0}; cellListNext(&charger->level, &at);)
+        workStackSpill(work, at.cell);
+    work->spills = spills;
+    cellListClear(&charger->level);
+    for (; workStackUnspill(work); work->count = 0)
+        for (size_t i = 0; i < work->count; i++)
+            charger->search.failed |= !cellListAdd(&charger->level, work->cells[i]);
+}
+
+INLINE void prefetchCell(const Graph *graph, Cell cell)
+{
+    Addr megablock = (Addr)graph->index.words[cell >> CELL_SHIFT];
+    __builtin_prefetch((const void *)(megablock + cell % CELLS_PER_MEGABLOCK * WORD_BYTES));
+}
+
 /* Returns the number of thunks. Unless it `drains`, only they and their arguments are counted. */
 INLINE uint64_t visitLevel(Charger *charger, bool drains, Cell *lowest)
 {
     uint64_t thunks = 0;
+    bool isLong = charger->level.bytes.count >= SORTED_LEVEL_BYTES;
+    CellCursor ahead = {0};
+    if (isLong)
+        sortLevel(charger);
+    for (int i = 0; isLong && i < PREFETCH_STEPS; i++)
+        cellListNext(&charger->level, &ahead);
     for (CellCursor at = {0}; cellListNext(&charger->level, &at) && !mustStop(charger);) {
+        if (isLong && cellListNext(&charger->level, &ahead))
+            prefetchCell(charger->graph, ahead.cell);
         bool isThunk = visit(charger, at.cell);
         thunks += isThunk;
         *lowest = isThunk && at.cell < *lowest ? at.cell : *lowest;
