@@ -35,8 +35,9 @@ static size_t listPrefixes(const FoldedPaths *folded, uint32_t path,
                            uint32_t numbers[MAX_FOLDED_STEPS])
 {
     size_t count = pathAt(folded, path)->length;
-    for (size_t i = count; i-- > 0; path = pathAt(folded, path)->before)
-        numbers[i] = path;
+    for (size_t i = count; i > 1; path = pathAt(folded, path)->before)
+        numbers[--i] = path;
+    numbers[0] = path;
     return count;
 }
 
@@ -243,11 +244,11 @@ static Nest *nestAt(FoldedPaths *folded, Nests *nests, uint32_t path, const Info
 {
     uint64_t key = hashMix(record->identity, path);
     const uint32_t *index = tableFind(&nests->indices, key);
-    if (index || !adds)
-        return index ? &nests->all.items[*index] : NULL;
-    folded->failed |= !VECTOR_PUSH(nests->all, (Nest){0}) ||
-                      !tablePut(&nests->indices, key, nests->all.count - 1);
-    return folded->failed ? NULL : &nests->all.items[nests->all.count - 1];
+    size_t at = index ? *index : nests->all.count;
+    if (!index && adds)
+        folded->failed |=
+            !VECTOR_PUSH(nests->all, (Nest){0}) || !tablePut(&nests->indices, key, at);
+    return nests->all.items && at < nests->all.count ? &nests->all.items[at] : NULL;
 }
 
 static void findNests(FoldedPaths *folded, Nests *nests)

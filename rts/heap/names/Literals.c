@@ -30,7 +30,7 @@ static void load(Literals *literals, Dwfl_Module *module, Pool *pool)
         if (data && data->d_buf)
             *literals = (Literals){data->d_buf, data->d_size, literals->tails};
     }
-    for (size_t at = TAIL_BYTES; at < literals->size; at++)
+    for (size_t at = TAIL_BYTES; literals->bytes && at < literals->size; at++)
         if (!literals->bytes[at] && literals->bytes[at - 1]) {
             uint32_t bit = tailBit(literals->bytes + at);
             literals->tails[bit / 8] |= 1 << bit % 8;
