@@ -241,7 +241,7 @@ static void fillMVar(Capability *cap, StgMVar *mvar, StgClosure *value)
     dirtyObject(cap, mvar, INFO(MVAR_DIRTY));
 }
 
-static StgClosure *awaitValue(Capability *cap, StgMVar *mvar, uint16_t why_blocked)
+static inline StgClosure *awaitValue(Capability *cap, StgMVar *mvar, uint16_t why_blocked)
 {
     pthread_mutex_lock(&sched_mutex);
     StgClosure *value = mvar->value;
