@@ -126,6 +126,7 @@ def test_a_newer_checkout_is_trusted_if_given_and_if_it_agrees(program, edit, ag
         for report in live, report_of(tmp_path, "--source=.", "core", command="core")[1]:
             assert {one["source"] for one in report["findings"]} == (
                 LAZY_SUMS if agrees else {None})
+            assert ("Small.leakSmall" in holders(report)) == agrees
             assert any("its lines differ" in note for note in report["notes"]) != agrees
     finally:
         os.utime(home, ns=(before.st_atime_ns, before.st_mtime_ns))

@@ -16,18 +16,16 @@ typedef struct Search {
     const MappedFile *file;   /* the one being searched */
     const SourceFile *tried;  /* the last source that was read */
     const SourceFile *source; /* where `record` is from */
-    const MappedFile *home;   /* the file that has the module's code */
+    const MappedFile *home;   /* the file that has the module's code, if it is at hand */
     bool isOfUnit;            /* `source` is known to be of the constructor's package */
     bool ambiguous;           /* two packages have such a module, with such a record */
     Record record, scratch;
     FieldOwners owners;
 } Search;
 
-static void trySource(void *context, Addr code, const char *path)
+static void tryText(void *context, const SourceFile *source)
 {
     Search *search = context;
-    const SourceFile *source =
-        mappedFileSource(search->names, search->file, search->memory, code, path);
     if (!source || source == search->tried || source == search->source)
         return;
     search->tried = source;
@@ -43,6 +41,12 @@ static void trySource(void *context, Addr code, const char *path)
     search->source = source;
     search->home = search->file;
     search->record = search->scratch;
+}
+
+static void trySource(void *context, Addr code, const char *path)
+{
+    Search *search = context;
+    tryText(search, mappedFileSource(search->names, search->file, search->memory, code, path));
 }
 
 /* A distinct constructor table lies with the code that uses it, which may be in another library
@@ -67,6 +71,8 @@ static bool findDeclaration(Search *search, Heap *heap, const Info *constructor)
         if (search->home != file)
             infoMapFilesOfModule(&file->infoMap, heap->memory, search->module, trySource, search);
     }
+    search->file = NULL;
+    visitSavedSources(search->names, search->module, tryText, search);
     return search->source && !search->ambiguous;
 }
 
@@ -128,7 +134,7 @@ static void nameFields(Search *search, Heap *heap, const Info *constructor)
                 chosen[p] = chosen[p] == NONE ? (int)field : SEVERAL;
         undecided |= chosen[p] == SEVERAL;
     }
-    if (undecided)
+    if (undecided && search->home)
         applySelectors(search, heap, constructor, chosen);
     keepParts(search, heap, constructor, chosen);
     for (uint32_t p = 0; p < pointers; p++) {

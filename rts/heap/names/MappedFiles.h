@@ -36,6 +36,8 @@ typedef struct Names {
     struct timespec compiled; /* see namesSetCompiledNow */
     Table placeNumbers;       /* by address, or by one of the keys in Names.h */
     VECTOR(const Place *) places;
+    VECTOR(const Place *) savedOrigins; /* of a saved core: one for each source file */
+    Table savedFiles;
     Pool pool; /* pool.failed: memory ran out */
 } Names;
 
@@ -52,6 +54,11 @@ const SourceFile *mappedFileSource(Names *names, const MappedFile *file, Memory 
 uint64_t mappedFileSpans(Names *names, const MappedFile *file, Memory *memory, Addr code,
                          const char *path);
 SourceSpans knownSpans(const Names *names, uint64_t number);
+
+/* A saved core has no mapped file to ask. This visits those of the sources that it names which may
+ * be that module's, and are at hand. */
+typedef void VisitSavedSource(void *context, const SourceFile *source);
+void visitSavedSources(Names *names, const char *module, VisitSavedSource *visit, void *context);
 
 /* As placeRemember, for strings that are in the pool already. */
 bool keepPlace(Names *names, Addr key, const Place *place);

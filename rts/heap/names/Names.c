@@ -196,20 +196,60 @@ bool keepPlace(Names *names, Addr key, const Place *place)
     return !names->pool.failed;
 }
 
-static void readSource(Names *names, const Place *origin, Place *place)
+/* Gives the line, or 0 if the origin does not parse. */
+static unsigned long readOrigin(const Names *names, const Place *origin, SourceQuery *query)
 {
-    SourceQuery query = {.path = origin->name, .folder = origin->location};
+    *query = (SourceQuery){.path = origin->name, .folder = origin->location};
     unsigned long line;
     int restAt;
     if (!origin->name || !origin->type ||
-        sscanf(origin->type, "%lu %ld %ld %n", &line, &query.built.tv_sec, &query.built.tv_nsec,
+        sscanf(origin->type, "%lu %ld %ld %n", &line, &query->built.tv_sec, &query->built.tv_nsec,
                &restAt) != 3)
-        return;
+        return 0;
     char *rest = (char *)origin->type + restAt;
     if (*rest == '#')
-        query.spans = knownSpans(names, strtoull(rest + 1, &rest, 16));
-    query.program = rest + (*rest == ' ');
-    addSourceLine(place, sourceFileFind(&names->sources, &names->pool, &query), line, &names->pool);
+        query->spans = knownSpans(names, strtoull(rest + 1, &rest, 16));
+    query->program = rest + (*rest == ' ');
+    return line;
+}
+
+static void readSource(Names *names, const Place *origin, Place *place)
+{
+    SourceQuery query;
+    unsigned long line = readOrigin(names, origin, &query);
+    if (line)
+        addSourceLine(place, sourceFileFind(&names->sources, &names->pool, &query), line,
+                      &names->pool);
+}
+
+void visitSavedSources(Names *names, const char *module, VisitSavedSource *visit, void *context)
+{
+    const char *dot = strrchr(module, '.'), *stem = dot ? dot + 1 : module;
+    bool isMain = strcmp(module, "Main") == 0;
+    for (size_t i = 0; i < names->savedOrigins.count; i++) {
+        SourceQuery query;
+        if (!readOrigin(names, names->savedOrigins.items[i], &query))
+            continue;
+        const char *file = basename(query.path);
+        bool mayBeIt =
+            isMain ? !query.spans.unit
+                   : strcspn(file, ".") == strlen(stem) && !memcmp(file, stem, strlen(stem));
+        const SourceFile *source =
+            mayBeIt ? sourceFileFind(&names->sources, &names->pool, &query) : NULL;
+        if (source && source->text)
+            visit(context, source);
+    }
+}
+
+/* One origin is listed for each file of each module: all of its `type` but the line is the same. */
+static bool listSavedOrigin(Names *names, const Place *origin)
+{
+    if (!origin->name || !origin->type)
+        return true;
+    const char *rest = strchrnul(origin->type, ' ');
+    uint64_t key = hashText(hashText(0, origin->name, strlen(origin->name)), rest, strlen(rest));
+    return tableFind(&names->savedFiles, key) ||
+           (tablePut(&names->savedFiles, key, 0) && VECTOR_PUSH(names->savedOrigins, origin));
 }
 
 /* The source is read last, so that a place from a saved core gets it too. */
@@ -300,7 +340,9 @@ bool placeRemember(Target *target, Addr key, const Place *place)
     const char **strings[] = {&copy.name, &copy.location, &copy.type, &copy.source, &copy.file};
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         *strings[i] = poolString(pool, *strings[i]);
-    return keepPlace(names, key, &copy);
+    bool isOrigin = key == originKey(key) && !(key & UNSAVED_KEY_BIT);
+    return keepPlace(names, key, &copy) &&
+           (!isOrigin || listSavedOrigin(names, knownPlace(names, key)));
 }
 
 Names *namesOpen(Target *target, Memory *memory, Error *error)
@@ -348,6 +390,8 @@ void namesClose(Names *names)
     sourceFilesFree(&names->sources);
     tableFree(&names->placeNumbers);
     free(names->places.items);
+    tableFree(&names->savedFiles);
+    free(names->savedOrigins.items);
     poolFree(&names->pool);
     free(names);
 }
