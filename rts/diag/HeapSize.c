@@ -18,20 +18,28 @@ void heapSizeAdd(HeapSize *size, const Heap *heap, const Sample *sample)
     size->maxResidency = larger(size->maxResidency, heap->peakLiveBytes);
     size->grownBytes = larger(size->grownBytes, larger(most, size->leastBytes) - size->leastBytes);
     size->leastBytes = bytes < size->leastBytes ? bytes : size->leastBytes;
-    if (sample)
+    size->isUnseen = false;
+    /* A sample at the exit may come after the data has gone, so it makes up for none. */
+    if (sample && sample->facts.moment == MOMENT_RUNNING) {
         size->sampledBytes = larger(size->sampledBytes, larger(bytes, size->maxResidency));
-    uint64_t knownLive = heap->peakLiveBytes ?: heap->countedBytes;
-    size->outgrewSamples =
-        !sample && (size->outgrewSamples || knownLive >= size->sampledBytes + SLIGHT_GROWTH_BYTES);
+        size->isShortOfMemory = size->outgrewSamples = false;
+    } else if (size->isShortOfMemory) {
+        uint64_t live = larger(heap->peakLiveBytes ?: bytes, sample ? bytes : 0);
+        size->outgrewSamples |= live >= size->sampledBytes + SLIGHT_GROWTH_BYTES;
+    }
+}
+
+void heapSizeLackMemory(HeapSize *size)
+{
+    size->lackedMemory = size->isShortOfMemory = size->isUnseen = true;
 }
 
 void heapSizeReport(const HeapSize *size, Report *report)
 {
     report->maxResidency = size->maxResidency;
     report->grownBytes = size->grownBytes;
-    report->growthJudged &= !size->outgrewSamples;
+    report->endUnseen = size->isUnseen;
+    report->growthJudged &= !size->outgrewSamples && !size->isUnseen;
     if (!report->growthJudged && size->lackedMemory)
         report->unjudgedBecause = "there was not enough memory to sample the heap";
-    else if (size->outgrewSamples)
-        report->unjudgedBecause = "the heap grew after the last sample that could be taken";
 }

@@ -14,11 +14,15 @@ typedef struct HeapSize {
     bool awaitsBaseline; /* the program was running already, and has not been seen yet */
     uint64_t leastBytes, grownBytes, maxResidency;
     uint64_t sampledBytes; /* the most that was known to have been live, at the last sample */
-    bool lackedMemory;     /* a sample was left out for that reason */
-    bool outgrewSamples;
+    bool lackedMemory;     /* something was left out for that reason */
+    /* Since the last sample of the running program: */
+    bool isShortOfMemory, outgrewSamples;
+    bool isUnseen; /* the latest attempt read nothing at all */
 } HeapSize;
 
-/* `sample` is NULL if only the heap's blocks could be read. */
+/* `sample` is NULL if none could be made of the heap. */
 void heapSizeAdd(HeapSize *size, const Heap *heap, const Sample *sample);
+/* Says that there was no memory for a sample. If the blocks were read, heapSizeAdd follows. */
+void heapSizeLackMemory(HeapSize *size);
 /* Follows drawFindings, and may withdraw its judgement. */
 void heapSizeReport(const HeapSize *size, Report *report);

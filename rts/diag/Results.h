@@ -377,6 +377,7 @@ typedef struct Report {
     BlockTotals blocks;    /* of the last sample */
     uint64_t maxResidency; /* the most that any major GC has found live; 0 if unknown */
     uint64_t grownBytes;   /* the most that the heap rose while we watched; see HeapSize.h */
+    bool endUnseen;        /* for lack of memory, so it may have risen more */
 
     Leftovers leftovers; /* as the program began to exit; else of the last sample */
 

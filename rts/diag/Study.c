@@ -104,7 +104,8 @@ void studyNote(Study *study, const char *text)
 
 void studyNoteSkipped(Study *study, const Error *cause)
 {
-    study->size.lackedMemory |= cause->kind == ERROR_NO_MEMORY;
+    if (cause->kind == ERROR_NO_MEMORY)
+        heapSizeLackMemory(&study->size);
     notesAddSkipped(&study->notes, &study->strings, cause);
 }
 

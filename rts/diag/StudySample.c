@@ -358,8 +358,8 @@ bool studyBlocks(Study *study, const Heap *heap, const SampleFacts *facts, Error
     nameRuntime(study, heap->target);
     keepBlockTotals(study, heap, facts->seconds);
     budgetAddHeap(&study->budget, heap, NULL);
+    heapSizeLackMemory(&study->size);
     heapSizeAdd(&study->size, heap, NULL);
-    study->size.lackedMemory = true;
     studyPassTime(study, facts);
     return !studyRanOutOfMemory(study) || failNoMemory(error);
 }

@@ -15,7 +15,10 @@ static void explain(const json_t *process, Error *why)
     Text words = {0};
     textPut(&words, "the heap of ");
     textName(&words, basename(stringOf(json_array_get(command, 0))), NAME_COLUMNS);
-    if (processWasSeen(process)) {
+    if (flagAt(process, "end_unseen")) {
+        textPut(&words, " may have grown unseen: ");
+        proseUnjudged(&words, process);
+    } else if (processWasSeen(process)) {
         textFormat(&words,
                    " grew by %s, which was not judged: ", figureBytes(processGrowth(process)).text);
         proseUnjudged(&words, process);

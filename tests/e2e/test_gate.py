@@ -11,6 +11,7 @@ from heaps import customers, customers_core, save
 from server import saved, stored
 from subjects import read_line, started
 from support import ROOT, RTSCOPE, compile_haskell, report_of, run
+from test_memory import machine, seeing
 
 MIB = 1 << 20
 MEMORY = "there was not enough memory to sample the heap"
@@ -33,6 +34,7 @@ def gate(tmp_path, report):
     ({"grown_bytes": MIB}, 125),
     ({"grown_bytes": 99 * MIB, "growth_judged": True}, 0),
     ({"grown_bytes": 99 * MIB, "findings": stored()["findings"]}, 9),
+    ({"grown_bytes": 0, "end_unseen": True}, 125),
     ({}, 125),  # as an earlier release wrote it: its samples grow
     ({"grown_bytes": 0, "samples": [], "blocks": dict.fromkeys(stored()["blocks"], None) | {
         "megablocks": 0, "owned": 0, "free": 0, "lost": 0}}, 125),
@@ -53,6 +55,15 @@ def test_every_process_counts_and_the_reason_is_the_true_one(tmp_path):
         assert f"worker grew by 40.0 MiB, which was not judged: {MEMORY}" in done.stderr
         assert "watch for longer" not in done.stdout + done.stderr
         assert "growth was not judged in " in done.stdout.splitlines()[0]
+
+
+@pytest.mark.parametrize("free", [4 * MIB, 65536])
+def test_a_run_that_had_no_room_does_not_pass(tmp_path, free):
+    """The machine's figures are mocked, so that there is room for the blocks, or for nothing."""
+    done = run(RTSCOPE, "run", "--leak-exitcode=9", peaks(), "spike", 2_000_000,
+               env=seeing(tmp_path, machine(free)))
+    assert done.returncode == 125 and "not enough memory" in done.stderr.splitlines()[-1]
+    assert "watch for longer" not in done.stderr
 
 
 def test_an_ignored_finding_is_no_judgement(tmp_path):

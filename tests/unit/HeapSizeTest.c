@@ -14,8 +14,14 @@ static void addSample(HeapSize *size, uint64_t live, uint64_t residency)
 
 static void addBlocks(HeapSize *size, uint64_t counted, uint64_t residency)
 {
+    heapSizeLackMemory(size);
     heapSizeAdd(size, &(Heap){.countedBytes = counted, .peakLiveBytes = residency}, NULL);
-    size->lackedMemory = true;
+}
+
+static void addExit(HeapSize *size, uint64_t residency)
+{
+    heapSizeAdd(size, &(Heap){.peakLiveBytes = residency},
+                &(Sample){.facts.moment = MOMENT_FINISHED, .liveBytes = 1000});
 }
 
 static Report reportOf(const HeapSize *size, bool judged)
@@ -73,7 +79,30 @@ TEST(earlySamplesDoNotClearAHeapThatOutgrewThem)
     addBlocks(&size, 30 * MIB, 20 * MIB);
     assert_false(reportOf(&size, true).growthJudged);
     assert_non_null(strstr(reportOf(&size, true).unjudgedBecause, "not enough memory"));
+    addExit(&size, 20 * MIB);
+    assert_false(reportOf(&size, true).growthJudged);
     addSample(&size, 10 * MIB, 20 * MIB);
+    assert_true(reportOf(&size, true).growthJudged);
+}
+
+TEST(aHeapThatCouldNoLongerBeReadMayHaveGrown)
+{
+    HeapSize size = {0};
+    addSample(&size, 1000, 1000);
+    heapSizeLackMemory(&size);
+    assert_true(reportOf(&size, true).endUnseen && !reportOf(&size, true).growthJudged);
+    HeapSize grown = size;
+    addExit(&size, 1000);
+    assert_true(!reportOf(&size, true).endUnseen && reportOf(&size, true).growthJudged);
+    addExit(&grown, 50 * MIB);
+    assert_false(reportOf(&grown, true).growthJudged);
+}
+
+TEST(aSampleThatFailedForAnotherReasonWithdrawsNothing)
+{
+    HeapSize size = {0};
+    addSample(&size, 10 * MIB, 10 * MIB);
+    heapSizeAdd(&size, &(Heap){.countedBytes = 30 * MIB, .peakLiveBytes = 20 * MIB}, NULL);
     assert_true(reportOf(&size, true).growthJudged);
 }
 
@@ -85,6 +114,8 @@ int main(void)
         cmocka_unit_test(whatCameBeforeWeJoinedIsNoGrowth),
         cmocka_unit_test(withoutMemoryTheBlocksTellAndTheReasonIsMemory),
         cmocka_unit_test(earlySamplesDoNotClearAHeapThatOutgrewThem),
+        cmocka_unit_test(aHeapThatCouldNoLongerBeReadMayHaveGrown),
+        cmocka_unit_test(aSampleThatFailedForAnotherReasonWithdrawsNothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -68,7 +68,7 @@ bool processWasSeen(const json_t *process)
 
 bool processLacksEvidence(const json_t *process)
 {
-    if (!processWasSeen(process))
+    if (!processWasSeen(process) || flagAt(process, "end_unseen"))
         return true;
     return json_is_false(field(process, "growth_judged")) &&
            processGrowth(process) >= SLIGHT_GROWTH_BYTES;

@@ -342,6 +342,7 @@ static const Field REPORT[] = {
     {"samples_taken", VALUE_OF(Report, samplesTaken)},
     {"max_residency_bytes", VALUE_OF(Report, maxResidency)},
     {"grown_bytes", VALUE_OF(Report, grownBytes)},
+    {"end_unseen", VALUE_OF(Report, endUnseen)},
     {"blocks", OBJECT_OF(Report, blocks, BLOCKS), .required = true},
     {"leftovers", OBJECT_OF(Report, leftovers, LEFTOVERS)},
     {"peak", OBJECT_OF(Report, peak, SAMPLE), .required = true},
