@@ -11,8 +11,9 @@ enum { SLOTS = MEGABLOCK_BYTES / BLOCK_BYTES };
 typedef struct GroupTable {
     HeapReader *reader;
     Heap *heap;
-    const Descriptor **descriptors; /* by megablock; NULL for the later ones of a group */
-    uint32_t *groupNumbers;         /* by block: the number of the group it starts plus one, or 0 */
+    uint32_t *groupNumbers; /* by block: the number of the group it starts plus one, or 0 */
+    /* By group. A list of them is far quicker to follow here than through the descriptors. */
+    Addr *links;
     size_t lastMegablock;
 } GroupTable;
 
@@ -41,12 +42,12 @@ static size_t megablocksSpanned(const Heap *heap, size_t megablock, unsigned slo
 }
 
 /* Adds the groups that start in a megablock. Gives the megablocks covered; 0 if memory ran out. */
-static size_t cutMegablock(GroupTable *table, size_t megablock)
+static size_t cutMegablock(GroupTable *table, size_t megablock, const Descriptor *descriptors)
 {
     Heap *heap = table->heap;
     size_t covered = 1;
     for (uint64_t slot = FIRST_BLOCK; slot < SLOTS;) {
-        const Descriptor *descriptor = &table->descriptors[megablock][slot];
+        const Descriptor *descriptor = &descriptors[slot];
         Addr start = heap->megablocks.items[megablock] + slot * BLOCK_BYTES;
         BlockGroup group = {.start = start, .free = start, .blocks = 1, .owner = OWNER_LOST};
         size_t spanned = megablocksSpanned(heap, megablock, slot, descriptor->blocks);
@@ -64,6 +65,7 @@ static size_t cutMegablock(GroupTable *table, size_t megablock)
                 group.owner = OWNER_FREE;
             }
             table->groupNumbers[megablock * SLOTS + slot] = heap->groups.count + 1;
+            table->links[heap->groups.count] = descriptor->link;
         }
         if (!VECTOR_PUSH(heap->groups, group))
             return 0;
@@ -72,15 +74,25 @@ static size_t cutMegablock(GroupTable *table, size_t megablock)
     return covered;
 }
 
+/* To keep the descriptors takes fresh pages, which cost more than all else here. */
+static const Descriptor *readDescriptors(Heap *heap, Addr megablock, Descriptor buffer[SLOTS])
+{
+    if (!heap->target->readsSparingly)
+        return memoryView(heap->memory, megablock, SLOTS * sizeof *buffer);
+    return memoryReadSource(heap->memory, megablock, buffer, SLOTS * sizeof *buffer) ? buffer
+                                                                                     : NULL;
+}
+
 static bool cutMegablocks(GroupTable *table, Error *error)
 {
     Heap *heap = table->heap;
+    Descriptor buffer[SLOTS];
     for (size_t i = 0; i < heap->megablocks.count;) {
         Addr address = heap->megablocks.items[i];
-        table->descriptors[i] = memoryView(heap->memory, address, SLOTS * sizeof(Descriptor));
-        if (!table->descriptors[i])
+        const Descriptor *descriptors = readDescriptors(heap, address, buffer);
+        if (!descriptors)
             return failWith(error, "the megablock at 0x%" PRIx64 " cannot be read", address);
-        size_t covered = cutMegablock(table, i);
+        size_t covered = cutMegablock(table, i, descriptors);
         if (!covered)
             return failNoMemory(error);
         i += covered;
@@ -94,7 +106,7 @@ static int compareAddresses(const void *a, const void *b)
 }
 
 /* The group whose first descriptor is at that address, or NULL. */
-static BlockGroup *groupOf(GroupTable *table, Addr address, const Descriptor **descriptor)
+static BlockGroup *groupOf(GroupTable *table, Addr address)
 {
     const Heap *heap = table->heap;
     Addr offset = address % MEGABLOCK_BYTES, base = address - offset;
@@ -109,16 +121,12 @@ static BlockGroup *groupOf(GroupTable *table, Addr address, const Descriptor **d
     }
     size_t slot = offset / DESCRIPTOR_BYTES;
     uint32_t number = table->groupNumbers[table->lastMegablock * SLOTS + slot];
-    if (!number)
-        return NULL;
-    *descriptor = &table->descriptors[table->lastMegablock][slot];
-    return &heap->groups.items[number - 1];
+    return number ? &heap->groups.items[number - 1] : NULL;
 }
 
 static BlockGroup *claim(GroupTable *table, const BlockList *list, Addr address, Addr *link)
 {
-    const Descriptor *descriptor;
-    BlockGroup *group = groupOf(table, address, &descriptor);
+    BlockGroup *group = groupOf(table, address);
     if (!group || group->owner != OWNER_LOST) {
         if (!list->guessed || address != list->head)
             noteMismatch(table->reader, "the list of %s holds 0x%" PRIx64 ", which %s", list->name,
@@ -134,7 +142,7 @@ static BlockGroup *claim(GroupTable *table, const BlockList *list, Addr address,
     bool shared = list->owner == OWNER_LARGE && group->flags & BLOCK_PINNED && group->blocks == 1;
     group->owner = shared ? OWNER_PINNED : list->owner;
     group->flags |= list->flags;
-    *link = descriptor->link;
+    *link = table->links[group - table->heap->groups.items];
     return group;
 }
 
@@ -199,11 +207,10 @@ static void claimLists(GroupTable *table, bool guessed)
  * flags, so a group that foreign code has taken since may still bear them. */
 static void claimNonmoving(GroupTable *table, BlockGroup *group)
 {
-    const Descriptor *descriptor;
-    Addr address = descriptorOf(group->start), unused;
+    Addr address = descriptorOf(group->start), generation, unused;
     if (group->owner != OWNER_LOST || !(group->flags & BLOCK_NONMOVING) ||
-        !groupOf(table, address, &descriptor) ||
-        descriptor->generation != table->heap->nonmoving.generation)
+        !memoryWord(table->heap->memory, address + offsetof(Descriptor, generation), &generation) ||
+        generation != table->heap->nonmoving.generation)
         return;
     BlockList list = {"the nonmoving collector's groups", address, OWNER_LARGE, .guessed = true};
     if (group->flags & BLOCK_COMPACT) {
@@ -223,10 +230,10 @@ bool readBlocks(HeapReader *reader, Error *error)
     size_t count = reader->heap->megablocks.count + 1;
     GroupTable table = {.reader = reader,
                         .heap = reader->heap,
-                        .descriptors = calloc(count, sizeof *table.descriptors),
+                        .links = calloc(count, SLOTS * sizeof *table.links),
                         .groupNumbers = calloc(count, SLOTS * sizeof *table.groupNumbers)};
     bool done = false;
-    if (table.descriptors && table.groupNumbers)
+    if (table.links && table.groupNumbers)
         done = cutMegablocks(&table, error);
     else
         failNoMemory(error);
@@ -236,7 +243,7 @@ bool readBlocks(HeapReader *reader, Error *error)
             claimNonmoving(&table, &table.heap->groups.items[i]);
         claimLists(&table, true);
     }
-    free(table.descriptors);
+    free(table.links);
     free(table.groupNumbers);
     return done;
 }

@@ -25,7 +25,8 @@ struct Target {
     ReadHeap *readHeap;
     bool (*probe)(Target *target, Memory *memory, struct RtsProbe *probe, Error *error);
     bool showsData;      /* the user has asked for the program's data; see threadReadLabel */
-    bool readsSparingly; /* closureAt fetches a closure's own pages, and not its whole megablock */
+    bool readsSparingly; /* the Memory keeps a closure's own pages, not its megablock, and no
+                            descriptors */
 };
 
 /* For the code of each runtime, which then fills in its own fields. Recognise.h chooses that code.

@@ -218,8 +218,11 @@ static bool copyMegablocks(Heap *heap, bool settled)
     for (size_t i = 0; i < heap->groups.count; i++) {
         const BlockGroup *group = &heap->groups.items[i];
         if (group->owner == OWNER_FREE ||
-            (knowsNursery && group->owner == OWNER_NURSERY && group->free == group->start))
+            (knowsNursery && group->owner == OWNER_NURSERY && group->free == group->start)) {
+            memoryView(heap->memory, group->start & -(Addr)MEGABLOCK_BYTES,
+                       (size_t)FIRST_BLOCK * BLOCK_BYTES);
             continue;
+        }
         next = next > group->start ? next : group->start & -(Addr)MEGABLOCK_BYTES;
         for (Cell cell; next < groupEnd(group); next += MEGABLOCK_BYTES)
             if (heapIsSpoiled(heap) || !heapCellOf(heap, next, &cell) || !heapWordsAt(heap, cell))
