@@ -1,5 +1,24 @@
 /* The bridge to the heap reader, the analyses and the reports. They read the heap in place, so all
- * but programSeconds and openOwnMemory need the world stopped. */
+ * but programSeconds and openOwnMemory need the world stopped.
+ *
+ * Note [Where to hook in]
+ * - A new flag: `flag_specs` in RtsFlags.c, and RtsFlags; for a -D letter, setDebug too.
+ * - Each call of an unknown function, before that is evaluated: genericApply in Interpreter.c.
+ * - A thread that waits for a thunk: blockOnBlackHole in Threads.c.
+ * - Each collection, with the world stopped: collectGarbage in GC.c. Any OS thread can ask for one
+ *   with requestGC.
+ * - The passing of time: handleTick in Timer.c.
+ * - Threads that start and stop: runThread in Schedule.c.
+ * - Groups that are allocated and freed: allocGroupMightFail and freeGroup in BlockAlloc.c.
+ * - The start, and each ending with the heap intact: startDiagnostics and hs_exit in RtsStartup.c.
+ *   Only a fatal error skips hs_exit: the OS refusing memory for anything but an array, a misuse of
+ *   the block allocator, or a fault that -DS finds.
+ *
+ * Trace.h writes whole lines to stderr, Track.h speaks to memcheck and AddressSanitizer, and
+ * LostBlocks.h finds the groups that nothing owns. ClosureMemory.h opens just enough of the heap to
+ * print a closure. HeapDescriptor.c asserts that the runtime and the reader agree on the layouts,
+ * and puts the descriptor in an ELF note. An added file may include the library's headers.
+ */
 #pragma once
 
 #include "Schedule.h"
