@@ -2,6 +2,7 @@
 
 #include "Answers.h"
 #include "attach/core/Core.h"
+#include "base/Arch.h"
 #include "heap/Recognise.h"
 
 #include <stdlib.h>
@@ -86,15 +87,14 @@ void inspectorAddMapping(Inspector *inspector, Addr start, Addr end, uint64_t of
 
 const char *inspectorRegisterNames(void)
 {
-#define AS_WORD(index, name) " " #name
-    return FIRST_REGISTER_NAMES OTHER_REGISTERS(AS_WORD);
-#undef AS_WORD
+    return HOST_MACHINE->registerNames;
 }
 
 void inspectorAddThread(Inspector *inspector, const uint64_t *registers)
 {
     Registers thread = {.pc = registers[0], .sp = registers[1], .haskellSp = registers[2]};
-    memcpy(thread.others, registers + 3, sizeof thread.others);
+    memcpy(thread.others, registers + FIRST_REGISTERS,
+           (HOST_MACHINE->registerCount - FIRST_REGISTERS) * sizeof *registers);
     inspector->pool.failed |= !VECTOR_PUSH(inspector->threads, thread);
 }
 

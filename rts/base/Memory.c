@@ -10,6 +10,7 @@
  * few pages that were there are put back. */
 #include "base/Memory.h"
 
+#include "base/Arch.h"
 #include "base/Pager.h"
 #include "base/Pool.h"
 
@@ -18,7 +19,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, LONG_VIEW = 16 * PAGE, VIEWS_REMEMBERED = 61 };
+enum { PAGE = SMALLEST_PAGE_BYTES, LONG_VIEW = 16 * PAGE, VIEWS_REMEMBERED = 61 };
 enum { PAGES_PER_HUGE = HUGE_PAGE_BYTES / PAGE, MOST_PUT_BACK = 16 };
 enum { FILLS_PER_CHECK = 32 };
 enum { ANONYMOUS = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
@@ -89,6 +90,7 @@ static bool copySpec(Memory *memory, const MemorySpec *spec)
         mappings[i].file = poolString(pool, mappings[i].file);
     }
     memory->spec = *spec;
+    memory->spec.machine = spec->machine ?: HOST_MACHINE;
     memory->spec.mappings = mappings;
     memory->spec.threads = poolCopy(pool, spec->threads, spec->threadCount, sizeof(Registers));
     memory->runs = poolAlloc(pool, spec->mappingCount, sizeof(Run));
@@ -210,8 +212,11 @@ static bool fetch(Memory *memory, Run *run, size_t first, size_t end)
     Addr base = runBase(run), from = base + first * PAGE, to = base + end * PAGE;
     from = from < run->start ? run->start : from;
     to = to > run->end ? run->end : to;
-    if (end - first > 1) /* one call is much cheaper than a fault for each page */
-        madvise(run->bytes + first * PAGE, (end - first) * PAGE, MADV_POPULATE_WRITE);
+    if (end - first > 1) { /* one call is much cheaper than a fault for each page */
+        uint8_t *start = run->bytes + first * PAGE;
+        size_t before = (uintptr_t)start % (size_t)getpagesize();
+        madvise(start - before, before + (end - first) * PAGE, MADV_POPULATE_WRITE);
+    }
     if (!memory->spec.read(memory->spec.source, from, run->bytes + (from - base), to - from))
         return false;
     for (size_t page = first; page < end; page++)
@@ -373,6 +378,11 @@ const Mapping *memoryMappingAt(const Memory *memory, Addr address)
 {
     return bsearch(&address, memory->spec.mappings, memory->spec.mappingCount, sizeof(Mapping),
                    compareMapping);
+}
+
+const Machine *memoryMachine(const Memory *memory)
+{
+    return memory->spec.machine;
 }
 
 const Registers *memoryThreads(const Memory *memory, size_t *count)

@@ -5,14 +5,17 @@
  */
 #pragma once
 
-#include "base/Arch.h"
 #include "base/Error.h"
+#include "base/Machine.h"
 #include "base/SparePages.h"
 
 #include <stddef.h>
 #include <stdint.h>
 
 typedef uint64_t Addr;
+
+/* Bytes are fetched and kept in aligned units of this size. Every page size is a multiple of it. */
+enum { SMALLEST_PAGE_BYTES = 4096 };
 
 typedef struct Mapping {
     Addr start, end;
@@ -41,6 +44,7 @@ typedef struct MemorySpec {
     /* May be NULL. For a source that runs on: true once its bytes are no longer those of the
      * moment. As a FillPiece of Pager.h, it must not allocate or lock. */
     bool (*isSpoiled)(void *source);
+    const Machine *machine; /* NULL for the one that we run on */
 } MemorySpec;
 
 typedef struct Memory Memory;
@@ -84,4 +88,5 @@ Addr memoryRunEnd(Memory *memory, Addr address);
 
 const Mapping *memoryMappings(const Memory *memory, size_t *count);
 const Mapping *memoryMappingAt(const Memory *memory, Addr address);
+const Machine *memoryMachine(const Memory *memory);
 const Registers *memoryThreads(const Memory *memory, size_t *count);

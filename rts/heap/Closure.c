@@ -133,9 +133,7 @@ static bool restoreThunk(Heap *heap, Closure *closure)
         closure->words = shownWords(heap, closure->address, closure->info, room);
     for (Cell cell; closure->words && size < room; size++) {
         uint64_t word = closure->words[size];
-        const Mapping *mapping =
-            heapCellOf(heap, word, &cell) ? NULL : memoryMappingAt(heap->memory, word);
-        if (mapping && mapping->executable)
+        if (!heapCellOf(heap, word, &cell) && mayBeInfoPointer(heap->memory, word))
             break;
     }
     closure->size = size;

@@ -136,15 +136,30 @@ static Addr extraField(const Info *info, unsigned at)
     return info->address - at - (Addr)info->profileWords * WORD_BYTES;
 }
 
-static bool readArguments(InfoTables *tables, Memory *memory, Info *info)
+/* Note [Separate SRTs]
+ *
+ * Before GHC 9.6, only x86-64 has the offset of the SRT in the standard table. Elsewhere that field
+ * only says whether there is one. The offset is then a word of its own: the last before the table,
+ * or in a function's the one before its arity, which moves its bitmap a word further away. */
+static bool readSrt(const Layout *layout, Memory *memory, Info *info, int32_t offset)
 {
+    Addr field = extraField(info, info->traits & IS_FUNCTION ? EXTRA_AT + WORD_BYTES : EXTRA_AT);
+    if (layout->separateSrt && !memoryRead(memory, field, &offset, sizeof offset))
+        return false;
+    info->srt = info->address + offset;
+    return true;
+}
+
+static bool readArguments(InfoTables *tables, const Layout *layout, Memory *memory, Info *info)
+{
+    unsigned bitmapAt = ARGUMENT_BITMAP_AT + (layout->separateSrt ? WORD_BYTES : 0);
     uint64_t extra, bitmap;
     if (!memoryWord(memory, extraField(info, EXTRA_AT), &extra))
         return false;
     uint32_t kind = (uint32_t)extra;
     info->arity = extra >> 32;
     if (kind == ARGUMENTS_SMALL || kind == ARGUMENTS_LARGE) {
-        if (!memoryWord(memory, extraField(info, ARGUMENT_BITMAP_AT), &bitmap))
+        if (!memoryWord(memory, extraField(info, bitmapAt), &bitmap))
             return false;
         info->bitmap = smallBitmap(bitmap);
         return kind == ARGUMENTS_SMALL || readLargeBitmap(tables, memory, info, (int32_t)bitmap);
@@ -203,7 +218,7 @@ static bool readInfo(InfoTables *tables, const Layout *layout, Memory *memory, I
 {
     StandardTable table;
     const Mapping *mapping = memoryMappingAt(memory, info->address - 1);
-    if (info->address % WORD_BYTES != 0 || !mapping ||
+    if (info->address % memoryMachine(memory)->infoAlignment != 0 || !mapping ||
         (mapping->writable && !mapping->executable && !layout->namesAtInfoPointer) ||
         !memoryRead(memory, info->address - STANDARD_AT, &table, sizeof table) ||
         table.type == CT_INVALID_OBJECT || table.type >= layout->closureTypes ||
@@ -221,9 +236,10 @@ static bool readInfo(InfoTables *tables, const Layout *layout, Memory *memory, I
     /* One constructor has no name: the runtime's placeholder for a frame's closure. */
     if (info->traits & IS_CONSTRUCTOR && (info->type != CT_CONSTR_NOCAF || table.layout != 0))
         return false;
-    if (table.srt != 0 && info->traits & (IS_FUNCTION | IS_THUNK | IS_FRAME))
-        info->srt = info->address + table.srt;
-    if (info->traits & IS_FUNCTION && !readArguments(tables, memory, info))
+    if (table.srt != 0 && info->traits & (IS_FUNCTION | IS_THUNK | IS_FRAME) &&
+        !readSrt(layout, memory, info, table.srt))
+        return false;
+    if (info->traits & IS_FUNCTION && !readArguments(tables, layout, memory, info))
         return false;
     if (info->traits & IS_FRAME)
         info->bitmap = smallBitmap(table.layout);
@@ -299,6 +315,16 @@ ClosureType closureTypeAt(Memory *memory, Addr address)
     bool isKnown =
         memoryRead(memory, address - STANDARD_AT, &table, sizeof table) && table.type < CT_COUNT;
     return isKnown ? table.type : CT_INVALID_OBJECT;
+}
+
+bool mayBeInfoPointer(Memory *memory, Addr address)
+{
+    const Machine *machine = memoryMachine(memory);
+    const Mapping *mapping = memoryMappingAt(memory, address);
+    return mapping && mapping->executable &&
+           (!machine->keepsConstantsAsCode ||
+            (address % machine->infoAlignment == 0 &&
+             closureTypeAt(memory, address) != CT_INVALID_OBJECT));
 }
 
 void infoTablesFree(InfoTables *tables)

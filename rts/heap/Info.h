@@ -93,6 +93,8 @@ const Info *infoOfLostThunk(InfoTables *tables, const Layout *layout);
 uint8_t closureTraits(unsigned type);
 /* The ClosureType that a table at this info pointer would have. It keeps no Info. */
 ClosureType closureTypeAt(Memory *memory, Addr address);
+/* Whether a word leads into code, and not to a constant that lies among it. */
+bool mayBeInfoPointer(Memory *memory, Addr address);
 void infoTablesFree(InfoTables *tables);
 
 static inline size_t infoHash(Addr address)

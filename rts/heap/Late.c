@@ -83,6 +83,8 @@ static void copyGroups(Heap *heap, Late *late, const Survey *survey, bool settle
     memoryView(heap->memory, start, end - start);
 }
 
+_Static_assert((int)SMALLEST_PAGE_BYTES == BLOCK_BYTES, "to view a closure freezes its block");
+
 /* To decode a closure is to copy it. */
 static bool remember(Heap *heap, Late *late, Addr address)
 {

@@ -1,4 +1,4 @@
-/* What differs between runtimes, as rows of data; and the x86-64 constants that do not. */
+/* What differs between runtimes, as rows of data; and the 64-bit constants that do not. */
 #pragma once
 
 #include <stdbool.h>
@@ -125,10 +125,11 @@ typedef struct Layout {
     /* The rest is GHC's alone. */
     unsigned since;              /* the first version: 90405 is 9.4.5 */
     unsigned firstStablePointer; /* the number of the table's first entry */
+    bool separateSrt;            /* see Note [Separate SRTs] */
     unsigned segmentMarks;       /* where a segment's marks start, which depends on the build */
     struct {
         unsigned pinnedBlock, pinnedBlocks, pinnedEmpty /* 0 if none */, weaks;
-        unsigned inbox; /* only with -threaded */
+        unsigned inbox; /* only with -threaded; a longer mutex moves it: see Machine.h */
     } capability;
 } Layout;
 

@@ -75,8 +75,9 @@ static bool isMutableHeader(Scanner *scanner, uint64_t word)
 static bool hasMutableHeader(Scanner *scanner, const uint64_t *word, const uint64_t *end)
 {
     Addr start = scanner->code.start, size = scanner->code.end - start;
+    Addr misaligned = memoryMachine(scanner->memory)->infoAlignment - 1;
     for (; word < end; word++)
-        if (*word - start < size && *word % WORD_BYTES == 0 &&
+        if (*word - start < size && !(*word & misaligned) &&
             scanner->immutable[*word / WORD_BYTES % KNOWN_HEADERS] != *word &&
             isMutableHeader(scanner, *word))
             return true;

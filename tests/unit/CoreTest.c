@@ -175,7 +175,7 @@ static void namesWhatIsNotACore(void **state)
     }
     openPath(f, "absent", NULL);
     assertRefused(f, "No such file");
-    f->core.file.e_machine = EM_AARCH64;
+    f->core.file.e_machine = EM_RISCV;
     openCore(f, NULL);
     assertRefused(f, "x86-64");
 }

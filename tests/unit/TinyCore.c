@@ -57,8 +57,9 @@ void buildCore(Core *core, const Program *program)
                          .pageSize = PAGE,
                          .ranges = {{HEADERS, CODE, 0}, {CODE, DATA, 1}, {DATA, END, 2}},
                          .names = "program\0program\0program"}};
-    core->notes.status.pr_reg[offsetof(struct user_regs_struct, rbp) / 8] = HEAP + 64;
-    core->notes.status.pr_reg[offsetof(struct user_regs_struct, r14) / 8] = 14;
+    enum { R14 = 1, RBP = 4 };
+    core->notes.status.registers[RBP] = HEAP + 64;
+    core->notes.status.registers[R14] = 14;
     memcpy(core->headerBytes, program->bytes, PAGE);
     memset(core->dataBytes, 'D', PAGE);
     memset(core->heapBytes, 'H', PAGE);

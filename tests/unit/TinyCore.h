@@ -36,7 +36,10 @@ typedef struct Core {
     Elf64_Phdr notesHeader, headers, code, data, heap;
     struct __attribute__((packed)) {
         NoteHead statusHead;
-        struct elf_prstatus status;
+        struct {
+            char before[STATUS_REGISTERS_AT];
+            uint64_t registers[27], after; /* as on x86-64 */
+        } status;
         NoteHead processHead;
         struct elf_prpsinfo process;
         NoteHead auxvHead;

@@ -14,7 +14,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAGE = 4096 };
+enum { PAGE = SMALLEST_PAGE_BYTES };
 
 typedef enum Match { MATCH_SAME, MATCH_MISSING, MATCH_DIFFERENT } Match;
 
@@ -47,14 +47,14 @@ static bool agreesWithCore(const CoreImage *image, const MappedFile *file, const
 
 /* Gives the ranges that a segment of the file fills its flags. False if one is at the wrong place.
  */
-static bool takeFlags(MappedFile *file, const GElf_Phdr *load, Addr bias)
+static bool takeFlags(MappedFile *file, const GElf_Phdr *load, Addr bias, uint64_t pageBytes)
 {
-    Addr start = bias + (load->p_vaddr & -(Addr)PAGE), end = bias + load->p_vaddr + load->p_filesz;
+    Addr start = bias + (load->p_vaddr & -pageBytes), end = bias + load->p_vaddr + load->p_filesz;
     for (size_t i = 0; i < file->count; i++) {
         FileRange *range = &file->ranges[i];
         if (range->start < start || range->start >= end)
             continue;
-        if (range->offset != (load->p_offset & -(Addr)PAGE) + (range->start - start))
+        if (range->offset != (load->p_offset & -pageBytes) + (range->start - start))
             return false;
         range->flags = load->p_flags;
     }
@@ -73,9 +73,9 @@ static bool isSameElf(const CoreImage *image, MappedFile *file, Elf *elf, uint64
         if (load.p_type != PT_LOAD)
             continue;
         if (loads++ == 0)
-            bias = file->ranges[0].start - (load.p_vaddr & -(Addr)PAGE);
+            bias = file->ranges[0].start - (load.p_vaddr & -image->pageBytes);
         if (load.p_offset > fileSize || load.p_filesz > fileSize - load.p_offset ||
-            !takeFlags(file, &load, bias) ||
+            !takeFlags(file, &load, bias, image->pageBytes) ||
             (!(load.p_flags & PF_W) && !agreesWithCore(image, file, &load, bias)))
             return false;
     }

@@ -4,7 +4,14 @@
 #include "attach/core/CoreNote.h"
 
 #include <sys/procfs.h>
-#include <sys/user.h>
+
+/* Every machine's NT_PRSTATUS is the same but for its registers, after which comes one word. */
+enum { STATUS_REGISTERS_AT = offsetof(struct elf_prstatus, pr_reg) };
+
+static inline size_t statusBytes(const Machine *machine)
+{
+    return STATUS_REGISTERS_AT + (machine->kernelRegisterCount + 1) * sizeof(uint64_t);
+}
 
 /* A PT_LOAD: [start, end) was mapped, and the first `stored` bytes are in the core at `offset`. */
 typedef struct Segment {
@@ -25,6 +32,8 @@ typedef struct FileRange {
 
 typedef struct CoreImage {
     int descriptor;
+    const Machine *machine;
+    uint64_t pageBytes;       /* of the process */
     VECTOR(Segment) segments; /* ascending and disjoint */
     VECTOR(FileRange) ranges; /* likewise */
     VECTOR(Registers) threads;

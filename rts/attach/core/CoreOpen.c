@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, MIN_SCRATCH_BYTES = 16 << 20 };
+enum { MIN_SCRATCH_BYTES = 16 << 20 };
 
 /* Segment, FileRange and Mapping all begin like this. */
 typedef struct Extent {
@@ -127,7 +127,7 @@ static size_t readSome(const CoreImage *image, Addr address, char *buffer, size_
     if (got == 0 || got == size)
         return got;
     /* The kernel maps the rest of a file's last page as zeros. */
-    size_t padding = smaller(size - got, -(offset + got) % PAGE);
+    size_t padding = smaller(size - got, -(offset + got) % image->pageBytes);
     memset(buffer + got, 0, padding);
     return got + padding;
 }
@@ -171,13 +171,10 @@ static void releaseImage(void *source)
 
 static bool addThread(CoreImage *image, const char *bytes, size_t size, Error *error)
 {
-    struct elf_prstatus status;
-    KernelRegisters from;
-    if (size != sizeof status)
+    if (size != statusBytes(image->machine))
         return failDamaged(error, "a thread's registers do not parse");
-    memcpy(&status, bytes, sizeof status);
-    memcpy(&from, status.pr_reg, sizeof from);
-    return VECTOR_PUSH(image->threads, registersFromKernel(&from)) || failNoMemory(error);
+    Registers thread = machineReadRegisters(image->machine, bytes + STATUS_REGISTERS_AT);
+    return VECTOR_PUSH(image->threads, thread) || failNoMemory(error);
 }
 
 /* A count and a page size; a start, an end and a page offset for each file; then their names. */
@@ -202,13 +199,15 @@ static bool addRanges(CoreImage *image, const char *bytes, size_t size, Error *e
     return true;
 }
 
-static void findEntry(CoreImage *image, const char *bytes, size_t size)
+static void readAuxiliaryVector(CoreImage *image, const char *bytes, size_t size)
 {
     uint64_t pair[2];
     for (size_t at = 0; at + sizeof pair <= size; at += sizeof pair) {
         memcpy(pair, bytes + at, sizeof pair);
         if (pair[0] == AT_ENTRY)
             image->entry = pair[1];
+        if (pair[0] == AT_PAGESZ && pair[1] >= SMALLEST_PAGE_BYTES && !(pair[1] & (pair[1] - 1)))
+            image->pageBytes = pair[1];
     }
 }
 
@@ -230,7 +229,7 @@ static bool addNote(CoreImage *image, const GElf_Nhdr *note, const char *name, c
     if (note->n_type == NT_FILE)
         return addRanges(image, bytes, size, error);
     if (note->n_type == NT_AUXV)
-        findEntry(image, bytes, size);
+        readAuxiliaryVector(image, bytes, size);
     if (note->n_type == NT_PRPSINFO && size == sizeof(struct elf_prpsinfo))
         memcpy(&image->pid, bytes + offsetof(struct elf_prpsinfo, pr_pid), sizeof image->pid);
     return true;
@@ -302,10 +301,12 @@ static bool readHeaders(CoreImage *image, Elf *elf, uint64_t size, Error *error)
     if (file.e_type != ET_CORE)
         return failWith(
             error, "not a core file, but a program or library; name the executable with --exe");
-    if (file.e_machine != ARCH_ELF_MACHINE || file.e_ident[EI_CLASS] != ELFCLASS64 ||
+    image->machine = machineOfElf(file.e_machine);
+    image->pageBytes = SMALLEST_PAGE_BYTES;
+    if (!image->machine || file.e_ident[EI_CLASS] != ELFCLASS64 ||
         file.e_ident[EI_DATA] != ELFDATA2LSB)
-        return failWith(error, "the core is not of an " ARCH_NAME
-                               " process, the only kind that rtscope reads");
+        return failWith(error, "the core is not of an " MACHINE_NAMES
+                               " process, the only kinds that rtscope reads");
     size_t count = 0;
     if (!checkWhole(elf, &file, size, &count, error))
         return false;
@@ -385,6 +386,7 @@ static bool describeMemory(CoreImage *image, const char *exe, MemorySpec *spec, 
         return failNoMemory(error);
     *spec = (MemorySpec){
         .read = readCore,
+        .machine = image->machine,
         .source = image,
         .release = releaseImage,
         .openScratch = openScratch,

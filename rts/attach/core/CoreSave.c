@@ -23,7 +23,7 @@
 #include <time.h>
 
 enum {
-    PAGE = 4096,
+    PAGE = SMALLEST_PAGE_BYTES,
     DATA_MARGIN = 4 * PAGE, /* around data that is read, for later releases that read more */
     MIN_GAP = 4 * PAGE,     /* fewer blank bytes than this are not worth a new segment */
 };
@@ -133,7 +133,8 @@ static bool readAndKeep(void *source, Addr address, void *buffer, size_t size)
 
 static Memory *openRecording(Save *save, Error *error)
 {
-    MemorySpec spec = {.read = readAndKeep, .source = save};
+    MemorySpec spec = {
+        .read = readAndKeep, .source = save, .machine = memoryMachine(save->heap->memory)};
     const Mapping *mappings = memoryMappings(save->heap->memory, &spec.mappingCount);
     Mapping *withoutFiles = calloc(spec.mappingCount + 1, sizeof *withoutFiles);
     if (!withoutFiles) {

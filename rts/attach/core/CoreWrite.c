@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, NOTE_ALIGNMENT = 4 };
+enum { OFFSET_UNIT = SMALLEST_PAGE_BYTES, NOTE_ALIGNMENT = 4 };
 
 static void putPadding(FILE *out, size_t size)
 {
@@ -31,14 +31,12 @@ static void putNote(FILE *out, const char *owner, uint32_t type, const void *byt
     putPadding(out, size);
 }
 
-static void putThread(FILE *out, int number, const Registers *from)
+static void putThread(FILE *out, const Machine *machine, int number, const Registers *from)
 {
-    KernelRegisters to = registersToKernel(from);
-    struct elf_prstatus status;
-    memset(&status, 0, sizeof status);
-    status.pr_pid = number;
-    memcpy(status.pr_reg, &to, sizeof to);
-    putNote(out, "CORE", NT_PRSTATUS, &status, sizeof status);
+    char status[STATUS_REGISTERS_AT + (MOST_KERNEL_REGISTERS + 1) * sizeof(uint64_t)] = {0};
+    memcpy(status + offsetof(struct elf_prstatus, pr_pid), &number, sizeof number);
+    machineWriteRegisters(machine, from, status + STATUS_REGISTERS_AT);
+    putNote(out, "CORE", NT_PRSTATUS, status, statusBytes(machine));
 }
 
 static bool isFile(const Mapping *mapping)
@@ -48,7 +46,7 @@ static bool isFile(const Mapping *mapping)
 
 static void putFiles(FILE *out, const Mapping *mappings, size_t count)
 {
-    uint64_t header[2] = {0, PAGE};
+    uint64_t header[2] = {0, OFFSET_UNIT};
     size_t size = sizeof header;
     for (size_t i = 0; i < count; i++) {
         header[0] += isFile(&mappings[i]);
@@ -57,7 +55,7 @@ static void putFiles(FILE *out, const Mapping *mappings, size_t count)
     beginNote(out, "CORE", NT_FILE, size);
     fwrite(header, sizeof header, 1, out);
     for (size_t i = 0; i < count; i++) {
-        uint64_t entry[3] = {mappings[i].start, mappings[i].end, mappings[i].offset / PAGE};
+        uint64_t entry[3] = {mappings[i].start, mappings[i].end, mappings[i].offset / OFFSET_UNIT};
         if (isFile(&mappings[i]))
             fwrite(entry, sizeof entry, 1, out);
     }
@@ -76,7 +74,8 @@ static char *makeNotes(const Memory *memory, const SavedNote *note, size_t *size
     if (out) {
         const Registers *threads = memoryThreads(memory, &count);
         for (size_t i = 0; i < count || i == 0; i++)
-            putThread(out, (int)i + 1, count ? &threads[i] : &(Registers){0});
+            putThread(out, memoryMachine(memory), (int)i + 1,
+                      count ? &threads[i] : &(Registers){0});
         putFiles(out, note->mappings, note->mappingCount);
         putNote(out, SAVED_NOTE_OWNER, SAVED_NOTE_TYPE, own, ownSize);
         bool failed = ferror(out);
@@ -106,7 +105,7 @@ static off_t writeHeaders(Elf *elf, const Contents *contents)
         return -1;
     file->e_ident[EI_DATA] = ELFDATA2LSB;
     file->e_type = ET_CORE;
-    file->e_machine = ARCH_ELF_MACHINE;
+    file->e_machine = memoryMachine(contents->memory)->elfMachine;
     file->e_version = EV_CURRENT;
     off_t at = elf_update(elf, ELF_C_NULL);
     headers[0] = (Elf64_Phdr){.p_type = PT_NOTE,

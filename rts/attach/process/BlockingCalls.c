@@ -29,7 +29,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -37,8 +36,6 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-/* Results that only a tracer sees. */
-enum { RESTART_UNLESS_HANDLED = 514, RESTART_THROUGH_BLOCK = 516 };
 /* The major number of /dev/zero and /dev/urandom. */
 enum { MEMORY_DEVICES = 1 };
 
@@ -104,10 +101,10 @@ static const CallKind CALLS[] = {
     {SYS_io_uring_enter, .effect = EFFECT_UNKNOWN},
 };
 
-static const CallKind *kindOf(const Tracee *tracee)
+static const CallKind *kindOf(const KernelRegisters *regs)
 {
-    for (size_t i = 0; runsNativeCode(&tracee->regs) && i < COUNT_OF(CALLS); i++)
-        if (CALL_NUMBER(tracee->regs) == (uint64_t)CALLS[i].number)
+    for (size_t i = 0; runsNativeCode(regs) && i < COUNT_OF(CALLS); i++)
+        if (CALL_NUMBER(*regs) == (uint64_t)CALLS[i].number)
             return &CALLS[i];
     return NULL;
 }
@@ -177,7 +174,7 @@ static Effect effectOnRead(const Tracee *tracee)
 
 static Effect effectOnCall(Tracee *tracee)
 {
-    const CallKind *kind = kindOf(tracee);
+    const CallKind *kind = kindOf(&tracee->regs);
     if ((long)CALL_NUMBER(tracee->regs) < 0) /* it waits for a page, in no call */
         return EFFECT_NONE;
     if (!kind)
@@ -193,14 +190,10 @@ static Effect effectOnCall(Tracee *tracee)
     return kind->effect;
 }
 
-typedef enum Sighting { SEEN_RUNNING, SEEN_IN_CALL, SEEN_NOTHING } Sighting;
-
-/* Takes what /proc tells of a sleeping thread's registers. It tells nothing once the process has
- * changed its user. */
-static Sighting readCall(Tracee *tracee)
+Sighting callSeenInProc(pid_t tid, KernelRegisters *regs)
 {
     char text[256] = "";
-    int fd = procOpen(tracee->tid, "syscall");
+    int fd = procOpen(tid, "syscall");
     ssize_t length = fd >= 0 ? read(fd, text, sizeof text - 1) : -1;
     if (fd >= 0)
         close(fd);
@@ -213,7 +206,7 @@ static Sighting readCall(Tracee *tracee)
     if (length > 0 && count < 1)
         return SEEN_RUNNING;
     CALL_NUMBER(r) = number;
-    tracee->regs = r;
+    *regs = r;
     return length > 0 ? SEEN_IN_CALL : SEEN_NOTHING;
 }
 
@@ -226,12 +219,14 @@ bool callAllowsInterrupt(const Tracer *tracer, Tracee *tracee)
     bool wasAsleep = wasLeft && tracee->switches != 0;
     tracee->leftInCall = false;
     tracee->switches = state.switches;
+    tracee->sleeps = state.sleeps;
     tracee->lookedAt = now;
     if (state.letter == 't')
         return false;
-    Sighting sighting =
-        state.letter == 'S' || state.letter == 'D' ? readCall(tracee) : SEEN_RUNNING;
-    bool mends = !tracer->tree->passive;
+    Sighting sighting = state.letter == 'S' || state.letter == 'D'
+                            ? callSeenInProc(tracee->tid, &tracee->regs)
+                            : SEEN_RUNNING;
+    bool mends = !tracer->tree->passive && !FORGETS_CALLS;
     if (sighting == SEEN_RUNNING) {
         /* It may have woken only to go on with its call. The next look will tell. */
         tracee->leftInCall = wasAsleep && !mends && state.letter == 'R';
@@ -253,7 +248,7 @@ bool callHasWoken(const Tracee *tracee)
 /* Haskell code makes a transfer that cannot block as an unsafe call, in the middle of a step. */
 bool callIsSleep(const Tracee *tracee)
 {
-    const CallKind *kind = kindOf(tracee);
+    const CallKind *kind = kindOf(&tracee->regs);
     if (!kind || kind->effect != EFFECT_SHORT)
         return kind != NULL;
     char letter = procThreadState(tracee->tid).letter;
@@ -262,14 +257,28 @@ bool callIsSleep(const Tracee *tracee)
 
 bool callRestartsTimeout(const Tracee *tracee)
 {
-    const CallKind *kind = kindOf(tracee);
+    const CallKind *kind = kindOf(&tracee->regs);
     return kind && kind->effect != EFFECT_NONE &&
            (long)CALL_RESULT(tracee->regs) == -RESTART_UNLESS_HANDLED;
 }
 
+bool callResumesThroughBlock(const KernelRegisters *regs)
+{
+    const CallKind *kind = kindOf(regs);
+    return kind && kind->effect == EFFECT_RESTART_CALL;
+}
+
+bool callMayNeedMending(const KernelRegisters *regs)
+{
+    const CallKind *kind = kindOf(regs);
+    if (!kind || kind->effect == EFFECT_NONE || kind->effect == EFFECT_RESTART_CALL)
+        return false;
+    return (long)CALL_RESULT(*regs) == -EINTR || (kind->buffer && (long)CALL_RESULT(*regs) > 0);
+}
+
 bool callNeedsRestart(const Tracee *tracee)
 {
-    const CallKind *kind = kindOf(tracee);
+    const CallKind *kind = kindOf(&tracee->regs);
     long result = (long)CALL_RESULT(tracee->regs);
     if (!kind || kind->effect == EFFECT_NONE)
         return false;
@@ -283,7 +292,7 @@ void callRestart(Tracee *tracee)
     if (!callNeedsRestart(tracee))
         return;
     CALL_RESULT(tracee->regs) = -RESTART_UNLESS_HANDLED;
-    ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->regs);
+    registersWrite(tracee->tid, &tracee->regs);
 }
 
 static bool isIgnored(pid_t tid, int signal)
@@ -370,7 +379,7 @@ static void finishFlat(Tracer *tracer, Tracee *tracee, const CallKind *kind)
 
 void callFinishTransfer(Tracer *tracer, Tracee *tracee, int signal)
 {
-    const CallKind *kind = kindOf(tracee);
+    const CallKind *kind = kindOf(&tracee->regs);
     if (!kind || !kind->buffer || (long)CALL_RESULT(tracee->regs) <= 0 ||
         (signal && !isIgnored(tracee->tid, signal)))
         return;

@@ -4,6 +4,12 @@
 
 #include "attach/process/Tracer.h"
 
+typedef enum Sighting { SEEN_RUNNING, SEEN_IN_CALL, SEEN_NOTHING } Sighting;
+
+/* Takes what /proc tells of a sleeping thread's registers. It tells nothing once the process has
+ * changed its user. */
+Sighting callSeenInProc(pid_t tid, KernelRegisters *regs);
+
 /* Looks at a thread that is not stopped. True if it should be interrupted. Otherwise it is about to
  * report a stop anyway, or it must be left in its call, and then `leftInCall` is set. */
 bool callAllowsInterrupt(const Tracer *tracer, Tracee *tracee);
@@ -16,6 +22,10 @@ bool callIsSleep(const Tracee *tracee);
  * interrupted twice. */
 bool callRestartsTimeout(const Tracee *tracee);
 
+/* Whether the kernel may resume a call of this kind through restart_syscall. */
+bool callResumesThroughBlock(const KernelRegisters *regs);
+/* By the call's number and result alone: whether one of the functions below might act on it. */
+bool callMayNeedMending(const KernelRegisters *regs);
 /* Whether the call's result shows an interruption that the kernel would not hide by itself. */
 bool callNeedsRestart(const Tracee *tracee);
 /* Makes such a call start again. Only for a thread on its way through the kernel's signal handling,

@@ -78,6 +78,8 @@ int breakpointSet(Breakpoint *breakpoint, Tracer *tracer, pid_t tid, Addr addres
 {
     int cause = ESRCH;
     breakpointClear(breakpoint);
+    if (!HAS_BREAKPOINTS)
+        return ENOSYS;
     for (size_t i = 0; i < tracer->tracees.count; i++) {
         const Tracee *tracee = tracer->tracees.items[i];
         if (!tracee->member || tracee->gone || tracee->exiting || (tid && tracee->tid != tid))

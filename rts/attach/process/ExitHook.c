@@ -6,7 +6,7 @@
  * and spins until we let it go.
  *
  * It must not wait for an rtscope that has died. So it spins only until a deadline on the
- * processor's time-stamp counter, which we keep under a second ahead for as long as we live.
+ * processor's own counter, which we keep under a second ahead for as long as we live.
  */
 #include "attach/process/ExitHook.h"
 

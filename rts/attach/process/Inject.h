@@ -4,7 +4,8 @@
 
 #include "attach/process/Tracer.h"
 
-/* Writes the stub, unless it is there. Gives its address, or 0 if there is no room. */
+/* Writes the stub, unless it is there. Gives its address, or 0 if there is no room, or if each
+ * place in the code needs its own. */
 Addr injectCallStub(Tracer *tracer);
 
 /* Where injectRestOfCall puts `size` bytes of scratch, on the thread's stack. */

@@ -13,8 +13,8 @@ bool moduleRead(Proc proc, const Region *region, Module *module)
     Addr start = region->mapping.start;
     if (!region->ofCodeFile || region->mapping.offset != 0 ||
         !procRead(proc, start, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != ARCH_ELF_MACHINE ||
-        header.e_phnum > MAX_SEGMENTS ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_machine != HOST_MACHINE->elfMachine || header.e_phnum > MAX_SEGMENTS ||
         !procRead(proc, start + header.e_phoff, module->segments,
                   header.e_phnum * sizeof(Elf64_Phdr)))
         return false;
@@ -48,8 +48,7 @@ static Addr roundUp(Addr address, Addr unit)
     return (address + unit - 1) / unit * unit;
 }
 
-/* The first `size` bytes of padding at or after `from`, or 0. */
-static Addr findPadding(Proc proc, const AddressSpace *space, Addr from, size_t size)
+Addr paddingFrom(Proc proc, const AddressSpace *space, Addr from, size_t size)
 {
     Module module;
     for (size_t i = 0; i < space->regions.count; i++) {
@@ -73,6 +72,6 @@ static Addr findPadding(Proc proc, const AddressSpace *space, Addr from, size_t 
 StubPlaces paddingFind(Proc proc, const AddressSpace *space)
 {
     size_t exitSize = roundUp(exitStubEnd - exitStub, 16);
-    Addr exit = findPadding(proc, space, 0, exitSize);
-    return (StubPlaces){exit, findPadding(proc, space, exit + exitSize, callStubEnd - callStub)};
+    Addr exit = paddingFrom(proc, space, 0, exitSize);
+    return (StubPlaces){exit, paddingFrom(proc, space, exit + exitSize, callStubEnd - callStub)};
 }

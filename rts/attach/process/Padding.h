@@ -23,3 +23,5 @@ typedef struct StubPlaces {
 } StubPlaces;
 
 StubPlaces paddingFind(Proc proc, const AddressSpace *space);
+/* The first `size` bytes of padding at or after `from`, or 0. */
+Addr paddingFrom(Proc proc, const AddressSpace *space, Addr from, size_t size);

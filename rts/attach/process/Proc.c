@@ -106,8 +106,10 @@ TaskState procThreadState(pid_t tid)
     const char *letter = strstr(text, "\nState:"), *key = "voluntary_ctxt_switches:";
     if (!letter || sscanf(letter, " State: %c", &state.letter) != 1)
         return state;
-    for (const char *at = letter; (at = strstr(at, key)); at++)
+    for (const char *at = letter; (at = strstr(at, key)); at++) {
         state.switches += strtoull(at + strlen(key), NULL, 10);
+        state.sleeps = at[-1] == '\n' ? strtoull(at + strlen(key), NULL, 10) : state.sleeps;
+    }
     return state;
 }
 

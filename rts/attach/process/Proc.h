@@ -7,8 +7,9 @@
 #include "base/Pool.h"
 
 #include <sys/types.h>
+#include <unistd.h>
 
-enum { PAGE_BYTES = 4096 };
+#define PAGE_BYTES ((size_t)getpagesize())
 
 /* The way to a process's memory. The kernel checks our right to these files only as they are
  * opened, so they still serve after the process has changed its user or become undumpable. */
@@ -46,6 +47,7 @@ char **procCommand(pid_t pid, Pool *pool);
 typedef struct TaskState {
     char letter;       /* as ps shows it; 0 if the thread has gone */
     uint64_t switches; /* grows each time that it leaves a processor */
+    uint64_t sleeps;   /* those of its switches that it chose */
 } TaskState;
 
 TaskState procThreadState(pid_t tid);

@@ -1,5 +1,5 @@
-/* The code that we copy into the target: the labels of StubsX86_64.S, and the constants that it
- * shares with C. */
+/* The code that we copy into the target: the labels of Stubs*.S, and the constants that they
+ * share with C. */
 #pragma once
 
 #include "base/Arch.h"

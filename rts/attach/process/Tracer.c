@@ -9,6 +9,7 @@
 #include "attach/process/Tracer.h"
 
 #include "attach/process/BlockingCalls.h"
+#include "attach/process/ForgottenCalls.h"
 #include "attach/process/TraceTree.h"
 
 #include <errno.h>
@@ -44,6 +45,7 @@ static void resumeWith(Tracee *tracee, int request, int signal)
     ptrace(request, tracee->tid, 0, (long)signal);
     tracee->inCall = request == PTRACE_SYSCALL && (tracee->stop == STOP_ENTRY || tracee->inCall);
     tracee->listening = request == PTRACE_LISTEN;
+    tracee->traced = tracee->listening ? tracee->traced : request == PTRACE_SYSCALL;
     tracee->stop = STOP_NONE;
     tracee->fresh = false;
 }
@@ -51,7 +53,9 @@ static void resumeWith(Tracee *tracee, int request, int signal)
 static int usualRequest(const Tracer *tracer, const Tracee *tracee)
 {
     /* A traced call makes its thread still without another interrupt. */
-    bool traced = tracer->traceCalls || tracee->stop == STOP_ENTRY || callRestartsTimeout(tracee);
+    bool traced = tracer->traceCalls || tracee->stop == STOP_ENTRY || callRestartsTimeout(tracee) ||
+                  tracee->callsToTrace > 0 ||
+                  (FORGETS_CALLS && tracee->interrupted && tracee->stop == STOP_RETURN);
     return traced ? PTRACE_SYSCALL : PTRACE_CONT;
 }
 
@@ -68,8 +72,10 @@ static void passSignal(Tracer *tracer, Tracee *tracee, int signal)
     } else if (isKnown) {
         tracer->deliveries[signal] = (Delivery){clockNow(), info.si_pid};
     }
-    callRestart(tracee);
-    callFinishTransfer(tracer, tracee, signal);
+    if (!FORGETS_CALLS || !prepareForHandler(tracee, signal)) {
+        callRestart(tracee);
+        callFinishTransfer(tracer, tracee, signal);
+    }
     if (tracer->holding) /* it stops again before the handler's first instruction */
         ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
     tracee->inCall = tracee->leftInCall = false;
@@ -92,8 +98,7 @@ static Stop classify(const Tracee *tracee, int code)
         return STOP_EXIT;
     default:
         if (code == (SIGTRAP | 0x80))
-            return !tracee->inCall && (long)CALL_RESULT(tracee->regs) == -ENOSYS ? STOP_ENTRY
-                                                                                 : STOP_RETURN;
+            return !tracee->inCall && isAtCallEntry(&tracee->regs) ? STOP_ENTRY : STOP_RETURN;
         return STOP_NONE;
     }
 }
@@ -133,9 +138,12 @@ void tracerTakeStop(Tracer *tracer, Tracee *tracee, int code)
 {
     pid_t tid = tracee->tid;
     tracer->stops++;
-    if (ptrace(PTRACE_GETREGS, tid, 0, &tracee->regs) != 0)
+    KernelRegisters before = tracee->regs;
+    if (!registersRead(tid, &tracee->regs))
         return; /* killed meanwhile */
     Stop stop = classify(tracee, code);
+    if (FORGETS_CALLS && runsNativeCode(&tracee->regs))
+        recallCall(tracee, &before, stop);
     if (stop == STOP_NONE) {
         tracee->stop = STOP_NONE;
         passSignal(tracer, tracee, code);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "attach/process/Proc.h"
+#include "base/Arch.h"
 
 #include <signal.h>
 
@@ -36,6 +37,10 @@ typedef struct Tracee {
     bool leftInCall;
     uint64_t switches; /* its TaskState's at the last look, if it slept then; otherwise 0 */
     double lookedAt;
+    /* For Note [Forgotten calls]. */
+    bool traced;     /* it was last resumed to stop at its next call */
+    uint64_t sleeps; /* its TaskState's at the last look */
+    unsigned handlers, callsToTrace;
 } Tracee;
 
 /* The last time that the process was given a signal. */

@@ -24,6 +24,9 @@ static const double FORCING_SECONDS = 0.002;
 
 static const char *explain(int cause)
 {
+    if (!HAS_BREAKPOINTS)
+        return UNSEEN ", because this processor's breakpoints could harm the program. Those of "
+                      "x86-64 cannot";
     if (cause == EACCES || cause == EPERM)
         return UNSEEN ", because perf_event_open is not allowed. `sysctl "
                       "kernel.perf_event_paranoid=2` allows it; in a container, add "

@@ -58,7 +58,8 @@ static bool readImage(Memory *memory, const Mapping *mapping, Image *image)
     *image = (Image){0};
     if (mapping->offset != 0 || !mapping->name[0] || mapping->name[0] == '[' ||
         !memoryRead(memory, mapping->start, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_machine != ARCH_ELF_MACHINE)
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_machine != memoryMachine(memory)->elfMachine)
         return false;
     Addr bias = 0;
     for (unsigned i = 0, loads = 0; i < header.e_phnum; i++) {
@@ -134,15 +135,19 @@ static bool parseWay(char *text, GhcBuild *build)
     return true;
 }
 
-/* Any four bytes of code may be an address, absolute or relative to their own end. */
-static bool readStringsUsedAfter(Memory *memory, Addr code, GhcBuild *build)
+/* A reference that takes several instructions may have begun before the banner's. */
+static bool readStringsUsedAfter(Memory *memory, Addr banners, GhcBuild *build)
 {
+    const Machine *machine = memoryMachine(memory);
     bool version = false, way = false;
-    int32_t field;
-    for (Addr at = code; at < code + FUNCTION_BYTES && !(version && way); at++) {
-        if (!memoryRead(memory, at, &field, sizeof field))
-            break;
-        const Addr meanings[] = {(uint32_t)field, at + sizeof field + field};
+    Addr start = banners - (machine->referenceStep > 1 ? machine->referenceBytes / 2 : 0);
+    for (Addr at = start; at < banners + FUNCTION_BYTES && !(version && way);
+         at += machine->referenceStep) {
+        Code code = {memoryView(memory, at, machine->referenceBytes), machine->referenceBytes, at};
+        if (!code.bytes)
+            continue;
+        Addr meanings[2];
+        machine->references(code, 0, meanings);
         for (size_t i = 0; i < COUNT_OF(meanings); i++) {
             char text[48];
             if (!memoryString(memory, meanings[i], text, sizeof text))
@@ -156,20 +161,16 @@ static bool readStringsUsedAfter(Memory *memory, Addr code, GhcBuild *build)
 
 static bool readInfoFunction(Memory *memory, Span span, Addr bannerAt, GhcBuild *build)
 {
-    size_t size;
+    const Machine *machine = memoryMachine(memory);
+    size_t size, overlap = machine->referenceBytes - 1;
     const uint8_t *bytes;
-    uint32_t field;
-    for (Addr limit = span.end; (bytes = lastChunk(memory, &span, limit, 3, &size));) {
-        uint32_t distance = bannerAt - span.end - sizeof field;
-        for (size_t i = 0; i + sizeof field <= size; i++) {
-            memcpy(&field, bytes + i, sizeof field);
-            if (__builtin_expect(field != bannerAt && field + (uint32_t)i != distance, 1))
-                continue;
+    for (Addr limit = span.end; (bytes = lastChunk(memory, &span, limit, overlap, &size));)
+        for (size_t at = 0; at < size; at++) {
+            at += machine->findReference((Code){bytes + at, size - at, span.end + at}, bannerAt);
             *build = (GhcBuild){0};
-            if (readStringsUsedAfter(memory, span.end + i, build))
+            if (at < size && readStringsUsedAfter(memory, span.end + at, build))
                 return true;
         }
-    }
     return false;
 }
 
@@ -228,6 +229,7 @@ bool ghcRecognise(Memory *memory, GhcBuild *build, Error *error)
     if (memoryExhausted(memory))
         return failNoMemory(error);
     return failAs(error, ERROR_NOT_HASKELL,
-                  "not a Haskell program: it holds no GHC runtime; give an " ARCH_NAME " "
-                  "executable that GHC built, or a command that runs one");
+                  "not a Haskell program: it holds no GHC runtime; give an %s "
+                  "executable that GHC built, or a command that runs one",
+                  memoryMachine(memory)->name);
 }

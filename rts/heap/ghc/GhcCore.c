@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-    PAGE_BYTES = 4096,
     MAX_GENERATIONS = 255,
     MAX_GENERATION_BYTES = 1024,
     MAX_COLLECTOR_BYTES = 512, /* before the workspaces */
@@ -39,7 +38,8 @@ const Info *ghcInfoOf(const Ghc *ghc, Addr pointer)
 static void readVariables(Ghc *ghc, Span span)
 {
     for (Addr at = span.start; at < span.end && !ghc->failed;) {
-        Addr pageEnd = (at | (PAGE_BYTES - 1)) + 1, end = pageEnd < span.end ? pageEnd : span.end;
+        Addr pageEnd = (at | (SMALLEST_PAGE_BYTES - 1)) + 1,
+             end = pageEnd < span.end ? pageEnd : span.end;
         const uint64_t *words = memoryView(ghc->memory, at, end - at);
         for (size_t i = 0; words && i < (end - at) / WORD_BYTES; i++) {
             if (!words[i])

@@ -181,7 +181,9 @@ static void addCapability(const Ghc *ghc, Inventory *inventory, Addr capability)
     addPinnedBlocks(ghc, inventory, capability);
     INVENTORY_ADD(inventory, runQueues, ghcWord(ghc, capability + CAPABILITY_RUN_QUEUE));
     INVENTORY_ADD(inventory, weakLists, ghcWord(ghc, capability + layout->capability.weaks));
-    Addr inbox = ghc->target->threaded ? ghcWord(ghc, capability + layout->capability.inbox) : 0;
+    Addr inboxAt =
+        capability + layout->capability.inbox + memoryMachine(ghc->memory)->mutexExtraBytes;
+    Addr inbox = ghc->target->threaded ? ghcWord(ghc, inboxAt) : 0;
     if (spanHolds(ghc->space, inbox))
         INVENTORY_ADD(inventory, roots, (Root){inbox, ROOT_RUNTIME, 0});
     if (isInHaskell(ghc, capability)) {

@@ -13,11 +13,12 @@ static const Layout *layoutOfBuild(const GhcBuild *build, Error *error)
 }
 
 /* From 9.2.4, a debugging runtime keeps a state before each segment's marks. */
-static Layout adaptToWay(Layout row, const GhcBuild *build)
+static Layout adaptToBuild(Layout row, const GhcBuild *build, const Machine *machine)
 {
     bool isRecent = row.since > 90200 || (row.since == 90200 && build->patch >= 4);
     row.profileWords = build->profiled ? PROFILE_WORDS : 0;
     row.segmentMarks = build->debugging && isRecent ? SEGMENT_HEADER_BYTES : SEGMENT_MARKS;
+    row.separateSrt = row.since < machine->inlineSrtSince;
     return row;
 }
 
@@ -50,7 +51,7 @@ Target *targetOfGhc(const GhcBuild *build, Memory *memory, Error *error)
         return NULL;
     }
     *target->rtsMap = build->map;
-    target->rtsMap->layout = adaptToWay(*layout, build);
+    target->rtsMap->layout = adaptToBuild(*layout, build, memoryMachine(memory));
     target->layout = &target->rtsMap->layout;
     target->probe = probeGhc;
     return target;

@@ -1,6 +1,5 @@
 #include "heap/names/Builders.h"
 
-#include "base/Arch.h"
 #include "base/Table.h"
 #include "heap/Closure.h"
 #include "heap/names/ZDecode.h"
@@ -51,8 +50,8 @@ static const uint8_t *codeAt(Dwfl_Module *module, Addr address, size_t size)
     return fits ? (const uint8_t *)data->d_buf + address : NULL;
 }
 
-bool buildersLoad(Builders *builders, Dwfl_Module *module, const Symbols *symbols,
-                  const SourceLines *lines)
+bool buildersLoad(Builders *builders, const Machine *machine, Dwfl_Module *module,
+                  const Symbols *symbols, const SourceLines *lines)
 {
     if (builders->loaded)
         return true;
@@ -64,9 +63,9 @@ bool buildersLoad(Builders *builders, Dwfl_Module *module, const Symbols *symbol
         Addr start = procedure->start + lines->bias;
         size_t size = procedure->end - procedure->start;
         const uint8_t *code = codeAt(module, start, size);
-        for (size_t at = OPCODE_BYTES; fine && code && at + OPERAND_BYTES <= size; at++) {
+        for (size_t at = 0; fine && code && at < size; at += machine->referenceStep) {
             Addr named[2];
-            operandAddresses(code + at, start + at, named);
+            machine->references((Code){code + at, size - at, start + at}, at, named);
             const uint32_t *number = tableFind(&byAddress, untagged(named[0]))
                                          ?: tableFind(&byAddress, untagged(named[1]));
             uint64_t key = number ? constructorKey(&symbols->items[*number]) : 0;

@@ -22,5 +22,5 @@ uint64_t constructorKey(const Symbol *symbol);
 
 /* Searches the code that has lines, for the constructors that are declared there. Does nothing the
  * second time. False only if memory ran out. */
-bool buildersLoad(Builders *builders, Dwfl_Module *module, const Symbols *symbols,
-                  const SourceLines *lines);
+bool buildersLoad(Builders *builders, const Machine *machine, Dwfl_Module *module,
+                  const Symbols *symbols, const SourceLines *lines);

@@ -23,6 +23,7 @@
 enum {
     MAX_CODE_BYTES = 2048,
     INFO_TABLE_BYTES = 16,
+    LEAST_REFERENCE_BYTES = 4,
     LAST_ENTRY_BYTES = 256,
     ENTRIES_TRIED = 4,
     MAX_FILES_SEARCHED = 300,
@@ -49,12 +50,16 @@ static Addr callOf(Target *target, Memory *memory, Addr code)
     const Info *info = infoAt(&target->infos, target->layout, memory, code);
     if (!info || !(info->traits & IS_FRAME))
         return code;
+    const Machine *machine = memoryMachine(memory);
     for (int step = -1; step <= 1; step += 2) {
-        for (int away = step < 0 ? INFO_TABLE_BYTES + OPERAND_BYTES : 0; away < MAX_CODE_BYTES;
-             away++) {
+        for (int away = step < 0 ? INFO_TABLE_BYTES + LEAST_REFERENCE_BYTES : 0;
+             away < MAX_CODE_BYTES; away += (int)machine->referenceStep) {
             Addr at = code + (Addr)(step * away);
-            const uint8_t *bytes = memoryView(memory, at, OPERAND_BYTES);
-            if (bytes && operandNames(bytes, at, code))
+            const uint8_t *bytes = memoryView(memory, at, machine->referenceBytes);
+            Addr named[2] = {0};
+            if (bytes)
+                machine->references((Code){bytes, machine->referenceBytes, at}, 0, named);
+            if (named[0] == code || named[1] == code)
                 return at;
         }
     }
@@ -444,7 +449,8 @@ static Place onlyBuilder(Target *target, Memory *memory, MappedFile *file, const
 {
     uint64_t key = constructorKey(symbolAt(&file->symbols, constructor->address));
     Place only = {0};
-    if (!buildersLoad(&file->builders, file->module, &file->symbols, &file->lines))
+    if (!buildersLoad(&file->builders, memoryMachine(memory), file->module, &file->symbols,
+                      &file->lines))
         target->names->pool.failed = true;
     for (size_t i = 0; i < file->builders.all.count; i++) {
         const Builder *builder = &file->builders.all.items[i];

@@ -48,13 +48,14 @@ long pointerOfSelector(Memory *memory, const Symbol *selector, const Info *const
 {
     enum { MAX_SELECTOR_BYTES = 192, TAG = 1, ONE_OTHER_WORD = 0x41 };
     const uint64_t table[] = {constructor->profileWords ? ONE_OTHER_WORD : 0, CT_RET_SMALL};
+    const Machine *machine = memoryMachine(memory);
     uint8_t code[MAX_SELECTOR_BYTES];
     size_t size = selector->size < sizeof code ? selector->size : sizeof code, at = sizeof table;
     if (constructor->constructorNumber != 0 || !memoryRead(memory, selector->address, code, size))
         return -1;
     while (at <= size && memcmp(code + at - sizeof table, table, sizeof table) != 0)
-        at += WORD_BYTES;
-    long offset = at < size ? firstLoadFromClosure(code + at, size - at) + TAG : 0;
+        at += machine->infoAlignment;
+    long offset = at < size ? machine->firstLoadFromClosure(code + at, size - at) + TAG : 0;
     long pointer = offset / WORD_BYTES - constructor->wholeFirstPointer;
     return offset % WORD_BYTES == 0 && pointer >= 0 && pointer < constructor->pointers ? pointer
                                                                                        : -1;
