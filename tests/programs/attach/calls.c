@@ -178,9 +178,13 @@ void installFilter(void)
                                   SYS_madvise,
                                   SYS_mprotect,
                                   SYS_brk,
+#ifdef SYS_poll
                                   SYS_poll,
-                                  SYS_pselect6,
                                   SYS_select,
+#else
+                                  SYS_ppoll,
+#endif
+                                  SYS_pselect6,
                                   SYS_ioctl,
                                   SYS_close,
                                   SYS_futex,
