@@ -19,9 +19,10 @@
 #include <unistd.h>
 
 /* Each slot may take two of the 65,530 mappings that Linux allows a process. */
-enum { FIRST_SLOTS = 128, MOST_SLOTS = 16384 };
-/* The cache doubles once pieces have been filled this many times over. */
-enum { REFILLS_BEFORE_GROWTH = 2 };
+enum { FIRST_SLOTS = 256, MOST_SLOTS = 16384 };
+/* A walk may sweep a heap many times, and then only a cache of its whole size helps. So the cache
+ * grows late, once pieces have been filled this many times over, but then fast. */
+enum { REFILLS_BEFORE_GROWTH = 2, GROWTH = 8 };
 enum { RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 struct Pager {
@@ -48,7 +49,8 @@ static void growIfThrashing(Pager *pager, size_t piece)
         return;
     pager->refills = 0;
     pager->next = pager->slots;
-    pager->slots = 2 * pager->slots < pager->mostSlots ? 2 * pager->slots : pager->mostSlots;
+    pager->slots =
+        GROWTH * pager->slots < pager->mostSlots ? GROWTH * pager->slots : pager->mostSlots;
 }
 
 static bool bringIn(Pager *pager, size_t piece)

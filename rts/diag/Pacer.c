@@ -3,12 +3,14 @@
 #include <math.h>
 
 /* Shares of one core; see Note [When a sample is due]. */
-static const double YOUNG_SHARE = 0.25, YOUNG_SECONDS = 3, LASTING_SHARE = 0.003;
-/* How many times its share a rise or a profile may take, and a sample that the verdict needs. */
-static const double RISING_FACTOR = 3, PROFILE_FACTOR = 4, OVERDRAFT = 2;
+static const double YOUNG_SHARE = 0.2, YOUNG_SECONDS = 3, LASTING_SHARE = 0.003;
+/* How many times longer a rise keeps the run young. */
+static const double RISING_FACTOR = 4;
+/* How many times its share a profile may take, and a sample that the verdict needs. */
+static const double PROFILE_FACTOR = 4, OVERDRAFT = 2;
 /* A pause stops the program, where an analysis may have another core. */
 static const double PAUSE_WEIGHT = 3;
-static const double MOST_NEWS_CREDIT = 0.4; /* seconds */
+static const double MOST_CREDIT = 0.25; /* seconds */
 
 /* Gaps as parts of the run so far. The longest still lets growth be judged. */
 static const double LEVEL_GAP = 1.0 / 4, MOVING_GAP = 1.0 / 16, RISING_GAP = 1.0 / 40,
@@ -20,17 +22,42 @@ static const double STRETCH = 0.4, GOLDEN_RATIO = 1.6180339887;
 
 /* What the heap must gain: a part of its size, within bounds in bytes. */
 static const double MOVING_PART = 1.0 / 512, RECORD_PART = 0.1, NEWS_PART = 0.4;
-enum { LEAST_MOVE = 64 << 10, LEAST_NEWS = 512 << 10, LARGE_NEWS = 16 << 20, MAX_DOUBLINGS = 3 };
+enum {
+    LEAST_MOVE = 64 << 10,
+    LEAST_NEWS = 512 << 10,
+    LEAST_RECORD = 2 << 20,
+    LARGE_NEWS = 16 << 20,
+    MAX_DOUBLINGS = 3
+};
+
+/* An analysis costs as if the heap were this much larger, and at first this much for a byte. */
+static const double FIXED_COST_BYTES = 4 << 20, FIRST_COST_PER_BYTE = 1.5e-9;
+static const double FREQUENT_MAJORS_SECONDS = 5;
 
 Pacer pacerStart(double fixedInterval)
 {
-    return (Pacer){.fixedInterval = fixedInterval, .newsCredit = MOST_NEWS_CREDIT};
+    return (Pacer){.fixedInterval = fixedInterval,
+                   .credit = MOST_CREDIT,
+                   .costsPerByte = {FIRST_COST_PER_BYTE, FIRST_COST_PER_BYTE},
+                   .majorTimes = {-INFINITY, -INFINITY}};
 }
 
 static double shareAt(const Pacer *pacer, double now)
 {
-    return YOUNG_SHARE * (pacer->profiles ? PROFILE_FACTOR : 1) / (1 + now / YOUNG_SECONDS) +
-           LASTING_SHARE;
+    double youth = YOUNG_SECONDS * (pacer->isRising ? RISING_FACTOR : 1);
+    return YOUNG_SHARE * (pacer->profiles ? PROFILE_FACTOR : 1) / (1 + now / youth) + LASTING_SHARE;
+}
+
+/* One analysis may also read names or work out dominators, which says little about the next. */
+double pacerAnalysisCost(const Pacer *pacer)
+{
+    return fmin(pacer->costsPerByte[0], pacer->costsPerByte[1]) *
+           ((double)pacer->liveBytes + FIXED_COST_BYTES);
+}
+
+bool pacerSeesFrequentMajors(const Pacer *pacer, double now)
+{
+    return now - pacer->majorTimes[1] < FREQUENT_MAJORS_SECONDS;
 }
 
 static bool exceeds(uint64_t bytes, uint64_t before, double part, double least)
@@ -40,17 +67,19 @@ static bool exceeds(uint64_t bytes, uint64_t before, double part, double least)
 
 void pacerLook(Pacer *pacer, double now, uint64_t heapBytes, uint64_t majors)
 {
-    pacer->newsCredit =
-        fmin(pacer->newsCredit + shareAt(pacer, now) * (now - pacer->lastLook), MOST_NEWS_CREDIT);
+    pacer->credit =
+        fmin(pacer->credit + shareAt(pacer, now) * (now - pacer->lastLook), MOST_CREDIT);
     pacer->lastLook = now;
     if (majors != pacer->majors) {
-        bool isRecord = exceeds(heapBytes, pacer->mostLeft, RECORD_PART, LEAST_NEWS);
+        bool isRecord = exceeds(heapBytes, pacer->mostLeft, RECORD_PART, LEAST_RECORD);
         pacer->hasRecord |= isRecord;
         pacer->hasNews =
             exceeds(heapBytes, pacer->lastLeft, NEWS_PART, LEAST_NEWS << pacer->idleNews);
         pacer->mostLeft = isRecord ? heapBytes : pacer->mostLeft;
         pacer->lastLeft = heapBytes;
         pacer->majors = majors;
+        pacer->majorTimes[1] = pacer->majorTimes[0];
+        pacer->majorTimes[0] = now;
     }
     pacer->heapBytes = heapBytes;
     pacer->baseBytes = heapBytes < pacer->baseBytes ? heapBytes : pacer->baseBytes;
@@ -66,9 +95,7 @@ static double trendGap(const Pacer *pacer, bool isBehind)
     double wanted = pacer->isRising ? RISING_GAP * run : MOVING_GAP * run;
     wanted = isBehind || !(moves || pacer->isRising) ? LEVEL_GAP * pacer->taken
                                                      : fmin(wanted, LONGEST_MOVING_GAP);
-    /* One analysis may also read names or work out dominators, which says little about the next. */
-    double cost = pacer->pauseCost + fmin(pacer->analysisCost, pacer->earlierAnalysisCost);
-    double afforded = cost / shareAt(pacer, run) / (pacer->isRising ? RISING_FACTOR : 1);
+    double afforded = (pacer->pauseCost + pacerAnalysisCost(pacer)) / shareAt(pacer, run);
     double gap = fmax(wanted, fmin(afforded, fmax(JUDGED_GAP * run, afforded / OVERDRAFT)));
     /* Gaps that are all a little longer than a queue's cycle find it fuller each time, like a leak.
      * Random gaps still come in such runs; steps of the golden ratio never do, and keep their mean.
@@ -83,7 +110,10 @@ double pacerDue(const Pacer *pacer, bool isBehind)
     /* Like GHC's, a fixed interval leaves out the collection. */
     if (pacer->fixedInterval >= 0)
         return pacer->taken + pacer->fixedInterval;
-    if (pacer->hasRecord || (pacer->hasNews && pacer->newsCredit > 0))
+    /* A sample from just before that collection may have shown the peak. */
+    uint64_t shown = isBehind ? pacer->sampledBytes : pacer->liveBytes;
+    if ((pacer->hasRecord && exceeds(pacer->mostLeft, shown, RECORD_PART, 0)) ||
+        (pacer->hasNews && pacer->credit > 0))
         return pacer->lastLook;
     if (pacer->samples == 0)
         return FIRST_SAMPLE;
@@ -97,10 +127,10 @@ double pacerDue(const Pacer *pacer, bool isBehind)
 void pacerSampled(Pacer *pacer, double began, double now, double cost)
 {
     cost *= PAUSE_WEIGHT;
-    pacer->wasNews = pacer->hasNews && pacer->newsCredit > 0;
-    pacer->newsCredit -= pacer->wasNews ? cost : 0;
+    pacer->wasNews = pacer->hasNews && pacer->credit > 0;
+    pacer->credit -= cost;
     pacer->hasNews = pacer->hasRecord = false;
-    pacer->baseBytes = pacer->heapBytes;
+    pacer->baseBytes = pacer->sampledBytes = pacer->heapBytes;
     pacer->mostLeft = pacer->samples++ == 0 ? pacer->heapBytes : pacer->mostLeft;
     pacer->pauseCost = cost;
     pacer->last = began;
@@ -112,13 +142,12 @@ void pacerAnalysed(Pacer *pacer, double cost, uint64_t liveBytes, bool isRising)
     bool isHigh = exceeds(liveBytes, pacer->recentBytes, 0, LEAST_NEWS / 2.0);
     pacer->recentBytes =
         (uint64_t)fmax((double)liveBytes, (1 - RECORD_PART) * (double)pacer->recentBytes);
-    if (pacer->wasNews) {
-        pacer->newsCredit -= cost;
-        pacer->idleNews += pacer->idleNews < MAX_DOUBLINGS;
-    }
+    pacer->idleNews += pacer->wasNews && pacer->idleNews < MAX_DOUBLINGS;
     pacer->idleNews = isHigh ? 0 : pacer->idleNews;
-    pacer->earlierAnalysisCost = pacer->analysisCost > 0 ? pacer->analysisCost : cost / 2;
-    pacer->analysisCost = cost;
+    pacer->costsPerByte[1] = pacer->costsPerByte[0];
+    pacer->costsPerByte[0] = cost / ((double)liveBytes + FIXED_COST_BYTES);
     pacer->liveBytes = liveBytes;
     pacer->isRising = isRising;
+    /* A debt is not kept for long, or a dear sample would hide the spikes that follow it. */
+    pacer->credit = fmax(pacer->credit - pacerAnalysisCost(pacer), -MOST_CREDIT);
 }

@@ -89,7 +89,7 @@ TEST(theLastSampleIsLateEnoughToJudgeBy)
 
 TEST(aLeakThatBeginsLateGetsItsSamples)
 {
-    assert_true(simulate((Program){40, 155, .growsFrom = 25, .growth = 0.4}).whileGrowing >= 6);
+    assert_true(simulate((Program){40, 155, .growsFrom = 25, .growth = 0.4}).whileGrowing >= 4);
     assert_true(simulate((Program){86400, 100, .growsFrom = 85000, .growth = 0.01}).whileGrowing >=
                 20);
 }

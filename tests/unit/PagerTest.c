@@ -78,7 +78,7 @@ static uint64_t readsForTenPasses(size_t mostCacheBytes)
 TEST(theCacheGrowsWhenItThrashesButOnlyToItsLimit)
 {
     assert_int_equal(readsForTenPasses(BYTES / 2), 10 * PIECES);
-    assert_in_range(readsForTenPasses(2 * (size_t)BYTES), 2 * PIECES, 7 * PIECES);
+    assert_in_range(readsForTenPasses(2 * (size_t)BYTES), 2 * PIECES, 5 * PIECES);
 }
 
 TEST(aSpoiledSourceSoonReadsAsZeros)

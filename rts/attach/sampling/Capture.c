@@ -12,6 +12,10 @@
  *     That is for an exact sample, for the exit, and for a program whose major GCs come so fast
  *     that they spoil the first kind.
  *
+ * A batch job's heap is often of a middle size, with a major GC every second or so. The cache would
+ * be too slow for that. So if there is room, the rest is copied before the analysis begins; and
+ * where that too is spoiled, or the sample must be exact, all is copied in the pause.
+ *
  * Note [Room for the program]
  *
  * A copying collector needs as much again as the heap holds, and the heap may double before that.
@@ -28,6 +32,7 @@
 
 enum {
     SMALL_HEAP = 32 << 20,
+    MIDDLE_HEAP = 384 << 20,
     MAX_UNSURVEYED = 8 << 20, /* old blocks that are rather copied than surveyed first */
     MAX_WAITING = 8,
     MAX_WAITING_BYTES = 256 << 20,
@@ -125,8 +130,10 @@ static bool wantsTree(Capture *capture, const Runtime *runtime, uint64_t heapByt
 static bool takeInPlace(Capture *capture, const Runtime *runtime, uint64_t heapBytes, Job *job)
 {
     bool isIdle = analystWaiting(capture->analyst) == 0;
+    bool wasInVain = capture->lastSurvey > 0 && capture->lastSurvey == capture->lastReader &&
+                     job->survey->majorCollections != job->heap->majorCollections;
     if (surveyRenew(job->survey, job->heap) > (isIdle ? MAX_UNSURVEYED : SMALL_HEAP)) {
-        capture->setbacks += capture->lastSurvey > 0 && capture->lastSurvey == capture->lastReader;
+        capture->setbacks += wasInVain;
         job->kind = JOB_SURVEY;
         return true;
     }
@@ -161,7 +168,8 @@ static bool lackMemory(Capture *capture, Job *job, uint64_t bytes)
 }
 
 /* See Note [How a sample is taken]. */
-static bool takeHeap(Capture *capture, Runtime *runtime, const RtsPulse *pulse, Job *job)
+static bool takeHeap(Capture *capture, Runtime *runtime, const RtsPulse *pulse, bool collectsOften,
+                     Job *job)
 {
     const Arguments *arguments = capture->arguments;
     uint64_t room = roomForCache();
@@ -181,13 +189,16 @@ static bool takeHeap(Capture *capture, Runtime *runtime, const RtsPulse *pulse, 
     bool fits = hasRoomForCopy(runtime, bytes);
     if (arguments->keeps && !fits)
         return lackMemory(capture, job, (COPY_ROOM_PER_HEAP + PROGRAM_ROOM_PER_HEAP) * bytes);
-    if (fits && (bytes <= SMALL_HEAP || (running && exact) || (arguments->keeps && !inPlace)))
+    bool prefersCopy = arguments->keeps || (fits && collectsOften && bytes <= MIDDLE_HEAP);
+    if (fits && (bytes <= SMALL_HEAP || (running && (exact || (prefersCopy && !inPlace)))))
         return snapshotCopyAll(&job->snapshot, job->heap, job->settled);
     if (sampleBytes(pulse) > room) {
         job->kind = JOB_BLOCKS;
         return true;
     }
-    job->kind = arguments->keeps ? JOB_COPY_REST : JOB_CACHED;
+    job->kind = !prefersCopy                  ? JOB_CACHED
+                : running || arguments->keeps ? JOB_COPY_REST
+                                              : JOB_ON_DEMAND;
     job->cacheBytes = room - sampleBytes(pulse);
     inPlace = inPlace && takeInPlace(capture, runtime, bytes, job);
     job->facts.heldThroughout = !inPlace;
@@ -227,7 +238,7 @@ bool captureTake(Capture *capture, Runtime *runtime, const Request *request, Job
     job->facts.heldThroughout = request->holds;
     job->facts.rssBytes = procStatus(tracerLiveThread(runtime->tracer), "VmRSS", 10, 0) * 1024;
     __atomic_store_n(&capture->shared->disturbed, false, __ATOMIC_RELAXED);
-    bool taken = takeHeap(capture, runtime, &pulse, job) &&
+    bool taken = takeHeap(capture, runtime, &pulse, request->collectsOften, job) &&
                  (request->atLandmark || isUsable(capture, runtime, &pulse, job));
     if (!taken)
         jobFree(job);

@@ -24,9 +24,10 @@ typedef struct Capture {
 
 typedef struct Request {
     SampleFacts facts;
-    bool atLandmark; /* no thread can get at the heap */
-    bool settled;    /* no thread is running Haskell code or collecting */
-    bool holds;      /* keep the program held until the analysis is done */
+    bool atLandmark;    /* no thread can get at the heap */
+    bool settled;       /* no thread is running Haskell code or collecting */
+    bool collectsOften; /* as pacerSeesFrequentMajors */
+    bool holds;         /* keep the program held until the analysis is done */
 } Request;
 
 /* Whether another job could be taken now, without a pile of copies. */

@@ -11,6 +11,7 @@ typedef enum JobKind {
     JOB_COPIED,    /* the snapshot has all of the heap */
     JOB_CACHED,    /* it reads the rest from the program, through a cache */
     JOB_COPY_REST, /* it is to copy the rest from the program first */
+    JOB_ON_DEMAND, /* it copies what it needs from the program, as most is dead at an exit */
     JOB_SURVEY,    /* no sample, but a survey for the next */
     JOB_BLOCKS,    /* no sample: there is memory only to check the blocks */
 } JobKind;

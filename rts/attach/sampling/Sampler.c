@@ -130,7 +130,7 @@ bool samplerPulse(Sampler *sampler, RtsPulse *pulse)
 static bool holdsForWatchers(const Sampler *sampler)
 {
     static const double GRANT_SECONDS = 0.08, SHARE = 0.005, LONGEST = 0.25;
-    double seconds = sampler->pacer.analysisCost;
+    double seconds = pacerAnalysisCost(&sampler->pacer);
     return sampler->writes.staleLists >= MAX_STALE_LISTS && seconds <= LONGEST &&
            sampler->watchersHold + seconds <= GRANT_SECONDS + SHARE * elapsed(sampler) &&
            sampler->phase == PHASE_RUNNING && analystWaiting(sampler->analyst) == 0;
@@ -140,11 +140,12 @@ bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool set
 {
     double since = clockNow(), ownBefore = threadSeconds();
     bool dying = at && at->stop == STOP_EXIT, holds = holdsForWatchers(sampler);
+    bool collectsOften = pacerSeesFrequentMajors(&sampler->pacer, since - sampler->start);
     Job job;
     /* A thread that dumps core waits for the others, which wait for us. */
     if ((!tracerHold(sampler->tracer, dying ? 0.1 : HOLD_SECONDS) && !dying) ||
         !captureTake(&sampler->capture, &sampler->runtime,
-                     &(Request){facts, at != NULL, settled, holds}, &job))
+                     &(Request){facts, at != NULL, settled, collectsOften, holds}, &job))
         return false;
     RtsPulse pulse;
     job.facts.seconds = since - sampler->start;
@@ -152,7 +153,7 @@ bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool set
     if (!sampler->owesSample) {
         programClockRead(&sampler->clock, sampler->tracer, &job.facts);
         sampler->lastSample = job.facts.seconds;
-        sampler->watchersHold += holds ? sampler->pacer.analysisCost : 0;
+        sampler->watchersHold += holds ? pacerAnalysisCost(&sampler->pacer) : 0;
         job.waits = waitWatchTake(&sampler->waits);
         job.sightings = writeWatchTake(&sampler->writes);
         if (runtimePulse(&sampler->runtime, &pulse)) {
