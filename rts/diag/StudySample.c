@@ -58,7 +58,6 @@ static bool begin(Study *study, const Graph *graph, const char *analysis, uint64
         char note[160];
         snprintf(note, sizeof note, "Left out where the heap was %s: %s", obstacle, analysis);
         studyNote(study, note);
-        study->size.lackedMemory |= heapCells(graph->heap) <= MAX_NUMBERED_CELLS;
     } else {
         announce(study, analysis, graph->heap);
     }
@@ -136,11 +135,12 @@ static void mapIfEmptiest(const Study *study, Reading *reading)
     }
 }
 
-/* The extras read the heap again, at random, and keep arrays by object. */
+/* The extras read the heap again, at random, and keep arrays by object. A core has no running
+ * program that would suffer from that. */
 static bool hasRoomForExtras(const Study *study, const Graph *graph)
 {
     return !heapIsUnstable(graph->heap) &&
-           (study->options.showsDominators ||
+           (study->options.showsDominators || study->history.deliberate ||
             (graph->nodes <= SMALL_OBJECTS && !memoryUsesCache(graph->heap->memory)));
 }
 

@@ -64,3 +64,10 @@ def test_a_table_is_counted_and_shows_its_keys_only_when_asked(tmp_path):
     assert not re.search(r"title\d", json.dumps(report) + done.stderr)
     [finding] = report_of(tmp_path, "--values", program)[1]["findings"]
     assert re.fullmatch(r'"title\d+"(, "title\d+"){2}', finding["examples"])
+
+
+def test_a_cache_is_not_charged_with_the_table_that_its_thunks_mention(tmp_path):
+    _, report = report_of(tmp_path, compile_haskell(SOURCE.with_name("SmallCache.hs")))
+    table, *others = report["holdings"]
+    assert table["bytes"] > 70 << 20 and "IORef" not in table["holder"]
+    assert all(other["bytes"] < 1 << 20 for other in others if "IORef" in (other["holder"] or ""))

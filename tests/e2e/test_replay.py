@@ -83,6 +83,22 @@ def test_the_shop_has_its_three_leaks(saved, tmp_path):
     assert found == (leaks if "faulty" in saved["target"]["command"] else set())
 
 
+def test_a_recording_of_format_1_gives_what_its_run_gave(tmp_path):
+    """It is of the shop, and is never renewed."""
+    with lzma.open(ROOT / "tests" / "e2e" / "data" / "recording-1.json.xz") as stored:
+        saved = json.load(stored)
+
+    def gist(report):
+        return {(finding["kind"], finding["cause"], finding["location"], finding["holder"],
+                 *(writer["location"] for writer in finding["written_at"]))
+                for finding in report["findings"]}
+
+    assert len(gist(saved)) == 3 and any(finding["written_at"] for finding in saved["findings"])
+    again = replay(dict(saved, findings=[]), tmp_path)
+    assert gist(again) == gist(saved)
+    assert gist(replay(again, tmp_path)) == gist(saved)
+
+
 def test_a_replay_gives_what_the_run_gave(tmp_path):
     _, live = report_of(tmp_path, "--record", compile_haskell(CASES / "SessionMap.hs"))
     saved = dict(live, findings=[], holdings=[], growth_judged=False)
@@ -96,7 +112,8 @@ def test_a_replay_gives_what_the_run_gave(tmp_path):
 @pytest.mark.parametrize("damage, cause", [
     (lambda saved: saved.pop("recording"), "give --record"),
     (lambda saved: saved["recording"]["tables"].reverse(), "order of time"),
-    (lambda saved: saved["recording"]["tables"][3]["rows"][0].pop("rank"), "rank is missing"),
+    (lambda saved: saved["recording"]["tables"][3]["rows"][0].pop("owner"), "owner is missing"),
+    (lambda saved: saved["recording"].update(format=3), "a later rtscope"),
     (lambda saved: saved["recording"]["tables"][3]["rows"][0].update(kind="x"), "unknown kind"),
 ])
 def test_a_damaged_recording_is_refused(damage, cause, tmp_path):

@@ -338,6 +338,11 @@ static bool readBytes(void *synth, Addr address, void *buffer, size_t size)
     return true;
 }
 
+static bool isSpoiled(void *synth)
+{
+    return ((Synth *)synth)->isSpoiled;
+}
+
 Heap *synthRead(Synth *synth)
 {
     const Mapping mappings[] = {
@@ -345,7 +350,8 @@ Heap *synthRead(Synth *synth)
         {SYNTH_DATA, synth->dataEnd, .readable = true, .writable = true, .name = "/synth"},
         {SYNTH_HEAP, synth->blocksEnd, .readable = true, .writable = true},
     };
-    MemorySpec spec = {readBytes, synth, .mappings = mappings, COUNT_OF(mappings)};
+    MemorySpec spec = {readBytes, synth, .mappings = mappings, COUNT_OF(mappings),
+                       .isSpoiled = isSpoiled};
     Error *error = &synth->error;
     synthForget(synth);
     synth->memory = memoryOpen(&spec, error);

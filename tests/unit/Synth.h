@@ -44,6 +44,8 @@ typedef struct Synth {
     Table infos;
     Pool pool;
 
+    bool isSpoiled; /* as if the program had run on, and begun a major GC */
+
     Inventory inventory;
     Target *target;
     Memory *memory;

@@ -33,10 +33,9 @@ static const char *wordsToThunks(const Graph *graph, Strings *strings, const Str
     if (chain->holder != NO_CELL && !graphIsThunk(graph, &head)) {
         way.count = 0;
         spineAddWay(&way, graph, structure->headCell, chain->holder, chain->top);
-        if (way.count < MAX_WAY &&
-            graphValue(graph, heapAddressOf(graph->heap, way.cells[way.count - 1]), &head) !=
-                NO_CELL)
-            way.cells[way.count++] = graphTarget(graph, head.address);
+        Cell thunk = graphValue(graph, heapAddressOf(graph->heap, way.cells[way.count - 1]), &head);
+        if (thunk != NO_CELL)
+            way.cells[way.count++] = thunk;
     }
     return wordsBy(graph, strings, &structure->trail, way.cells, way.count);
 }

@@ -32,12 +32,19 @@ bool costCentreTallyOpen(CostCentreTally *tally, Heap *heap)
 
 bool costCentreTallyAddShare(CostCentreTally *tally, CostShare share)
 {
+    CostShare *last = tally->shares.count > 0 ? &tally->shares.items[tally->last] : NULL;
+    if (last && last->owner == share.owner && last->stack == share.stack) {
+        last->words += share.words;
+        return true;
+    }
     uint64_t key = hashMix(share.owner, share.stack);
     const uint32_t *known = tableFind(&tally->indices, key);
     if (known)
         tally->shares.items[*known].words += share.words;
-    return known || (VECTOR_PUSH(tally->shares, share) &&
-                     tablePut(&tally->indices, key, tally->shares.count - 1));
+    else if (!VECTOR_PUSH(tally->shares, share))
+        return false;
+    tally->last = known ? *known : tally->shares.count - 1;
+    return known || tablePut(&tally->indices, key, tally->last);
 }
 
 bool costCentreTallyAdd(CostCentreTally *tally, Heap *heap, uint32_t owner, Closure node,

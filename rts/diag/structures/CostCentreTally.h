@@ -16,6 +16,7 @@ typedef struct CostShare {
 /* Zeroed, it is empty. */
 typedef struct CostCentreTally {
     VECTOR(CostShare) shares;
+    uint32_t last;        /* the one that was added to last */
     Table indices;        /* into `shares`, by a hash of owner and stack */
     Table threadOfChunks; /* the index of a STACK's thread among the heap's roots */
 } CostCentreTally;

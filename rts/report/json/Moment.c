@@ -6,7 +6,7 @@ json_t *documentOfHeap(Heap *heap, const SampleFacts *facts, const char *program
                        const StudyOptions *wanted, Error *error)
 {
     StudyOptions ofMoment = *wanted;
-    ofMoment.joinsLate = true;
+    ofMoment.joinsLate = ofMoment.showsDominators = true;
     Study *study = studyOpen(&ofMoment, error);
     bool sampled = study && studySample(study, heap, facts, error);
     const Report *report = sampled ? studyConclude(study, error) : NULL;

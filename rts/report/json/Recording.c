@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Format 1 does not say its number. It has no units, and its narrowest key is a rank by size, which
+ * serves in the same way as a path's. */
+enum { RECORDING_FORMAT = 2 };
+
 static const char *const MEASURES[MEASURE_COUNT] = {
     [MEASURE_BYTES] = "bytes",
     [MEASURE_OBJECTS] = "objects",
@@ -43,13 +47,13 @@ static const char *const LIFETIMES[] = {[LIFETIME_COMPUTATION] = "computation",
                                         [LIFETIME_TAKEN] = "taken",
                                         [LIFETIME_LASTING] = "lasting"};
 static const char *const KEYS[KEY_LEVELS] = {
-    [KEY_PATH] = "rank",     [KEY_OWNER] = "owner",    [KEY_ROUTE] = "route",
+    [KEY_PATH] = "path_key", [KEY_OWNER] = "owner",    [KEY_ROUTE] = "route",
     [KEY_FAMILY] = "family", [KEY_TYPE] = "commonest", [KEY_HEAP] = "heap"};
 
 static const Field ROW[] = {
     {"kind", FIELD_STRING, .required = true},
     {"lifetime", FIELD_STRING, .required = true},
-    {"rank", FIELD_ADDRESS, .required = true},
+    {"path_key", .type = FIELD_ADDRESS}, /* required, once the recording is upgraded */
     {"owner", FIELD_ADDRESS, .required = true},
     {"route", FIELD_ADDRESS, .required = true},
     {"family", FIELD_ADDRESS, .required = true},
@@ -137,6 +141,7 @@ void putRecording(Builder *b, json_t *document, const History *history)
 {
     json_t *recording =
         writeFields(b, putObject(b, document, "recording"), RECORDING_FIELDS, history);
+    putCount(b, recording, "format", RECORDING_FORMAT);
     putWriteSites(b, recording, &history->writeSites);
     json_t *tables = putArray(b, recording, "tables");
     for (const SampleTable *table = history->tables; table < history->tables + history->count;
@@ -245,6 +250,8 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
         row->keys[level] = hexAt(object, KEYS[level]);
     for (Measure measure = 0; measure < MEASURE_COUNT; measure++)
         row->measures.of[measure] = countAt(field(object, "measures"), MEASURES[measure]);
+    if (!field(object, KEYS[KEY_PATH]))
+        return failWith(error, "the recording has a row whose path_key is missing");
     return (row->kind < COUNT_OF(KINDS) && row->lifetime < COUNT_OF(LIFETIMES)) ||
            failWith(error, "the recording has a row of an unknown kind or lifetime");
 }
@@ -300,6 +307,30 @@ static bool judgeAgain(json_t *document, const History *history, Error *error)
     return !b.failed || failNoMemory(error);
 }
 
+static bool renameRanks(const json_t *objects)
+{
+    for (size_t i = 0; i < json_array_size(objects); i++) {
+        json_t *object = json_array_get(objects, i), *rank = field(object, "rank");
+        if (rank && (json_object_set(object, KEYS[KEY_PATH], rank) != 0 ||
+                     json_object_del(object, "rank") != 0))
+            return false;
+    }
+    return true;
+}
+
+/* It keeps its number, and all else that it has: unitIn and contentsIn read that as it is. */
+static bool upgrade(const json_t *recording, Error *error)
+{
+    const json_t *tables = field(recording, "tables");
+    uint64_t format = field(recording, "format") ? countAt(recording, "format") : 1;
+    if (format < 1 || format > RECORDING_FORMAT)
+        return failWith(error, "the recording is of a format that only a later rtscope can replay");
+    bool done = format > 1 || renameRanks(field(recording, "write_sites"));
+    for (size_t i = 0; done && format == 1 && i < json_array_size(tables); i++)
+        done = renameRanks(field(json_array_get(tables, i), "rows"));
+    return done || failNoMemory(error);
+}
+
 bool replayRecording(json_t *document, Error *error)
 {
     const json_t *recording = field(document, "recording"), *tables = field(recording, "tables");
@@ -308,7 +339,7 @@ bool replayRecording(json_t *document, Error *error)
     History *history = calloc(1, sizeof *history);
     if (!history)
         return failNoMemory(error);
-    bool done = readWriteSites(recording, &history->writeSites, error);
+    bool done = upgrade(recording, error) && readWriteSites(recording, &history->writeSites, error);
     for (size_t i = 0; done && i < json_array_size(tables); i++)
         done = readTable(json_array_get(tables, i), history, error);
     double lastClock = history->endClock;

@@ -7,7 +7,7 @@
 static const Field SITE[] = {
     {INLINE_OF(WriteSite, place, PLACE_FIELDS)},
     {"callers", OBJECTS_OF(WriteSite, callers, callerCount, PLACE_FIELDS)},
-    {"rank", ADDRESS_OF(WriteSite, pathKey)},
+    {"path_key", ADDRESS_OF(WriteSite, pathKey)},
     {"owner", ADDRESS_OF(WriteSite, ownerKey)},
     {"unknown", VALUE_OF(WriteSite, writes[WRITE_UNKNOWN])},
     {"adds", VALUE_OF(WriteSite, writes[WRITE_ADDS])},
