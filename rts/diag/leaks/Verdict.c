@@ -184,8 +184,7 @@ static bool wasReleased(const Verdict *verdict, Leak *leak)
     const SampleTable *last = &history->tables[history->count - 1];
     if (last->isLate && leak->kind == FINDING_THREADS) {
         leak->doubt = "the exit was not seen, so they may have ended just before it";
-        /* The table before may be of the collection that ends them. */
-        last -= (size_t)(last - history->tables) > leak->peak + 1 ? 2 : 1;
+        return false;
     }
     uint64_t left = leak->sums.at[last - history->tables].of[MEASURE_ROOTS];
     for (size_t i = 0; last->isExit && leak->kind == FINDING_THREADS && i < last->rowCount; i++)
