@@ -32,6 +32,8 @@ enum {
 
 /* An analysis costs as if the heap were this much larger, and at first this much for a byte. */
 static const double FIXED_COST_BYTES = 4 << 20, FIRST_COST_PER_BYTE = 1.5e-9;
+/* The credit is renewed at most once each time that the run gets this much longer. */
+static const double FALL_RATIO = 1.5;
 static const double FREQUENT_MAJORS_SECONDS = 5;
 
 Pacer pacerStart(double fixedInterval)
@@ -65,22 +67,32 @@ static bool exceeds(uint64_t bytes, uint64_t before, double part, double least)
     return (double)bytes >= (double)before + fmax(part * (double)before, least);
 }
 
+static void noteMajor(Pacer *pacer, double now, uint64_t left)
+{
+    if (exceeds(left, pacer->mostLeft, RECORD_PART, LEAST_RECORD)) {
+        pacer->hasRecord = true;
+        pacer->mostLeft = left;
+    }
+    if (exceeds(pacer->lastLeft, left, 1, LARGE_NEWS) && now >= FALL_RATIO * pacer->lastFall) {
+        pacer->credit = MOST_CREDIT;
+        pacer->recentBytes = pacer->idleNews = 0;
+        pacer->lastFall = now;
+    }
+    pacer->hasNews = exceeds(left, pacer->lastLeft, NEWS_PART, LEAST_NEWS << pacer->idleNews);
+    pacer->lastLeft = left;
+    pacer->liveBytes = left < pacer->liveBytes ? left : pacer->liveBytes;
+    pacer->majorTimes[1] = pacer->majorTimes[0];
+    pacer->majorTimes[0] = now;
+}
+
 void pacerLook(Pacer *pacer, double now, uint64_t heapBytes, uint64_t majors)
 {
     pacer->credit =
         fmin(pacer->credit + shareAt(pacer, now) * (now - pacer->lastLook), MOST_CREDIT);
     pacer->lastLook = now;
-    if (majors != pacer->majors) {
-        bool isRecord = exceeds(heapBytes, pacer->mostLeft, RECORD_PART, LEAST_RECORD);
-        pacer->hasRecord |= isRecord;
-        pacer->hasNews =
-            exceeds(heapBytes, pacer->lastLeft, NEWS_PART, LEAST_NEWS << pacer->idleNews);
-        pacer->mostLeft = isRecord ? heapBytes : pacer->mostLeft;
-        pacer->lastLeft = heapBytes;
-        pacer->majors = majors;
-        pacer->majorTimes[1] = pacer->majorTimes[0];
-        pacer->majorTimes[0] = now;
-    }
+    if (majors != pacer->majors)
+        noteMajor(pacer, now, heapBytes);
+    pacer->majors = majors;
     pacer->heapBytes = heapBytes;
     pacer->baseBytes = heapBytes < pacer->baseBytes ? heapBytes : pacer->baseBytes;
     double live = (double)pacer->liveBytes;

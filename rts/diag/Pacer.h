@@ -7,7 +7,8 @@
  *   - a major GC has left more than any before, which may be the peak;
  *   - a major GC has left a good part more than the one before, or the heap has gained a good part
  *     of what was live. That may be a spike. Such samples use what the budget has saved up, and the
- *     step doubles while they find nothing.
+ *     step doubles while they find nothing. When a heap falls to half, a new phase begins, and the
+ *     savings are renewed.
  *
  * A trend needs samples between those. They come at parts of the run so far: seldom while the
  * counters are level, more often while they move, and most often while some structure rises.
@@ -31,7 +32,7 @@ typedef struct Pacer {
     double pauseCost;
     double costsPerByte[2]; /* of the last two analyses */
     double majorTimes[2];   /* when the last two were seen */
-    double credit, lastLook;
+    double credit, lastLook, lastFall;
     bool hasNews, hasRecord, wasNews, isRising;
     unsigned idleNews;                   /* samples in a row for news that found none */
     uint64_t majors, lastLeft, mostLeft; /* by major GCs */
