@@ -236,12 +236,23 @@ def copy_of_the_shop(tmp_path_factory):
 CABAL_FLAGS = ("--offline", "--enable-tests")
 
 
+@pytest.mark.rerun("the chain lasts for 30 ms, in which a sample must fall")
 def test_cabal_test_studies_the_suite_alone(shop):
     """The suite is built in the same run, so the whole toolchain passes by."""
     done, report = report_of(shop[0], "--leak-exitcode=9", "cabal", "test", *CABAL_FLAGS,
                              env=shop[1], timeout=1200)
     assert "1 of 1 test suites" in done.stdout and names(report) == ["spec"]
-    assert len(report["samples"]) >= 5 and done.returncode == (9 if report["findings"] else 0)
+    [chain] = report["findings"]
+    assert done.returncode == 9
+    assert (chain["kind"], chain["location"]) == ("thunk-chain", "Metrics.hs:29")
+
+
+def test_the_mended_suite_passes(shop, tmp_path):
+    folder = shutil.copytree(shop[0], tmp_path / "shop")
+    run("patch", "-p1", "-i", "fixed.patch", cwd=folder, check=True)
+    done, report = report_of(folder, "--leak-exitcode=9", "cabal", "test", *CABAL_FLAGS,
+                             env=shop[1], timeout=1200)
+    assert (done.returncode, report["findings"], report["growth_judged"]) == (0, [], True)
 
 
 def is_listening(port):
