@@ -87,7 +87,8 @@ BuildFacts buildFactsOf(Target *target, Memory *memory)
     const char *text = kept ? kept->name : NULL;
     if (!text)
         return (BuildFacts){0};
-    return (BuildFacts){strstr(text, "known"), strstr(text, "symbols"),  strstr(text, "lines"),
-                        strstr(text, "map"),   strstr(text, "distinct"), strstr(text, "zstd"),
-                        toolNamedIn(text)};
+    return (BuildFacts){strstr(text, "known"),    strstr(text, "symbols"),
+                        strstr(text, "lines"),    strstr(text, "map"),
+                        strstr(text, "distinct"), strstr(text, "zstd"),
+                        toolNamedIn(text),        !memoryMachine(memory)->hasLineTables};
 }

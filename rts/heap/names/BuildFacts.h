@@ -10,8 +10,9 @@ typedef struct BuildFacts {
     bool hasLines;             /* -g1 */
     bool hasInfoMap;           /* -finfo-table-map */
     bool distinctConstructors; /* -fdistinct-constructor-tables */
-    bool hasUnreadZstd; /* its DWARF is compressed in a way that elfutils reads only from 0.189 */
-    const char *tool;   /* "cabal", "stack" or "nix", by the folder that it is in; else NULL */
+    bool hasUnreadZstd;   /* its DWARF is compressed in a way that elfutils reads only from 0.189 */
+    const char *tool;     /* "cabal", "stack" or "nix", by the folder that it is in; else NULL */
+    bool cannotHaveLines; /* GHC writes no DWARF for its processor, whatever the flags */
 } BuildFacts;
 
 /* The result is kept under BUILD_FACTS_KEY. If memory runs out, the next placeOf reports it. */

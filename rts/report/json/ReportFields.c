@@ -367,6 +367,12 @@ static bool hasUnreadZstd(const Builder *b, const void *build)
     return ((const BuildFacts *)build)->hasUnreadZstd;
 }
 
+static bool cannotHaveLines(const Builder *b, const void *build)
+{
+    (void)b;
+    return ((const BuildFacts *)build)->cannotHaveLines;
+}
+
 static bool knowsTool(const Builder *b, const void *build)
 {
     (void)b;
@@ -380,6 +386,7 @@ static const Field BUILD[] = {
     {"distinct_constructor_tables", VALUE_OF(BuildFacts, distinctConstructors)},
     {"tool", VALUE_OF(BuildFacts, tool), .when = knowsTool},
     {"unread_zstd", VALUE_OF(BuildFacts, hasUnreadZstd), .when = hasUnreadZstd},
+    {"no_dwarf", VALUE_OF(BuildFacts, cannotHaveLines), .when = cannotHaveLines},
     {0},
 };
 

@@ -63,6 +63,16 @@ static void adviseWithoutLines(Text *out, const Recipe *recipe, bool isStripped,
         textFormat(out, "a line needs -g1%s, in libraries too", orMap);
 }
 
+static void adviseWithoutDwarf(Text *out, const Recipe *recipe, bool canMap)
+{
+    if (!canMap)
+        textPut(out, "on this processor a line needs GHC 9.2 or later, and -finfo-table-map");
+    else if (recipe)
+        textFormat(out, "for lines, %s", recipe->map);
+    else
+        textPut(out, "a line needs -finfo-table-map, in libraries too");
+}
+
 void adviseOnMissingLine(Text *out, const json_t *document)
 {
     const json_t *target = field(document, "target"), *build = field(target, "build");
@@ -81,6 +91,8 @@ void adviseOnMissingLine(Text *out, const json_t *document)
                        hasLines ? recipe->dwarf : recipe->map);
     } else if (!json_is_object(build)) {
         textPut(out, "no line was found, and how the program was built is not known");
+    } else if (flagAt(build, "no_dwarf")) {
+        adviseWithoutDwarf(out, recipe, infoMapExistsIn(stringAt(target, "version")));
     } else {
         adviseWithoutLines(out, recipe, !flagAt(build, "symbols"),
                            infoMapExistsIn(stringAt(target, "version")));
