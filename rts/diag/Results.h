@@ -249,7 +249,9 @@ typedef struct Holding {
     uint64_t bytes, objects, thunks, depth; /* of one sample; depth is the longest thunk chain */
     const HoldingPoint *history;            /* at most 128 points */
     size_t historyCount;
-    double seconds; /* of that one sample */
+    double seconds;          /* of that one sample */
+    const CensusRow *madeOf; /* the largest types of a large one; none if it sums several */
+    size_t madeOfCount;
 } Holding;
 
 /* The dominator tree, with siblings of one type merged and recursion folded. Node 0 is the root;

@@ -166,6 +166,21 @@ def test_the_report_names_large_waste_without_values(tmp_path):
         assert "Waste" not in run(RTSCOPE, "attach", process.pid).stderr
 
 
+def test_the_report_says_what_a_mixed_structure_is_made_of(tmp_path):
+    count = 60000
+    with customers("none", count=count) as (process, _):
+        done = run(RTSCOPE, "attach", "--record", f"--json={tmp_path}/r.json", process.pid)
+    replayed = run(RTSCOPE, "report", "--replay", "--json=-", tmp_path / "r.json").stdout
+    for report in (tmp_path / "r.json").read_text(), replayed:
+        archived = json.loads(report)["holdings"][0]
+        made_of = {row["name"].rpartition(".")[2]: row for row in archived["made_of"]}
+        assert "Db.archived" in archived["holder"] and len(made_of) == 5
+        assert (made_of["Bin"]["objects"], made_of["Bin"]["bytes"]) == (
+            count * 4 // 5, 48 * count * 4 // 5)
+    share = round(100 * made_of["Bin"]["bytes"] / archived["bytes"])
+    assert re.search(rf"Db.archived -> Map\n +made of \d+% ARR_WORDS, {share}% Bin", done.stderr)
+
+
 def test_a_process_is_let_go():
     with customers("all") as (process, _):
         assert ask(process.pid, "instances", "Customer")["count"] == CUSTOMERS

@@ -165,17 +165,20 @@ static Holding holdingOf(const Verdict *verdict, const Row *row, const Sums *sum
     const uint64_t *of = sums->at[table].of;
     Series bytes = seriesOf(history, sums, MEASURE_BYTES);
     bytes.count = historyRunning(history);
-    return (Holding){.path = row->path,
-                     .holder = row->contents.holder,
-                     .place = row->place,
-                     .trend = trendOf(&bytes),
-                     .bytes = of[MEASURE_BYTES],
-                     .objects = of[MEASURE_OBJECTS],
-                     .thunks = of[MEASURE_THUNKS],
-                     .depth = of[MEASURE_DEPTH],
-                     .history = pointsOf(verdict, sums, MEASURE_BYTES),
-                     .historyCount = bytes.count,
-                     .seconds = history->tables[table].seconds};
+    return (Holding){
+        .path = row->path,
+        .holder = row->contents.holder,
+        .place = row->place,
+        .trend = trendOf(&bytes),
+        .bytes = of[MEASURE_BYTES],
+        .objects = of[MEASURE_OBJECTS],
+        .thunks = of[MEASURE_THUNKS],
+        .depth = of[MEASURE_DEPTH],
+        .history = pointsOf(verdict, sums, MEASURE_BYTES),
+        .historyCount = bytes.count,
+        .madeOf = row->madeOf,
+        .madeOfCount = row->measures.of[MEASURE_BYTES] == of[MEASURE_BYTES] ? row->madeOfCount : 0,
+        .seconds = history->tables[table].seconds};
 }
 
 static int bySize(const void *left, const void *right)

@@ -21,6 +21,8 @@ typedef struct Row {
     Place place;
     const Place *makers;
     size_t makerCount;
+    const CensusRow *madeOf; /* only of a large one */
+    size_t madeOfCount;
     CostCentres costCentres;
     Contents contents;
     Unit unit;

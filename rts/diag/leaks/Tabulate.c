@@ -33,6 +33,18 @@ static Unit unitOfStructure(const Graph *graph, Strings *strings, const Structur
                                      trail->origin.root.caf});
 }
 
+static void addMadeOf(Row *row, const Structure *structure, Pool *pool)
+{
+    enum { LEAST_BYTES = 1 << 20 };
+    if (row->measures.of[MEASURE_BYTES] < LEAST_BYTES)
+        return;
+    CensusRow *types = poolCopy(pool, structure->madeOf, MADE_OF_TYPES, sizeof *types);
+    for (; types && row->madeOfCount < MADE_OF_TYPES && types[row->madeOfCount].name;
+         row->madeOfCount++)
+        types[row->madeOfCount].name = poolString(pool, types[row->madeOfCount].name);
+    row->madeOf = types;
+}
+
 static Row rowOf(const Structure *structure, const Description *description, Pool *pool)
 {
     Row row = {structure->kind,
@@ -53,6 +65,7 @@ static Row rowOf(const Structure *structure, const Description *description, Poo
     size_t depth = description->costCentreCount;
     const Place *stack = poolCopy(pool, description->costCentres, depth, sizeof(Place));
     row.costCentres = (CostCentres){{stack, stack ? depth : 0}, description->costCentreShare};
+    addMadeOf(&row, structure, pool);
     memcpy(row.keys, structure->keys, sizeof row.keys);
     return row;
 }

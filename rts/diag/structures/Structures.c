@@ -1,6 +1,7 @@
 #include "diag/structures/Structures.h"
 
 #include "diag/structures/CostCentreTally.h"
+#include "diag/structures/MadeOf.h"
 
 #include <string.h>
 
@@ -363,6 +364,7 @@ static void addTypes(Assembly *assembly)
     size_t count = assembly->division.charger.tallies.count;
     for (size_t i = 0; i < count; i++)
         tallies[i].account = assembly->parts[tallies[i].account].structure;
+    findMadeOf(assembly->structures, tallies, count);
     sortArray(tallies, count, sizeof *tallies, byOwnerThenInfo);
     for (size_t i = 0; i < count; i++) {
         if (i + 1 < count && byOwnerThenInfo(&tallies[i], &tallies[i + 1]) == 0) {

@@ -12,6 +12,7 @@
 
 /* Less data than this stays with what holds it. */
 enum { LEAST_STRUCTURE_BYTES = 16384 };
+enum { MADE_OF_TYPES = 5 };
 
 typedef struct Structure {
     StructureKind kind;
@@ -30,8 +31,9 @@ typedef struct Structure {
     Frequent types; /* the heaviest, with their exact words, in descending order */
     uint64_t typeObjects[FREQUENT_SLOTS];
     TypeSet typesSeen;
-    uint64_t threadsHeldKey; /* the route of the threads in MEASURE_THREADS_HELD */
-    Addr costCentreStack;    /* with -prof, the one that allocated the most of it */
+    CensusRow madeOf[MADE_OF_TYPES]; /* largest first; the unused ones have no name */
+    uint64_t threadsHeldKey;         /* the route of the threads in MEASURE_THREADS_HELD */
+    Addr costCentreStack;            /* with -prof, the one that allocated the most of it */
     uint64_t costCentreWords;
 } Structure;
 

@@ -63,6 +63,7 @@ static const Field ROW[] = {
     {"path", FIELD_STRINGS, .required = true},
     {MORE_OF(PLACE_FIELDS)},
     {"thunk", GROUP_OF(PLACE_FIELDS)},
+    {"made_of", FIELD_OBJECTS, CENSUS_FIELDS, .byHand = true},
     {"shared_fraction", .type = FIELD_REAL},
     {0},
 };
@@ -124,6 +125,9 @@ static void putRow(Builder *b, json_t *object, const Row *row)
     putStrings(b, object, "path", row->path.steps, row->path.count);
     putPlace(b, object, &row->place);
     putPlaces(b, object, "makers", row->makers, row->makerCount);
+    json_t *madeOf = row->madeOfCount > 0 ? putArray(b, object, "made_of") : NULL;
+    for (size_t i = 0; i < row->madeOfCount; i++)
+        putCensusRow(b, madeOf, &row->madeOf[i]);
     putCostCentres(b, object, &row->costCentres);
     putContents(b, object, &row->contents);
     putUnit(b, putObject(b, object, "unit"), &row->unit);
@@ -219,6 +223,14 @@ static const Place *placesIn(const json_t *array, Pool *pool)
     return places;
 }
 
+static const CensusRow *censusIn(const json_t *array, Pool *pool)
+{
+    CensusRow *rows = poolAlloc(pool, json_array_size(array), sizeof *rows);
+    for (size_t i = 0; rows && i < json_array_size(array); i++)
+        readFields(json_array_get(array, i), CENSUS_FIELDS, &rows[i]);
+    return rows;
+}
+
 /* The row borrows the document's strings. */
 static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
 {
@@ -234,6 +246,8 @@ static bool readRow(const json_t *object, Pool *pool, Row *row, Error *error)
         .place = placeIn(object),
         .makers = placesIn(field(object, "makers"), pool),
         .makerCount = lengthAt(object, "makers"),
+        .madeOf = censusIn(field(object, "made_of"), pool),
+        .madeOfCount = lengthAt(object, "made_of"),
         .costCentres = {{placesIn(field(object, "cost_centre_stack"), pool),
                          lengthAt(object, "cost_centre_stack")},
                         realAt(object, "cost_centre_share")},

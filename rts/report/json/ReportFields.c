@@ -151,6 +151,7 @@ static const Field HOLDING[] = {
     {"thunks", VALUE_OF(Holding, thunks)},
     {"depth", VALUE_OF(Holding, depth)},
     {"seconds", VALUE_OF(Holding, seconds)},
+    {"made_of", OBJECTS_OF(Holding, madeOf, madeOfCount, CENSUS_FIELDS)},
     {"history", OBJECTS_OF(Holding, history, historyCount, POINT)},
     {0},
 };

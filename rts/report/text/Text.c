@@ -232,6 +232,18 @@ Figure figureSeconds(double seconds)
 }
 
 /* A package is NAME-VERSION-HASH, and each part of its name has a letter. */
+void textBareType(Text *text, const char *name)
+{
+    enum { TYPE_COLUMNS = 60 };
+    const char *colon = strchr(name, ':'), *bare = colon ? colon + 1 : name;
+    for (const char *dot;
+         colon && isupper((unsigned char)*bare) && (dot = strchr(bare, '.')) && dot[1];)
+        bare = dot + 1;
+    textPut(text, *bare == ':' ? "(" : "");
+    textName(text, bare, TYPE_COLUMNS);
+    textPut(text, *bare == ':' ? ")" : "");
+}
+
 void textLegend(Text *text, const char *name, size_t columns)
 {
     const char *colon = name + strcspn(name, ":@"), *cut = colon;

@@ -34,6 +34,8 @@ void textUtf8(Text *text, const char *name);
 void textName(Text *text, const char *name, size_t columns);
 /* The same for a name in a census, less its package's hash: "aeson-2.0.3.0:Data.Aeson.Key". */
 void textLegend(Text *text, const char *name, size_t columns);
+/* The same less its package and its module: "Posting", "(:)". */
+void textBareType(Text *text, const char *name);
 /* Replaces each of the ASCII `characters` from offset `from` on. */
 void textReplace(Text *text, size_t from, const char *characters, char replacement);
 /* Replaces each long hexadecimal number with [addr]. */

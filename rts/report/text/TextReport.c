@@ -214,6 +214,32 @@ void showHolding(const Screen *screen, const json_t *holding)
     showHolder(screen, holding, screen->style->complete ? 4 : 1);
 }
 
+/* Where two types are nearly all of it, its holder has said enough. */
+static void showMadeOf(const Screen *screen, const json_t *holding)
+{
+    enum { HOLDER_COLUMN = 30, WORDS_COLUMNS = 70, MOST_PERCENT_OF_TWO = 90 };
+    const json_t *types = field(holding, "made_of");
+    double percent = (double)countAt(holding, "bytes") / 100;
+    double two = (double)countAt(json_array_get(types, 0), "bytes") +
+                 (double)countAt(json_array_get(types, 1), "bytes");
+    if (json_array_size(types) < 3 || percent == 0 || two > MOST_PERCENT_OF_TWO * percent)
+        return;
+    Text words = {0};
+    for (size_t i = 0; i < json_array_size(types); i++) {
+        const json_t *type = json_array_get(types, i);
+        size_t before = words.length;
+        textFormat(&words, "%s%.0f%% ", i ? ", " : "made of ",
+                   (double)countAt(type, "bytes") / percent);
+        textBareType(&words, stringAt(type, "name"));
+        if (i > 1 && words.length > WORDS_COLUMNS) {
+            textTruncate(&words, before);
+            break;
+        }
+    }
+    textFormat(screen->out, "%*s", HOLDER_COLUMN, "");
+    screenWrapText(screen, &words, HOLDER_COLUMN + 2);
+}
+
 static void showHoldings(const Screen *screen)
 {
     const json_t *holdings = field(screen->document, "holdings");
@@ -231,6 +257,7 @@ static void showHoldings(const Screen *screen)
         if (!isWorthALine(screen, holding))
             continue;
         showHolding(screen, holding);
+        showMadeOf(screen, holding);
         shown++;
     }
 }
