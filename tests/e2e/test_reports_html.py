@@ -172,7 +172,7 @@ def test_dead_space_in_pinned_blocks_is_no_array(show, tmp_path):
 @pytest.fixture(name="slices", scope="module")
 def run_of_slices(tmp_path_factory):
     program = compile_haskell(SOURCE.with_name("Slices.hs"))
-    return report_of(tmp_path_factory.mktemp("slices"), "-i0.03", program)[1]
+    return report_of(tmp_path_factory.mktemp("slices"), "-i0.03", "--html=own.html", program)[1]
 
 
 @pytest.mark.parametrize("stored_earlier", [False, True])
@@ -372,7 +372,8 @@ def test_search_knows_a_type_as_the_legend_spells_it(show, text, status):
 
 
 def test_search_tells_two_constructors_of_one_name_apart(show, tmp_path):
-    _, report = report_of(tmp_path, "--html=own.html", compile_haskell(SOURCE.with_name("Bins.hs")))
+    program = compile_haskell(SOURCE.with_name("Bins.hs"))
+    _, report = report_of(tmp_path, "-i0.03", "--html=own.html", program)
     page = show(report)
     # A node of a Map has 48 bytes and one of a Set 40, and each has a boxed number of 16.
     for module, size in ("Data.Map.", 64 * 50000), ("Data.Set.", 56 * 20000):
