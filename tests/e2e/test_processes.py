@@ -91,7 +91,8 @@ def test_the_process_with_the_finding_leads_and_the_rest_follow_by_size(three):
     _, done, report = three
     assert done.returncode == 9 and names(report) == ["LostBlocks", "Subject", "Subject"]
     assert [bins(other) for other in report["other_processes"]] == [300000, 10000]
-    assert all(other.keys() == report.keys() for other in report["other_processes"])
+    assert all(other.keys() == report.keys() - {"unused_ignores"}
+               for other in report["other_processes"])
 
 
 def test_every_output_has_the_other_processes(three):
@@ -101,7 +102,8 @@ def test_every_output_has_the_other_processes(three):
         assert line in done.stderr and line in (folder / "page.html").read_text()
     profiles = sorted(path.name for path in folder.glob("*.hp"))
     assert re.fullmatch(r"LostBlocks.hp Subject.\d+.hp Subject.hp", " ".join(profiles))
-    assert run(RTSCOPE, "report", folder / "report.json").stdout == done.stderr
+    again = run(RTSCOPE, "report", "--leak-exitcode=9", folder / "report.json")
+    assert again.stdout == done.stderr
 
 
 def test_an_ignored_finding_gives_up_the_lead(three):
