@@ -4,29 +4,32 @@ import pytest
 
 from compilers import compilers
 from heaps import PROGRAMS, ask
+from subjects import read_line, started
 from support import RTSCOPE, run
 
 USER = "ada@example.org"
-OUTPUTS = {"json": "r.json", "html": "r.html", "metrics": "r.prom", "eventlog": "r.eventlog",
-           "folded": "r.folded", "thunk-graph": "r.dot"}
+OUTPUTS = ["json", "html", "metrics", "eventlog", "folded", "thunk-graph", "sarif", "leak-report"]
 
 
 @pytest.mark.parametrize("compiler", compilers(), ids=str)
-def test_only_a_literal_is_shown_unless_values_are_asked_for(compiler, tmp_path):
+@pytest.mark.parametrize("line, label", [("", "the janitor"), (USER, USER)])
+def test_only_a_literal_is_shown_unless_values_are_asked_for(compiler, line, label, tmp_path):
     """GHC 9.0 keeps labels only in its debugging runtime."""
     program = compiler.build(PROGRAMS / "Labelled.hs", "-O", "-g1",
                              *["-debug"] * (compiler.numbers < (9, 2)))
-    done = run(RTSCOPE, "run", "-hr", "--save=core", "--record",
-               *(f"--{flag}={file}" for flag, file in OUTPUTS.items()), program,
-               input=USER + "\n", cwd=tmp_path)
+    with started(program) as process:
+        process.stdin.write(line.encode() + b"\n")
+        read_line(process.stdout)
+        done = run(RTSCOPE, "attach", "-hr", "--save=core", "--record",
+                   *(f"--{flag}={flag}" for flag in OUTPUTS), process.pid, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    assert "(the janitor)" in (tmp_path / "r.json").read_text()
-    assert USER not in done.stderr
-    assert {path.name for path in tmp_path.iterdir() if USER.encode() in path.read_bytes()} <= {
-        "core"}
+    showing = {path.name for path in tmp_path.iterdir() if label.encode() in path.read_bytes()}
+    if line:
+        assert showing <= {"core"} and label not in done.stderr
+    else:
+        assert showing >= {"json", "html", "leak-report"}
 
     plain, with_values = (run(RTSCOPE, "core", "--json=-", *flags, "core", cwd=tmp_path).stdout
                           for flags in ([], ["--values"]))
-    assert "(the janitor)" in plain and USER not in plain
-    assert "(the janitor)" in with_values and f"({USER})" in with_values
-    assert USER in [thread["label"] for thread in ask(tmp_path / "core", "threads")["threads"]]
+    assert (label in plain) == (not line) and f"({label})" in with_values
+    assert label in [thread["label"] for thread in ask(tmp_path / "core", "threads")["threads"]]

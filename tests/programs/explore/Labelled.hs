@@ -1,25 +1,16 @@
--- | Two threads that each keep a growing list. One has a literal for its label, and the other the
--- first line of the input.
+-- | Holds a list until its input ends. Its thread's label is the first line of the input, or a
+-- literal if that is empty.
 import Control.Concurrent
-import Control.Monad
-import Data.IORef
+import Control.Exception (evaluate)
 import GHC.Conc (labelThread)
-
-keeper :: String -> (Int -> a) -> MVar () -> IO ()
-keeper label make done = do
-  myThreadId >>= (`labelThread` label)
-  kept <- newIORef []
-  forM_ [1 .. 100] $ \step -> do
-    forM_ [1 .. 2000] $ \i -> let value = make (step * i) in value `seq` modifyIORef' kept (value :)
-    threadDelay 10000
-  readIORef kept >>= print . length
-  putMVar done ()
-{-# NOINLINE keeper #-}
+import System.IO
 
 main :: IO ()
 main = do
   user <- getLine
-  done <- newEmptyMVar
-  _ <- forkIO (keeper "the janitor" Just done)
-  _ <- forkIO (keeper user (\i -> (i, i)) done)
-  replicateM_ 2 (takeMVar done)
+  myThreadId >>= (`labelThread` if null user then "the janitor" else user)
+  let kept = [length user .. 200000]
+  evaluate (sum kept) >>= print
+  hFlush stdout
+  _ <- isEOF
+  print (length kept)
