@@ -253,6 +253,12 @@ def test_structures_of_an_earlier_sample_are_not_called_the_peak(show):
     assert "the holder's code: A.hs:3" in page.text("#structures")
 
 
+def test_a_structure_says_what_it_is_made_of(show):
+    types = [{"name": BIN, "bytes": 3 * MIB}, {"name": "main:Main.Session", "bytes": MIB}]
+    page = show(report_with(holdings=[{"holder": "Map", "bytes": 4 * MIB, "made_of": types}]))
+    assert "made of 75.0% Bin, 25.0% Session" in page.text("#structures")
+
+
 def test_a_peak_that_no_sample_caught_is_drawn_and_not_confused_with_a_sample(show):
     samples = [sample(1, {"A": MIB}), sample(2, {"A": 3 * MIB})]
     assert "(the peak): 3.0 MiB live" in show(report_with(samples)).text("#heap figcaption")

@@ -142,6 +142,17 @@ static void putSamples(Cutter *c, json_t *data, const json_t *document)
     put(c, data, "sample_count", json_integer((json_int_t)count));
 }
 
+static void putMadeOf(Cutter *c, json_t *holding, const json_t *types)
+{
+    json_t *list = put(c, holding, "made_of", json_array());
+    for (size_t i = 0; i < atMost(json_array_size(types), SHORT_TABLE); i++) {
+        const json_t *type = json_array_get(types, i);
+        Text name = {0};
+        textBareType(&name, stringAt(type, "name"));
+        putText(c, PUT_FIELDS(c, list, NULL, type, "bytes"), "name", &name);
+    }
+}
+
 static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
 {
     json_t *list = put(c, data, "holdings", json_array());
@@ -155,6 +166,7 @@ static void putHoldings(Cutter *c, json_t *data, const json_t *holdings)
         putNames(c, copy, "path", holder);
         json_decref(holder);
         putPlace(c, copy, row);
+        putMadeOf(c, copy, field(row, "made_of"));
         json_t *points = put(c, copy, "history", json_array());
         for (size_t j = 0; j < atMost(json_array_size(history), HISTORY_POINTS); j++)
             PUT_FIELDS(c, points, NULL, pageThinned(history, "bytes", j, HISTORY_POINTS), "seconds",

@@ -32,6 +32,9 @@ const besidePeak = (time, peak) => (time === peak.seconds ? `, which is ${larges
   : `. The ${peakWasSampled() ? "peak was" : "largest sample had"} ${bytes(peak.live_bytes)} live` +
     (peak.seconds == null ? "." : `, at ${seconds(peak.seconds)}.`));
 
+const madeOf = ({ made_of: types, bytes: whole }) => types.length > 1 &&
+  aside("made of ", types.map((type) => `${percent(type.bytes, whole)} ${type.name}`).join(", "));
+
 function structures({ holdings, holding_count: all, leftovers, samples, peak }) {
   if (holdings.length === 0) return;
   const shown = 6;
@@ -47,8 +50,8 @@ function structures({ holdings, holding_count: all, leftovers, samples, peak }) 
     ["Trend", "short", (row) => el("div", { class: row.reported ? "trend sure" : "trend" },
       row.history.length > 1 && sparkline(row.history.map((p) => [p.seconds, p.bytes])),
       row.trend + (row.reported ? " (a finding)" : ""))],
-    ["Held by", "subject", (row) =>
-      [pathOf(row.path), row.place && aside("the holder's code: ", breakable(row.place))]],
+    ["Held by", "subject", (row) => [pathOf(row.path),
+      row.place && aside("the holder's code: ", breakable(row.place)), madeOf(row)]],
   ];
   fill(section("structures", "Where the memory goes"), {}, [
     hint(`The reachable objects of ${sampleAt(time)}${besidePeak(time, peak)}`,
