@@ -106,6 +106,15 @@ TEST(aLineHasTheNameOfItsFunctionOrMethod)
     assert_int_equal(lineOfBinding(source, NAME("go")), 0);
 }
 
+TEST(aFieldIsFoundWhereItIsDeclared)
+{
+    const char *source = "f s = s {total = 1}\n"
+                         "data S = S {count :: !Int,\n"
+                         "  total :: Int} -- here\n";
+    assert_int_equal(lineOfField(source, "total"), marked(source));
+    assert_int_equal(lineOfField(source, "tot"), 0);
+}
+
 TEST(anInstanceIsKnownByItsHeadAndNotByItsContext)
 {
     const char *source = "instance Applicative (Task m) => Functor (Task m) where\n"
@@ -206,6 +215,7 @@ int main(void)
         cmocka_unit_test(anInstanceIsKnownByItsHeadAndNotByItsContext),
         cmocka_unit_test(codeThatWasInlinedLeadsToTheLoopOfItsCaller),
         cmocka_unit_test(aWriteIsNamedOnlyIfItStandsOut),
+        cmocka_unit_test(aFieldIsFoundWhereItIsDeclared),
         cmocka_unit_test(aCalleeMustHaveTheQualifierOfItsImport),
         cmocka_unit_test(anyTextGivesALineWithinIt),
     };

@@ -155,6 +155,7 @@ static void addPlacesOfUnit(Finding *finding, const Unit *unit, Place writer)
         addPlace(finding, unit->outer, PLACE_HOLDS);
     } else if (isLazy(cause)) {
         addPlace(finding, unit->code, PLACE_REPEATS);
+        addPlace(finding, unit->declaration, PLACE_HOLDS);
         addPlace(finding, writer, PLACE_ADDS);
         addPlace(finding, unit->holder, PLACE_HOLDS);
     } else if (cause == CAUSE_CLOSURE_CHAIN || cause == CAUSE_NON_TAIL_LOOP ||

@@ -2,6 +2,7 @@
 
 #include "diag/structures/Codes.h"
 #include "diag/structures/Libraries.h"
+#include "heap/names/CodeSearch.h"
 #include "heap/names/FieldNames.h"
 
 #include <stdlib.h>
@@ -143,9 +144,9 @@ static uint32_t slotOf(Heap *heap, const Closure *holder, const Closure *held)
     return MAX_FIELDS;
 }
 
-static const char *nameOfSlot(Heap *heap, Strings *strings, const Closure *record, uint32_t slot)
+static const char *nameOfSlot(Strings *strings, const Closure *record, uint32_t slot,
+                              const char *field)
 {
-    const char *field = fieldName(heap, record->info, slot);
     Pool scratch = {0};
     const char *words = stringsKeep(
         strings, field ? poolFormat(&scratch, "field %s of %s", field, record->info->name)
@@ -170,8 +171,14 @@ static const Step *findKeeper(Unit *unit, const Search *search, Strings *strings
     const Closure *keeper = &steps[steps[top].parent].closure;
     uint32_t slot = slotOf(search->heap, keeper, &steps[top].closure);
     unit->keeper = containerOf(keeper->info);
-    if (unit->keeper == CONTAINER_RECORD && slot < MAX_FIELDS)
-        unit->slot = nameOfSlot(search->heap, strings, keeper, slot);
+    if (unit->keeper == CONTAINER_RECORD && slot < MAX_FIELDS) {
+        const char *field = fieldName(search->heap, keeper->info, slot);
+        unit->slot = nameOfSlot(strings, keeper, slot, field);
+        if (unit->shape == SHAPE_THUNKS && field)
+            unit->declaration =
+                stringsKeepPlace(strings, placeOfField(search->heap->target, search->heap->memory,
+                                                       keeper->info, field));
+    }
     Known known = keeper->info->known;
     if (unit->shape == SHAPE_THUNKS &&
         (known == KNOWN_SEQ_DEEP || (known == KNOWN_CONS && slot == 1)))
@@ -237,7 +244,7 @@ static void placeFunctions(Unit *unit, const Search *search, Strings *strings, c
 
 static void placeLinks(Unit *unit, const Search *search, Strings *strings, const Kinds *kinds)
 {
-    Codes codes = kinds->codes;
+    Codes codes = kinds->codes, functions = {0};
     uint32_t top = UINT32_MAX;
     bool wraps = false;
     for (size_t i = 0; i < kinds->codes.count; i++) {
@@ -247,7 +254,12 @@ static void placeLinks(Unit *unit, const Search *search, Strings *strings, const
         wraps |= unit->repeats > 0 && isOrWrapsFunction(search->heap, link);
     }
     unit->shape = SHAPE_THUNKS;
-    unit->code = bestPlace(&codes, search->heap, strings);
+    for (size_t i = 0; wraps && i < kinds->codes.count; i++)
+        if (!(kinds->codes.items[i]->traits & IS_THUNK))
+            addCode(&functions, kinds->codes.items[i]);
+    unit->code = bestPlace(functions.count > 0 ? &functions : &kinds->codes, search->heap, strings);
+    if (!unit->code.location || isCombinator(unit->code))
+        unit->code = bestPlace(&codes, search->heap, strings);
     if (wraps)
         placeFunctions(unit, search, strings, kinds, top);
     /* Code that merely has the variable in scope has no part in a chain. */

@@ -30,12 +30,13 @@ enum {
 /* Its strings are kept in the study's Strings. */
 typedef struct Unit {
     Shape shape;
-    uint32_t repeats; /* in a row, of those that were read; 0 for a thunk in each entry */
-    Container keeper; /* what holds the first; CONTAINER_NONE for a frame or a closure */
-    const char *slot; /* where a record holds it, such as "field rsSlowest of RouteStats" */
-    Place code;       /* of the unit */
-    Place holder;     /* the first code on the way from the root that holds it as data */
-    Place outer;      /* other code that has a part in it: further out, or the loop */
+    uint32_t repeats;  /* in a row, of those that were read; 0 for a thunk in each entry */
+    Container keeper;  /* what holds the first; CONTAINER_NONE for a frame or a closure */
+    const char *slot;  /* where a record holds it, such as "field rsSlowest of RouteStats" */
+    Place code;        /* of the unit */
+    Place holder;      /* the first code on the way from the root that holds it as data */
+    Place declaration; /* of that field */
+    Place outer;       /* other code that has a part in it: further out, or the loop */
     /* The last variable and the last named fields on the way to it. They are not recorded. */
     Container variable;
     const char *fields[2];

@@ -339,7 +339,7 @@ static bool judgeGrowth(Verdict *verdict, Leak *leak)
     if (isCrowd(leak) ? wasReleased(verdict, leak) : hasFilled(verdict, leak))
         return false;
     double restGain = gainOfRest(verdict, leak, &restRise);
-    bool hasMoved = !isCrowd(leak) && gain > 0 && -restGain >= (1 - GOOD_PART) * gain &&
+    bool hasMoved = kind == FINDING_GROWTH && gain > 0 && -restGain >= (1 - GOOD_PART) * gain &&
                     restRise < GOOD_PART * gain;
     if (hasMoved) {
         leak->kind = NO_FINDING;

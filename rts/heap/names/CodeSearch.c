@@ -385,6 +385,31 @@ Place placeOfCall(Target *target, Memory *memory, Addr code, const char *const *
     return findOnce(findCall, target, memory, code, words);
 }
 
+static void seekField(void *context, Addr code, const char *path)
+{
+    LineSearch *search = context;
+    Position in = positionIn(search, code, search->found ? NULL : path, 0);
+    if (in.source)
+        moveTo(search, in, lineOfField(in.source->text, search->place.name));
+}
+
+/* A census has "package:Module.Constructor". */
+Place placeOfField(Target *target, Memory *memory, const Info *constructor, const char *field)
+{
+    Addr key = searchKey(hashText(constructor->address, field, strlen(field)) >> 4);
+    const Place *known = placeRecalled(target, key);
+    const char *module = strchr(constructor->censusName, ':');
+    LineSearch search = {target, memory,
+                         .file = fileWithLines(target, memory, constructor->address),
+                         .place.name = field};
+    if (known || !search.file || !module || afterModule(module + 1) == module + 1)
+        return known ? *known : (Place){0};
+    visitModule(&search, (Token){module + 1, afterModule(module + 1) - module - 2}, seekField);
+    Place place = search.found ? search.place : (Place){0};
+    keepPlace(target->names, key, &place);
+    return place;
+}
+
 typedef struct WriteSearch {
     LineSearch lines;
     const WriteClues *clues;

@@ -28,6 +28,9 @@ Place placeOfRecursion(Target *target, Memory *memory, Addr code);
  * place. Otherwise it has no name. */
 Place placeOfInstance(Target *target, Memory *memory, Addr code);
 
+/* The declaration of a field of a constructor. It has no location unless its source is at hand. */
+Place placeOfField(Target *target, Memory *memory, const Info *constructor, const char *field);
+
 /* The statement in the program's source that fits these clues, if one stands out; else it has no
  * location. `near` is the location that builds the entries, or NULL. In a program of hundreds of
  * files, only that one is searched. */

@@ -367,6 +367,18 @@ Token moduleOf(const char *source)
     return hasHeader ? scanner.last.token : (Token){"Main", 4};
 }
 
+unsigned long lineOfField(const char *source, const char *field)
+{
+    bool isData = false;
+    for (Scanner scanner = scannerOf(source); scan(&scanner);) {
+        const Lexeme *at = &scanner.last;
+        isData = beginsDeclaration(at) ? tokenIs(at->token, "data") : isData;
+        if (isData && at->depth > 0 && tokenIs(at->token, field))
+            return at->line;
+    }
+    return 0;
+}
+
 /* The head of an instance is what follows its context. */
 unsigned long lineOfInstance(const char *source, const char *class, Token type)
 {

@@ -53,6 +53,9 @@ Token bindingAt(const char *source, unsigned long line);
 /* "Main" if there is no header. */
 Token moduleOf(const char *source);
 
+/* Where a field of a record is declared. */
+unsigned long lineOfField(const char *source, const char *field);
+
 /* The head of the instance of a class for a type. */
 unsigned long lineOfInstance(const char *source, const char *class, Token type);
 

@@ -100,6 +100,8 @@ static void putUnit(Builder *b, json_t *object, const Unit *unit)
     putPlace(b, putObject(b, object, "code"), &unit->code);
     putPlace(b, putObject(b, object, "holder"), &unit->holder);
     putPlace(b, putObject(b, object, "outer"), &unit->outer);
+    if (unit->declaration.location)
+        putPlace(b, putObject(b, object, "declaration"), &unit->declaration);
 }
 
 static void putContents(Builder *b, json_t *row, const Contents *contents)
@@ -212,6 +214,7 @@ static Unit unitIn(const json_t *row)
                   json_string_value(field(unit, "slot")),
                   placeIn(field(unit, "code")),
                   placeIn(field(unit, "holder")),
+                  placeIn(field(unit, "declaration")),
                   .outer = placeIn(field(unit, "outer"))};
 }
 
