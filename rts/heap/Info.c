@@ -131,9 +131,9 @@ static bool readLargeBitmap(InfoTables *tables, Memory *memory, Info *info, int3
 }
 
 /* With -prof, two offsets to strings lie between the standard table and the fields before it. */
-static Addr extraField(const Info *info, unsigned at)
+static Addr extraField(const Layout *layout, const Info *info, unsigned at)
 {
-    return info->address - at - (Addr)info->profileWords * WORD_BYTES;
+    return info->address - at - (Addr)layout->profileWords * WORD_BYTES;
 }
 
 /* Note [Separate SRTs]
@@ -143,7 +143,8 @@ static Addr extraField(const Info *info, unsigned at)
  * or in a function's the one before its arity, which moves its bitmap a word further away. */
 static bool readSrt(const Layout *layout, Memory *memory, Info *info, int32_t offset)
 {
-    Addr field = extraField(info, info->traits & IS_FUNCTION ? EXTRA_AT + WORD_BYTES : EXTRA_AT);
+    Addr field =
+        extraField(layout, info, info->traits & IS_FUNCTION ? EXTRA_AT + WORD_BYTES : EXTRA_AT);
     if (layout->separateSrt && !memoryRead(memory, field, &offset, sizeof offset))
         return false;
     info->srt = info->address + offset;
@@ -154,12 +155,12 @@ static bool readArguments(InfoTables *tables, const Layout *layout, Memory *memo
 {
     unsigned bitmapAt = ARGUMENT_BITMAP_AT + (layout->separateSrt ? WORD_BYTES : 0);
     uint64_t extra, bitmap;
-    if (!memoryWord(memory, extraField(info, EXTRA_AT), &extra))
+    if (!memoryWord(memory, extraField(layout, info, EXTRA_AT), &extra))
         return false;
     uint32_t kind = (uint32_t)extra;
     info->arity = extra >> 32;
     if (kind == ARGUMENTS_SMALL || kind == ARGUMENTS_LARGE) {
-        if (!memoryWord(memory, extraField(info, bitmapAt), &bitmap))
+        if (!memoryWord(memory, extraField(layout, info, bitmapAt), &bitmap))
             return false;
         info->bitmap = smallBitmap(bitmap);
         return kind == ARGUMENTS_SMALL || readLargeBitmap(tables, memory, info, (int32_t)bitmap);
@@ -189,11 +190,12 @@ static const char *unqualified(const char *name)
     }
 }
 
-static bool readConstructorName(InfoTables *tables, Memory *memory, Info *info)
+static bool readConstructorName(InfoTables *tables, const Layout *layout, Memory *memory,
+                                Info *info)
 {
     int32_t offset;
     char text[MAX_NAME];
-    if (!memoryRead(memory, extraField(info, EXTRA_AT), &offset, sizeof offset) ||
+    if (!memoryRead(memory, extraField(layout, info, EXTRA_AT), &offset, sizeof offset) ||
         !memoryString(memory, info->address + offset, text, sizeof text) || !text[0])
         return false;
     info->censusName = poolString(&tables->pool, text);
@@ -231,7 +233,7 @@ static bool readInfo(InfoTables *tables, const Layout *layout, Memory *memory, I
         info->constructorNumber = table.srt;
     if (!readShape(info, table.layout))
         return false;
-    if (info->traits & IS_CONSTRUCTOR && readConstructorName(tables, memory, info))
+    if (info->traits & IS_CONSTRUCTOR && readConstructorName(tables, layout, memory, info))
         return true;
     /* One constructor has no name: the runtime's placeholder for a frame's closure. */
     if (info->traits & IS_CONSTRUCTOR && (info->type != CT_CONSTR_NOCAF || table.layout != 0))

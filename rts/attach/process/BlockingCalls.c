@@ -219,13 +219,13 @@ bool callAllowsInterrupt(const Tracer *tracer, Tracee *tracee)
     bool wasAsleep = wasLeft && tracee->switches != 0;
     tracee->leftInCall = false;
     tracee->switches = state.switches;
-    tracee->sleeps = state.sleeps;
     tracee->lookedAt = now;
     if (state.letter == 't')
         return false;
     Sighting sighting = state.letter == 'S' || state.letter == 'D'
                             ? callSeenInProc(tracee->tid, &tracee->regs)
                             : SEEN_RUNNING;
+    tracee->sleeps = sighting == SEEN_IN_CALL ? state.sleeps : 0;
     bool mends = !tracer->tree->passive && !FORGETS_CALLS;
     if (sighting == SEEN_RUNNING) {
         /* It may have woken only to go on with its call. The next look will tell. */

@@ -87,7 +87,7 @@ static bool wasSeenAsleep(const Tracee *tracee, const KernelRegisters *before,
                           KernelRegisters *call)
 {
     CALL_ARGUMENT(*call, 1) = CALL_ARGUMENT(*before, 1);
-    return (long)CALL_RESULT(*call) == -EINTR && areAlike(*before, *call) &&
+    return (long)CALL_RESULT(*call) == -EINTR && tracee->sleeps > 0 && areAlike(*before, *call) &&
            procThreadState(tracee->tid).sleeps == tracee->sleeps + 1;
 }
 

@@ -39,7 +39,7 @@ typedef struct Tracee {
     double lookedAt;
     /* For Note [Forgotten calls]. */
     bool traced;     /* it was last resumed to stop at its next call */
-    uint64_t sleeps; /* its TaskState's at the last look */
+    uint64_t sleeps; /* its TaskState's when /proc last showed it in a call, or 0 */
     unsigned handlers, callsToTrace;
 } Tracee;
 
