@@ -19,10 +19,11 @@
 #include <unistd.h>
 
 /* Each slot may take two of the 65,530 mappings that Linux allows a process. */
-enum { FIRST_SLOTS = 256, MOST_SLOTS = 16384 };
+enum { MOST_SLOTS = 16384 };
+enum { FIRST_SLOTS = 128, PIECES_PER_FIRST_SLOT = 256 }; /* the two add up */
 /* A walk may sweep a heap many times, and then only a cache of its whole size helps. So the cache
  * grows late, once pieces have been filled this many times over, but then fast. */
-enum { REFILLS_BEFORE_GROWTH = 2, GROWTH = 8 };
+enum { FIRST_REFILLS = 6, LATER_REFILLS = 1, GROWTH = 8 };
 enum { RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 struct Pager {
@@ -35,6 +36,7 @@ struct Pager {
     size_t slots, mostSlots, next;
     bool *wasFilled;        /* for each piece */
     size_t filled, refills; /* pieces so far, and repeats since the cache last grew */
+    unsigned patience;      /* how many repeats for each piece make it grow */
     struct sigaction before;
 };
 
@@ -45,9 +47,10 @@ static void growIfThrashing(Pager *pager, size_t piece)
     pager->refills += pager->wasFilled[piece];
     pager->filled += !pager->wasFilled[piece];
     pager->wasFilled[piece] = true;
-    if (pager->refills < REFILLS_BEFORE_GROWTH * pager->filled || pager->slots == pager->mostSlots)
+    if (pager->refills < pager->patience * pager->filled || pager->slots == pager->mostSlots)
         return;
     pager->refills = 0;
+    pager->patience = LATER_REFILLS;
     pager->next = pager->slots;
     pager->slots =
         GROWTH * pager->slots < pager->mostSlots ? GROWTH * pager->slots : pager->mostSlots;
@@ -88,6 +91,7 @@ Pager *pagerOpen(size_t bytes, size_t mostCacheBytes, FillPiece *fill, void *con
     enum { FEWEST_SLOTS = 16 };
     size_t pieces = bytes / PIECE_BYTES + 1, most = mostCacheBytes / PIECE_BYTES;
     most = most < FEWEST_SLOTS ? FEWEST_SLOTS : most > MOST_SLOTS ? MOST_SLOTS : most;
+    size_t first = FIRST_SLOTS + pieces / PIECES_PER_FIRST_SLOT;
     Pager *pager = threadsPager = malloc(sizeof *pager);
     if (!pager)
         return NULL;
@@ -97,7 +101,8 @@ Pager *pagerOpen(size_t bytes, size_t mostCacheBytes, FillPiece *fill, void *con
                      .context = context,
                      .file = memfd_create("heap cache", MFD_CLOEXEC),
                      .holders = calloc(most, sizeof *pager->holders),
-                     .slots = most < FIRST_SLOTS ? most : FIRST_SLOTS,
+                     .slots = most < first ? most : first,
+                     .patience = FIRST_REFILLS,
                      .mostSlots = most,
                      .wasFilled = calloc(pieces, sizeof *pager->wasFilled)};
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = onFault, .sa_flags = SA_SIGINFO},

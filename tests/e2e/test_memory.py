@@ -96,7 +96,7 @@ def test_the_cheaper_analyses_are_given_when_the_others_do_not_fit(tmp_path):
                          env=seeing(tmp_path, version_2(4 * MIB)))
     assert short["peak"]["census"] == whole["peak"]["census"]
     assert [note.rpartition(": ")[2] for note in short["notes"] if "memory at hand" in note] == [
-        "growth and thunks", "dominators"]
+        "dominators"]
     assert whole["dominators"] and not short["dominators"]
 
 

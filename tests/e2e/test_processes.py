@@ -90,7 +90,8 @@ def run_of_three(tmp_path_factory):
 def test_the_process_with_the_finding_leads_and_the_rest_follow_by_size(three):
     _, done, report = three
     assert done.returncode == 9 and names(report) == ["LostBlocks", "Subject", "Subject"]
-    assert [bins(other) for other in report["other_processes"]] == [300000, 10000]
+    large, small = map(bins, report["other_processes"])
+    assert 300000 <= large < 305000 and small == 10000  # its work has a small table of its own
     assert all(other.keys() == report.keys() - {"unused_ignores"}
                for other in report["other_processes"])
 

@@ -63,13 +63,13 @@ TEST(whatWasViewedStaysAndTheRestIsReadLate)
     memoryClose(memory);
 }
 
-static uint64_t readsForTenPasses(size_t mostCacheBytes)
+static uint64_t readsForTwentyPasses(size_t mostCacheBytes)
 {
     static Source source;
     source = (Source){0};
     Memory *memory = openOn(&source);
     const volatile uint64_t *words = viewThroughCache(memory, mostCacheBytes);
-    for (uint64_t i = 0; i < 10 * (uint64_t)PIECES; i++)
+    for (uint64_t i = 0; i < 20 * (uint64_t)PIECES; i++)
         assert_true(words[i % PIECES * (PIECE_BYTES / 8)] != 0);
     memoryClose(memory);
     return source.reads;
@@ -77,8 +77,8 @@ static uint64_t readsForTenPasses(size_t mostCacheBytes)
 
 TEST(theCacheGrowsWhenItThrashesButOnlyToItsLimit)
 {
-    assert_int_equal(readsForTenPasses(BYTES / 2), 10 * PIECES);
-    assert_in_range(readsForTenPasses(2 * (size_t)BYTES), 2 * PIECES, 5 * PIECES);
+    assert_int_equal(readsForTwentyPasses(BYTES / 2), 20 * PIECES);
+    assert_in_range(readsForTwentyPasses(2 * (size_t)BYTES), 2 * PIECES, 9 * PIECES);
 }
 
 TEST(aSpoiledSourceSoonReadsAsZeros)
