@@ -63,9 +63,6 @@ static bool readLabel(Heap *heap, const Thread *thread, char *buffer, size_t siz
     return buffer[0] != '\0';
 }
 
-/* A longer label is cut, and so is not found among the literals. */
-enum { MAX_LITERAL_LABEL = 512 };
-
 bool threadReadLabel(Heap *heap, const Thread *thread, char *buffer, size_t size)
 {
     char label[MAX_LITERAL_LABEL];

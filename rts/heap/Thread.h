@@ -26,6 +26,10 @@ typedef struct Thread {
 } Thread;
 
 Thread threadOf(const Heap *heap, const Closure *tso);
+
+/* A longer label is cut, and so is not found among the literals. */
+enum { MAX_LITERAL_LABEL = 512 };
+
 /* What labelThread gave it, cut to fit. False, with an empty string, if it has no label. A label
  * that is no literal of the program may be a user's name or a query, so it is given only with
  * Target.showsData. Every output gets its labels from here. */

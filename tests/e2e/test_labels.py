@@ -31,5 +31,9 @@ def test_only_a_literal_is_shown_unless_values_are_asked_for(compiler, line, lab
 
     plain, with_values = (run(RTSCOPE, "core", "--json=-", *flags, "core", cwd=tmp_path).stdout
                           for flags in ([], ["--values"]))
-    assert (label in plain) == (not line) and f"({label})" in with_values
-    assert label in [thread["label"] for thread in ask(tmp_path / "core", "threads")["threads"]]
+    assert (label in plain) == (not line)
+    # Before 9.6 a label lies in the C heap, whose other text a core keeps only with --values.
+    is_saved = not line or compiler.numbers >= (9, 6)
+    assert (f"({label})" in with_values) == is_saved
+    labels = [thread["label"] for thread in ask(tmp_path / "core", "threads")["threads"]]
+    assert (label in labels) == is_saved

@@ -6,9 +6,14 @@
  *
  * A reader needs only the pointers of a stack. In the C heap it needs numbers too, and the names of
  * interpreted constructors. So there every run of text goes that is too long to be a number, and
- * each argument, however short. With --values the C heap stays as it is. */
+ * each argument, however short; only a thread's label stays, if it is a literal. With --values the
+ * C heap stays as it is. */
 #include "attach/core/CoreScrub.h"
 
+#include "heap/Thread.h"
+#include "heap/names/Literals.h"
+
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -40,6 +45,15 @@ static bool namesConstructor(const Target *target, const char *text, size_t leng
     return false;
 }
 
+/* Before 9.6 the runtime has its own copy of each thread's label. */
+static bool mayBeLiteralLabel(Heap *heap, const char *text, size_t length)
+{
+    char copy[MAX_LITERAL_LABEL];
+    snprintf(copy, sizeof copy, "%.*s", (int)(length < sizeof copy ? length : 0), text);
+    return heap->labels.count > 0 && copy[0] &&
+           isLiteralOfProgram(heap->target, heap->memory, copy);
+}
+
 static void blankText(Heap *heap, Addr start, const char *bytes, size_t size)
 {
     for (size_t at = 0; at < size; at++) {
@@ -47,7 +61,8 @@ static void blankText(Heap *heap, Addr start, const char *bytes, size_t size)
         while (at < size && isText(bytes[at]) && !isInPointer(heap->memory, start + at))
             at++;
         if (at - first >= SHORTEST_TEXT &&
-            !namesConstructor(heap->target, bytes + first, at - first))
+            !namesConstructor(heap->target, bytes + first, at - first) &&
+            !mayBeLiteralLabel(heap, bytes + first, at - first))
             memoryBlank(heap->memory, start + first, at - first);
     }
 }
