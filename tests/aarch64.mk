@@ -7,6 +7,10 @@ ARM_PANDOC := $(abspath $(BUILD))/conda-aarch64/pandoc-3.12.1/bin/pandoc
 GUEST = $(abspath tests/arm-vm) run $(ARM) $(CURDIR)
 CROSS_FLAGS = CC=$(ARM)/bin/cc BUILD=$(ARM_BUILD) CFLAGS='-O2 -g -Werror' RUNNER='$(GUEST)'
 
+# These work through millions of objects or days of simulated time, which is slow to emulate.
+# `make test-aarch64 SLOW_SUITES=` runs them too.
+SLOW_SUITES := Allocation Graph Pacer Query ReportRender Scale Skipping Verdict Work
+
 .PHONY: test-aarch64 aarch64 test-aarch64-c test-aarch64-e2e test-megablocks-32 check-series-aarch64 \
     have-arm-packages
 test-aarch64: test-aarch64-e2e test-aarch64-c test-megablocks-32
@@ -22,7 +26,7 @@ aarch64: $(ARM)/installed
 	$(MAKE) $(CROSS_FLAGS) all static
 
 test-aarch64-c: aarch64
-	$(MAKE) $(CROSS_FLAGS) test-c
+	$(MAKE) $(CROSS_FLAGS) SKIPPED_SUITES='$(SLOW_SUITES)' test-c
 
 check-series-aarch64: aarch64
 	$(MAKE) $(CROSS_FLAGS) check-series

@@ -30,7 +30,7 @@ $(BUILD)/tests/unit/AllocationTest: UNIT_LDFLAGS = \
 
 .PHONY: test-unit test-core-allocation test-sanitized test-e2e
 test-c: test-unit
-test-unit: $(UNIT_TESTS)
+test-unit: $(filter-out $(SKIPPED_SUITES:%=$(BUILD)/tests/unit/%Test),$(UNIT_TESTS))
 	set -e; for suite in $^; do $(RUNNER) $$suite; done
 
 # The same for the search for GHC's structures, on the core that seeds the fuzzers.
