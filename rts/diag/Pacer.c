@@ -16,8 +16,8 @@ static const double MOST_CREDIT = 0.25; /* seconds */
 static const double LEVEL_GAP = 1.0 / 4, MOVING_GAP = 1.0 / 16, RISING_GAP = 1.0 / 40,
                     JUDGED_GAP = 0.4;
 static const double FIRST_SAMPLE = 0.015, SHORTEST_GAP = 0.045,
-                    LONGEST_MOVING_GAP = 30; /* seconds */
-static const double FEWEST_GAPS = 6;         /* in a run of a known length */
+                    LONGEST_MOVING_GAP = 30;                 /* seconds */
+static const double FEWEST_GAPS = 4, FEWEST_RISING_GAPS = 7; /* in a run of a known length */
 static const double STRETCH = 0.4, GOLDEN_RATIO = 1.6180339887;
 
 /* What the heap must gain: a part of its size, within bounds in bytes. */
@@ -114,7 +114,9 @@ static double trendGap(const Pacer *pacer, bool isBehind)
      */
     gap =
         fmax(gap, SHORTEST_GAP) * (1 + STRETCH * (2 * fmod(GOLDEN_RATIO * pacer->samples, 1) - 1));
-    return pacer->end > 0 ? fmin(gap, pacer->end / FEWEST_GAPS) : gap;
+    return pacer->end > 0
+               ? fmin(gap, pacer->end / (pacer->isRising ? FEWEST_RISING_GAPS : FEWEST_GAPS))
+               : gap;
 }
 
 double pacerDue(const Pacer *pacer, bool isBehind)

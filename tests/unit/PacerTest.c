@@ -70,7 +70,7 @@ TEST(aLargeServicePaysAHundredth)
 {
     for (int garbage = 0; garbage <= 1; garbage++) {
         Run run = simulate((Program){600, 1000, .garbage = garbage, .endIsKnown = true});
-        assert_true(run.cost <= 600 / 100.0 && run.samples >= 6 && run.last > 570);
+        assert_true(run.cost <= 600 / 100.0 && run.samples >= 5 && run.last > 570);
         assert_true(simulate((Program){86400, 1000, .garbage = garbage}).cost <= 86400 / 100.0);
     }
 }
