@@ -157,9 +157,14 @@ bool foldedFollow(FoldedPaths *folded, uint32_t exit, const Info *info)
     const uint32_t *found = tableFind(&folded->cohortsByExit, key);
     uint32_t cohort = found ? *found : cohortOf(folded, pathBy(folded, exit, info), info);
     folded->failed |= !found && !tablePut(&folded->cohortsByExit, key, cohort);
-    folded->exits.items[exit].lastInfo = info;
-    folded->exits.items[exit].lastCohort = cohort;
-    return !folded->failed;
+    if (folded->failed)
+        return false;
+    Exit *by = &folded->exits.items[exit];
+    by->lastInfo = info;
+    by->lastCohort = cohort;
+    by->lastIsAlike =
+        !by->isRoot && folded->cohorts.items[by->from].info->identity == info->identity;
+    return true;
 }
 
 /* Threads are alike if their youngest frames are; other roots, if they hold one type. */

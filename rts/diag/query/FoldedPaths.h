@@ -60,6 +60,7 @@ typedef struct Exit {
     uint32_t lastCohort;
     uint32_t from; /* a cohort; for a root, its path */
     bool isRoot;
+    bool lastIsAlike; /* that object has the constructor or the code of the one before it */
 } Exit;
 
 /* Zeroed, it is empty. */

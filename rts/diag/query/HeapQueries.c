@@ -58,9 +58,13 @@ static bool makeSizes(HeapQueries *queries, Error *error)
         return false;
     if (!(queries->cohorts = takeZeroedArray(graph)))
         return failNoMemory(error);
-    const ShortestPaths *paths = &queries->paths;
+    ShortestPaths *paths = &queries->paths;
     for (uint32_t i = 0; i < paths->count; i++)
         queries->cohorts[dominatorsNumber(&queries->tree, paths->cells[i])] = paths->cohorts[i];
+    if (queries->made & TABLE_WASTE) { /* nothing else needs them in that order */
+        free(paths->cohorts);
+        paths->cohorts = NULL;
+    }
     return true;
 }
 

@@ -1,5 +1,5 @@
 /* One heap, marked, with the tables that queries about it need. Each table is made when a query
- * first asks for it. Together they take about 37 bytes an object. */
+ * first asks for it. Together they take about 33 bytes an object. */
 #pragma once
 
 #include "diag/dominators/Dominators.h"

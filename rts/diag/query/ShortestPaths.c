@@ -27,7 +27,9 @@ static bool searchFrom(ShortestPaths *paths, uint64_t *unclaimed, bool weak)
         if (!cohort)
             return false;
         uint32_t firstExit = cohort->firstExit, lastSlot = cohort->lastSlot;
-        cohorts[next] = paths->folded.exits.items[cohorts[next]].lastCohort;
+        const Exit *by = &paths->folded.exits.items[cohorts[next]];
+        cohorts[next] = by->lastCohort;
+        paths->likeParent[next / 64] |= (uint64_t)by->lastIsAlike << next % 64;
         Cell cell;
         for (uint64_t i = 0; i < node.count; i++)
             if (graphClaim(graph, unclaimed, node.fields[i], &cell) == CLAIM_NEW) {
@@ -48,10 +50,12 @@ bool shortestPathsOpen(ShortestPaths *paths, Graph *graph, Error *error)
     paths->cells = takeArray(graph);
     paths->parents = takeArray(graph);
     paths->cohorts = takeArray(graph);
+    paths->likeParent = bitsNew(graph->nodes + 1);
     uint64_t *unclaimed = graphUnclaimed(graph);
-    bool done = paths->cells && paths->parents && paths->cohorts && unclaimed &&
-                foldedOpen(&paths->folded, graph) && searchFrom(paths, unclaimed, false) &&
-                searchFrom(paths, unclaimed, true) && foldedFinish(&paths->folded);
+    bool done = paths->likeParent && paths->cells && paths->parents && paths->cohorts &&
+                unclaimed && foldedOpen(&paths->folded, graph) &&
+                searchFrom(paths, unclaimed, false) && searchFrom(paths, unclaimed, true) &&
+                foldedFinish(&paths->folded);
     free(unclaimed);
     return done || failNoMemory(error);
 }
@@ -61,6 +65,7 @@ void shortestPathsClose(ShortestPaths *paths)
     free(paths->cells);
     free(paths->parents);
     free(paths->cohorts);
+    free(paths->likeParent);
     foldedClose(&paths->folded);
     *paths = (ShortestPaths){0};
 }
@@ -79,14 +84,6 @@ static size_t placeOfRun(uint64_t run)
     return run < PATH_END_RUNS ? run : PATH_END_RUNS + run % PATH_END_RUNS;
 }
 
-static inline bool areAlike(const ShortestPaths *paths, uint32_t one, uint32_t other)
-{
-    const Cohort *cohorts = paths->folded.cohorts.items;
-    one = paths->cohorts[one];
-    other = paths->cohorts[other];
-    return one == other || cohorts[one].info->identity == cohorts[other].info->identity;
-}
-
 RootPath rootPathTo(const ShortestPaths *paths, uint32_t number)
 {
     RootPath path = {0};
@@ -101,7 +98,7 @@ RootPath rootPathTo(const ShortestPaths *paths, uint32_t number)
             first = number;
             run.count++;
             number = paths->parents[number];
-        } while (runs > 0 && !(number & OF_ROOT) && areAlike(paths, first, number));
+        } while (runs > 0 && bitIsSet(paths->likeParent, first));
         run.first = paths->cells[first];
         closures += run.count;
         upwards[placeOfRun(runs++)] = run;

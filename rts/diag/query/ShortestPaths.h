@@ -13,7 +13,8 @@ typedef struct ShortestPaths {
     Graph *graph;
     uint32_t count;
     uint32_t *cells, *parents;
-    uint32_t *cohorts; /* in `folded`; until a node is searched, the exit that leads to it */
+    uint32_t *cohorts;    /* in `folded`; until a node is searched, the exit that leads to it */
+    uint64_t *likeParent; /* a bit for each node; so a long run is walked without the heap */
     FoldedPaths folded;
 } ShortestPaths;
 
