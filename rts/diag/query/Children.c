@@ -83,7 +83,7 @@ static bool scanGroup(const HeapQueries *queries, uint32_t parent, const char *c
 {
     const Dominators *tree = &queries->tree;
     const uint32_t *dominator = tree->dominator, *cohorts = queries->cohorts;
-    uint8_t *levels = calloc(tree->count, 1);
+    uint8_t *levels = (uint8_t *)nodeArray(tree->count / sizeof(uint32_t));
     Sort *sorts = calloc(queries->paths.folded.cohorts.count + 1, sizeof *sorts),
          sortAt[MAX_GROUP_DEPTH + 3];
     bool done = levels && sorts;
