@@ -6,7 +6,8 @@
  * it stand further bitmaps, each with one bit for every non-zero word of the one below. Finding a
  * spilled cell then takes one step a level, whatever the shape of the heap.
  *
- * Cells come out in no promised order, and a cell that spills twice comes out once.
+ * Spilled cells come out in sweeps over the heap, by ascending address. A cell that spills twice
+ * comes out once.
  */
 #pragma once
 
@@ -19,12 +20,15 @@ typedef struct WorkStack {
     size_t count, capacity;
     uint64_t *levels[SPILL_LEVELS]; /* levels[0] has a bit for each cell; the top is one word */
     unsigned levelCount;
+    uint64_t sweep; /* the word of levels[0] that was taken from last */
     uint64_t peak, spills;
 } WorkStack;
 
 bool workStackOpen(WorkStack *stack, size_t capacity, uint64_t heapCells);
 void workStackClose(WorkStack *stack);
 void workStackSpill(WorkStack *stack, Cell cell);
+/* The same by choice, so that it does not count as a spill. */
+void workStackPostpone(WorkStack *stack, Cell cell);
 /* Refills an empty stack with a few spilled cells. False if there are none. */
 bool workStackUnspill(WorkStack *stack);
 

@@ -12,6 +12,7 @@ enum {
     PROBES = 256,
     PROBED_WORDS = 64 * PROBES,
     SKELETON_PENDING = 512,
+    SKELETON_BATCH = 4096,
     COUNTED_VARIABLES = 64, /* up to this many, the containers in them have their entries counted */
     STREAM_CELLS = 256,
     SORTED_LEVEL_BYTES = 512,
@@ -341,7 +342,10 @@ static __attribute__((noinline)) void deferOutsideLoop(Charger *charger, Cell ho
 }
 
 /* Marks and counts what some fields point at. Of those that have fields in turn, it returns the
- * first and leaves the others on the work stack. So a list's tail waits for its head. */
+ * first and leaves the others on the work stack. So a list's tail waits for its head.
+ *
+ * The collector interleaves the lists of a table. To follow each to its end would read all their
+ * megablocks once for each list, so what lies in another megablock waits for a sweep. */
 INLINE Cell meetFields(Charger *charger, Via via, const uint64_t *fields, uint64_t count)
 {
     Graph *graph = charger->graph;
@@ -368,7 +372,9 @@ INLINE Cell meetFields(Charger *charger, Via via, const uint64_t *fields, uint64
             graphPrefetchAround(words);
             bool hasFields = kind->pointers > 0;
             countPlain(charger, kind, cell, words);
-            if (hasFields && next != NO_CELL)
+            if (hasFields && (cell ^ via.cell) >= CELLS_PER_MEGABLOCK)
+                workStackPostpone(&graph->work, cell);
+            else if (hasFields && next != NO_CELL)
                 workPush(&graph->work, cell);
             else if (hasFields)
                 next = cell;
@@ -419,10 +425,11 @@ INLINE bool mustStop(Charger *charger)
     return charger->search.failed;
 }
 
-static void drain(Charger *charger)
+static void drainStack(Charger *charger)
 {
+    WorkStack *work = &charger->graph->work;
     for (Cell cell = NO_CELL;
-         (cell != NO_CELL || workPop(&charger->graph->work, &cell)) && !mustStop(charger);) {
+         (cell != NO_CELL || (work->count > 0 && workPop(work, &cell))) && !mustStop(charger);) {
         const uint64_t *words;
         const PlainKind *kind = plainKindAt(charger, cell, &words);
         if (kind) {
@@ -435,6 +442,13 @@ static void drain(Charger *charger)
             expandSlowly(charger, cell, &node);
         cell = NO_CELL;
     }
+}
+
+static void drain(Charger *charger)
+{
+    do
+        drainStack(charger);
+    while (!charger->search.failed && workStackUnspill(&charger->graph->work));
 }
 
 /* Counts and expands a cell that was marked unread. True if it is a thunk. */
@@ -494,7 +508,7 @@ void chargeData(Charger *charger, uint32_t account, Via via, Cell cell)
 /* Note [Skeletons]
  * Few containers know their size, and only the last cell of a list tells whether it is a stream. To
  * learn those things later would take a second pass. So the nodes of the container at a head are
- * visited one by one, each followed by what its entry leads to. */
+ * visited first, in batches, and each batch is followed by what its entries lead to. */
 typedef struct Bone {
     Via via;
     uint64_t pointer;
@@ -530,7 +544,10 @@ static void chargeSkeleton(Charger *charger, Via via, Cell head)
     bool isContainer = findContainer(graph, head, &walk.list);
     uint64_t entries = 0, items = 0;
     Cell last = NO_CELL, cell;
-    for (Closure node; walk.count > 0 && !mustStop(charger); drain(charger)) {
+    for (uint64_t nodes = 1; walk.count > 0 && !mustStop(charger); nodes++) {
+        Closure node;
+        if (nodes % SKELETON_BATCH == 0)
+            drain(charger);
         const Bone bone = pending[--walk.count];
         if (!isContainer || !indexCellOf(&graph->index, bone.pointer, &cell) ||
             bitIsSet(graph->marks, cell) || graph->index.uses[blockOf(cell)] != USE_OBJECTS ||
@@ -554,6 +571,7 @@ static void chargeSkeleton(Charger *charger, Via via, Cell head)
         if (!isPlain(node.info) && !(node.info->traits & IS_ARRAY) && walk.count > before)
             pending[before].via = bone.via; /* past an indirection */
     }
+    drain(charger);
     Account *account = currentAccount(charger);
     account->measures.of[MEASURE_ENTRIES] += entries;
     account->lastItem = account->lastItem == NO_CELL ? last : account->lastItem;
@@ -602,10 +620,8 @@ static void markLevel(Charger *charger, const CellList *cells)
 static void sortLevel(Charger *charger)
 {
     WorkStack *work = &charger->graph->work;
-    uint64_t spills = work->spills;
     for (CellCursor at = {0}; cellListNext(&charger->level, &at);)
-        workStackSpill(work, at.cell);
-    work->spills = spills;
+        workStackPostpone(work, at.cell);
     cellListClear(&charger->level);
     for (; workStackUnspill(work); work->count = 0)
         for (size_t i = 0; i < work->count; i++)
@@ -635,8 +651,10 @@ INLINE uint64_t visitLevel(Charger *charger, bool drains, Cell *lowest)
         thunks += isThunk;
         *lowest = isThunk && at.cell < *lowest ? at.cell : *lowest;
         if (drains)
-            drain(charger);
+            drainStack(charger);
     }
+    if (drains)
+        drain(charger);
     return thunks;
 }
 
