@@ -5,7 +5,7 @@ SHELL_SCRIPTS = $(shell git grep -lE '^\#!/bin/(ba)?sh' -- ':!*.md') $(call trac
 PYTHON_SCRIPTS = $(shell git grep -lE '^\#!.*python3' -- ':!*.md' ':!*.py')
 PYTHON_SOURCES = $(call tracked,'*.py' ':!tests/e2e')
 
-TIDY = xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE -- -std=gnu11 -D_GNU_SOURCE -Irts \
+TIDY = xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE -Irts \
     -DRTSCOPE_VERSION='"$(VERSION)"' -DSTGRUN_VERSION='"$(VERSION)"' $(STATIC_DEFINES) \
     -isystem "$$(dirname "$$(find "$$(ghc --print-libdir)/" -name HsFFI.h | head -1)")"
 # These include GHC's own Rts.h; the others mean ours.
