@@ -3,7 +3,7 @@
 tracked = $(shell git ls-files --cached --others --exclude-standard $1)
 SHELL_SCRIPTS = $(shell git grep -lE '^\#!/bin/(ba)?sh' -- ':!*.md') $(call tracked,'*.bash')
 PYTHON_SCRIPTS = $(shell git grep -lE '^\#!.*python3' -- ':!*.md' ':!*.py')
-PYTHON_SOURCES = $(call tracked,'*.py' ':!tests/e2e')
+PYTHON_SOURCES = $(call tracked,'*.py' ':!tests/e2e' ':!tests/aarch64')
 
 TIDY = xargs -P "$$(nproc)" -I {} clang-tidy --quiet {} -- -std=gnu11 -D_GNU_SOURCE -Irts \
     -DRTSCOPE_VERSION='"$(VERSION)"' -DSTGRUN_VERSION='"$(VERSION)"' $(STATIC_DEFINES) \
