@@ -201,8 +201,15 @@ static void drawThunkGraph(Study *study, Reading *reading)
 static bool lookForWaste(Study *study, Graph *graph, Error *error)
 {
     uint64_t live = study->sample.liveBytes, before = study->waste.size;
-    if (!study->options.waste || live <= before + before / 2 || !hasRoomForExtras(study, graph) ||
-        !wasteMayBeLarge(graph, live) || !begin(study, graph, "waste", WASTE_BYTES))
+    if (!study->options.waste || live <= before + before / 2 || !wasteMayBeLarge(graph, live))
+        return true;
+    if (!hasRoomForExtras(study, graph)) {
+        studyNote(study,
+                  "To spare memory, a large heap was not searched for waste: give --html, or "
+                  "use `rtscope query PID waste`");
+        return true;
+    }
+    if (!begin(study, graph, "waste", WASTE_BYTES))
         return true;
     bool done = findLargeWaste(graph, live, &study->strings, replace(&study->waste, live),
                                &study->report.waste, error);
