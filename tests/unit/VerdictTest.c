@@ -318,7 +318,7 @@ TEST(aChainInABusyProgramCountsWhateverElseIsLarger)
 {
     Run run = {{{trickles, CHAIN, LASTING}, {large, LASTING}}, .busy = 1, .finished = true};
     only(run, FINDING_THUNK_CHAIN);
-    run.parts[0] = (Part){trickles, FRAMES, .lifetime = LIFETIME_THREAD};
+    run.parts[0] = (Part){rises, FRAMES, .lifetime = LIFETIME_THREAD};
     only(run, FINDING_STACK);
 }
 
@@ -404,6 +404,16 @@ TEST(aRunOfMillisecondsWithUnevenSamplesIsJudged)
     only(run, FINDING_GROWTH);
     run.parts[0].size = large;
     expectNone(run);
+}
+
+static double loadsAtStart(double time)
+{
+    return rises(fmin(time, 5.5));
+}
+
+TEST(aLongLevelTimeCountsThoughFewSamplesFallInIt)
+{
+    expectNone((Run){{{loadsAtStart, LASTING}}, .gap = 0.05, .growth = 1.35, .finished = true});
 }
 
 static double startsAtTwentyFive(double time)
@@ -505,6 +515,7 @@ int main(void)
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
         cmocka_unit_test(aFewSamplesCanClearAProgramOrMakeItSuspect),
         cmocka_unit_test(aRunOfMillisecondsWithUnevenSamplesIsJudged),
+        cmocka_unit_test(aLongLevelTimeCountsThoughFewSamplesFallInIt),
         cmocka_unit_test(aRiseAtTheEndIsFoundOrNotJudged),
         cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
         cmocka_unit_test(daysOfAServiceAreJudgedRightlyAtEveryHour),

@@ -29,8 +29,11 @@ void historyAdd(History *history, const SampleTable *table)
         memmove(&history->tables[at], &history->tables[at + 1],
                 (--history->count - at) * sizeof *table);
     }
-    history->tables[history->count++] = *table;
-    history->endClock = table->clock;
+    /* A clock is worked out from several of the kernel's counters, and may seem to step back. */
+    double before = history->count > 0 ? history->tables[history->count - 1].clock : table->clock;
+    SampleTable *added = &history->tables[history->count++];
+    *added = *table;
+    history->endClock = added->clock = table->clock > before ? table->clock : before;
 }
 
 static uint64_t mostOfKey(const History *history, uint64_t key)

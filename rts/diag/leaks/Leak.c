@@ -4,7 +4,7 @@
  * slightly larger one in which a thread has taken it out. But an MVar that was never seen to hold
  * it may have nothing to do with it. */
 static const double PASSING_WEIGHT = 0.75;
-static const double PRESENT_ENOUGH = 0.75;
+static const double FORCING_WEIGHT = 0.125; /* of one in which a stack is forcing a chain */
 
 static void sumRowsOf(const Leaks *leaks, const Leak *leak, KeyLevel level, uint64_t key,
                       Sums *sums)
@@ -65,30 +65,13 @@ void measureLeak(const Leaks *leaks, Leak *leak)
             weight *= (row->lifetime == LIFETIME_TAKEN) == trustsTaken
                           ? PASSING_WEIGHT
                           : PASSING_WEIGHT * PASSING_WEIGHT;
+        if (row && row->kind == STRUCTURE_STACK && leak->kind == FINDING_THUNK_CHAIN)
+            weight *= FORCING_WEIGHT;
         if (row && weight >= best) {
             best = weight;
             leak->peak = t;
             leak->row = row;
         }
-    }
-}
-
-/* A thread that is at work on a structure can hold all of it in a way that its key does not cover.
- * So a key that is missing from a few tables is unknown there, and not empty. */
-static void bridgeGaps(Series *series, const Sums *sums)
-{
-    size_t present[MAX_TABLES], count = 0;
-    for (size_t t = 0; t < series->count; t++)
-        if (sums->at[t].of[MEASURE_BYTES] > 0)
-            present[count++] = t;
-    if (count == 0 ||
-        (double)count < PRESENT_ENOUGH * (double)(present[count - 1] - present[0] + 1))
-        return;
-    for (size_t i = 1; i < count; i++) {
-        size_t from = present[i - 1], to = present[i];
-        double slope = (series->values[to] - series->values[from]) / (double)(to - from);
-        for (size_t t = from + 1; t < to; t++)
-            series->values[t] = series->values[from] + slope * (double)(t - from);
     }
 }
 
@@ -99,6 +82,6 @@ Series seriesOf(const History *history, const Sums *sums, Measure measure)
         series.times[t] = history->tables[t].clock;
         series.values[t] = (double)sums->at[t].of[measure];
     }
-    bridgeGaps(&series, sums);
+
     return series;
 }

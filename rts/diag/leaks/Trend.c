@@ -109,10 +109,16 @@ static bool grows(const Series *series, Window window, Window whole)
     Steps steps = stepsOf(series, window);
     if (steps.pace <= 0)
         return false;
-    for (size_t i = 0; i < steps.floors; i++)
-        if (steps.values[i + 1] - steps.values[i] <
-            FAIR_STEP * steps.pace * (steps.times[i + 1] - steps.times[i]))
+    /* A loaded machine bends the clock, so one quarter may be slow, though never the last. */
+    bool mayBeSlow = steps.floors == QUARTERS;
+    for (size_t i = 0; i < steps.floors; i++) {
+        double gain = steps.values[i + 1] - steps.values[i];
+        if (gain >= FAIR_STEP * steps.pace * (steps.times[i + 1] - steps.times[i]))
+            continue;
+        if (!mayBeSlow || gain <= 0 || i + 1 == steps.floors)
             return false;
+        mayBeSlow = false;
+    }
     return dwarfsFalls(series, window, steps.values[steps.floors - 1] - steps.values[0]) &&
            (window.first <= whole.first ||
             steps.values[0] - stepsOf(series, whole).values[0] <=
@@ -129,7 +135,8 @@ Rise findRise(const Series *series)
     for (Window window = longestWindow(series, ENOUGH_POINTS);
          window.last - window.first + 1 >= FEWEST_POINTS;
          window.first += 1 + (window.last - window.first) / QUARTERS / 2)
-        if (grows(series, window, whole))
+        if (grows(series, window, whole) &&
+            end - series->times[levelSince(series, window)] <= BRIEF * (end - series->times[0]))
             return (Rise){window, floorGain(series, window), window.first <= whole.first,
                           window.last - window.first + 1 < ENOUGH_POINTS ||
                               end - series->times[window.first] < brief};
@@ -142,10 +149,7 @@ double lastJump(const Series *series)
         return 0;
     Window step = {series->count - 2, series->count - 1};
     double gain = series->values[step.last] - series->values[step.first];
-    double pace = (series->values[step.first] - series->values[0]) /
-                  (series->times[step.first] - series->times[0]);
-    bool slows = gain < FAIR_STEP * pace * (series->times[step.last] - series->times[step.first]);
-    return !slows && dwarfsFalls(series, step, gain) ? gain : 0;
+    return dwarfsFalls(series, step, gain) ? gain : 0;
 }
 
 /* The earliest point of a window since which a series has been slower than a pace, up to `last`. */

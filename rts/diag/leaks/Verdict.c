@@ -34,7 +34,7 @@ enum {
     CACHE_FILL_SECONDS = 300,      /* for which a service's tables may grow in good health */
 };
 
-static const double WAITING = 0.25;      /* the part of its time that a service is idle */
+static const double WAITING = 0.125;     /* the part of its time that a service is idle */
 static const double OTHER_LOAD = 3;      /* times as busy, or as idle */
 static const double LAST_PART = 0.125;   /* of a run, in which a program lets go of its data */
 static const double UNSEEN_PART = 0.4;   /* of a run, the most that may follow its last sample */
@@ -89,7 +89,9 @@ static Series beforeRelease(const Verdict *verdict, const Sums *sums, Measure me
     double top = 0, from = history->finished ? (1 - LAST_PART) * history->endClock : INFINITY;
     for (size_t t = 1; t < count && count == series.count; t++) {
         top = series.times[t - 1] >= from ? fmax(top, series.values[t - 1]) : series.values[t - 1];
-        if ((t >= running || series.times[t] >= from) && series.values[t] < (1 - JITTER) * top)
+        bool isLate = series.times[t] >= from &&
+                      series.times[t - 1] >= (1 - 2 * LAST_PART) * history->endClock;
+        if ((t >= running || isLate) && series.values[t] < (1 - JITTER) * top)
             series.count = t;
     }
     return series;
@@ -221,6 +223,9 @@ static Chain chainAt(const Verdict *verdict, const Leak *leak, size_t table)
 /* A parser may put off a little work for each line of its input, in a value of its own. */
 static bool isNoBatchData(const Verdict *verdict, const Leak *leak)
 {
+    if (leak->kind == FINDING_STACK && leak->row->unit.keeper != CONTAINER_HANDLERS &&
+        sizeAt(leak, leak->peak) < CLEAR_GAIN)
+        return false; /* any short mapM leaves that much */
     bool isPutOff = leak->kind != FINDING_STACK && !isLasting(leak);
     return leak->rise.isWhole && chainAt(verdict, leak, leak->rise.window.last - 1).length >=
                                      (isPutOff ? HUGE_CHAIN : LONG_CHAIN);
@@ -383,16 +388,14 @@ static bool lasts(const Verdict *verdict, const Leak *leak)
     return balance > 0;
 }
 
-/* A program may compose a long function once, and then use it. */
-static bool isBuiltAtStart(const Verdict *verdict, const Leak *leak)
+/* A program may compose a long function once, and then use it. That stays all but the same. */
+static bool isComplete(const Verdict *verdict, const Leak *leak)
 {
-    const History *history = verdict->leaks.history;
-    for (size_t t = 0; t < history->count &&
-                       (t == 0 || history->tables[t - 1].clock < UNSEEN_PART * history->endClock);
-         t++)
-        if ((double)sizeAt(leak, t) >= (1 - JITTER) * (double)sizeAt(leak, leak->peak))
-            return true;
-    return false;
+    size_t alike = 0, count = verdict->leaks.history->count;
+    for (size_t t = 0; t < count; t++)
+        alike +=
+            fabs((double)sizeAt(leak, t) / (double)sizeAt(leak, leak->peak) - 1) < JITTER * JITTER;
+    return leak->peak == 0 || alike > 1;
 }
 
 static bool isWaste(const Verdict *verdict, Leak *leak)
@@ -415,7 +418,7 @@ static bool isWaste(const Verdict *verdict, Leak *leak)
     if (chain.length >= HUGE_CHAIN && leak->kind == FINDING_THUNK_CHAIN && isLasting(leak))
         return true;
     bool isLastingWaste = chain.bytes >= LEAST_GAIN && lasts(verdict, leak);
-    bool hasGrown = leak->rise.gain > 0 || (isLastingWaste && !isBuiltAtStart(verdict, leak));
+    bool hasGrown = leak->rise.gain > 0 || (isLastingWaste && !isComplete(verdict, leak));
     leak->doubt = hasGrown ? NULL : "it is long, but was not seen growing throughout";
     if (leak->kind == FINDING_GROWTH)
         return isLastingWaste && hasGrown;
