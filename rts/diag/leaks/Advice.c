@@ -106,8 +106,7 @@ static const char *evidenceOf(const Finding *finding, const Leak *leak, const Un
         [CAUSE_RETAINED_HEAD] = "the stream is drawn out at its tail while its head is held",
         [CAUSE_CLOSURE_CHAIN] = "each function or continuation wraps the one before",
         [CAUSE_NON_TAIL_LOOP] = "each turn of a loop leaves a frame",
-        [CAUSE_DEFAULT_METHOD] = "each turn of a loop such as forever waits in the default (*>), "
-                                 "which is no tail call",
+        [CAUSE_DEFAULT_METHOD] = "each turn of a loop such as forever waits in the default (*>)",
         [CAUSE_NEVER_FINALIZED] = "weak pointers pile up on a few keys that live on",
     };
     Cause cause = finding->cause;

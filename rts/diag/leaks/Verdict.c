@@ -212,8 +212,10 @@ static Chain chainAt(const Verdict *verdict, const Leak *leak, size_t table)
     const uint64_t *of = leak->sums.at[table].of;
     if (leak->kind == FINDING_STACK)
         return (Chain){of[MEASURE_FRAMES] / (of[MEASURE_ROOTS] ?: 1), of[MEASURE_STACK_BYTES]};
+    /* A lazy tree of many types has links everywhere, and they are no part of one chain. */
     if (leak->kind == FINDING_THUNK_CHAIN)
-        return (Chain){of[MEASURE_DEPTH], of[MEASURE_LINK_BYTES]};
+        return (Chain){of[MEASURE_DEPTH],
+                       of[MEASURE_TYPES] <= FEW_TYPES ? of[MEASURE_LINK_BYTES] : 0};
     const Row *row = largestRow(&verdict->leaks, leak, table);
     return row && wrapsFunctions(row) && of[MEASURE_TYPES] <= FEW_TYPES
                ? (Chain){row->unit.repeats, of[MEASURE_BYTES]}
