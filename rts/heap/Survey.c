@@ -21,7 +21,7 @@ static uint32_t seenState(const BlockGroup *group)
 static uint32_t stateOf(const Survey *survey, const BlockGroup *group)
 {
     uint64_t block = (group->start - survey->low) / BLOCK_BYTES;
-    return block < survey->blocks ? survey->states[block] : 0;
+    return survey->states && block < survey->blocks ? survey->states[block] : 0;
 }
 
 static bool holdsOnlyData(const BlockGroup *group)
@@ -45,7 +45,8 @@ uint64_t surveyRenew(Survey *survey, const Heap *heap)
     if (survey->majorCollections != heap->majorCollections ||
         survey->low != heap->megablocks.items[0]) {
         surveyFree(survey);
-        *survey = (Survey){heap->majorCollections, heap->megablocks.items[0], 0, NULL};
+        survey->majorCollections = heap->majorCollections;
+        survey->low = heap->megablocks.items[0];
     }
     uint64_t bytes = 0;
     for (size_t i = 0; i < heap->groups.count; i++)
@@ -144,5 +145,6 @@ bool surveyHeap(Survey *survey, Heap *heap)
 void surveyFree(Survey *survey)
 {
     free(survey->states);
-    *survey = (Survey){0};
+    survey->states = NULL;
+    survey->blocks = 0;
 }
