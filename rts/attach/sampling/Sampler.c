@@ -29,7 +29,7 @@ static const double POLL_SECONDS = 0.002, LONGEST_POLL = 0.05, POLL_SECONDS_PER_
 static const double POLL_PER_RUN = 0.0002;
 static const double FIRST_PROBE = 0.008;     /* a runtime takes a moment to start */
 static const double SECONDS_PER_STOP = 1e-5; /* what tracing a call costs the program and us */
-enum { MAX_ATTACH_ATTEMPTS = 8, MAX_BUDGET_BACKLOG = 2, MAX_STALE_LISTS = 2 };
+enum { MAX_ATTACH_ATTEMPTS = 8, MAX_BUDGET_BACKLOG = 2 };
 
 static bool samplesEveryMajor(const Sampler *sampler)
 {
@@ -122,49 +122,6 @@ bool samplerPulse(Sampler *sampler, RtsPulse *pulse)
     if (!runtimePulse(&sampler->runtime, pulse))
         return false;
     gcTimerGlance(&sampler->clock.majors, elapsed(sampler), pulse->collectingMajor);
-    return true;
-}
-
-/* Where major GCs come faster than analyses end, the suspects have always moved by the time that
- * they are known. Such a heap is as a rule small, so the program can wait for one analysis. */
-static bool holdsForWatchers(const Sampler *sampler)
-{
-    static const double GRANT_SECONDS = 0.08, SHARE = 0.005, LONGEST = 0.25;
-    double seconds = pacerAnalysisCost(&sampler->pacer);
-    return sampler->writes.staleLists >= MAX_STALE_LISTS && seconds <= LONGEST &&
-           sampler->watchersHold + seconds <= GRANT_SECONDS + SHARE * elapsed(sampler) &&
-           sampler->phase == PHASE_RUNNING && analystWaiting(sampler->analyst) == 0;
-}
-
-bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool settled)
-{
-    double since = clockNow(), ownBefore = threadSeconds();
-    bool dying = at && at->stop == STOP_EXIT, holds = holdsForWatchers(sampler);
-    bool collectsOften = pacerSeesFrequentMajors(&sampler->pacer, since - sampler->start);
-    Job job;
-    /* A thread that dumps core waits for the others, which wait for us. */
-    if ((!tracerHold(sampler->tracer, dying ? 0.1 : HOLD_SECONDS) && !dying) ||
-        !captureTake(&sampler->capture, &sampler->runtime,
-                     &(Request){facts, at != NULL, settled, collectsOften, holds}, &job))
-        return false;
-    RtsPulse pulse;
-    job.facts.seconds = since - sampler->start;
-    sampler->owesSample = job.kind == JOB_SURVEY;
-    if (!sampler->owesSample) {
-        programClockRead(&sampler->clock, sampler->tracer, &job.facts);
-        sampler->lastSample = job.facts.seconds;
-        sampler->watchersHold += holds ? pacerAnalysisCost(&sampler->pacer) : 0;
-        job.waits = waitWatchTake(&sampler->waits);
-        job.sightings = writeWatchTake(&sampler->writes);
-        if (runtimePulse(&sampler->runtime, &pulse)) {
-            budgetWatchSampled(&sampler->budget, pulse.heapBytes, pulse.majorCollections);
-            pacerLook(&sampler->pacer, job.facts.seconds, pulse.heapBytes, pulse.majorCollections);
-        }
-    }
-    job.facts.pauseMs = (clockNow() - since) * 1000;
-    sampler->clock.held += job.facts.pauseMs / 1000;
-    captureSubmit(&sampler->capture, &job);
-    sampler->ownSeconds += threadSeconds() - ownBefore;
     return true;
 }
 
@@ -466,57 +423,10 @@ void samplerOnStop(Sampler *sampler, Tracee *tracee)
         exitOnThreadExit(sampler);
 }
 
-static void learnFromJobs(Sampler *sampler)
-{
-    Progress progress = analystProgress(sampler->analyst), *seen = &sampler->seen;
-    if (progress.done == seen->done)
-        return;
-    sampler->owesSample |= progress.spoiled > seen->spoiled;
-    seen->done = progress.done;
-    seen->spoiled = progress.spoiled;
-    if (progress.samples > seen->samples) {
-        pacerAnalysed(&sampler->pacer,
-                      (progress.seconds - seen->seconds) / (progress.samples - seen->samples),
-                      progress.liveBytes, progress.seesRise);
-        *seen = progress;
-    }
-    sampler->wake = fmin(sampler->wake, sampler->phase == PHASE_RUNNING ? 0 : INFINITY);
-}
-
-static void watchWrites(Sampler *sampler)
-{
-    Runtime *runtime = &sampler->runtime;
-    Suspects suspects;
-    if (sampler->arguments->passive) {
-        analystCannotWatch(sampler->analyst, "--passive sets no breakpoint. Without it, the lines "
-                                             "that add to a leak are watched");
-        return;
-    }
-    if (runtime->probed && analystTakeSuspects(sampler->analyst, &suspects))
-        writeWatchBegin(&sampler->writes, sampler->tracer, &runtime->files, runtime->twin,
-                        &runtime->probe, &suspects);
-    writeWatchAdvance(&sampler->writes);
-    analystCannotWatch(sampler->analyst, sampler->writes.obstacle);
-}
-
-/* The time for which the program is pinned is ours. */
-static void timePin(Sampler *sampler)
-{
-    double now = clockNow(), pinned = sampler->pinnedSince > 0 ? now - sampler->pinnedSince : 0;
-    sampler->clock.held += pinned;
-    sampler->pacer.taken += pinned;
-    sampler->seek.gcBegan += sampler->seek.gcBegan > 0 ? pinned : 0;
-    sampler->pinnedSince = sampler->tracer->pinned ? now : 0;
-}
-
 void samplerSettle(Sampler *sampler)
 {
-    captureSettle(&sampler->capture, sampler->tracer);
-    timePin(sampler);
-    learnFromJobs(sampler);
+    samplerFollowJobs(sampler);
     Phase phase = sampler->phase;
-    if (phase == PHASE_RUNNING)
-        watchWrites(sampler);
     sampler->tracer->traceCalls =
         phase == PHASE_LOADING || phase == PHASE_EXITING ||
         (phase == PHASE_RUNNING &&

@@ -1,5 +1,5 @@
-/* What the three parts of the sampler share. SamplerStart.c finds the runtime, Sampler.c samples it
- * while it runs, and SamplerExit.c as it ends. */
+/* What the parts of the sampler share. SamplerStart.c finds the runtime, Sampler.c finds the
+ * moments while it runs, SamplerExit.c those as it ends, and SamplerJobs.c makes jobs of them. */
 #pragma once
 
 #include "attach/sampling/Sampler.h"
@@ -30,6 +30,8 @@ bool samplerPulse(Sampler *sampler, RtsPulse *pulse);
 /* Holds the process and submits a job. `at` is the thread whose stop marks the moment, or NULL.
  * `settled`: no thread is running Haskell code or collecting. */
 bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool settled);
+/* Pins or frees the process, and learns from the jobs that are done. */
+void samplerFollowJobs(Sampler *sampler);
 /* The seconds to wait after one more attempt that found nothing. */
 double samplerBackOff(Sampler *sampler);
 

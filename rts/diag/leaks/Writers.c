@@ -22,7 +22,8 @@ static size_t gatherSites(const Leaks *leaks, const Leak *leak, bool sameOwner, 
 {
     const WriteSites *sites = &leaks->history->writeSites;
     size_t count = 0;
-    for (const WriteSite *site = sites->items; site < sites->items + sites->count; site++) {
+    for (size_t at = 0; at < sites->count; at++) {
+        const WriteSite *site = &sites->items[at];
         if ((sameOwner && site->ownerKey != leak->row->keys[KEY_OWNER]) ||
             !wroteTo(leaks, leak, site))
             continue;
