@@ -32,19 +32,16 @@ bool costCentreTallyOpen(CostCentreTally *tally, Heap *heap)
 
 bool costCentreTallyAddShare(CostCentreTally *tally, CostShare share)
 {
-    CostShare *last = tally->shares.count > 0 ? &tally->shares.items[tally->last] : NULL;
-    if (last && last->owner == share.owner && last->stack == share.stack) {
-        last->words += share.words;
-        return true;
-    }
     uint64_t key = hashMix(share.owner, share.stack);
-    const uint32_t *known = tableFind(&tally->indices, key);
-    if (known)
-        tally->shares.items[*known].words += share.words;
-    else if (!VECTOR_PUSH(tally->shares, share))
-        return false;
-    tally->last = known ? *known : tally->shares.count - 1;
-    return known || tablePut(&tally->indices, key, tally->last);
+    if (tally->shares.count == 0 || key != tally->lastKey) {
+        const uint32_t *known = tableFind(&tally->indices, key);
+        tally->last = known ? *known : tally->shares.count;
+        tally->lastKey = key;
+    }
+    if (tally->last >= tally->shares.count)
+        return VECTOR_PUSH(tally->shares, share) && tablePut(&tally->indices, key, tally->last);
+    tally->shares.items[tally->last].words += share.words;
+    return true;
 }
 
 bool costCentreTallyAdd(CostCentreTally *tally, Heap *heap, uint32_t owner, Closure node,

@@ -16,7 +16,8 @@ typedef struct CostShare {
 /* Zeroed, it is empty. */
 typedef struct CostCentreTally {
     VECTOR(CostShare) shares;
-    uint32_t last;        /* the one that was added to last */
+    size_t last; /* the one that was added to last, and its key */
+    uint64_t lastKey;
     Table indices;        /* into `shares`, by a hash of owner and stack */
     Table threadOfChunks; /* the index of a STACK's thread among the heap's roots */
 } CostCentreTally;
