@@ -1,7 +1,9 @@
 """Verdicts on recorded runs of real programs, judged again with no process and no clock.
 tests/record-runs makes the recordings."""
 
+import copy
 import csv
+import functools
 import json
 import lzma
 import runpy
@@ -14,10 +16,13 @@ from support import CASES, ROOT, RTSCOPE, compile_haskell, report_of, run
 SCORING = runpy.run_path(str(ROOT / "tests" / "score-cases"))
 with open(CASES / "expected.tsv", newline="") as table:
     ROWS = {row["case"]: row for row in csv.DictReader(table, delimiter="\t")}
-# What piles up here has the line of a combinator, and not the one to edit.
-LINE_IS_OFF = {"Backtrack"}
+# The line to edit is none that the heap shows: a later use, and a call that is missing.
+LINE_IS_UNSEEN = {"LateVerdict", "Resubscribe"}
+# The first place is a combinator's, and the line to edit is a later place.
+LINE_IS_SECOND = {"Backtrack", "Layers"}
 
 
+@functools.cache
 def recordings(name):
     with lzma.open(ROOT / "tests" / "recordings" / f"{name}.jsonl.xz") as lines:
         reports = [json.loads(line) for line in lines]
@@ -40,16 +45,35 @@ def test_case(saved, tmp_path):
         assert SCORING["wrong_verdict"](ROWS[case], report["findings"], False) is None
 
 
-@pytest.mark.parametrize("saved", [saved for saved in recordings("cases") if "faulty" in saved.id])
-def test_advice(saved, tmp_path):
+@pytest.mark.parametrize("saved", [
+    saved for saved in recordings("cases") + recordings("confined") if "faulty" in saved.id])
+def test_advice(saved, tmp_path, request):
     case = saved["target"]["command"][0]
-    [finding] = replay(saved, tmp_path)["findings"]
-    if case == "WeakOnLiveKey":  # recorded before weak pointers' keys were compared
-        assert finding["cause"] == "never-removed"
-    elif case in LINE_IS_OFF:
-        assert finding["cause"] in ROWS[case]["cause"].split("|")
-    else:
-        assert SCORING["wrong_advice"](ROWS[case], finding, Namespace(folder=CASES, any_place=False)) is None
+    is_confined = "[confined-" in request.node.name
+    options = Namespace(folder=CASES, any_place=is_confined or case in LINE_IS_SECOND)
+    findings = replay(saved, tmp_path)["findings"]
+    assert SCORING["wrong_verdict"](ROWS[case], findings, False) is None
+    for finding in findings:
+        if case in LINE_IS_UNSEEN:
+            assert finding["cause"] in ROWS[case]["cause"].split("|")
+        else:
+            assert SCORING["wrong_advice"](ROWS[case], finding, options) is None
+
+
+@pytest.mark.parametrize("name, case, role, location, inferred, function", [
+    ("cases", "BusyNest", "repeats", "BusyNest.hs:20", True, "Main.serve"),
+    ("cases", "TellLoop", "repeats", "TellLoop.hs:12", False, "Main.work"),
+    ("cases", "DefaultThen", "repeats", "Task.hs:9", True, "instance Applicative Task"),
+    ("cases", "RestoredHead", "holds", "RestoredHead.hs:20", False, "Main.converse"),
+    ("confined", "LongTimers", "adds", "LongTimers.hs:13", True, "Main.deadline"),
+    ("confined", "WideQueue", "adds", "WideQueue.hs:11", True, "Main.produce"),
+])
+def test_a_place_has_its_role_and_says_if_it_is_inferred(
+        name, case, role, location, inferred, function, tmp_path):
+    [saved] = [saved.values[0] for saved in recordings(name) if f"-{case}-faulty" in saved.id]
+    place = replay(saved, tmp_path)["findings"][0]["places"][0]
+    assert (place["role"], place["location"], place["inferred"]) == (role, location, inferred)
+    assert place["name"].startswith(function)
 
 
 @pytest.mark.parametrize("saved", [
@@ -117,7 +141,7 @@ def test_a_replay_gives_what_the_run_gave(tmp_path):
     (lambda saved: saved["recording"]["tables"][3]["rows"][0].update(kind="x"), "unknown kind"),
 ])
 def test_a_damaged_recording_is_refused(damage, cause, tmp_path):
-    [saved] = recordings("shop")[0].values
+    saved = copy.deepcopy(recordings("shop")[0].values[0])
     damage(saved)
     (tmp_path / "saved.json").write_text(json.dumps(saved))
     done = run(RTSCOPE, "report", "--replay", tmp_path / "saved.json")
