@@ -365,9 +365,9 @@ typedef struct Waste {
 
 typedef struct Report {
     const char *runtime, *version; /* "" if no sample was taken */
-    bool threaded, versionTested;
+    bool threaded, versionTested, growthJudged;
+    bool endUnseen; /* for lack of memory, so the heap may have risen by more than `grownBytes` */
     BuildFacts build;
-    bool growthJudged;
     const char *unjudgedBecause; /* a clause, if growth was not judged; else NULL */
     uint64_t
         batchBytes; /* grew throughout and was excused as a batch job's data; 0 if little did */
@@ -379,7 +379,6 @@ typedef struct Report {
     BlockTotals blocks;    /* of the last sample */
     uint64_t maxResidency; /* the most that any major GC has found live; 0 if unknown */
     uint64_t grownBytes;   /* the most that the heap rose while we watched; see HeapSize.h */
-    bool endUnseen;        /* for lack of memory, so it may have risen more */
 
     Leftovers leftovers; /* as the program began to exit; else of the last sample */
 

@@ -56,8 +56,7 @@ size_t stretchEnd(Heap *heap, size_t first);
 
 typedef struct Graph {
     Heap *heap;
-    HeapIndex index;   /* a copy of the heap's, one load nearer */
-    bool afterMajorGc; /* and it was a copying one; see Note [Samples between major collections] */
+    HeapIndex index; /* a copy of the heap's, one load nearer */
     uint64_t *marks;
     uint64_t nodes;
     uint64_t objects; /* the nodes that weigh something */
@@ -70,8 +69,9 @@ typedef struct Graph {
     uint32_t *ranks; /* see graphNumber */
     /* For the pointers of a node that has several runs of them. */
     uint64_t *gathered, gatheredCapacity;
-    const Info **plain;  /* by plainSlot; see Note [Plain closures] */
-    Stretch stretch;     /* the fullest; empty until marking is done */
+    const Info **plain; /* by plainSlot; see Note [Plain closures] */
+    Stretch stretch;    /* the fullest; empty until marking is done */
+    bool afterMajorGc;  /* and it was a copying one; see Note [Samples between major collections] */
     bool pointsStraight; /* every field that points into the heap points at a node's own cell */
     uint32_t *spares[4]; /* arrays by node that an analysis has left for the next */
     unsigned spareCount;

@@ -58,7 +58,8 @@ void addCode(Codes *codes, const Info *info)
 
 void addHeldCode(Codes *codes, Heap *heap, const Closure *holder, unsigned depth)
 {
-    Closure queue[MAX_CANDIDATES] = {*holder};
+    Closure queue[MAX_CANDIDATES];
+    queue[0] = *holder;
     Codes met = {{holder->info}, 1};
     for (size_t at = 0, end = 1; at < met.count && depth > 0; at++) {
         Fields fields = fieldsOf(heap, &queue[at]);
