@@ -322,6 +322,17 @@ TEST(aChainInABusyProgramCountsWhateverElseIsLarger)
     only(run, FINDING_STACK);
 }
 
+static double halfAsFast(double time)
+{
+    return rises(time) / 2;
+}
+
+TEST(aChainDoesNotHideATableInABusyService)
+{
+    Run run = {{{halfAsFast, CHAIN, LASTING}, {rises, LASTING}}, .busy = 1, .finished = true};
+    assert_int_equal(judge(run).count, 2);
+}
+
 static double floods(double time)
 {
     return 20 * time;
@@ -516,6 +527,7 @@ int main(void)
         cmocka_unit_test(aFewSamplesCanClearAProgramOrMakeItSuspect),
         cmocka_unit_test(aRunOfMillisecondsWithUnevenSamplesIsJudged),
         cmocka_unit_test(aLongLevelTimeCountsThoughFewSamplesFallInIt),
+        cmocka_unit_test(aChainDoesNotHideATableInABusyService),
         cmocka_unit_test(aRiseAtTheEndIsFoundOrNotJudged),
         cmocka_unit_test(aReapersListIsALeakOnlyIfItOutlastsTwoSweeps),
         cmocka_unit_test(daysOfAServiceAreJudgedRightlyAtEveryHour),

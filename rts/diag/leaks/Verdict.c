@@ -247,9 +247,14 @@ static bool isHeldStream(const Verdict *verdict, const Leak *leak)
             history->tables[peak + 1].clock >= (1 - UNSEEN_PART) * history->endClock);
 }
 
-/* A busy program may be a service under full load. It then does the same work again and again. */
-static bool repeatsItsWork(const Leak *leak, double gain, double restGain)
+/* A busy program may be a service under full load. It then does the same work again and again. A
+ * chain beside it is a leak of its own, and no sign of a batch job. */
+static bool repeatsItsWork(const Verdict *verdict, const Leak *leak, double gain, double restGain)
 {
+    Window window = leak->rise.window;
+    double chains = gainOf(verdict, &verdict->heap, MEASURE_LINK_BYTES, window) -
+                    gainOf(verdict, &leak->sums, MEASURE_LINK_BYTES, window);
+    restGain -= fmax(fmin(chains, restGain), 0);
     return (leak->kind == FINDING_GROWTH || leak->kind == FINDING_FOREIGN_MEMORY) &&
            leak->rise.isWhole && leak->row->lifetime != LIFETIME_COMPUTATION &&
            leak->sums.at[leak->peak].of[MEASURE_TYPES] <= FEW_TYPES && gain >= CLEAR_GAIN &&
@@ -353,7 +358,7 @@ static bool judgeGrowth(Verdict *verdict, Leak *leak)
         return true;
     }
     if (!isCrowd(leak) && isBatchJob(history, window) && !isNoBatchData(verdict, leak) &&
-        !repeatsItsWork(leak, gain, restGain)) {
+        !repeatsItsWork(verdict, leak, gain, restGain)) {
         if (leak->rise.isWhole && gain >= LARGE_WASTE && gain > (double)verdict->batchBytes)
             verdict->batchBytes = leak->sums.at[leak->peak].of[MEASURE_BYTES];
         return false;
