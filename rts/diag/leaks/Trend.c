@@ -170,7 +170,8 @@ size_t levelSince(const Series *series, Window window)
     if (largestFall(series, (Window){since, window.last}) >
         FLAT * pace * (times[window.last] - times[since]))
         return window.last; /* that is noise */
-    for (size_t t = window.first; t <= since; t++)
+    /* The step up to the level is a part of it, and no earlier pause. */
+    for (size_t t = window.first; t < since; t++)
         usual = fmax(usual,
                      2 * (times[t] - times[stillSince(series, window.first, t, FAIR_STEP * pace)]));
     return times[window.last] - times[since] > usual ? since : window.last;
