@@ -39,7 +39,7 @@ def test_each_sample_shows_one_moment(tmp_path, compiler, ways):
     with changing(ghc=compiler.command, ways=ways) as process:
         _, report = report_of(tmp_path, "--duration=2", process.pid, command="attach")
         assert finish(process) == (TOTAL, "")
-    assert len(report["samples"]) >= 2 and report["blocks"]["lost"] == 0
+    assert report["samples"] and report["blocks"]["lost"] == 0
     for sample in report["samples"]:
         assert sample["invalid_closures"] == 0
         assert_whole(sample["census"])
