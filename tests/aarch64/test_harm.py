@@ -10,12 +10,14 @@ from test_calls import WHOLE, printed
 BOTH_KERNELS = pytest.mark.parametrize("pages", ["4k", "16k"])
 
 
-def test_calls_that_are_cut_short_are_mended(tmp_path):
+@BOTH_KERNELS
+def test_calls_that_are_cut_short_are_mended(tmp_path, pages):
     in_guest(tmp_path, """
         (cd /tmp; study "$OLDPWD/blocks" guarded blocks idle) # the shared folder can hold no socket
         study ignored guarded ignored
         program epoll >alone
-        study epoll -i0.05 program epoll""", guarded=guarded("-threaded"), program=subject())
+        study epoll -i0.05 program epoll""",
+             pages, guarded=guarded("-threaded"), program=subject())
     assert studied(tmp_path, "blocks")[0].startswith("ready\n" + printed(WHOLE)[:-2] + ",")
     assert studied(tmp_path, "ignored")[0] == "ready\n" + printed(WHOLE)
     assert studied(tmp_path, "epoll")[0] == (tmp_path / "alone").read_text() != ""

@@ -8,7 +8,7 @@
  *
  *   - The call was traced, so we saw its arguments.
  *   - The kernel keeps a copy of x0, which /proc shows if we give the call its number back for a
- *     moment. Recent kernels overwrite that copy as we do so.
+ *     moment. Recent kernels overwrite that copy as we do so, and there every call is traced.
  *   - For EINTR alone: /proc showed the thread asleep in a call with the same number, place, stack
  *     and other arguments, and it has not slept again since. That would not do for a transfer: a
  *     loop may write one buffer to several descriptors.
@@ -28,6 +28,8 @@
 #include "attach/process/BlockingCalls.h"
 
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum { INSTRUCTION_BYTES = sizeof CALL_INSTRUCTION - 1 };
 /* A handler may never return, as with longjmp. */
@@ -80,6 +82,26 @@ static bool askKernel(pid_t tid, KernelRegisters *call)
     if (isKept)
         CALL_ARGUMENT(*call, 1) = CALL_ARGUMENT(shown, 1);
     return isKept;
+}
+
+/* A child of ours stops just after a call whose first argument is not its result. */
+bool kernelKeepsFirstArgument(void)
+{
+    pid_t child = fork();
+    if (child == 0)
+        _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) != 0 || kill(getpid(), SIGSTOP) != 0);
+    int status;
+    KernelRegisters call;
+    if (child < 0 || waitpid(child, &status, 0) != child || !WIFSTOPPED(status))
+        return false;
+    bool keeps = registersRead(child, &call);
+    if (keeps) {
+        CALL_NUMBER(call) = NEXT_CALL_NUMBER(call);
+        keeps = askKernel(child, &call);
+    }
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
+    return keeps;
 }
 
 /* Its stop is the one sleep that it may have begun since. */

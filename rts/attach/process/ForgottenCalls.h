@@ -4,6 +4,8 @@
 
 #include "attach/process/Tracer.h"
 
+/* If not, only a call that was traced can be mended. */
+bool kernelKeepsFirstArgument(void);
 /* At each stop, once `regs` has been read. `before` is what it held until then. `stop` is STOP_NONE
  * for a signal. */
 void recallCall(Tracee *tracee, const KernelRegisters *before, Stop stop);

@@ -1,6 +1,7 @@
 /* Which process each traced thread belongs to, from its birth to its end. */
 #include "attach/process/TraceTree.h"
 
+#include "attach/process/ForgottenCalls.h"
 #include "attach/process/Permission.h"
 
 #include <dirent.h>
@@ -106,7 +107,8 @@ void treeInit(TraceTree *tree, bool followsSpawns, bool passive)
 {
     *tree = (TraceTree){.newborn = {.tree = tree, .kept = procOf(0)},
                         .followsSpawns = followsSpawns,
-                        .passive = passive};
+                        .passive = passive,
+                        .tracesAllCalls = FORGETS_CALLS && !kernelKeepsFirstArgument()};
 }
 
 Tracer *treeSeize(TraceTree *tree, pid_t pid, Error *error)

@@ -6,9 +6,10 @@
 /* A process and its descendants. */
 typedef struct TraceTree {
     VECTOR(Tracer *) processes;
-    Tracer newborn;     /* has the processes that are at their first stop and not yet adopted */
-    bool followsSpawns; /* otherwise a child of vfork is never traced */
-    bool passive;       /* no process's memory may be written */
+    Tracer newborn;      /* has the processes that are at their first stop and not yet adopted */
+    bool followsSpawns;  /* otherwise a child of vfork is never traced */
+    bool passive;        /* no process's memory may be written */
+    bool tracesAllCalls; /* see Note [Forgotten calls] */
     bool waited;
 } TraceTree;
 

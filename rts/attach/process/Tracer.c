@@ -53,7 +53,8 @@ static void resumeWith(Tracee *tracee, int request, int signal)
 static int usualRequest(const Tracer *tracer, const Tracee *tracee)
 {
     /* A traced call makes its thread still without another interrupt. */
-    bool traced = tracer->traceCalls || tracee->stop == STOP_ENTRY || callRestartsTimeout(tracee) ||
+    bool traced = tracer->traceCalls || tracer->tree->tracesAllCalls ||
+                  tracee->stop == STOP_ENTRY || callRestartsTimeout(tracee) ||
                   tracee->callsToTrace > 0 ||
                   (FORGETS_CALLS && tracee->interrupted && tracee->stop == STOP_RETURN);
     return traced ? PTRACE_SYSCALL : PTRACE_CONT;
