@@ -229,8 +229,11 @@ static bool isNoBatchData(const Verdict *verdict, const Leak *leak)
         sizeAt(leak, leak->peak) < CLEAR_GAIN)
         return false; /* any short mapM leaves that much */
     bool isPutOff = leak->kind != FINDING_STACK && !isLasting(leak);
-    return leak->rise.isWhole && chainAt(verdict, leak, leak->rise.window.last - 1).length >=
-                                     (isPutOff ? HUGE_CHAIN : LONG_CHAIN);
+    /* A job may end in a deep recursion, but never needs to nest handlers. */
+    bool nests = leak->row->unit.keeper == CONTAINER_HANDLERS && leak->kind == FINDING_STACK;
+    return (leak->rise.isWhole || nests) &&
+           chainAt(verdict, leak, leak->rise.window.last - 1).length >=
+               (isPutOff ? HUGE_CHAIN : LONG_CHAIN);
 }
 
 static bool isHeldStream(const Verdict *verdict, const Leak *leak)
