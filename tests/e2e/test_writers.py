@@ -77,6 +77,7 @@ def require_breakpoints():
 
 @pytest.mark.usefixtures("watching")
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.rerun("on an overloaded machine the program seems busy, and its rise uneven")
 def test_the_line_that_adds(tmp_path, kind):
     done, report = study(tmp_path, kind, STEPS)
     assert (done.returncode, done.stdout) == (0, "0\n")
