@@ -107,9 +107,12 @@ def test_kills_of_run(tmp_path, threaded, flags, options, share):
 def test_death_at_each_step_of_a_sample(tmp_path, threaded, mode):
     with started(subject(threaded), *mode, ready=True) as process:
         masks = {thread["Pid"]: thread["SigBlk"] for thread in threads(process.pid)}
+        duration = 0.5 if mode[0] == "idle" else 600
         for step in range(1, 29):
-            done = run(RTSCOPE, "attach", "--duration=600", "-i0.001", process.pid, cwd=tmp_path,
-                       env=with_faults(die_at=step))
+            done = run(RTSCOPE, "attach", f"--duration={duration}", "-i0.001", process.pid,
+                       cwd=tmp_path, env=with_faults(die_at=step))
+            if step > 2 and mode[0] == "idle" and done.returncode == 0:
+                break  # once each sleeping thread is traced, a sample takes no more steps
             assert done.returncode == -signal.SIGKILL, done.stderr
             until(lambda: is_free(process.pid) and members(process.pid) == [process.pid],
                   f"nothing is left behind by step {step}")
