@@ -40,8 +40,10 @@ def test_pandoc(tmp_path):
 
 
 # SharedThunk needs two processors that really run at once, and MallocNoFinalizer a steady clock.
+# Emulated, UnreadChan is never idle and so is a batch job; TokenCache has the same kind.
 @pytest.mark.rerun("a verdict depends on when the samples fall")
-@pytest.mark.parametrize("case", sorted(set(LIVE) - {"SharedThunk", "MallocNoFinalizer"}))
+@pytest.mark.parametrize("case", sorted({*LIVE, "TokenCache"}
+                                        - {"SharedThunk", "MallocNoFinalizer", "UnreadChan"}))
 def test_case_has_its_kind_and_cause(tmp_path, case):
     [row] = [row for row in ROWS if row["case"] == case]
     mapped = ["-finfo-table-map"] * (row["location_has"] != "-")
