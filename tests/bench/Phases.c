@@ -70,8 +70,11 @@ static void noteMarked(void *marked, const char *analysis, uint64_t heapBytes)
 static double studyWhole(Heap *heap, Sample *sample)
 {
     double marked = 0;
-    StudyOptions options = {
-        .findings = true, .dominators = true, .progress = noteMarked, .progressContext = &marked};
+    StudyOptions options = {.findings = true,
+                            .dominators = true,
+                            .showsDominators = true,
+                            .progress = noteMarked,
+                            .progressContext = &marked};
     Study *study = studyOpen(&options, &error);
     require(study);
     const Sample *result = studySample(study, heap, &(SampleFacts){.afterMajorGc = true}, &error);
