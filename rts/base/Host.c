@@ -230,7 +230,7 @@ uint64_t hostHeadroomBeside(pid_t other, uint64_t needed)
     return room.killsGroup ? room.bytes / 2 : room.bytes;
 }
 
-uint64_t hostHeadroom(pid_t pid)
+uint64_t hostHeadroom(void)
 {
-    return hostHeadroomBeside(pid, 0);
+    return hostHeadroomBeside(getpid(), 0);
 }

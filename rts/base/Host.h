@@ -12,7 +12,7 @@ uint64_t hostNumber(const char *path, const char *key, int base, uint64_t otherw
 /* Bytes that a process can still take before the machine swaps, or one of its cgroups is at its
  * limit or is throttled. Cached files count as free. It is half of that in a cgroup that would be
  * killed as a whole. Nearly UINT64_MAX if the kernel does not say. */
-uint64_t hostHeadroom(pid_t pid);
+uint64_t hostHeadroom(void);
 
 /* The same for ourselves, less what another process needs, under each limit that binds it too. */
 uint64_t hostHeadroomBeside(pid_t other, uint64_t needed);

@@ -52,7 +52,7 @@ static bool begin(Study *study, const Graph *graph, const char *analysis, uint64
     if (heapCells(graph->heap) > MAX_NUMBERED_CELLS)
         obstacle = "over the limit of 32 GiB";
     else if (graph->nodes * bytesPerObject >
-             (budget ? budget : hostHeadroom(getpid()) / 2 + spareBytes(graph) / 2))
+             (budget ? budget : hostHeadroom() / 2 + spareBytes(graph) / 2))
         obstacle = "too large for the memory at hand";
     if (obstacle) {
         char note[160];

@@ -71,9 +71,9 @@ bool targetProbe(Target *target, Memory *memory, RtsProbe *probe, Error *error)
 }
 
 /* The runtime counts a collection only for the oldest generation that it takes in. */
-bool rtsPulse(const RtsProbe *probe, ReadBytes *read, void *source, RtsPulse *pulse)
+bool readGcCounters(const RtsProbe *probe, ReadBytes *read, void *source, GcCounters *counters)
 {
-    *pulse = (RtsPulse){0};
+    *counters = (GcCounters){0};
     for (unsigned i = 0; i < probe->generationCount; i++) {
         Addr start = probe->generations + i * probe->generationBytes;
         GenerationHead head;
@@ -81,16 +81,16 @@ bool rtsPulse(const RtsProbe *probe, ReadBytes *read, void *source, RtsPulse *pu
         if (!read(source, start, &head, sizeof head) || head.number != i ||
             !read(source, start + probe->generationBytes - sizeof tail, &tail, sizeof tail))
             return false;
-        pulse->collections += head.collections;
-        pulse->majorCollections = head.collections;
-        pulse->collectingMajor = tail.oldBlocks != 0;
-        pulse->collecting |= tail.oldBlocks || tail.scavengedLarge;
-        pulse->heapBytes +=
+        counters->collections += head.collections;
+        counters->majorCollections = head.collections;
+        counters->collectingMajor = tail.oldBlocks != 0;
+        counters->collecting |= tail.oldBlocks || tail.scavengedLarge;
+        counters->heapBytes +=
             (head.blockCount + head.largeBlockCount + head.compactBlockCount + tail.oldBlockCount) *
             BLOCK_BYTES;
     }
     uint64_t collecting;
     if (probe->collectingAt && read(source, probe->collectingAt, &collecting, sizeof collecting))
-        pulse->collecting |= collecting != 0;
+        counters->collecting |= collecting != 0;
     return probe->generationCount > 0;
 }

@@ -48,14 +48,14 @@ typedef struct RtsProbe {
     Addr collectingAt; /* if not 0, a word that is zero between collections */
 } RtsProbe;
 
-typedef struct RtsPulse {
+typedef struct GcCounters {
     uint64_t collections;      /* finished, of all generations */
     uint64_t majorCollections; /* finished */
     bool collecting, collectingMajor;
     uint64_t heapBytes; /* what the generations hold, garbage included */
-} RtsPulse;
+} GcCounters;
 
 /* Fails while the runtime has not started. The result is kept, so a second call is free. */
 bool targetProbe(Target *target, Memory *memory, RtsProbe *probe, Error *error);
 /* A few small reads, safe on a running process, where the answer may be a moment old. */
-bool rtsPulse(const RtsProbe *probe, ReadBytes *read, void *source, RtsPulse *pulse);
+bool readGcCounters(const RtsProbe *probe, ReadBytes *read, void *source, GcCounters *counters);

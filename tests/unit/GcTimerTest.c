@@ -14,20 +14,20 @@ typedef struct Program {
 
 typedef struct Watch {
     double ownSeconds; /* by the timer */
-    unsigned glances;
+    unsigned polls;
 } Watch;
 
 static Watch watch(Program program, double seconds)
 {
     GcTimer timer = {0};
-    unsigned glances = 0;
-    for (double now = 0; now < seconds; glances++) {
+    unsigned polls = 0;
+    for (double now = 0; now < seconds; polls++) {
         bool collecting = fmod(now, program.work + program.gc) >= program.work;
-        gcTimerGlance(&timer, now, collecting && now < program.calmFrom);
-        double lateness = fmod(glances * M_SQRT2, 1) / 5;
+        gcTimerPoll(&timer, now, collecting && now < program.calmFrom);
+        double lateness = fmod(polls * M_SQRT2, 1) / 5;
         now += (gcTimerIsAlert(&timer) ? CLOSE : COARSE) * (1 + lateness);
     }
-    return (Watch){timer.lastGlance - timer.seconds, glances};
+    return (Watch){timer.lastPoll - timer.seconds, polls};
 }
 
 static void theWorkBetweenCloseCollectionsIsMeasured(void **state)
@@ -43,28 +43,28 @@ static void theWorkBetweenCloseCollectionsIsMeasured(void **state)
     }
 }
 
-static void rareCollectionsCostFewGlances(void **state)
+static void rareCollectionsCostFewPolls(void **state)
 {
     Watch seen = watch((Program){9.9, 0.1, INFINITY}, 1000);
     (void)state;
     assert_true(fabs(seen.ownSeconds - 990) < 1);
-    assert_true(seen.glances < 1.5 * 1000 / COARSE);
+    assert_true(seen.polls < 1.5 * 1000 / COARSE);
 }
 
-static void glancesThinOutWhenThrashingEnds(void **state)
+static void pollsThinOutWhenThrashingEnds(void **state)
 {
     Program program = {0.01, 0.09, 2};
     (void)state;
-    assert_true(watch(program, 12).glances - watch(program, 2.2).glances <= 10 / COARSE);
+    assert_true(watch(program, 12).polls - watch(program, 2.2).polls <= 10 / COARSE);
 }
 
-static void aLongWaitBetweenGlancesIsNotTakenForOneCollection(void **state)
+static void aLongWaitBetweenPollsIsNotTakenForOneCollection(void **state)
 {
     GcTimer timer = {0};
     (void)state;
-    gcTimerGlance(&timer, 1, true);
-    gcTimerGlance(&timer, 60, true);
-    gcTimerGlance(&timer, 120, false);
+    gcTimerPoll(&timer, 1, true);
+    gcTimerPoll(&timer, 60, true);
+    gcTimerPoll(&timer, 120, false);
     assert_true(timer.seconds < 0.5);
 }
 
@@ -72,9 +72,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(theWorkBetweenCloseCollectionsIsMeasured),
-        cmocka_unit_test(rareCollectionsCostFewGlances),
-        cmocka_unit_test(glancesThinOutWhenThrashingEnds),
-        cmocka_unit_test(aLongWaitBetweenGlancesIsNotTakenForOneCollection),
+        cmocka_unit_test(rareCollectionsCostFewPolls),
+        cmocka_unit_test(pollsThinOutWhenThrashingEnds),
+        cmocka_unit_test(aLongWaitBetweenPollsIsNotTakenForOneCollection),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

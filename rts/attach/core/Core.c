@@ -48,13 +48,13 @@ bool coreIdentify(CoreIdentity *core, const char *exe, Error *error)
         return false;
     readProgram(memory, core);
     RtsProbe probe = {0};
-    RtsPulse pulse = {0};
+    GcCounters counters = {0};
     Target *target = targetOpen(memory, error);
     bool found = target && targetProbe(target, memory, &probe, error) &&
-                 (rtsPulse(&probe, readMemory, memory, &pulse) ||
+                 (readGcCounters(&probe, readMemory, memory, &counters) ||
                   failWith(error, "the core lacks the runtime's counters"));
     core->generations = probe.generations;
-    core->collections = pulse.collections;
+    core->collections = counters.collections;
     targetClose(target);
     memoryClose(memory);
     return found || failIn(error, core->path);

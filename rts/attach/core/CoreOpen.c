@@ -144,7 +144,7 @@ static bool readCore(void *source, Addr address, void *buffer, size_t size)
  * a full disk would later be a SIGBUS. */
 static int openScratch(size_t size)
 {
-    if (size < MIN_SCRATCH_BYTES || size <= hostHeadroom(getpid()) / 2)
+    if (size < MIN_SCRATCH_BYTES || size <= hostHeadroom() / 2)
         return -1;
     const char *folder = getenv("TMPDIR");
     int file = open(folder && *folder ? folder : "/var/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);

@@ -79,7 +79,7 @@ static bool readSameProgram(void *context, Addr address, void *buffer, size_t si
                : pread(source->proc.mem, buffer, size, (off_t)address) == (ssize_t)size;
 }
 
-/* A collection is counted before it clears its traces, so the second pulse sees one that ended
+/* A collection is counted before it clears its traces, so the second reading sees one that ended
  * during the first. */
 static bool isSpoiled(void *context)
 {
@@ -87,9 +87,9 @@ static bool isSpoiled(void *context)
     const Guard *guard = &source->guard;
     if (source->lost || !guard->probe.generations)
         return source->lost;
-    RtsPulse now;
+    GcCounters now;
     for (int i = 0; i < 2; i++)
-        if (!rtsPulse(&guard->probe, readSameProgram, source, &now) ||
+        if (!readGcCounters(&guard->probe, readSameProgram, source, &now) ||
             now.majorCollections != guard->moment.majorCollections ||
             now.collectingMajor != guard->moment.collectingMajor ||
             (!guard->allowsMinorGcs && now.collections != guard->moment.collections))

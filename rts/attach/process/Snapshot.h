@@ -17,7 +17,7 @@ bool snapshotOpen(Snapshot *snapshot, Proc proc, CodeFiles *files, const Registe
 /* What spoils a snapshot that is read after its moment, beside the end of the program. */
 typedef struct Guard {
     RtsProbe probe;
-    RtsPulse moment;
+    GcCounters moment;
     bool allowsMinorGcs;
     const bool *cancel; /* another thread may set it */
 } Guard;

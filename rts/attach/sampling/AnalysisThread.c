@@ -56,7 +56,7 @@ static void performFirst(AnalysisThread *thread)
     Task *task = thread->first;
     thread->first = task->next;
     pthread_mutex_unlock(&thread->lock);
-    sparePagesLimit(thread->arguments->keeps ? 0 : hostHeadroom(getpid()) / HEADROOM_PER_SPARE);
+    sparePagesLimit(thread->arguments->keeps ? 0 : hostHeadroom() / HEADROOM_PER_SPARE);
     task->perform(task);
     kill(getpid(), SIGCHLD);
     pthread_mutex_lock(&thread->lock);

@@ -52,20 +52,20 @@ struct Shared {
     bool disturbed; /* while the program was pinned */
 };
 
-static uint64_t sampleBytes(const RtsPulse *pulse)
+static uint64_t sampleBytes(const GcCounters *counters)
 {
-    return pulse->heapBytes / HEAP_PER_SAMPLE + LEAST_SAMPLE_BYTES;
+    return counters->heapBytes / HEAP_PER_SAMPLE + LEAST_SAMPLE_BYTES;
 }
 
 /* The program goes on allocating meanwhile, so we take at most half of what is free. */
 static uint64_t roomForCache(void)
 {
-    return hostHeadroom(getpid()) / 2;
+    return hostHeadroom() / 2;
 }
 
-bool captureHasRoom(const RtsPulse *pulse)
+bool captureHasRoom(const GcCounters *counters)
 {
-    return sampleBytes(pulse) <= roomForCache();
+    return sampleBytes(counters) <= roomForCache();
 }
 
 static bool hasRoomForCopy(const Runtime *runtime, uint64_t heapBytes)
@@ -80,12 +80,12 @@ static bool mustBeExact(const Options *options)
            options->blackholes;
 }
 
-bool captureIsReady(const Capture *capture, const RtsPulse *pulse)
+bool captureIsReady(const Capture *capture, const GcCounters *counters)
 {
     Progress progress = analystProgress(capture->analyst);
     unsigned waiting = progress.submitted - progress.done;
     return waiting == 0 || (waiting < MAX_WAITING && progress.done >= capture->lastSurvey &&
-                            (waiting + 1) * pulse->heapBytes <= MAX_WAITING_BYTES);
+                            (waiting + 1) * counters->heapBytes <= MAX_WAITING_BYTES);
 }
 
 static Registers *gatherRegisters(const Tracer *tracer, size_t *count)
@@ -168,15 +168,15 @@ static bool lackMemory(Capture *capture, Job *job, uint64_t bytes)
 }
 
 /* See Note [How a sample is taken]. */
-static bool takeHeap(Capture *capture, Runtime *runtime, const RtsPulse *pulse, bool collectsOften,
-                     Job *job)
+static bool takeHeap(Capture *capture, Runtime *runtime, const GcCounters *counters,
+                     bool collectsOften, Job *job)
 {
     const Arguments *arguments = capture->arguments;
     uint64_t room = roomForCache();
     capture->lackedMemory = false;
-    if (pulse->heapBytes / HEAP_PER_BLOCK_CHECK > room)
-        return lackMemory(capture, job, 2 * sampleBytes(pulse));
-    if (!openHeap(runtime, job, pulse->heapBytes <= SMALL_HEAP))
+    if (counters->heapBytes / HEAP_PER_BLOCK_CHECK > room)
+        return lackMemory(capture, job, 2 * sampleBytes(counters));
+    if (!openHeap(runtime, job, counters->heapBytes <= SMALL_HEAP))
         return false;
     if (!job->heap)
         return true;
@@ -192,45 +192,45 @@ static bool takeHeap(Capture *capture, Runtime *runtime, const RtsPulse *pulse, 
     bool prefersCopy = arguments->keeps || (fits && collectsOften && bytes <= MIDDLE_HEAP);
     if (fits && (bytes <= SMALL_HEAP || (running && (exact || (prefersCopy && !inPlace)))))
         return snapshotCopyAll(&job->snapshot, job->heap, job->settled);
-    if (sampleBytes(pulse) > room) {
+    if (sampleBytes(counters) > room) {
         job->kind = JOB_BLOCKS;
         return true;
     }
     job->kind = !prefersCopy                  ? JOB_CACHED
                 : running || arguments->keeps ? JOB_COPY_REST
                                               : JOB_ON_DEMAND;
-    job->cacheBytes = room - sampleBytes(pulse);
+    job->cacheBytes = room - sampleBytes(counters);
     inPlace = inPlace && takeInPlace(capture, runtime, bytes, job);
     job->facts.heldThroughout = !inPlace;
     snapshotGuard(&job->snapshot,
-                  &(Guard){runtime->probe, *pulse, inPlace, &capture->shared->disturbed});
+                  &(Guard){runtime->probe, *counters, inPlace, &capture->shared->disturbed});
     return true;
 }
 
 /* A thread that was left in a call and woke may have run Haskell code meanwhile. If that keeps
  * happening, we make do with a moment in which at least no collection moved anything. */
-static bool isUsable(Capture *capture, Runtime *runtime, const RtsPulse *before, Job *job)
+static bool isUsable(Capture *capture, Runtime *runtime, const GcCounters *before, Job *job)
 {
-    RtsPulse after;
+    GcCounters after;
     if (!tracerWasDisturbed(runtime->tracer))
         return true;
     job->settled = false;
     if (job->heap)
         heapWithdrawLosses(job->heap, "a thread came back from a system call during the sample");
-    return capture->disturbances++ >= MAX_DISTURBANCES && runtimePulse(runtime, &after) &&
+    return capture->disturbances++ >= MAX_DISTURBANCES && runtimeCounters(runtime, &after) &&
            after.collections == before->collections && after.collecting == before->collecting;
 }
 
 bool captureTake(Capture *capture, Runtime *runtime, const Request *request, Job *job)
 {
-    RtsPulse pulse = {0};
+    GcCounters counters = {0};
     /* The program must not end, or collect for the last time, under a job that reads it. */
     if (request->facts.moment != MOMENT_RUNNING)
         capture->awaited =
             capture->lastReader > capture->awaited ? capture->lastReader : capture->awaited;
     if (!capture->shared && !(capture->shared = calloc(1, sizeof *capture->shared)))
         return false;
-    runtimePulse(runtime, &pulse);
+    runtimeCounters(runtime, &counters);
     *job = (Job){.target = runtime->target,
                  .survey = &capture->shared->survey,
                  .facts = request->facts,
@@ -238,8 +238,8 @@ bool captureTake(Capture *capture, Runtime *runtime, const Request *request, Job
     job->facts.heldThroughout = request->holds;
     job->facts.rssBytes = procStatus(tracerLiveThread(runtime->tracer), "VmRSS", 10, 0) * 1024;
     __atomic_store_n(&capture->shared->disturbed, false, __ATOMIC_RELAXED);
-    bool taken = takeHeap(capture, runtime, &pulse, request->collectsOften, job) &&
-                 (request->atLandmark || isUsable(capture, runtime, &pulse, job));
+    bool taken = takeHeap(capture, runtime, &counters, request->collectsOften, job) &&
+                 (request->atLandmark || isUsable(capture, runtime, &counters, job));
     if (!taken)
         jobFree(job);
     capture->watchesLeftThreads =

@@ -31,9 +31,9 @@ typedef struct Request {
 } Request;
 
 /* Whether another job could be taken now, without a pile of copies. */
-bool captureIsReady(const Capture *capture, const RtsPulse *pulse);
+bool captureIsReady(const Capture *capture, const GcCounters *counters);
 /* Whether a sample would fit in the memory at hand. */
-bool captureHasRoom(const RtsPulse *pulse);
+bool captureHasRoom(const GcCounters *counters);
 
 /* For a process that is held. False if the moment is of no use; otherwise the job must be given to
  * captureSubmit. */

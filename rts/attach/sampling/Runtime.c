@@ -95,9 +95,9 @@ static bool readLive(void *context, Addr address, void *buffer, size_t size)
     return ok;
 }
 
-bool runtimePulse(Runtime *runtime, RtsPulse *pulse)
+bool runtimeCounters(Runtime *runtime, GcCounters *counters)
 {
-    return runtime->probed && rtsPulse(&runtime->probe, readLive, runtime, pulse);
+    return runtime->probed && readGcCounters(&runtime->probe, readLive, runtime, counters);
 }
 
 void runtimeFree(Runtime *runtime)

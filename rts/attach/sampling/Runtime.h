@@ -31,5 +31,5 @@ bool runtimeIsHaskell(Runtime *runtime);
 void runtimeInstallStubs(Runtime *runtime);
 /* Holds the process if the counters have yet to be found. */
 bool runtimeProbe(Runtime *runtime, Error *error);
-bool runtimePulse(Runtime *runtime, RtsPulse *pulse);
+bool runtimeCounters(Runtime *runtime, GcCounters *counters);
 void runtimeFree(Runtime *runtime);

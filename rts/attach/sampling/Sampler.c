@@ -117,11 +117,11 @@ bool samplerProbe(Sampler *sampler)
     return ok;
 }
 
-bool samplerPulse(Sampler *sampler, RtsPulse *pulse)
+bool samplerCounters(Sampler *sampler, GcCounters *counters)
 {
-    if (!runtimePulse(&sampler->runtime, pulse))
+    if (!runtimeCounters(&sampler->runtime, counters))
         return false;
-    gcTimerGlance(&sampler->clock.majors, elapsed(sampler), pulse->collectingMajor);
+    gcTimerPoll(&sampler->clock.majors, elapsed(sampler), counters->collectingMajor);
     return true;
 }
 
@@ -138,10 +138,10 @@ void samplerUnforce(Sampler *sampler)
 
 /* After a forced GC too, the old limit goes back, so that the program's own major GCs come when
  * they would have without us. */
-static void keepSchedule(Sampler *sampler, const RtsPulse *pulse)
+static void keepSchedule(Sampler *sampler, const GcCounters *counters)
 {
     uint64_t limit = sampler->seek.unforced;
-    if (limit > pulse->heapBytes / BLOCK_BYTES)
+    if (limit > counters->heapBytes / BLOCK_BYTES)
         procWrite(procOfSampler(sampler), sampler->runtime.probe.forceMajorAt, &limit,
                   sizeof limit);
 }
@@ -169,13 +169,13 @@ static void beginSeek(Sampler *sampler)
     Seek seek = {.active = true, .began = elapsed(sampler), .stopsBefore = sampler->tracer->stops};
     double ownBefore = threadSeconds();
     /* The hold makes every thread pass through our hands, and so come to be traced. */
-    if (!tracerHold(sampler->tracer, HOLD_SECONDS) || !samplerPulse(sampler, &seek.pulse))
+    if (!tracerHold(sampler->tracer, HOLD_SECONDS) || !samplerCounters(sampler, &seek.counters))
         return;
     sampler->ownSeconds += threadSeconds() - ownBefore;
     sampler->seek = seek;
     sampler->lastEvent = seek.began;
-    if (forcesMajors(sampler) && !sampler->gcsAreSilent && !seek.pulse.collectingMajor &&
-        captureHasRoom(&seek.pulse))
+    if (forcesMajors(sampler) && !sampler->gcsAreSilent && !seek.counters.collectingMajor &&
+        captureHasRoom(&seek.counters))
         force(sampler);
 }
 
@@ -202,13 +202,15 @@ static void sampleAndEndSeek(Sampler *sampler, const Tracee *at, bool afterMajor
 /* For when no GC comes, or none that we can see the end of. */
 static void sampleIfOverdue(Sampler *sampler)
 {
-    RtsPulse pulse;
-    if (!samplerPulse(sampler, &pulse))
+    GcCounters counters;
+    if (!samplerCounters(sampler, &counters))
         return;
     /* A thread that was left in its call is not traced, so its collections prove nothing. */
     if (tracerCatchWakers(sampler->tracer))
-        sampler->seek.collectionsUnseen = pulse.collections - sampler->seek.pulse.collections + 1;
-    if (pulse.collections > sampler->seek.pulse.collections + sampler->seek.collectionsUnseen + 2) {
+        sampler->seek.collectionsUnseen =
+            counters.collections - sampler->seek.counters.collections + 1;
+    if (counters.collections >
+        sampler->seek.counters.collections + sampler->seek.collectionsUnseen + 2) {
         sampler->gcsAreSilent = true;
         analystNote(sampler->analyst,
                     "The ends of collections cannot be seen, as in stgrun or under GHC's "
@@ -225,23 +227,23 @@ static void sampleIfOverdue(Sampler *sampler)
      * back with the holders that keep it. */
     if (idle && sampler->pacer.fixedInterval < 0 && sampler->pacer.samples % 4 == 3)
         patience = 0;
-    if (waited < patience || now < sampler->seek.retry || (pulse.collecting && !anyhow))
+    if (waited < patience || now < sampler->seek.retry || (counters.collecting && !anyhow))
         return;
-    if (!tracerHold(sampler->tracer, HOLD_SECONDS) || !samplerPulse(sampler, &pulse) ||
-        (pulse.collecting && !anyhow))
+    if (!tracerHold(sampler->tracer, HOLD_SECONDS) || !samplerCounters(sampler, &counters) ||
+        (counters.collecting && !anyhow))
         return;
-    sampleAndEndSeek(sampler, NULL, false, idle && !pulse.collecting);
+    sampleAndEndSeek(sampler, NULL, false, idle && !counters.collecting);
 }
 
 /* A heap that has no room for a sample would be held in vain, again and again. */
-static bool mayBeOverBudget(Sampler *sampler, const RtsPulse *pulse, const Progress *progress)
+static bool mayBeOverBudget(Sampler *sampler, const GcCounters *counters, const Progress *progress)
 {
-    if (sampler->budget.limit == 0 || pulse->collecting)
+    if (sampler->budget.limit == 0 || counters->collecting)
         return false;
     if (progress->done == progress->submitted && progress->sampleSeconds == sampler->lastSample)
         budgetWatchAnalysed(&sampler->budget, progress->liveBytes, progress->isExact);
-    return budgetWatchLook(&sampler->budget, pulse->heapBytes, pulse->majorCollections) &&
-           progress->submitted - progress->done < MAX_BUDGET_BACKLOG && captureHasRoom(pulse);
+    return budgetWatchLook(&sampler->budget, counters->heapBytes, counters->majorCollections) &&
+           progress->submitted - progress->done < MAX_BUDGET_BACKLOG && captureHasRoom(counters);
 }
 
 static double sampleDue(Sampler *sampler)
@@ -253,17 +255,17 @@ static double sampleDue(Sampler *sampler)
 static bool wantsSample(Sampler *sampler, double now)
 {
     Progress progress = analystProgress(sampler->analyst);
-    RtsPulse pulse;
+    GcCounters counters;
     if (takesOneSample(sampler))
         return progress.done == progress.submitted && progress.samples == 0;
     if ((tracerIsJobStopped(sampler->tracer) && progress.submitted > 0) ||
-        !samplerPulse(sampler, &pulse))
+        !samplerCounters(sampler, &counters))
         return false;
-    if (!pulse.collecting)
-        pacerLook(&sampler->pacer, now, pulse.heapBytes, pulse.majorCollections);
-    sampler->mayBeOverBudget = mayBeOverBudget(sampler, &pulse, &progress);
+    if (!counters.collecting)
+        pacerLook(&sampler->pacer, now, counters.heapBytes, counters.majorCollections);
+    sampler->mayBeOverBudget = mayBeOverBudget(sampler, &counters, &progress);
     return (sampler->mayBeOverBudget || now >= sampleDue(sampler)) &&
-           captureIsReady(&sampler->capture, &pulse);
+           captureIsReady(&sampler->capture, &counters);
 }
 
 double samplerBackOff(Sampler *sampler)
@@ -363,18 +365,18 @@ static void onGcStart(Sampler *sampler, Tracee *tracee)
 static void onGcEnd(Sampler *sampler, Tracee *tracee)
 {
     Seek *seek = &sampler->seek;
-    RtsPulse pulse, before = seek->pulse;
-    if (!samplerProbe(sampler) || !samplerPulse(sampler, &pulse) || pulse.collecting ||
-        pulse.collections == before.collections)
+    GcCounters counters, before = seek->counters;
+    if (!samplerProbe(sampler) || !samplerCounters(sampler, &counters) || counters.collecting ||
+        counters.collections == before.collections)
         return;
-    seek->pulse = pulse;
-    bool major = pulse.majorCollections != before.majorCollections;
+    seek->counters = counters;
+    bool major = counters.majorCollections != before.majorCollections;
     if (sampler->phase == PHASE_EXITING) {
         exitSample(sampler, tracee, MOMENT_EXITING, major);
     } else if (samplesEveryMajor(sampler)) {
         if (!major)
             return;
-        /* No pulse falls within a collection here, but both its ends are seen. */
+        /* No reading falls within a collection here, but both its ends are seen. */
         if (seek->gcBegan > 0)
             sampler->clock.majors.seconds += clockNow() - seek->gcBegan;
         samplerTake(sampler, (SampleFacts){.afterMajorGc = true, .inMidStep = true}, tracee, true);
@@ -382,7 +384,7 @@ static void onGcEnd(Sampler *sampler, Tracee *tracee)
         seek->passedMinorGc = true;
     } else {
         if (major)
-            keepSchedule(sampler, &pulse);
+            keepSchedule(sampler, &counters);
         sampleAndEndSeek(sampler, tracee, major, true);
     }
 }

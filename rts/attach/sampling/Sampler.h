@@ -22,10 +22,10 @@ typedef struct Seek {
     bool active;
     double began, gcBegan;
     uint64_t stopsBefore;
-    RtsPulse pulse;             /* at its start, or at the end of the last GC since */
+    GcCounters counters;        /* at its start, or at the end of the last GC since */
     uint64_t unforced;          /* the word that we zeroed to force a major GC, or 0 */
     bool passedMinorGc;         /* one that was under way when we did */
-    uint64_t collectionsUnseen; /* those since `pulse` that an untraced thread may have made */
+    uint64_t collectionsUnseen; /* those since `counters` that an untraced thread may have made */
     double retry; /* after a moment that was of no use, no other is taken before this time */
 } Seek;
 

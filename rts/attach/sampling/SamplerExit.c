@@ -23,9 +23,9 @@ static bool pointsAt(const Sampler *sampler, Addr address, uint64_t wanted)
 
 static void onFinished(Sampler *sampler, Tracee *tracee)
 {
-    RtsPulse pulse;
-    bool major = samplerProbe(sampler) && samplerPulse(sampler, &pulse) &&
-                 pulse.majorCollections > sampler->majorsAtExit;
+    GcCounters counters;
+    bool major = samplerProbe(sampler) && samplerCounters(sampler, &counters) &&
+                 counters.majorCollections > sampler->majorsAtExit;
     exitSample(sampler, tracee, MOMENT_FINISHED, major);
     samplerLeave(sampler);
 }
@@ -56,7 +56,7 @@ static void noteMissedExit(Sampler *sampler)
 /* Other threads may be collecting. Then the one that exits must wait for them, and so do we. */
 static void onExitHook(Sampler *sampler)
 {
-    RtsPulse pulse = {0};
+    GcCounters counters = {0};
     samplerUnforce(sampler);
     samplerEnter(sampler, PHASE_EXITING);
     tracerHold(sampler->tracer, HOLD_SECONDS);
@@ -65,11 +65,11 @@ static void onExitHook(Sampler *sampler)
         return;
     }
     if (samplerProbe(sampler))
-        samplerPulse(sampler, &pulse);
-    sampler->majorsAtExit = pulse.majorCollections;
-    sampler->seek.pulse = pulse;
-    sampler->owesExitSample = pulse.collecting;
-    if (!pulse.collecting)
+        samplerCounters(sampler, &counters);
+    sampler->majorsAtExit = counters.majorCollections;
+    sampler->seek.counters = counters;
+    sampler->owesExitSample = counters.collecting;
+    if (!counters.collecting)
         exitSample(sampler, NULL, MOMENT_EXITING, false);
 }
 

@@ -27,7 +27,7 @@ bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool set
         !captureTake(&sampler->capture, &sampler->runtime,
                      &(Request){facts, at != NULL, settled, collectsOften, holds}, &job))
         return false;
-    RtsPulse pulse;
+    GcCounters counters;
     job.facts.seconds = since - sampler->start;
     sampler->owesSample = job.kind == JOB_SURVEY;
     if (!sampler->owesSample) {
@@ -36,9 +36,10 @@ bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool set
         sampler->watchersHold += holds ? pacerAnalysisCost(&sampler->pacer) : 0;
         job.waits = waitWatchTake(&sampler->waits);
         job.sightings = writeWatchTake(&sampler->writes);
-        if (runtimePulse(&sampler->runtime, &pulse)) {
-            budgetWatchSampled(&sampler->budget, pulse.heapBytes, pulse.majorCollections);
-            pacerLook(&sampler->pacer, job.facts.seconds, pulse.heapBytes, pulse.majorCollections);
+        if (runtimeCounters(&sampler->runtime, &counters)) {
+            budgetWatchSampled(&sampler->budget, counters.heapBytes, counters.majorCollections);
+            pacerLook(&sampler->pacer, job.facts.seconds, counters.heapBytes,
+                      counters.majorCollections);
         }
     }
     job.facts.pauseMs = (clockNow() - since) * 1000;

@@ -25,8 +25,8 @@ static inline Proc procOfSampler(const Sampler *sampler)
 void samplerEnter(Sampler *sampler, Phase phase);
 bool samplerProbe(Sampler *sampler);
 void samplerUnforce(Sampler *sampler);
-/* Pulses also time the major GCs. */
-bool samplerPulse(Sampler *sampler, RtsPulse *pulse);
+/* Readings also time the major GCs. */
+bool samplerCounters(Sampler *sampler, GcCounters *counters);
 /* Holds the process and submits a job. `at` is the thread whose stop marks the moment, or NULL.
  * `settled`: no thread is running Haskell code or collecting. */
 bool samplerTake(Sampler *sampler, SampleFacts facts, const Tracee *at, bool settled);

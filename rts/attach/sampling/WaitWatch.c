@@ -82,12 +82,12 @@ double waitWatchLook(WaitWatch *watch, Target *target, const RtsProbe *probe, Pr
     double began = threadSeconds();
     Snapshot live;
     Error ignored;
-    RtsPulse pulse;
+    GcCounters counters;
     if (snapshotOpen(&live, proc, files, NULL, 0, &ignored)) {
         HeapIndex none = {0};
         Heap heap = {.target = target, .memory = live.memory, .index = &none};
         double since = watch->lastLook > 0 ? now - watch->lastLook : LOOK_INTERVAL;
-        if (rtsPulse(probe, readMemory, live.memory, &pulse) && !pulse.collecting)
+        if (readGcCounters(probe, readMemory, live.memory, &counters) && !counters.collecting)
             look(watch, &heap, probe, fmin(since, fmax(LONGEST_GAP, watch->due - watch->lastLook)));
         memoryClose(live.memory);
     }

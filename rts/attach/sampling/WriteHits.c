@@ -31,7 +31,7 @@ enum {
 typedef struct LiveHeap {
     Heap heap;
     HeapIndex index;
-    RtsPulse pulse;
+    GcCounters counters;
 } LiveHeap;
 
 /* Fails during a collection. */
@@ -40,7 +40,7 @@ static bool openLiveHeap(WriteWatch *all, LiveHeap *live)
     Snapshot snapshot;
     Error ignored;
     *live = (LiveHeap){.heap = {.target = all->target, .index = &live->index}};
-    if (!writeWatchPulse(all, &live->pulse) || live->pulse.collecting ||
+    if (!writeWatchCounters(all, &live->counters) || live->counters.collecting ||
         !snapshotOpen(&snapshot, tracerProc(all->tracer), all->files, NULL, 0, &ignored))
         return false;
     live->heap.memory = snapshot.memory;
@@ -179,12 +179,12 @@ static void settleIn(WriteWatch *all, LiveHeap *live, double time)
         LazyWrite write = all->lazyWrites.items[i];
         if (write.time > time)
             all->lazyWrites.items[kept++] = write;
-        else if (live->heap.memory && live->pulse.collections == write.collections) {
+        else if (live->heap.memory && live->counters.collections == write.collections) {
             Sighting settled = all->sightings.items[write.sighting];
             settled.effect = effectOfWrite(&live->heap, write.before, write.after);
             listBuilt(&live->heap, write.before, write.after, settled.built);
-            RtsPulse after;
-            if (writeWatchPulse(all, &after) && !after.collecting &&
+            GcCounters after;
+            if (writeWatchCounters(all, &after) && !after.collecting &&
                 after.collections == write.collections)
                 all->sightings.items[write.sighting] = settled;
         }
@@ -210,7 +210,7 @@ static void noteWrite(WriteWatch *all, Watch *watch, LiveHeap *live, Update *upd
                          watch->suspect.variables.endChannel ? CONTAINER_CHANNEL : watch->container,
                          update->stack,
                          .isVague = watch->container == CONTAINER_TVAR && !update->isFollowed};
-    bool isComparable = !watch->isTaken || watch->takenAt == live->pulse.collections;
+    bool isComparable = !watch->isTaken || watch->takenAt == live->counters.collections;
     Closure stored;
     bool isLazy = !valueAt(heap, value, &stored) || stored.info->traits & IS_THUNK;
     settleIn(all, live, INFINITY);
@@ -221,7 +221,7 @@ static void noteWrite(WriteWatch *all, Watch *watch, LiveHeap *live, Update *upd
         sighting.effect = effectOfWrite(heap, watch->value, value);
     if (isComparable)
         listBuilt(heap, watch->value, value, sighting.built);
-    LazyWrite lazy = {all->sightings.count, watch->value, value, live->pulse.collections,
+    LazyWrite lazy = {all->sightings.count, watch->value, value, live->counters.collections,
                       clockNow()};
     if (VECTOR_PUSH(all->sightings, sighting) && isComparable && isLazy &&
         sighting.effect == WRITE_UNKNOWN)
@@ -248,7 +248,7 @@ static void hitMVar(WriteWatch *all, Watch *watch, LiveHeap *live, const Tracee 
     if (isEmptyMVar(value)) {
         beginUpdate(update, watch, &live->heap, tracee, &stack);
         watch->isTaken = true;
-        watch->takenAt = live->pulse.collections;
+        watch->takenAt = live->counters.collections;
     } else {
         advanceUpdate(update, &stack);
         noteWrite(all, watch, live, update, value->address);

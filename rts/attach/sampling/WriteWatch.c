@@ -47,9 +47,9 @@ static bool readProgram(void *tracer, Addr address, void *buffer, size_t size)
     return procRead(tracerProc(tracer), address, buffer, size);
 }
 
-bool writeWatchPulse(const WriteWatch *watch, RtsPulse *pulse)
+bool writeWatchCounters(const WriteWatch *watch, GcCounters *counters)
 {
-    return rtsPulse(&watch->probe, readProgram, watch->tracer, pulse);
+    return readGcCounters(&watch->probe, readProgram, watch->tracer, counters);
 }
 
 static uint32_t countOf(const Table *table, uint32_t suspect)
@@ -67,10 +67,10 @@ static void endRound(WriteWatch *all, Watch *watch)
 
 static bool hasMoved(const WriteWatch *all, bool isYoung)
 {
-    RtsPulse pulse;
-    return !writeWatchPulse(all, &pulse) || pulse.collectingMajor ||
-           pulse.majorCollections != all->waiting.majorCollections ||
-           (isYoung && (pulse.collecting || pulse.collections != all->waiting.collections));
+    GcCounters counters;
+    return !writeWatchCounters(all, &counters) || counters.collectingMajor ||
+           counters.majorCollections != all->waiting.majorCollections ||
+           (isYoung && (counters.collecting || counters.collections != all->waiting.collections));
 }
 
 static bool hasStopsLeft(const WriteWatch *all, uint32_t suspect)
@@ -181,10 +181,10 @@ static bool beginNextRound(WriteWatch *all)
 static bool findMovedVariables(WriteWatch *all)
 {
     Suspects moved = all->waiting;
-    RtsPulse pulse;
+    GcCounters counters;
     bool found = false;
-    if (!writeWatchPulse(all, &pulse) || pulse.collecting ||
-        pulse.majorCollections != ++moved.majorCollections)
+    if (!writeWatchCounters(all, &counters) || counters.collecting ||
+        counters.majorCollections != ++moved.majorCollections)
         return false;
     for (Suspect *suspect = moved.items; suspect < moved.items + moved.count; suspect++) {
         Variables *variables = &suspect->variables;

@@ -81,4 +81,4 @@ Sightings writeWatchTake(WriteWatch *watch);
 void writeWatchStop(WriteWatch *watch);
 void writeWatchFree(WriteWatch *watch);
 
-bool writeWatchPulse(const WriteWatch *watch, RtsPulse *pulse);
+bool writeWatchCounters(const WriteWatch *watch, GcCounters *counters);
