@@ -111,6 +111,8 @@ def test_the_interpreter_is_studied_and_nothing_else(tmp_path, tool, verb):
     ("9.0.2", {"tool": "nix"}, "main", "enableDWARFDebugging"),
     ("9.6.6", {"tool": "stack"}, "main", "`ghc-options: {$everything: -finfo-table-map}`"),
     ("9.6.6", {"symbols": True}, "app-1.0-inplace", "`debug-info: 1`"),
+    ("9.6.6", {"symbols": True}, "text-show-3.1-inplace-app", "`debug-info: 1`"),
+    ("9.10.3", {"symbols": True}, "containers-0.7-inplace", "needs -g1 or -finfo-table-map"),
     ("9.6.6", {"symbols": True}, "main", "needs -g1 or -finfo-table-map"),
     ("9.0.2", {"tool": "cabal", "lines": True}, "main", "dependencies, add `package *`"),
 ])

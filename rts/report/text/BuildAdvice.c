@@ -25,11 +25,17 @@ static const Recipe RECIPES[] = {
      true},
 };
 
+/* Some builds of GHC give the libraries that come with it the suffix of a cabal project's own. */
+static const char OF_PROJECT[] =
+    "!(Cabal|Cabal-syntax|array|base|binary|bytestring|containers|deepseq|directory|exceptions|"
+    "filepath|ghc*|haskeline|hpc|mtl|os-string|parsec|pretty|process|semaphore-compat|stm|"
+    "template-haskell|terminfo|text|time|transformers|unix|xhtml)-+([0-9.])-inplace*:*";
+
 static bool censusHas(const json_t *document, const char *pattern)
 {
     const json_t *census = field(field(document, "peak"), "census");
     for (size_t i = 0; i < json_array_size(census); i++)
-        if (fnmatch(pattern, stringAt(json_array_get(census, i), "name"), 0) == 0)
+        if (fnmatch(pattern, stringAt(json_array_get(census, i), "name"), FNM_EXTMATCH) == 0)
             return true;
     return false;
 }
@@ -39,7 +45,7 @@ static bool censusHas(const json_t *document, const char *pattern)
 static const Recipe *recipeFor(const json_t *document, const json_t *build)
 {
     const char *tool = stringAt(build, "tool");
-    if (!*tool && censusHas(document, "*-inplace*:*"))
+    if (!*tool && censusHas(document, OF_PROJECT))
         tool = "cabal";
     for (size_t i = 0; i < sizeof RECIPES / sizeof *RECIPES; i++)
         if (strcmp(RECIPES[i].tool, tool) == 0)
