@@ -36,6 +36,7 @@ enum {
     MAX_UNSURVEYED = 8 << 20, /* old blocks that are rather copied than surveyed first */
     MAX_WAITING = 8,
     MAX_WAITING_BYTES = 256 << 20,
+    MAX_BEFORE_PEAK = 2, /* jobs behind which a peak that is to be saved may wait */
     MAX_SETBACKS = 2,
     MAX_DISTURBANCES = 2,
 };
@@ -80,12 +81,16 @@ static bool mustBeExact(const Options *options)
            options->blackholes;
 }
 
-bool captureIsReady(const Capture *capture, const GcCounters *counters)
+bool captureIsReady(const Capture *capture, const GcCounters *counters, bool isPeak)
 {
     Progress progress = analystProgress(capture->analyst);
     unsigned waiting = progress.submitted - progress.done;
-    return waiting == 0 || (waiting < MAX_WAITING && progress.done >= capture->lastSurvey &&
-                            (waiting + 1) * counters->heapBytes <= MAX_WAITING_BYTES);
+    bool mayWait = (waiting + 1) * counters->heapBytes <= MAX_WAITING_BYTES;
+    /* Writing one core can take as long as the next peak lasts. */
+    mayWait |= isPeak && capture->arguments->saveFile && waiting <= MAX_BEFORE_PEAK &&
+               counters->heapBytes <= MIDDLE_HEAP;
+    return waiting == 0 ||
+           (mayWait && waiting < MAX_WAITING && progress.done >= capture->lastSurvey);
 }
 
 static Registers *gatherRegisters(const Tracer *tracer, size_t *count)

@@ -31,7 +31,7 @@ typedef struct Request {
 } Request;
 
 /* Whether another job could be taken now, without a pile of copies. */
-bool captureIsReady(const Capture *capture, const GcCounters *counters);
+bool captureIsReady(const Capture *capture, const GcCounters *counters, bool isPeak);
 /* Whether a sample would fit in the memory at hand. */
 bool captureHasRoom(const GcCounters *counters);
 

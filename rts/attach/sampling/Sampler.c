@@ -265,7 +265,7 @@ static bool wantsSample(Sampler *sampler, double now)
         pacerLook(&sampler->pacer, now, counters.heapBytes, counters.majorCollections);
     sampler->mayBeOverBudget = mayBeOverBudget(sampler, &counters, &progress);
     return (sampler->mayBeOverBudget || now >= sampleDue(sampler)) &&
-           captureIsReady(&sampler->capture, &counters);
+           captureIsReady(&sampler->capture, &counters, sampler->pacer.hasRecord);
 }
 
 double samplerBackOff(Sampler *sampler)
