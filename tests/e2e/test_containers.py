@@ -53,6 +53,12 @@ def test_a_buffer_that_doubles_is_a_finding_while_it_is_being_filled(tmp_path):
     assert report["holdings"][0]["bytes"] == finding["bytes"]
 
 
+def test_a_buffer_is_not_blamed_on_a_line_that_inserts_into_a_map(tmp_path):
+    _, report = report_of(tmp_path, "--passive", compile_haskell(SOURCE), "buffer", 40)
+    [finding] = report["findings"]
+    assert all("broadcast" not in (place["name"] or "") for place in finding["places"])
+
+
 def test_a_table_is_counted_and_shows_its_keys_only_when_asked(tmp_path):
     program = compile_haskell(CASES / "TextKeys.hs")
     done, report = report_of(tmp_path, "--record", program)

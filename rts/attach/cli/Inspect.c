@@ -196,17 +196,6 @@ static bool judge(const Arguments *arguments, json_t *diff, bool *exceeded, Erro
            failNoMemory(error);
 }
 
-/* A sample of a program at work may have met an object that was half made, which is no damage. */
-static bool isDamaged(const json_t *document)
-{
-    const json_t *sample = field(document, "peak");
-    bool damaged = countAt(sample, "invalid_closures") > 0 ||
-                   countAt(field(document, "sanity"), "fault_count") > 0;
-    for (size_t i = 0; (sample = json_array_get(field(document, "samples"), i)); i++)
-        damaged |= !flagAt(sample, "approximate") && countAt(sample, "invalid_closures") > 0;
-    return damaged;
-}
-
 static void addNote(Builder *b, json_t *diff, const char *path, Text *words)
 {
     Text note = {0};
@@ -227,13 +216,13 @@ static const char *addCaveats(Builder *b, json_t *diff, char *const paths[], jso
     for (size_t i = 0; i < 2; i++) {
         Text words = {0};
         proseDamage(&words, sides[i]);
-        if (words.length == 0 && isDamaged(sides[i]))
+        if (words.length == 0 && countAt(field(sides[i], "sanity"), "fault_count") > 0)
             textPut(&words, "the heap is damaged: --sanity found faults in it");
+        damaged = words.length > 0 ? paths[i] : damaged;
         addNote(b, diff, paths[i], &words);
         if (documentIsOfRun(sides[i]))
             proseShortSamples(&words, sides[i]);
         addNote(b, diff, paths[i], &words);
-        damaged = isDamaged(sides[i]) ? paths[i] : damaged;
     }
     putFlag(b, diff, "damaged", damaged != NULL);
     return damaged;

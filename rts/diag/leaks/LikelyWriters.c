@@ -2,7 +2,9 @@
 
 #include "heap/names/CodeSearch.h"
 
-enum { LEAST_BYTES = 64 << 10 };
+#include <string.h>
+
+enum { LEAST_BYTES = 64 << 10, BUFFER_OBJECTS = 8 /* with its wrappers and bounds */ };
 
 static const char *const *wordsOfRow(const Row *row)
 {
@@ -27,6 +29,20 @@ static const char *const *wordsOfRow(const Row *row)
                                                       : row->unit.variable];
 }
 
+/* A keyed container may hold sequences, and a sequence is extended as a buffer is. So each list of
+ * words ends with the next. */
+static const char *const *addsOfRow(const Row *row)
+{
+    enum { OF_SEQUENCE = 2, OF_BUFFER = 5 };
+    static const char *const ADDS[] = {"insert*", "union*", ":",      "|>", "<|", "cons",
+                                       "snoc",    "append", "++",     "<>", NULL};
+    const char *collection = row->contents.collection ?: "";
+    if (row->measures.of[MEASURE_OBJECTS] <= BUFFER_OBJECTS)
+        return ADDS + OF_BUFFER;
+    return strcmp(collection, "list") == 0 || strcmp(collection, "Seq") == 0 ? ADDS + OF_SEQUENCE
+                                                                             : ADDS;
+}
+
 static bool hasGrown(const SampleTable *before, const Row *row)
 {
     uint64_t bytes = row->measures.of[MEASURE_BYTES];
@@ -40,7 +56,7 @@ void inferWriters(const History *history, SampleTable *table, const Heap *heap)
 {
     Strings kept = {0};
     for (Row *row = table->rows; history->count > 0 && row < table->rows + table->rowCount; row++) {
-        WriteClues clues = {wordsOfRow(row), .element = row->contents.element};
+        WriteClues clues = {wordsOfRow(row), addsOfRow(row), .element = row->contents.element};
         if ((!clues.words[0] && !row->unit.fields[0]) ||
             !hasGrown(&history->tables[history->count - 1], row))
             continue;

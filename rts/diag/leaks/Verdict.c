@@ -368,7 +368,7 @@ static bool judgeGrowth(Verdict *verdict, Leak *leak)
     }
     leak->doubt = doubtOfGrowth(verdict, leak);
     if (history->endClock < 2 * containerSweepSeconds(leak->row->dataKeeper) &&
-        gain < LARGE_WASTE) {
+        sizeAt(leak, leak->peak) < LARGE_WASTE) {
         leak->kind = NO_FINDING;
         verdict->note = "A reaper's workload grew, as Warp's does between its sweeps every 30 s: "
                         "watch for over a minute to judge it";

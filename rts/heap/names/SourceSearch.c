@@ -74,9 +74,7 @@ static bool isName(Token token)
 
 static bool matches(Token token, const char *const *words)
 {
-    if (!isName(token))
-        return false;
-    for (Token name = unqualified(token); *words; words++) {
+    for (Token name = isName(token) ? unqualified(token) : token; *words; words++) {
         size_t length = strcspn(*words, "*");
         if (((*words)[length] ? name.length >= length : name.length == length) &&
             memcmp(name.text, *words, length) == 0)
@@ -283,10 +281,8 @@ typedef struct Statement {
 
 static void readInto(Statement *statement, Token token, const WriteClues *clues)
 {
-    static const char *const ADDS[] = {"insert*", "cons", "snoc", "append", "union*", NULL};
     statement->writes |= matches(token, clues->words);
-    statement->adds |= matches(token, ADDS) || tokenIs(token, ":") || tokenIs(token, "++") ||
-                       tokenIs(token, "|>") || tokenIs(token, "<|") || tokenIs(token, "<>");
+    statement->adds |= matches(token, clues->adds);
     for (size_t i = 0; i < COUNT_OF(clues->fields); i++)
         statement->fields[i] |= matches(token, (const char *[]){clues->fields[i], NULL});
     statement->element |= matches(token, (const char *[]){clues->element, NULL});

@@ -1,8 +1,8 @@
 /* Looks for names in Haskell source, by its tokens and their layout. Comments and strings never
  * match. Lines are numbered from 1, and 0 means that there is none, or that memory ran out.
  *
- * A list of `words` ends in NULL. A word matches a whole name under any qualifier; if it ends in
- * "*", the start of one. */
+ * A list of `words` ends in NULL. A word matches an operator, or a whole name under any qualifier;
+ * if it ends in "*", the start of one. */
 #pragma once
 
 #include "heap/names/Tokens.h"
@@ -29,6 +29,7 @@ unsigned long lineOfCallersRecursion(const char *source, unsigned long from);
 /* What the heap says of the statement that adds to a structure. Each name may be NULL. */
 typedef struct WriteClues {
     const char *const *words; /* for a write to its variable */
+    const char *const *adds;  /* for putting more into such a structure */
     const char *fields[2];    /* on the way to it */
     const char *element;      /* the constructor of its entries */
 } WriteClues;

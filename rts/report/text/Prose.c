@@ -337,12 +337,15 @@ void proseInvalidClosures(Text *out, uint64_t count)
                    figureOf(count, "invalid closure").text);
 }
 
+/* A sample of a program at work may have met an object that was half made, which is no damage. */
 void proseDamage(Text *out, const json_t *document)
 {
-    uint64_t most = countAt(field(document, "peak"), "invalid_closures");
-    const json_t *sample;
+    const json_t *sample = field(document, "peak");
+    uint64_t most = documentIsOfRun(document) && flagAt(sample, "approximate")
+                        ? 0
+                        : countAt(sample, "invalid_closures");
     for (size_t i = 0; (sample = json_array_get(field(document, "samples"), i)); i++)
-        if (countAt(sample, "invalid_closures") > most)
+        if (!flagAt(sample, "approximate") && countAt(sample, "invalid_closures") > most)
             most = countAt(sample, "invalid_closures");
     proseInvalidClosures(out, most);
 }
