@@ -218,3 +218,14 @@ def test_conda_program(tmp_path, package, job, version):
         assert 32 in sizes and (24 in sizes) == (version == "9.8.4")
         assert not any(s["invalid_closures"] for s in report["samples"] if not s["approximate"])
         assert report["blocks"]["lost"] == 0
+
+
+def test_static_data_is_not_taken_for_the_table_of_stable_pointers(tmp_path):
+    decoy = shutil.copy(ROOT / "tests" / "e2e" / "programs" / "decoy.c", tmp_path)
+    counts = []
+    for flags in ("-O", decoy), ("-O",):
+        program = tmp_path / f"program{len(flags)}"
+        assert run("ghc", *flags, f"-i{CASES}", "-outputdir", tmp_path / "objects", "-o", program,
+                   CASES / "LazyField.hs").returncode == 0
+        counts.append(report_of(tmp_path, program)[1]["leftovers"]["stable_pointers"])
+    assert counts[0] == counts[1] > 0

@@ -189,6 +189,17 @@ static bool someVariableIs(const Ghc *ghc, uint32_t value)
     return false;
 }
 
+static bool isInCodeFile(const Ghc *ghc, Addr address)
+{
+    size_t count;
+    const Mapping *all = memoryMappings(ghc->memory, &count),
+                  *own = memoryMappingAt(ghc->memory, address);
+    for (size_t i = 0; own && own->name[0] == '/' && i < count; i++)
+        if (all[i].executable && strcmp(all[i].name, own->name) == 0)
+            return true;
+    return false;
+}
+
 /* A table has a power of two of entries, and some variable says how many. Each points to a closure
  * or to the next free entry, but for the last free one. 0 if this is no such table. */
 static uint64_t stablePointerCount(Ghc *ghc, Addr table)
@@ -196,6 +207,9 @@ static uint64_t stablePointerCount(Ghc *ghc, Addr table)
     for (unsigned i = 0; i < OWN_STABLE_POINTERS; i++)
         if (!staticInfo(ghc, ghcWord(ghc, table + i * WORD_BYTES)))
             return 0;
+    /* It comes from malloc. An SRT begins alike, and the collector leaves pointers to those. */
+    if (isInCodeFile(ghc, table))
+        return 0;
     uint64_t count = 0, nulls = 0, i = 0;
     for (uint64_t size = FIRST_TABLE_ENTRIES; size <= UINT32_MAX; size *= 2) {
         const uint64_t *entries = memoryView(ghc->memory, table, size * WORD_BYTES);
