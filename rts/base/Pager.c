@@ -23,7 +23,7 @@ enum { MOST_SLOTS = 16384 };
 enum { FIRST_SLOTS = 128, PIECES_PER_FIRST_SLOT = 256 }; /* the two add up */
 /* A walk may sweep a heap many times, and then only a cache of its whole size helps. So the cache
  * grows late, once pieces have been filled this many times over, but then fast. */
-enum { FIRST_REFILLS = 6, LATER_REFILLS = 1, GROWTH = 8 };
+enum { FIRST_REFILLS = 8, LATER_REFILLS = 1, GROWTH = 8 };
 enum { RESERVED = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE };
 
 struct Pager {

@@ -1,5 +1,6 @@
 """A large heap is read where it lies, while the program runs on and changes it."""
 
+import json
 import os
 import signal
 
@@ -48,6 +49,22 @@ def test_each_sample_shows_one_moment(tmp_path, compiler, ways):
 def test_a_sample_takes_a_small_part_of_the_heaps_size():
     with changing() as process:
         assert peak_memory("attach", process.pid) < 32 * MIB + 120 * ENTRIES / 10
+
+
+def test_scattered_tables_are_read_in_as_little_and_counted_as_in_a_copy(tmp_path):
+    def tables(*flags):
+        report = tmp_path / "report.json"
+        memory = peak_memory("attach", "--record", f"--json={report}", *flags, process.pid)
+        [table] = json.loads(report.read_text())["recording"]["tables"]
+        return memory, sorted((row["measures"] for row in table["rows"] if row["collection"]),
+                              key=lambda measures: measures["bytes"])
+
+    program = compile_haskell(SOURCE.with_name("Scattered.hs"), ("-O", "-threaded"))
+    with started(program, ENTRIES, "+RTS", "-I0", ready=True) as process:
+        (memory, in_place), (_, copied) = tables(), tables("--sanity")
+    assert [measures["entries"] for measures in in_place] == [ENTRIES, ENTRIES]
+    assert in_place == copied
+    assert memory < 32 * MIB + sum(measures["bytes"] for measures in copied) / 10
 
 
 def test_a_program_whose_major_gcs_spoil_each_sample_is_held_for_one(tmp_path):

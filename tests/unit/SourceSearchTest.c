@@ -138,7 +138,9 @@ TEST(codeThatWasInlinedLeadsToTheLoopOfItsCaller)
 static unsigned long likelyWrite(const char *source, const char *field, unsigned long near)
 {
     BestWrite best = {0};
-    weighWrites(source, &(WriteClues){WRITES, (const char *[]){"insert*", ":", NULL}, .fields = {field}}, near, &best);
+    weighWrites(source,
+                &(WriteClues){WRITES, (const char *[]){"insert*", ":", NULL}, .fields = {field}},
+                near, &best);
     return isConvincing(&best) ? best.line : 0;
 }
 

@@ -13,7 +13,7 @@
 
 #include "heap/Index.h"
 
-enum { SPILL_LEVELS = 8 };
+enum { SPILL_LEVELS = 8, CELLS_PER_UNSPILL = 64 };
 
 typedef struct WorkStack {
     Cell *cells;
@@ -29,7 +29,7 @@ void workStackClose(WorkStack *stack);
 void workStackSpill(WorkStack *stack, Cell cell);
 /* The same by choice, so that it does not count as a spill. */
 void workStackPostpone(WorkStack *stack, Cell cell);
-/* Refills an empty stack with a few spilled cells. False if there are none. */
+/* Refills an empty stack with at most CELLS_PER_UNSPILL spilled cells. False if there are none. */
 bool workStackUnspill(WorkStack *stack);
 
 static inline void workPush(WorkStack *stack, Cell cell)

@@ -34,8 +34,8 @@ static const char *const *wordsOfRow(const Row *row)
 static const char *const *addsOfRow(const Row *row)
 {
     enum { OF_SEQUENCE = 2, OF_BUFFER = 5 };
-    static const char *const ADDS[] = {"insert*", "union*", ":",      "|>", "<|", "cons",
-                                       "snoc",    "append", "++",     "<>", NULL};
+    static const char *const ADDS[] = {"insert*", "union*", ":",  "|>", "<|", "cons",
+                                       "snoc",    "append", "++", "<>", NULL};
     const char *collection = row->contents.collection ?: "";
     if (row->measures.of[MEASURE_OBJECTS] <= BUFFER_OBJECTS)
         return ADDS + OF_BUFFER;

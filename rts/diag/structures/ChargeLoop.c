@@ -2,10 +2,13 @@
 
 #include "diag/structures/Libraries.h"
 
+#include <string.h>
+
 #define INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 enum { PROBES = 256, PROBED_WORDS = 64 * PROBES };
+enum { VALUES_OF_DATA_FIELD = 64 };
 
 /* In `threadsApart`, beside a thread's number. */
 #define WAS_MET 0x80000000u
@@ -164,6 +167,45 @@ static uint64_t countNode(Charger *charger, Cell cell, const Closure *node)
     return weight;
 }
 
+/* Note [Reading by sweeps]
+ * A table that has been updated for a while has its nodes all over the heap. Through a cache, each
+ * look at a far node would fetch a piece of the heap for one object. So such a node is postponed
+ * unread, and a sweep finds it with its neighbours. It is then not known what held it, which
+ * matters only if it is to be deferred. So this is done for what is plainly data:
+ *
+ *   - a slice's buffer in a pinned block. It waits marked;
+ *   - the nodes of a strict spine: see Note [Skeletons];
+ *   - an evaluated value, in a field that has held many such and no function or variable in this
+ *     account. It waits unmarked. If it is one after all, it is deferred as if a root held it. */
+static FieldRecord *recordOfField(Charger *charger, Via via)
+{
+    uint32_t field = via.info->traits & IS_CONSTRUCTOR ? via.field : 0;
+    FieldRecord *record = &charger->fieldRecords[hashMix(via.info->id, field) % FIELD_RECORDS];
+    if (record->account != charger->account)
+        *record = (FieldRecord){.account = charger->account};
+    return record;
+}
+
+static __attribute__((noinline)) bool postponesUnread(Charger *charger, const Info *holder,
+                                                      uint32_t field, Cell cell)
+{
+    if (!holder || !(holder->traits & (IS_CONSTRUCTOR | IS_ARRAY)))
+        return false;
+    FieldRecord *record = recordOfField(charger, (Via){NO_CELL, holder, field});
+    if (record->hasDeferred || record->values < VALUES_OF_DATA_FIELD) {
+        record->values += record->values < VALUES_OF_DATA_FIELD;
+        return false;
+    }
+    workStackPostpone(&charger->graph->work, cell);
+    return true;
+}
+
+static void countBuffer(Charger *charger, Cell cell, const Closure *buffer)
+{
+    uint64_t weight = countNode(charger, cell, buffer);
+    currentMeasures(charger)[MEASURE_BUFFER_BYTES] += weight * WORD_BYTES;
+}
+
 /* A buffer counts once, for the slice that marks it. A ByteString has a constructor between. */
 static void measureSlice(Charger *charger, const Closure *slice)
 {
@@ -175,13 +217,18 @@ static void measureSlice(Charger *charger, const Closure *slice)
          hops++) {
         uint64_t pointer = node.words[node.info->firstPointer];
         if (!indexCellOf(&graph->index, pointer, &cell) || bitIsSet(graph->marks, cell) ||
-            !(graph->index.uses[blockOf(cell)] & (USE_OBJECTS | USE_PINNED)) ||
-            !closureInCell(graph->heap, untagged(pointer), cell, &node))
+            !(graph->index.uses[blockOf(cell)] & (USE_OBJECTS | USE_PINNED)))
+            return;
+        if (charger->readsBySweeps && graph->index.uses[blockOf(cell)] == USE_PINNED) {
+            bitClaim(graph->marks, cell);
+            workStackPostpone(&graph->work, cell);
+            return;
+        }
+        if (!closureInCell(graph->heap, untagged(pointer), cell, &node))
             return;
         if (node.info->type == CT_ARR_WORDS) {
             bitClaim(graph->marks, cell);
-            uint64_t weight = countNode(charger, cell, &node);
-            currentMeasures(charger)[MEASURE_BUFFER_BYTES] += weight * WORD_BYTES;
+            countBuffer(charger, cell, &node);
         }
     }
 }
@@ -239,6 +286,8 @@ INLINE void defer(Charger *charger, Via via, Cell cell, Deferral deferral)
         charger->search.failed |= !cellListAdd(&charger->nextLevel, cell);
         return;
     }
+    if (charger->readsBySweeps && deferral != DEFER_THUNKS && via.info)
+        recordOfField(charger, via)->hasDeferred = true;
     Deferred *deferred = findDeferred(charger, keyOfField(via, deferral), deferral);
     bool added = deferred &&
                  (deferred->cells.bytes.count > 0 ||
@@ -334,6 +383,10 @@ INLINE Cell meetFields(Charger *charger, Via via, const uint64_t *fields, uint64
         }
         if (bitIsSet(graph->marks, cell))
             continue;
+        bool isFar = areFarApart(cell, via.cell);
+        if (UNLIKELY(isFar) && charger->readsBySweeps && pointer != untagged(pointer) &&
+            postponesUnread(charger, via.info, via.field + i, cell))
+            continue;
         const uint64_t *words;
         PlainKind *kind = plainKindAt(charger, cell, &words);
         if (!kind) {
@@ -345,7 +398,7 @@ INLINE Cell meetFields(Charger *charger, Via via, const uint64_t *fields, uint64
             graphPrefetchAround(words);
             bool hasFields = kind->pointers > 0;
             countPlain(charger, kind, cell, words);
-            if (hasFields && (cell ^ via.cell) >= CELLS_PER_MEGABLOCK)
+            if (hasFields && isFar)
                 workStackPostpone(&graph->work, cell);
             else if (hasFields && next != NO_CELL)
                 workPush(&graph->work, cell);
@@ -415,11 +468,41 @@ void chargeDrainStack(Charger *charger)
     }
 }
 
+/* Counts those cells of a sweep that were postponed unread. */
+static void readPostponed(Charger *charger)
+{
+    Graph *graph = charger->graph;
+    Cell cells[CELLS_PER_UNSPILL];
+    size_t count = graph->work.count;
+    memcpy(cells, graph->work.cells, count * sizeof *cells);
+    graph->work.count = 0;
+    for (const Cell *cell = cells; cell < cells + count; cell++) {
+        const uint64_t *words;
+        Closure buffer;
+        if (!bitIsSet(graph->marks, *cell)) {
+            PlainKind *kind = plainKindAt(charger, *cell, &words);
+            if (!kind || kind->deferral & charger->deferrals) {
+                chargeMeet(charger, (Via){.cell = NO_CELL}, heapAddressOf(graph->heap, *cell));
+                continue;
+            }
+            bitClaim(graph->marks, *cell);
+            countPlain(charger, kind, *cell, words);
+        }
+        if (graph->index.uses[blockOf(*cell)] != USE_PINNED)
+            workPush(&graph->work, *cell);
+        else if (chargeDecode(charger, *cell, &buffer))
+            countBuffer(charger, *cell, &buffer);
+    }
+}
+
 void chargeDrain(Charger *charger)
 {
-    do
+    chargeDrainStack(charger);
+    while (!mustStop(charger) && workStackUnspill(&charger->graph->work)) {
+        if (charger->readsBySweeps)
+            readPostponed(charger);
         chargeDrainStack(charger);
-    while (!charger->search.failed && workStackUnspill(&charger->graph->work));
+    }
 }
 
 bool chargeVisit(Charger *charger, Cell cell)

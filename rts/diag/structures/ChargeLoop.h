@@ -20,6 +20,11 @@ static inline Account *currentAccount(Charger *charger)
     return &charger->accounts.items[charger->account];
 }
 
+static inline bool areFarApart(Cell one, Cell other)
+{
+    return (one ^ other) >= CELLS_PER_MEGABLOCK;
+}
+
 static inline bool mustStop(Charger *charger)
 {
     if (__builtin_expect(++charger->visits % VISITS_PER_POLL == 0, 0))

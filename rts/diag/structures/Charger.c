@@ -22,6 +22,7 @@ bool chargeAlone(Charger *charger, uint32_t account, Cell cell, bool isLazy)
                 &(Measures){{[MEASURE_THUNKS] = isThunk, [MEASURE_DEPTH] = isThunk}});
     bitClaim(charger->graph->marks, cell);
     chargeCount(charger, cell, &node);
+    chargeDrain(charger); /* a slice's buffer may wait */
     chargePost(charger);
     return true;
 }
@@ -45,7 +46,10 @@ void chargeData(Charger *charger, uint32_t account, Via via, Cell cell)
 /* Note [Skeletons]
  * Few containers know their size, and only the last cell of a list tells whether it is a stream. To
  * learn those things later would take a second pass. So the nodes of the container at a head are
- * visited first, in batches, and each batch is followed by what its entries lead to. */
+ * visited first, in batches, and each batch is followed by what its entries lead to.
+ *
+ * The spine of a tree is strict, so its nodes lead only to more nodes. Through a cache, those that
+ * lie far away are read by sweeps. */
 typedef struct Bone {
     Via via;
     uint64_t pointer;
@@ -60,16 +64,39 @@ typedef struct SkeletonWalk {
     Bone *pending;
 } SkeletonWalk;
 
+static bool postponesBone(SkeletonWalk *walk, uint64_t pointer)
+{
+    const Info *holder = walk->via.info;
+    Cell cell;
+    if (walk->list.identity || holder->known == KNOWN_BOX ||
+        !(holder->traits & (IS_CONSTRUCTOR | IS_ARRAY)) ||
+        !indexCellOf(&walk->charger->graph->index, pointer, &cell) ||
+        !areFarApart(cell, walk->via.cell))
+        return false;
+    workStackPostpone(&walk->charger->bones, cell);
+    return true;
+}
+
 static inline void sortFields(void *context, const uint64_t *fields, uint64_t count)
 {
     SkeletonWalk *walk = context;
     for (uint64_t i = 0; i < count; i++, walk->via.field++) {
-        if (walk->via.field - walk->skeleton.first < walk->skeleton.count &&
-            walk->count < SKELETON_PENDING)
-            walk->pending[walk->count++] = (Bone){walk->via, fields[i]};
-        else
+        if (walk->via.field - walk->skeleton.first >= walk->skeleton.count ||
+            walk->count == SKELETON_PENDING)
             chargeMeetFields(walk->charger, walk->via, fields + i, 1);
+        else if (!walk->charger->readsBySweeps || !postponesBone(walk, fields[i]))
+            walk->pending[walk->count++] = (Bone){walk->via, fields[i]};
     }
+}
+
+static bool hasBones(SkeletonWalk *walk)
+{
+    Charger *charger = walk->charger;
+    Cell cell;
+    if (walk->count == 0 && charger->readsBySweeps && workPop(&charger->bones, &cell))
+        walk->pending[walk->count++] =
+            (Bone){{.cell = NO_CELL}, heapAddressOf(charger->graph->heap, cell)};
+    return walk->count > 0;
 }
 
 static void chargeSkeleton(Charger *charger, Via via, Cell head)
@@ -81,10 +108,10 @@ static void chargeSkeleton(Charger *charger, Via via, Cell head)
     bool isContainer = findContainer(graph, head, &walk.list);
     uint64_t entries = 0, items = 0;
     Cell last = NO_CELL, cell;
-    for (uint64_t nodes = 1; walk.count > 0 && !mustStop(charger); nodes++) {
+    for (uint64_t nodes = 1; hasBones(&walk) && !mustStop(charger); nodes++) {
         Closure node;
         if (nodes % SKELETON_BATCH == 0)
-            chargeDrain(charger);
+            (charger->readsBySweeps ? chargeDrainStack : chargeDrain)(charger);
         const Bone bone = pending[--walk.count];
         if (!isContainer || !indexCellOf(&graph->index, bone.pointer, &cell) ||
             bitIsSet(graph->marks, cell) || graph->index.uses[blockOf(cell)] != USE_OBJECTS ||
@@ -280,6 +307,9 @@ bool chargerOpen(Charger *charger, Graph *graph, Heap *heap, bool afterMajorGc, 
                          .kindsCounted.items = calloc(PLAIN_SLOTS, sizeof(uint32_t)),
                          .pinnedBy = calloc(blockOf(heapCells(heap)) + 1, sizeof(uint32_t))};
     rootSearchOpen(&charger->search, graph, heap, afterMajorGc, workStack);
+    charger->readsBySweeps = memoryUsesCache(heap->memory);
+    charger->search.failed |= charger->readsBySweeps &&
+                              !workStackOpen(&charger->bones, CELLS_PER_UNSPILL, heapCells(heap));
     charger->search.failed |= !charger->kinds || !charger->kindsCounted.items || !charger->pinnedBy;
     /* An empty slot holds an address that belongs in another. */
     if (!charger->search.failed)
@@ -328,6 +358,7 @@ void chargerFree(Charger *charger)
         charger->level.bytes.items,  charger->nextLevel.bytes.items};
     for (size_t i = 0; i < COUNT_OF(arrays); i++)
         free(arrays[i]);
+    workStackClose(&charger->bones);
     tableFree(&charger->tallyAt);
     tableFree(&charger->deferredAt);
     tableFree(&charger->threadsApart);

@@ -68,6 +68,15 @@ typedef struct TypeTally {
     uint64_t objects, words;
 } TypeTally;
 
+/* What one field of one type has held in an account. See Note [Reading by sweeps]. */
+typedef struct FieldRecord {
+    uint32_t account;
+    uint8_t values;
+    bool hasDeferred;
+} FieldRecord;
+
+enum { FIELD_RECORDS = 512 };
+
 /* Hears of each object as it is charged, which makes the walk several times slower. */
 typedef void Observer(void *context, uint32_t account, bool isLazy, Cell cell, const Closure *node);
 
@@ -86,7 +95,9 @@ typedef struct Charger {
     /* The rest is private. */
     uint32_t account;
     unsigned deferrals;
-    bool isLazy, followsThunks;
+    bool isLazy, followsThunks, readsBySweeps;
+    FieldRecord fieldRecords[FIELD_RECORDS];
+    WorkStack bones; /* far nodes of a skeleton; open only if it `readsBySweeps` */
     uint64_t words, wordsPosted, visits;
     struct PlainKind *kinds; /* by plainSlot */
     VECTOR(uint32_t) kindsCounted;
