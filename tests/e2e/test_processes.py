@@ -42,6 +42,19 @@ def test_a_leak_in_a_child_is_found(tmp_path, wrapper):
     assert names(report) == ["Guarded"] and "in Guarded" in done.stderr
 
 
+def test_no_process_waits_for_the_analysis_of_another(tmp_path):
+    """The first analysis cannot end, since its core goes to a pipe that is not being read."""
+    os.mkfifo(tmp_path / "core")
+    with open(os.open(tmp_path / "core", os.O_RDONLY | os.O_NONBLOCK), "rb") as core:
+        command = script('"$1" fixed >&2 && "$1" fixed >&2 && echo ended', loses_blocks())
+        with supervised(tmp_path, *command, flags=["--save=core"]) as tool:
+            assert read_line(tool.stdout) == "ended" and tool.poll() is None
+            os.set_blocking(core.fileno(), True)
+            assert core.read().startswith(b"\x7fELF")
+            finish(tool)
+    assert tool.returncode == 0 and len(names(saved_report(tmp_path))) == 2
+
+
 def test_the_pid_is_the_programs(tmp_path):
     done, report = report_of(tmp_path, *script('"$1" exit 5 & echo $!; wait $!', subject()))
     assert (done.returncode, report["target"]["pid"]) == (5, int(done.stdout))
