@@ -33,3 +33,12 @@ def test_case(compiler, case, mode, tmp_path):
     program.symlink_to(compiler.build(CASES / f"{case}.hs", *USUAL_FLAGS, strip=stripped))
     options = Namespace(rtscope=RTSCOPE, strip=stripped, advice=False, confined=False)
     assert SCORING["problem_of"](row, mode, program, options) is None
+
+
+@pytest.mark.parametrize("case", ["LazyTally", "SeenIds", "Reconnect", "AuditTrail"])
+def test_a_line_that_only_the_source_shows(case, tmp_path):
+    [row] = [row for row in ROWS if row["case"] == case]
+    options = Namespace(rtscope=RTSCOPE, folder=CASES, ghc="ghc", ipe=False, strip=False,
+                        advice=True, any_place=False, confined=True)
+    program = SCORING["compile_case"](case, options, tmp_path)
+    assert SCORING["problem_of"](row, "faulty", program, options) is None

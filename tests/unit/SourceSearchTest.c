@@ -135,6 +135,20 @@ TEST(codeThatWasInlinedLeadsToTheLoopOfItsCaller)
     assert_int_equal(lineOfCallersRecursion(source, 1), marked(source));
 }
 
+TEST(aCallUnderAHandlerGoesBeforeATailCall)
+{
+    const char *source = "client n\n"
+                         "  | done = bracket open close (serve n) >> client (n + 1)\n"
+                         "  | otherwise = do\n"
+                         "      withLock $ print n\n"
+                         "      when (odd n) $ client n\n"
+                         "      bracket open close $ \\c -> do\n"
+                         "        serve c\n"
+                         "        client (n + 1) -- here\n";
+    for (unsigned long from = 1; from <= marked(source); from++)
+        assert_int_equal(lineOfRecursion(source, from), marked(source));
+}
+
 static unsigned long likelyWrite(const char *source, const char *field, unsigned long near)
 {
     BestWrite best = {0};
@@ -156,6 +170,23 @@ TEST(aWriteIsNamedOnlyIfItStandsOut)
     assert_int_equal(likelyWrite(source, NULL, 0), 0);
     assert_int_equal(likelyWrite(source, NULL, 5), 5);
     assert_int_equal(likelyWrite(source, "levels", 0), 6);
+}
+
+TEST(aPureAdditionCountsInAFieldOrInTheLoopThatHoldsIt)
+{
+    const char *source = "other = S.insert 1 S.empty\n"
+                         "log b = b {trail = trail b Seq.|> 1}\n"
+                         "run = modifyIORef' count (+ 1) >> go S.empty\n"
+                         "  where\n"
+                         "    go seen = next >>= \\i ->\n"
+                         "      go (S.insert i seen)\n";
+    static const char *const NONE[] = {NULL}, *const ADDS[] = {"insert*", "|>", NULL};
+    BestWrite field = {0}, argument = {0};
+    weighWrites(source, &(WriteClues){NONE, ADDS, .fields = {"trail"}}, 0, &field);
+    weighWrites(source, &(WriteClues){NONE, ADDS, .isArgument = true}, 5, &argument);
+    assert_true(isConvincing(&field) && field.line == 2);
+    assert_true(isConvincing(&argument) && argument.line == 6);
+    assert_int_equal(likelyWrite(source, NULL, 0), 3);
 }
 
 static void keepImport(void *context, const Import *import)
@@ -216,6 +247,8 @@ int main(void)
         cmocka_unit_test(aLineHasTheNameOfItsFunctionOrMethod),
         cmocka_unit_test(anInstanceIsKnownByItsHeadAndNotByItsContext),
         cmocka_unit_test(codeThatWasInlinedLeadsToTheLoopOfItsCaller),
+        cmocka_unit_test(aCallUnderAHandlerGoesBeforeATailCall),
+        cmocka_unit_test(aPureAdditionCountsInAFieldOrInTheLoopThatHoldsIt),
         cmocka_unit_test(aWriteIsNamedOnlyIfItStandsOut),
         cmocka_unit_test(aFieldIsFoundWhereItIsDeclared),
         cmocka_unit_test(aCalleeMustHaveTheQualifierOfItsImport),

@@ -264,7 +264,9 @@ static bool wantsSample(Sampler *sampler, double now)
     if (!counters.collecting)
         pacerLook(&sampler->pacer, now, counters.heapBytes, counters.majorCollections);
     sampler->mayBeOverBudget = mayBeOverBudget(sampler, &counters, &progress);
-    return (sampler->mayBeOverBudget || now >= sampleDue(sampler)) &&
+    /* The pacer has not heard yet what the last analysis cost. */
+    bool isStale = progress.done != sampler->seen.done;
+    return (sampler->mayBeOverBudget || (!isStale && now >= sampleDue(sampler))) &&
            captureIsReady(&sampler->capture, &counters, sampler->pacer.hasRecord);
 }
 

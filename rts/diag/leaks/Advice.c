@@ -146,16 +146,18 @@ static bool hasLine(const Finding *finding)
 }
 
 /* What is lazy or nested is mended where its unit is made, and a stream where its head is held. */
-static void addPlacesOfUnit(Finding *finding, const Unit *unit, Place writer)
+static void addPlacesOfUnit(Finding *finding, const Unit *unit, Place writer, Place likely)
 {
     Cause cause = finding->cause;
     if (cause == CAUSE_RETAINED_HEAD) {
         addPlace(finding, unit->holder, PLACE_HOLDS);
         addPlace(finding, unit->outer, PLACE_HOLDS);
     } else if (isLazy(cause)) {
-        addPlace(finding, unit->code, PLACE_REPEATS);
+        /* Library code that is specialised to a derived instance gets the line of its type. */
+        addPlace(finding, isInDeclaration(unit->code) ? (Place){0} : unit->code, PLACE_REPEATS);
         addPlace(finding, unit->declaration, PLACE_HOLDS);
-        addPlace(finding, writer, PLACE_ADDS);
+        addPlace(finding, writer.location || hasLine(finding) ? writer : likely, PLACE_ADDS);
+        addPlace(finding, unit->code, PLACE_REPEATS);
         addPlace(finding, unit->holder, PLACE_HOLDS);
     } else if (cause == CAUSE_CLOSURE_CHAIN || cause == CAUSE_NON_TAIL_LOOP ||
                cause == CAUSE_DEFAULT_METHOD) {
@@ -183,7 +185,7 @@ static void listPlaces(Finding *finding, const Row *row, Place likely)
 {
     Writer writer = finding->writtenAt.count > 0 ? finding->writtenAt.items[0] : (Writer){0};
     Places centres = row->costCentres.stack;
-    addPlacesOfUnit(finding, &row->unit, writer.place);
+    addPlacesOfUnit(finding, &row->unit, writer.place, likely);
     if (!hasLine(finding) || finding->cause == CAUSE_RETAINED_HEAD)
         addPlacesOfEntries(finding, row, writer, likely);
     /* These say the least. A cost centre's line is only the first of a whole binding. */

@@ -43,14 +43,17 @@ static bool mayTurnInto(const Leak *source, const Leak *outcome)
                 : source->kind == FINDING_THUNK_CHAIN && !outcome->row->unit.code.location);
 }
 
-/* The one falls as the other rises, by a like amount. */
+/* The one falls as the other rises, by a like amount. A chain of functions stays while it is
+ * called, but its frames have its line. */
 static bool turnedInto(const Leak *source, const Leak *outcome)
 {
     enum { MOST_SWELLING = 8 };
     uint64_t before = 0;
     for (size_t t = outcome->peak; t > 0 && sizeAt(outcome, t) > 0; t--)
         before = sizeAt(source, t - 1) > before ? sizeAt(source, t - 1) : before;
-    return mayTurnInto(source, outcome) && sizeAt(source, outcome->peak) < before &&
+    return mayTurnInto(source, outcome) &&
+           (sizeAt(source, outcome->peak) < before ||
+            (wrapsFunctions(source->row) && haveOneLine(source, outcome))) &&
            sizeAt(outcome, outcome->peak) <= MOST_SWELLING * sizeAt(source, source->peak);
 }
 

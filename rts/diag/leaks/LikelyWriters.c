@@ -16,11 +16,12 @@ static const char *const *wordsOfRow(const Row *row)
         [CONTAINER_CHANNEL] = {"writeChan", "writeList2Chan", "writeTChan", "writeTQueue",
                                "writeTBQueue"},
         [CONTAINER_TIMERS] = {"registerDelay"}};
-    static const char *const MAKES[STRUCTURE_KINDS][8] = {
+    static const char *const MAKES[STRUCTURE_KINDS][10] = {
         [STRUCTURE_WEAK_POINTERS] = {"mkWeak*", "addFinalizer"},
         [STRUCTURE_STABLE_POINTERS] = {"newStablePtr"},
         [STRUCTURE_THREADS] = {"forkIO*", "forkOn*", "forkOS*", "forkFinally", "async"},
-        [STRUCTURE_FOREIGN] = {"malloc", "mallocBytes", "mallocArray*", "calloc*", "newCString*"}};
+        [STRUCTURE_FOREIGN] = {"malloc", "mallocBytes", "mallocArray*", "calloc*", "newCString*",
+                               "newCAString*", "newCWString*"}};
     if (row->kind != STRUCTURE_DATA)
         return MAKES[row->kind];
     return WRITES[row->dataKeeper == CONTAINER_TIMERS ? CONTAINER_TIMERS
@@ -29,26 +30,30 @@ static const char *const *wordsOfRow(const Row *row)
                                                       : row->unit.variable];
 }
 
-/* A keyed container may hold sequences, and a sequence is extended as a buffer is. So each list of
- * words ends with the next. */
-static const char *const *addsOfRow(const Row *row)
+/* What grows in a map or a record may be a list inside it. But a loop's argument has no other clue,
+ * so only the words of its own kind count. NULL if that is not known. */
+static const char *const *addsOfRow(const Row *row, bool isArgument)
 {
-    enum { OF_SEQUENCE = 2, OF_BUFFER = 5 };
-    static const char *const ADDS[] = {"insert*", "union*", ":",  "|>", "<|", "cons",
-                                       "snoc",    "append", "++", "<>", NULL};
+    static const char *const KEYED[] = {"insert*", "union*", NULL},
+                             *const BUFFER[] = {"cons", "snoc", "append", "++", "<>", NULL},
+                             *const SEQUENCE[] = {":", "|>", "<|", "++", "<>", NULL},
+                             *const ANY[] = {"insert*", "union*", ":",  "|>", "<|", "cons",
+                                             "snoc",    "append", "++", "<>", NULL};
     const char *collection = row->contents.collection ?: "";
-    if (row->measures.of[MEASURE_OBJECTS] <= BUFFER_OBJECTS)
-        return ADDS + OF_BUFFER;
-    return strcmp(collection, "list") == 0 || strcmp(collection, "Seq") == 0 ? ADDS + OF_SEQUENCE
-                                                                             : ADDS;
+    if (strcmp(collection, "list") == 0 || strcmp(collection, "Seq") == 0)
+        return SEQUENCE;
+    if (isArgument)
+        return strstr(collection, "Map") || strstr(collection, "Set") ? KEYED : NULL;
+    return row->measures.of[MEASURE_OBJECTS] <= BUFFER_OBJECTS ? BUFFER : ANY;
 }
 
 static bool hasGrown(const SampleTable *before, const Row *row)
 {
     uint64_t bytes = row->measures.of[MEASURE_BYTES];
     for (const Row *old = before->rows; old < before->rows + before->rowCount; old++)
-        if (old->keys[KEY_PATH] == row->keys[KEY_PATH])
-            return bytes >= LEAST_BYTES && bytes > old->measures.of[MEASURE_BYTES];
+        if (old->keys[KEY_ROUTE] == row->keys[KEY_ROUTE] && bytes >= LEAST_BYTES &&
+            bytes > old->measures.of[MEASURE_BYTES])
+            return true;
     return false;
 }
 
@@ -56,13 +61,17 @@ void inferWriters(const History *history, SampleTable *table, const Heap *heap)
 {
     Strings kept = {0};
     for (Row *row = table->rows; history->count > 0 && row < table->rows + table->rowCount; row++) {
-        WriteClues clues = {wordsOfRow(row), addsOfRow(row), .element = row->contents.element};
-        if ((!clues.words[0] && !row->unit.fields[0]) ||
+        WriteClues clues = {wordsOfRow(row), .element = row->contents.element};
+        clues.isArgument = !clues.words[0] && !row->unit.fields[0];
+        clues.adds = addsOfRow(row, clues.isArgument);
+        const char *near = clues.isArgument      ? row->unit.holder.location ?: row->place.location
+                           : row->makerCount > 0 ? row->makers[0].location
+                                                 : NULL;
+        if ((clues.isArgument && !(clues.adds && near)) ||
             !hasGrown(&history->tables[history->count - 1], row))
             continue;
         for (size_t i = 0; i < COUNT_OF(clues.fields); i++)
             clues.fields[i] = row->unit.fields[i];
-        const char *near = row->makerCount > 0 ? row->makers[0].location : NULL;
         row->likelyWriter =
             stringsKeepPlace(&kept, placeOfLikelyWrite(heap->target, heap->memory, &clues, near));
     }

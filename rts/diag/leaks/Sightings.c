@@ -121,13 +121,13 @@ static WriteSite siteOf(const Heap *heap, Strings *strings, const SuspectRecord 
         [CONTAINER_TVAR] = {"modifyTVar*", "writeT*", "stateTVar", "swapT*", "putTMVar"},
         [CONTAINER_TIMERS] = {"registerDelay", "registerTimeout", "timeout", "threadDelay"},
         [CONTAINER_CHANNEL] = {"writeChan", "writeTChan", "writeList2Chan"}};
-    static const char *const MAKES[SUSPECT_KINDS][8] = {
+    static const char *const MAKES[SUSPECT_KINDS][10] = {
         [SUSPECT_WEAK_POINTERS] = {"mkWeak*", "addFinalizer", "addForeignPtrFinalizer*",
                                    "newForeignPtr*"},
         [SUSPECT_STABLE_POINTERS] = {"newStablePtr"},
         [SUSPECT_THREADS] = {"forkIO*", "forkOn*", "forkOS*", "forkFinally", "async*"},
         [SUSPECT_MALLOC] = {"malloc", "mallocBytes", "mallocArray*", "calloc*", "realloc*",
-                            "newCString*", "newArray*"}};
+                            "newCString*", "newCAString*", "newCWString*", "newArray*"}};
     const CallStack *stack = &sighting->stack;
     Container through = record->isTimers ? CONTAINER_TIMERS : sighting->through;
     bool isPlain = record->kind == SUSPECT_VARIABLES && through < CONTAINER_CAF;

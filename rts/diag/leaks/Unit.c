@@ -242,6 +242,18 @@ static void placeFunctions(Unit *unit, const Search *search, Strings *strings, c
                                   : otherLine(&callers, search->heap, strings, seen);
 }
 
+/* A library's thunk borrows the line of a function that it applies. Its other arguments, and the
+ * methods that were derived for them, may come from anywhere. */
+static Place borrowedPlace(const Codes *held, Heap *heap, Strings *strings)
+{
+    Codes functions = {0};
+    for (size_t i = 0; i < held->count; i++)
+        if (!(held->items[i]->traits & IS_THUNK))
+            addCode(&functions, held->items[i]);
+    Place place = bestPlace(&functions, heap, strings);
+    return isInDeclaration(place) ? (Place){0} : place;
+}
+
 static void placeLinks(Unit *unit, const Search *search, Strings *strings, const Kinds *kinds)
 {
     Codes codes = kinds->codes, functions = {0};
@@ -258,8 +270,11 @@ static void placeLinks(Unit *unit, const Search *search, Strings *strings, const
         if (!(kinds->codes.items[i]->traits & IS_THUNK))
             addCode(&functions, kinds->codes.items[i]);
     unit->code = bestPlace(functions.count > 0 ? &functions : &kinds->codes, search->heap, strings);
-    if (!unit->code.location || isCombinator(unit->code))
-        unit->code = bestPlace(&codes, search->heap, strings);
+    if (!unit->code.location || isCombinator(unit->code)) {
+        Place own = unit->code;
+        unit->code = (wraps ? bestPlace : borrowedPlace)(&codes, search->heap, strings);
+        preferPlace(&unit->code, wraps ? (Place){0} : own);
+    }
     if (wraps)
         placeFunctions(unit, search, strings, kinds, top);
     /* Code that merely has the variable in scope has no part in a chain. */

@@ -79,6 +79,8 @@ static const char *typeOfValue(Heap *heap, uint64_t pointer)
         return value.info->traits & IS_THUNK      ? "unevaluated"
                : value.info->traits & IS_FUNCTION ? "function"
                                                   : NULL;
+    if (value.info->known == KNOWN_SEQ_NODE) /* of a Seq's inner level, while that is forced */
+        return NULL;
     if (unwrap(heap, &value, &inner))
         return inner.info->name;
     for (size_t i = 0; i < COUNT_OF(BOXES); i++)

@@ -147,9 +147,10 @@ static void searchNode(Search *search, Heap *heap, const Closure *node, bool isF
         follow(search, fields + count - 2, 2);
         break;
     case KNOWN_SEQ_DEEP:
+        follow(search, fields + count - 1, 1);
         follow(search, fields, 1);
         break;
-    case KNOWN_SEQ_NODE: /* only the first digit, whose fields are elements */
+    case KNOWN_SEQ_NODE: /* only the two outer digits, whose fields are elements */
         for (uint64_t i = 0; !isFirst && i < count; i++)
             addEntry(&search->entries, fields[i], fields[i]);
         break;

@@ -448,7 +448,7 @@ static void weighFile(void *context, Addr code, const char *path)
 Place placeOfLikelyWrite(Target *target, Memory *memory, const WriteClues *clues, const char *near)
 {
     const char *names[] = {clues->fields[0], clues->fields[1], clues->element, near};
-    uint64_t hash = hashMix((uintptr_t)clues->words, (uintptr_t)clues->adds);
+    uint64_t hash = hashMix((uintptr_t)clues->words, (uintptr_t)clues->adds + clues->isArgument);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         hash = hashText(hashMix(hash, i), names[i] ?: "", strlen(names[i] ?: ""));
     const Place *known = placeRecalled(target, searchKey(hash >> 4));

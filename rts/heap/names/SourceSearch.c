@@ -3,6 +3,7 @@
 #include "base/Pool.h"
 
 #include <limits.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 enum {
@@ -224,20 +225,52 @@ static const Binding *loopOf(const Binding *bindings, size_t count, const Lexeme
     return loop;
 }
 
+/* Whether a call is in what follows the "$" of a function that waits for it with a handler. */
+static bool isUnderHandler(const Binding *loop, const Lexeme *call)
+{
+    static const char *const HANDLERS[] = {"bracket*", "handle", "handleJust",
+                                           "try",      "with*",  NULL};
+    size_t indent = SIZE_MAX;
+    int depth = call->depth;
+    bool isApplied = false;
+    for (const Lexeme *at = call, *first = call; at > loop->name; at--) {
+        depth = at->depth < depth ? at->depth : depth;
+        while (first > at || !first->beginsLine)
+            first--;
+        if (at->depth > depth || first->column >= indent)
+            continue;
+        isApplied |= tokenIs(at->token, "$");
+        if (isApplied && matches(at->token, HANDLERS))
+            return true;
+        indent = at->beginsLine ? at->column : indent;
+    }
+    return false;
+}
+
+/* The lower, the surer it is that this call leaves the frames. */
+static unsigned long rankOfCall(const Binding *loop, const Lexeme *call, unsigned long from)
+{
+    enum { NESTED_HERE, UNDER_HANDLER, HERE, NESTED, OTHER, RANKS };
+    bool isNested = call->depth != loop->name->depth, isHandled = isUnderHandler(loop, call);
+    if (call->line == from)
+        return isNested || isHandled ? NESTED_HERE : HERE;
+    return RANKS * !spans(loop, from) + (isHandled ? UNDER_HANDLER : isNested ? NESTED : OTHER);
+}
+
 static unsigned long recursionIn(const Declaration *all, unsigned long from, bool onlyInBrackets)
 {
     Binding bindings[MAX_BINDINGS];
     size_t count = listBindings(all, bindings);
     unsigned long found = 0, best = ULONG_MAX;
-    for (size_t i = 0; i < all->count && found != from; i++) {
+    for (size_t i = 0; i < all->count; i++) {
         const Lexeme *call = &all->items[i];
         bool isSignature = i + 1 < all->count && tokenIs(call[1].token, "::");
         const Binding *loop = isSignature ? NULL : loopOf(bindings, count, call);
         if (!loop || (onlyInBrackets && call->depth == loop->name->depth))
             continue;
-        unsigned long rank = 2ul * !spans(loop, from) + (call->depth == loop->name->depth),
+        unsigned long rank = rankOfCall(loop, call, from),
                       distance = call->line > from ? call->line - from : from - call->line;
-        if (distance == 0 || (rank << 32 | distance) < best) {
+        if ((rank << 32 | distance) < best) {
             best = rank << 32 | distance;
             found = call->line;
         }
@@ -288,11 +321,11 @@ static void readInto(Statement *statement, Token token, const WriteClues *clues)
     statement->element |= matches(token, (const char *[]){clues->element, NULL});
 }
 
-/* A pure function may add to a field too. */
-static bool weigh(const Statement *statement, bool isNear, BestWrite *best)
+/* A pure function may add to a field too, and a loop to its own argument. */
+static bool weigh(const Statement *statement, const WriteClues *clues, bool isNear, BestWrite *best)
 {
     unsigned fields = statement->fields[0] + statement->fields[1];
-    if (!statement->writes && !(fields > 0 && statement->adds))
+    if (!statement->writes && !(statement->adds && (fields > 0 || (isNear && clues->isArgument))))
         return false;
     unsigned points = POINTS_OF_WRITE * statement->writes +
                       POINTS_OF_CLUE * (fields + statement->adds + statement->element + isNear);
@@ -316,8 +349,10 @@ bool weighWrites(const char *source, const WriteClues *clues, unsigned long near
     for (bool goesOn = true; goesOn;) {
         goesOn = scan(&scanner);
         const Lexeme *at = &scanner.last;
-        if (!goesOn || (at->beginsLine && (!statement.writes || at->column <= statement.indent))) {
-            isHere |= weigh(&statement, first <= statement.line && statement.line <= last, best);
+        if (!goesOn || tokenIs(at->token, "where") ||
+            (at->beginsLine && (!statement.writes || at->column <= statement.indent))) {
+            isHere |=
+                weigh(&statement, clues, first <= statement.line && statement.line <= last, best);
             statement = (Statement){at->line, .indent = at->column};
         }
         isImport = beginsDeclaration(at) ? tokenIs(at->token, "import") : isImport;

@@ -18,8 +18,8 @@ unsigned long lineNaming(const char *source, unsigned long from, const char *con
 unsigned long lineEnclosing(const char *source, unsigned long from, const char *const *words);
 
 /* The line on which a function in the declaration around `from` calls itself, directly or through
- * one other. That is `from` if it has such a call; otherwise one in brackets goes first, since that
- * is no tail call. */
+ * one other. One under a handler goes first, as in "bracket a b $ do", then one at `from`, and then
+ * one in brackets, since that is no tail call. */
 unsigned long lineOfRecursion(const char *source, unsigned long from);
 
 /* The same in another function, which names the one around `from`: for code that was inlined there.
@@ -32,6 +32,7 @@ typedef struct WriteClues {
     const char *const *adds;  /* for putting more into such a structure */
     const char *fields[2];    /* on the way to it */
     const char *element;      /* the constructor of its entries */
+    bool isArgument;          /* it is in no variable or field, but in the function at `near` */
 } WriteClues;
 
 /* The statement that fits best. Zeroed, none has been seen. */

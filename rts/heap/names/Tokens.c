@@ -52,6 +52,8 @@ static const char *afterToken(const char *at)
         qualified = isUpper(*at);
         while (isInName(*at))
             at++;
+        if (qualified && at[0] == '.' && isSymbol(at[1]))
+            return afterToken(at);
         qualified = qualified && at[0] == '.' && (isUpper(at[1]) || isLower(at[1]));
     }
     return at + strspn(at, "#");
