@@ -7,7 +7,7 @@ import Rounds
 data Verb = Get | Put | Delete deriving (Eq, Ord, Enum, Show)
 
 record :: Bool -> MVar (M.Map Verb Int) -> Verb -> Int -> IO ()
-record fixed totals verb bytes = modifyMVar_ totals $ \m ->
+record fixed totals verb bytes = modifyMVar_ totals $ \m -> -- culprit
   if fixed
     then let new = M.findWithDefault 0 verb m + bytes in new `seq` (return $! M.insert verb new m)
     else return $! M.insertWith (+) verb bytes m -- culprit

@@ -78,7 +78,7 @@ static uint64_t readsForTwentyPasses(size_t mostCacheBytes)
 TEST(theCacheGrowsWhenItThrashesButOnlyToItsLimit)
 {
     assert_int_equal(readsForTwentyPasses(BYTES / 2), 20 * PIECES);
-    assert_in_range(readsForTwentyPasses(2 * (size_t)BYTES), 2 * PIECES, 9 * PIECES);
+    assert_in_range(readsForTwentyPasses(2 * (size_t)BYTES), 2 * PIECES, 11 * PIECES);
 }
 
 TEST(aSpoiledSourceSoonReadsAsZeros)

@@ -396,6 +396,13 @@ TEST(aRunWhoseEndWasNotSeenIsNeverAllClear)
     assert_non_null(only((Run){{{rises, LASTING}}, .unseenFrom = 5}, FINDING_GROWTH).doubt);
 }
 
+TEST(theExitIsNoCureHoweverLongAfterTheLastSample)
+{
+    for (int from = 3; from <= 9; from++)
+        assert_int_equal(
+            judge((Run){{{rises, LASTING}}, .unseenFrom = from, .finished = true}).count, 1);
+}
+
 TEST(aFewSamplesCanClearAProgramOrMakeItSuspect)
 {
     expectNone((Run){{{large, LASTING}}, .gap = 4.2});
@@ -524,6 +531,7 @@ int main(void)
         cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),
         cmocka_unit_test(aLeakIsFoundThoughItsLoadStoppedFirst),
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
+        cmocka_unit_test(theExitIsNoCureHoweverLongAfterTheLastSample),
         cmocka_unit_test(aFewSamplesCanClearAProgramOrMakeItSuspect),
         cmocka_unit_test(aRunOfMillisecondsWithUnevenSamplesIsJudged),
         cmocka_unit_test(aLongLevelTimeCountsThoughFewSamplesFallInIt),

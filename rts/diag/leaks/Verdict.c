@@ -84,8 +84,6 @@ static Series beforeRelease(const Verdict *verdict, const Sums *sums, Measure me
     const History *history = verdict->leaks.history;
     Series series = seriesOf(history, sums, measure);
     size_t running = historyRunning(history), count = series.count;
-    if (running == 0 || series.times[running - 1] < (1 - UNSEEN_PART) * history->endClock)
-        return series;
     double top = 0, from = history->finished ? (1 - LAST_PART) * history->endClock : INFINITY;
     for (size_t t = 1; t < count && count == series.count; t++) {
         top = series.times[t - 1] >= from ? fmax(top, series.values[t - 1]) : series.values[t - 1];
