@@ -12,7 +12,7 @@ enum { MB = 1000000, HOUR = 3600, DAY = 24 * HOUR, MOST_PARTS = 3, LINK_BYTES = 
 /* Megabytes, at a time in seconds. */
 typedef double Curve(double time);
 
-typedef enum Stuff { DATA, CHAIN, STREAM, FRAMES, THREADS, FOREIGN, POINTERS } Stuff;
+typedef enum Stuff { DATA, CHAIN, STREAM, FRAMES, THREADS, FOREIGN, POINTERS, FUNCTIONS } Stuff;
 
 typedef struct Part {
     Curve *size;
@@ -38,7 +38,8 @@ static Row rowOf(const Part *part, double time)
     static const StructureKind KINDS[] = {[FRAMES] = STRUCTURE_STACK,
                                           [THREADS] = STRUCTURE_THREADS,
                                           [FOREIGN] = STRUCTURE_FOREIGN,
-                                          [POINTERS] = STRUCTURE_STABLE_POINTERS};
+                                          [POINTERS] = STRUCTURE_STABLE_POINTERS,
+                                          [FUNCTIONS] = STRUCTURE_DATA};
     uint64_t bytes = (uint64_t)(part->size(time) * MB), route = hashMix(part->stuff, part->route);
     Row row = {KINDS[part->stuff],
                part->lifetime,
@@ -57,6 +58,8 @@ static Row rowOf(const Part *part, double time)
         of[MEASURE_LINK_BYTES] = bytes / 2;
         of[MEASURE_THUNKS] = of[MEASURE_LINKS] = of[MEASURE_DEPTH] = bytes / 2 / LINK_BYTES;
     }
+    if (part->stuff == FUNCTIONS)
+        row.unit = (Unit){SHAPE_FUNCTIONS, .repeats = bytes / 2 / LINK_BYTES};
     of[MEASURE_STACK_BYTES] = part->stuff == FRAMES ? bytes / 2 : 0;
     of[MEASURE_FRAMES] = of[MEASURE_STACK_BYTES] / LINK_BYTES;
     of[MEASURE_STREAM_BYTES] = part->stuff == STREAM ? bytes : 0;
@@ -396,6 +399,22 @@ TEST(aRunWhoseEndWasNotSeenIsNeverAllClear)
     assert_non_null(only((Run){{{rises, LASTING}}, .unseenFrom = 5}, FINDING_GROWTH).doubt);
 }
 
+static double smallBatches(double time)
+{
+    return 0.1 + fmod(time, M_SQRT1_2) / 3;
+}
+
+static double largeBatches(double time)
+{
+    return 10 * smallBatches(time);
+}
+
+TEST(aChainOfFunctionsThatIsFlushedCountsOnlyIfItIsLarge)
+{
+    expectNone((Run){{{smallBatches, FUNCTIONS, LASTING}}, .finished = true});
+    only((Run){{{largeBatches, FUNCTIONS, LASTING}}, .finished = true}, FINDING_GROWTH);
+}
+
 TEST(theExitIsNoCureHoweverLongAfterTheLastSample)
 {
     for (int from = 3; from <= 9; from++)
@@ -531,6 +550,7 @@ int main(void)
         cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),
         cmocka_unit_test(aLeakIsFoundThoughItsLoadStoppedFirst),
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
+        cmocka_unit_test(aChainOfFunctionsThatIsFlushedCountsOnlyIfItIsLarge),
         cmocka_unit_test(theExitIsNoCureHoweverLongAfterTheLastSample),
         cmocka_unit_test(aFewSamplesCanClearAProgramOrMakeItSuspect),
         cmocka_unit_test(aRunOfMillisecondsWithUnevenSamplesIsJudged),

@@ -428,8 +428,9 @@ static bool isWaste(const Verdict *verdict, Leak *leak)
     bool isLastingWaste = chain.bytes >= LEAST_GAIN && lasts(verdict, leak);
     bool hasGrown = leak->rise.gain > 0 || (isLastingWaste && !isComplete(verdict, leak));
     leak->doubt = hasGrown ? NULL : "it is long, but was not seen growing throughout";
+    /* A Builder that is flushed now and then is such a chain too. */
     if (leak->kind == FINDING_GROWTH)
-        return isLastingWaste && hasGrown;
+        return isLastingWaste && hasGrown && (leak->rise.gain > 0 || chain.bytes >= CLEAR_GAIN);
     return isLastingWaste || (chain.length >= LONG_CHAIN && chain.bytes >= LARGE_WASTE);
 }
 
