@@ -47,8 +47,14 @@ def test_each_sample_shows_one_moment(tmp_path, compiler, ways):
 
 
 def test_a_sample_takes_a_small_part_of_the_heaps_size():
-    with changing() as process:
+    with changing("lazy") as process:
         assert peak_memory("attach", process.pid) < 32 * MIB + 120 * ENTRIES / 10
+
+
+def test_thunks_that_are_forced_at_random_do_not_bring_in_the_whole_heap():
+    """Each that was forced since the last collection but one costs a page."""
+    with changing() as process:
+        assert peak_memory("attach", "--duration=4", process.pid) < 120 * ENTRIES * 2 / 3
 
 
 def test_scattered_tables_are_read_in_as_little_and_counted_as_in_a_copy(tmp_path):
@@ -76,7 +82,7 @@ def test_a_program_whose_major_gcs_spoil_each_sample_is_held_for_one(tmp_path):
 
 
 def test_a_core_is_streamed_to_its_file_and_is_exact(tmp_path):
-    with changing() as process:
+    with changing("lazy") as process:
         assert peak_memory("attach", "--save=core", process.pid, cwd=tmp_path) < 120 * ENTRIES / 2
         assert finish(process) == (TOTAL, "")
     _, report = report_of(tmp_path, "--sanity", "core", command="core")

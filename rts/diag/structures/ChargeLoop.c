@@ -331,6 +331,17 @@ static bool defersNode(Charger *charger, Via via, Cell cell, const Closure *node
     return true;
 }
 
+/* The value of a thunk was made long after the thunk. See Note [Reading by sweeps]. */
+static bool postponesValue(Charger *charger, Via via, Cell cell, const Closure *node)
+{
+    uint64_t pointer = node->info->traits & IS_INDIRECTION ? node->words[INDIRECTEE_WORD] : 0;
+    Cell value;
+    return pointer != untagged(pointer) && indexCellOf(&charger->graph->index, pointer, &value) &&
+           areFarApart(cell, value) &&
+           (bitIsSet(charger->graph->marks, value) ||
+            postponesUnread(charger, via.info, via.field, value));
+}
+
 void chargeMeet(Charger *charger, Via via, uint64_t pointer)
 {
     Graph *graph = charger->graph;
@@ -338,14 +349,15 @@ void chargeMeet(Charger *charger, Via via, uint64_t pointer)
     Closure node;
     if (cell == NO_CELL || bitIsSet(graph->marks, cell) || !chargeDecode(charger, cell, &node))
         return;
-    bool isBytes = node.info->type == CT_ARR_WORDS;
+    bool isDone = node.info->type == CT_ARR_WORDS ||
+                  (charger->readsBySweeps && postponesValue(charger, via, cell, &node));
     learn(charger, node.info);
-    if (!isBytes && (node.info->type == CT_TSO ? meetThreadApart(charger, cell, &node)
-                                               : defersNode(charger, via, cell, &node)))
+    if (!isDone && (node.info->type == CT_TSO ? meetThreadApart(charger, cell, &node)
+                                              : defersNode(charger, via, cell, &node)))
         return;
     bitClaim(graph->marks, cell);
     chargeCount(charger, cell, &node);
-    if (!isBytes)
+    if (!isDone)
         workPush(&graph->work, cell);
 }
 

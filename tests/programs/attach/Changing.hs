@@ -26,7 +26,7 @@ wrap :: Payload -> Forced
 wrap payload = Forced payload payload
 {-# NOINLINE wrap #-}
 
--- | With "majors", a major GC comes before any analysis could end.
+-- | With "majors", a major GC comes before any analysis could end. With "lazy", no thunk is forced.
 main :: IO ()
 main = do
   size : flags <- getArgs
@@ -40,7 +40,7 @@ main = do
   putStrLn "ready" >> hFlush stdout
   let loop !step = do
         forM_ [step .. step + 49] $ \n -> do
-          _ <- evaluate (table Map.! (1 + n * 7919 `mod` entries))
+          unless (flags == ["lazy"]) $ void (evaluate (table Map.! (1 + n * 7919 `mod` entries)))
           writeIORef (counts Map.! (n * 31 `mod` Map.size counts)) $! Count n
         if flags == ["majors"] then performMajorGC >> threadDelay 5000 else threadDelay 500
         readIORef done >>= \stop -> unless stop (loop (step + 50))
