@@ -10,7 +10,7 @@ static const double RISING_FACTOR = 4;
 static const double PROFILE_FACTOR = 4, OVERDRAFT = 2;
 /* A pause stops the program, where an analysis may have another core. */
 static const double PAUSE_WEIGHT = 3;
-static const double MOST_CREDIT = 0.25; /* seconds */
+static const double MOST_CREDIT = 0.25, DEEP_DEBT = 1; /* seconds */
 
 /* Gaps as parts of the run so far. The longest still lets growth be judged. */
 static const double LEVEL_GAP = 1.0 / 4, MOVING_GAP = 1.0 / 16, RISING_GAP = 1.0 / 40,
@@ -126,7 +126,8 @@ double pacerDue(const Pacer *pacer, bool isBehind)
         return pacer->taken + pacer->fixedInterval;
     /* A sample from just before that collection may have shown the peak. */
     uint64_t shown = isBehind ? pacer->sampledBytes : pacer->liveBytes;
-    if ((pacer->hasRecord && exceeds(pacer->mostLeft, shown, RECORD_PART, 0)) ||
+    double part = pacer->credit < -DEEP_DEBT && !pacer->savesPeak ? NEWS_PART : RECORD_PART;
+    if ((pacer->hasRecord && exceeds(pacer->mostLeft, shown, part, 0)) ||
         (pacer->hasNews && pacer->credit > 0))
         return pacer->lastLook;
     if (pacer->samples == 0)
@@ -162,6 +163,8 @@ void pacerAnalysed(Pacer *pacer, double cost, uint64_t liveBytes, bool isRising)
     pacer->costsPerByte[0] = cost / ((double)liveBytes + FIXED_COST_BYTES);
     pacer->liveBytes = liveBytes;
     pacer->isRising = isRising;
-    /* A debt is not kept for long, or a dear sample would hide the spikes that follow it. */
-    pacer->credit = fmax(pacer->credit - pacerAnalysisCost(pacer), -MOST_CREDIT);
+    /* A dear sample must not hide the spikes that follow it, so most of a debt is forgiven. But a
+     * heap that is known to rise has news all the time, and must pay for it. */
+    pacer->credit -= pacerAnalysisCost(pacer);
+    pacer->credit = isRising ? pacer->credit : fmax(pacer->credit, -MOST_CREDIT);
 }

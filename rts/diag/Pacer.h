@@ -4,7 +4,8 @@
  * Note [When a sample is due]
  * The heap's counters can be read with no stop, and they tell when it has news:
  *
- *   - a major GC has left more than any before, which may be the peak;
+ *   - a major GC has left more than any before, which may be the peak. A leak does that at each
+ *     one, so once its samples have overdrawn the budget by far, it must be a good part more;
  *   - a major GC has left a good part more than the one before, or the heap has gained a good part
  *     of what was live. That may be a spike. Such samples use what the budget has saved up, and the
  *     step doubles while they find nothing. When a heap falls to half, a new phase begins, and the
@@ -26,6 +27,7 @@ typedef struct Pacer {
     double fixedInterval; /* -i; negative: adapt */
     double end;           /* when the run will end, if that is known; else 0 */
     bool profiles;        /* a heap profile is wanted, which is worth more at the start */
+    bool savesPeak;       /* so no peak may be passed over */
 
     double last, taken; /* when the last sample fell due, and when it was taken */
     unsigned samples;

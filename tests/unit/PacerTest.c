@@ -10,7 +10,8 @@ typedef struct Program {
     double growsFrom, growth; /* megabytes a second */
     double garbage;           /* likewise, of what is promoted */
     double spikeAt, spike;    /* it gains that many megabytes in 30 ms, and drops them */
-    bool endIsKnown;
+    double slowness;          /* how many times dearer than usual an analysis is */
+    bool endIsKnown, savesPeak;
 } Program;
 
 typedef struct Run {
@@ -30,6 +31,7 @@ static Run simulate(Program program)
 {
     Pacer pacer = pacerStart(program.interval > 0 ? program.interval : -1);
     pacer.end = program.endIsKnown ? program.seconds : 0;
+    pacer.savesPeak = program.savesPeak;
     Run run = {0};
     double step = program.seconds > 100 ? 0.05 : 0.002, heap = liveAt(&program, 0), left = heap;
     uint64_t majors = 0;
@@ -43,7 +45,7 @@ static Run simulate(Program program)
         pacerLook(&pacer, now, (uint64_t)heap, majors);
         if (now < pacerDue(&pacer, false))
             continue;
-        double cost = 0.003 + 8e-10 * live;
+        double cost = 0.003 + 8e-10 * live * fmax(program.slowness, 1);
         bool grows = program.growth > 0 && now > program.growsFrom;
         pacerSampled(&pacer, now, now, cost / 10);
         pacerAnalysed(&pacer, cost * 0.9, (uint64_t)live, grows);
@@ -73,6 +75,15 @@ TEST(aLargeServicePaysAHundredth)
         assert_true(run.cost <= 600 / 100.0 && run.samples >= 5 && run.last > 570);
         assert_true(simulate((Program){86400, 1000, .garbage = garbage}).cost <= 86400 / 100.0);
     }
+}
+
+TEST(aFastLeakKeepsNearItsBudget)
+{
+    Program leak = {600, 1, .growth = 7, .garbage = 30, .slowness = 6};
+    Run run = simulate(leak);
+    assert_true(run.cost <= 600 / 8.0 && run.last > 0.6 * 600);
+    leak.savesPeak = true;
+    assert_true(simulate(leak).samples > run.samples);
 }
 
 TEST(aLevelHeapIsSeldomSampled)
@@ -115,6 +126,7 @@ int main(void)
         cmocka_unit_test(aRunThatGrowsGetsEnoughSamplesHoweverShort),
         cmocka_unit_test(aBatchJobPaysUnderAHalf),
         cmocka_unit_test(aLargeServicePaysAHundredth),
+        cmocka_unit_test(aFastLeakKeepsNearItsBudget),
         cmocka_unit_test(aLevelHeapIsSeldomSampled),
         cmocka_unit_test(theLastSampleIsLateEnoughToJudgeBy),
         cmocka_unit_test(aLeakThatBeginsLateGetsItsSamples),

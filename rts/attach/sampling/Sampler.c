@@ -70,6 +70,7 @@ void samplerInit(Sampler *sampler, const Arguments *arguments, Tracer *tracer, A
                          .watchGrant = WATCH_STOPS};
     sampler->pacer = pacerStart(takesOneSample(sampler) ? -1 : arguments->options.interval);
     sampler->pacer.profiles = optionsWantProfile(&arguments->options);
+    sampler->pacer.savesPeak = arguments->saveFile != NULL;
     sampler->pacer.end = isfinite(arguments->duration) ? arguments->duration : 0;
     sampler->budget.limit = arguments->options.maxLive;
     samplerEnter(sampler, PHASE_OVER);
