@@ -20,6 +20,7 @@ typedef struct Part {
     Lifetime lifetime;
     uint64_t route, owner; /* all parts of one Stuff are of one family */
     uint64_t types;
+    uint64_t deadWeaks;
     Container keeper;
     const char *subject, *line;
 } Part;
@@ -52,6 +53,7 @@ static Row rowOf(const Part *part, double time)
     of[MEASURE_BYTES] = of[MEASURE_USED_BYTES] = bytes;
     of[MEASURE_OBJECTS] = bytes / LINK_BYTES;
     of[MEASURE_TYPES] = part->types;
+    of[MEASURE_DEAD_WEAKS] = part->deadWeaks;
     /* Half of a chain or a stack is the data that it holds. */
     if (part->stuff == CHAIN) {
         of[MEASURE_LAZY_BYTES] = bytes;
@@ -353,6 +355,17 @@ TEST(stablePointersExplainForeignMemoryOnlyIfTheyAreWrappersAndEnough)
     assert_int_equal(judge(run).count, 2);
 }
 
+TEST(aLeakExplainsForeignMemoryByItsShareOfTheFinalizersThatWait)
+{
+    Run run = {.parts = {{rises, FOREIGN, LASTING, .deadWeaks = 2000}, {rises, DATA, LASTING}}};
+    assert_true(only(run, FINDING_GROWTH).foreignBytes > 30 * MB);
+    run.parts[0].deadWeaks = 100;
+    assert_int_equal(judge(run).count, 2);
+    run.parts[0].deadWeaks = 2000;
+    run.parts[2] = (Part){large, DATA, LASTING, .route = 1, .owner = 1};
+    assert_int_equal(judge(run).count, 2);
+}
+
 static double creeps(double time)
 {
     return time / 100;
@@ -545,6 +558,7 @@ int main(void)
         cmocka_unit_test(aLargerSpikeDoesNotHideASmaller),
         cmocka_unit_test(aChainInABusyProgramCountsWhateverElseIsLarger),
         cmocka_unit_test(stablePointersExplainForeignMemoryOnlyIfTheyAreWrappersAndEnough),
+        cmocka_unit_test(aLeakExplainsForeignMemoryByItsShareOfTheFinalizersThatWait),
         cmocka_unit_test(aSmallChainIsAChainOnceItIsDeep),
         cmocka_unit_test(threadsCountOnlyIfTheyAreLeft),
         cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),

@@ -61,6 +61,7 @@ typedef struct Graph {
     uint64_t nodes;
     uint64_t objects; /* the nodes that weigh something */
     uint64_t invalidClosures;
+    uint64_t deadWeaks;   /* weak pointers whose keys have died, which no GC has noticed yet */
     uint32_t *blockWords; /* for each block, the weight of the nodes that start in it */
     VECTOR(Tally) byInfo; /* by Info.id; may be shorter than the table of infos */
     /* CAFs come first. Those of kind ROOT_WEAK are last: the WEAKs, values and finalizers. */

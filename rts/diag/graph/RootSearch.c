@@ -270,6 +270,7 @@ static void completeGraph(RootSearch *search)
         tally->objects += tally->plain;
         graph->objects += tally->objects;
     }
+    graph->deadWeaks = search->weaks.count;
     graph->pointsStraight = !search->redirected && graph->invalidClosures == 0;
     chooseStretch(graph);
     orderRoots(search);

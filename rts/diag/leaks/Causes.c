@@ -78,6 +78,24 @@ static uint64_t finalizersOf(const Leaks *leaks, const Leak *leak)
                : 0;
 }
 
+/* Major GCs get rarer as the heap grows, so ever more dead buffers wait for their finalizers. A
+ * leak answers for the same part of those as it has added to the heap. */
+static uint64_t finalizersDelayedBy(const Leaks *leaks, const Leak *leak, const Leak *foreign)
+{
+    const SampleTable *peak = &leaks->history->tables[leak->peak];
+    uint64_t waiting = 0, heap = 0;
+    for (size_t t = 0; t < leaks->history->count; t++)
+        if (foreign->sums.at[t].of[MEASURE_DEAD_WEAKS] > waiting)
+            waiting = foreign->sums.at[t].of[MEASURE_DEAD_WEAKS];
+    for (size_t i = 0; i < peak->rowCount; i++)
+        if (peak->rows[i].kind != STRUCTURE_FOREIGN)
+            heap += peak->rows[i].measures.of[MEASURE_BYTES];
+    uint64_t before = leak->sums.at[leak->rise.window.first].of[MEASURE_BYTES],
+             after = leak->sums.at[leak->peak].of[MEASURE_BYTES];
+    return leak->rise.gain > 0 && after > before && heap > 0 ? waiting * (after - before) / heap
+                                                             : 0;
+}
+
 /* How many things in one leak each keep a part of another. */
 static uint64_t linksTo(const Leaks *leaks, const Leak *cause, const Leak *other)
 {
@@ -91,7 +109,7 @@ static uint64_t linksTo(const Leaks *leaks, const Leak *cause, const Leak *other
          strcmp(subject, "PAP") == 0))
         return roots;
     if (other->kind == FINDING_FOREIGN_MEMORY)
-        return finalizersOf(leaks, cause);
+        return finalizersOf(leaks, cause) + finalizersDelayedBy(leaks, cause, other);
     if (cause->kind != FINDING_THREADS)
         return 0;
     if (other->kind == FINDING_THREADS) /* woken at the exit */

@@ -71,10 +71,11 @@ static Row rowOf(const Structure *structure, const Description *description, Poo
 }
 
 /* It is no part of the heap, so even its widest key is its own. */
-static Row foreignRow(uint64_t bytes)
+static Row foreignRow(uint64_t bytes, uint64_t deadWeaks)
 {
     static const char *steps[] = {"memory outside the Haskell heap"};
-    Row row = {STRUCTURE_FOREIGN, LIFETIME_LASTING, .measures.of[MEASURE_BYTES] = bytes,
+    Row row = {STRUCTURE_FOREIGN, LIFETIME_LASTING,
+               .measures.of = {[MEASURE_BYTES] = bytes, [MEASURE_DEAD_WEAKS] = deadWeaks},
                .path = {steps, COUNT_OF(steps)}, .sharedFraction = -1};
     for (KeyLevel level = 0; level < KEY_LEVELS; level++)
         row.keys[level] = STRUCTURE_FOREIGN;
@@ -107,6 +108,6 @@ SampleTable tabulate(const Structures *structures, const Graph *graph, const Sam
     stringsFree(&words);
     uint64_t foreign = foreignBytes(graph->heap, facts->rssBytes);
     if (foreign > 0)
-        table.rows[table.rowCount++] = foreignRow(foreign);
+        table.rows[table.rowCount++] = foreignRow(foreign, graph->deadWeaks);
     return table;
 }

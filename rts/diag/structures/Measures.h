@@ -24,6 +24,7 @@ typedef enum Measure {
     MEASURE_THREADS_HELD,
     MEASURE_PINNED_OBJECTS,
     MEASURE_PINNED_WASTE, /* its share of the dead space in nearly empty pinned blocks */
+    MEASURE_DEAD_WEAKS,   /* of foreign memory: finalizers that wait for the next major GC */
     /* These two combine by maximum, the others by sum. */
     MEASURE_DEPTH, /* the most thunks on one path */
     MEASURE_TYPES, /* about how many constructors, functions and thunks it is made of */

@@ -30,6 +30,7 @@ static const char *const MEASURES[MEASURE_COUNT] = {
     [MEASURE_THREADS_HELD] = "threads_held",
     [MEASURE_PINNED_OBJECTS] = "pinned_objects",
     [MEASURE_PINNED_WASTE] = "pinned_waste",
+    [MEASURE_DEAD_WEAKS] = "dead_weaks",
     [MEASURE_DEPTH] = "depth",
     [MEASURE_TYPES] = "types",
 };
