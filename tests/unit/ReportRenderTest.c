@@ -119,16 +119,17 @@ static void doubtsAreAlwaysSaid(void **state)
 {
     (void)state;
     Report report = fullReport();
-    Sample sample = {.approximate = true, .invalidClosures = 4};
-    report.samples = &sample;
-    report.sampleCount = 1;
+    /* What an approximate sample could not read is no damage. */
+    Sample samples[] = {{.approximate = true, .invalidClosures = 9}, {.invalidClosures = 4}};
+    report.samples = samples;
+    report.sampleCount = COUNT_OF(samples);
     report.findingCount = 0;
     report.growthJudged = report.versionTested = false;
     report.blocks.unchecked = 3;
     report.blocks.uncheckedBecause = "no arena list";
     Text text = textOf(&report, &USUAL), page = rendered(&report, renderHtml);
     const char *doubts[] = {"growth was not judged in Server: there were too few samples",
-                            "(9.0.2) is untested", "1 of 1 sample is approximate",
+                            "(9.0.2) is untested", "1 of 2 samples is approximate",
                             "4 invalid closures", "3 blocks not checked for leaks: no arena list"};
     for (size_t i = 0; i < COUNT_OF(doubts); i++) {
         ASSERT_HAS(text, doubts[i]);
