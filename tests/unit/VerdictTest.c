@@ -31,6 +31,7 @@ typedef struct Run {
     double growth; /* if not 0, the gap before each sample is this many times the one before */
     double busy, restsFrom; /* its share of the time; and, if not 0, when that drops to nothing */
     double unseenFrom;      /* if not 0, no sample comes after this */
+    double lastLook;        /* if not 0, one more sample comes then all the same */
     bool finished, leavesThreads, exitIsLate;
 } Run;
 
@@ -101,6 +102,8 @@ static Outcome judge(Run run)
         addTable(history, &run, time, false);
         run.gap *= run.growth > 0 ? run.growth : 1;
     }
+    if (run.lastLook > 0)
+        addTable(history, &run, run.lastLook, false);
     if (run.finished)
         addTable(history, &run, run.seconds, true);
     history->endClock = run.seconds;
@@ -435,6 +438,20 @@ TEST(theExitIsNoCureHoweverLongAfterTheLastSample)
             judge((Run){{{rises, LASTING}}, .unseenFrom = from, .finished = true}).count, 1);
 }
 
+static double goesInTheFinalGc(double time)
+{
+    return time < 9.9 ? rises(time) : 0;
+}
+
+TEST(anExitThatPassedForASampleIsNoCureEither)
+{
+    Run run = {{{goesInTheFinalGc, LASTING}}, .lastLook = 9.95, .finished = true};
+    for (int from = 3; from <= 9; from++) {
+        run.unseenFrom = from;
+        assert_int_equal(judge(run).count, 1);
+    }
+}
+
 TEST(aFewSamplesCanClearAProgramOrMakeItSuspect)
 {
     expectNone((Run){{{large, LASTING}}, .gap = 4.2});
@@ -566,6 +583,7 @@ int main(void)
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
         cmocka_unit_test(aChainOfFunctionsThatIsFlushedCountsOnlyIfItIsLarge),
         cmocka_unit_test(theExitIsNoCureHoweverLongAfterTheLastSample),
+        cmocka_unit_test(anExitThatPassedForASampleIsNoCureEither),
         cmocka_unit_test(aFewSamplesCanClearAProgramOrMakeItSuspect),
         cmocka_unit_test(aRunOfMillisecondsWithUnevenSamplesIsJudged),
         cmocka_unit_test(aLongLevelTimeCountsThoughFewSamplesFallInIt),

@@ -34,13 +34,14 @@ enum {
     CACHE_FILL_SECONDS = 300,      /* for which a service's tables may grow in good health */
 };
 
-static const double WAITING = 0.125;     /* the part of its time that a service is idle */
-static const double OTHER_LOAD = 3;      /* times as busy, or as idle */
-static const double LAST_PART = 0.125;   /* of a run, in which a program lets go of its data */
-static const double UNSEEN_PART = 0.4;   /* of a run, the most that may follow its last sample */
-static const double GOOD_PART = 1.0 / 3; /* of a leak's size or gain */
-static const double JITTER = 1.0 / 32;   /* of a size, by which it varies while it is level */
-static const double HEAP_SHARE = 0.125;  /* that lasting waste must have */
+static const double WAITING = 0.125;      /* the part of its time that a service is idle */
+static const double OTHER_LOAD = 3;       /* times as busy, or as idle */
+static const double LAST_PART = 0.125;    /* of a run, in which a program lets go of its data */
+static const double EXIT_PART = 1.0 / 32; /* of a run, in which its exit may have begun unseen */
+static const double UNSEEN_PART = 0.4;    /* of a run, the most that may follow its last sample */
+static const double GOOD_PART = 1.0 / 3;  /* of a leak's size or gain */
+static const double JITTER = 1.0 / 32;    /* of a size, by which it varies while it is level */
+static const double HEAP_SHARE = 0.125;   /* that lasting waste must have */
 
 static const struct {
     Measure size, count;
@@ -89,7 +90,9 @@ static Series beforeRelease(const Verdict *verdict, const Sums *sums, Measure me
         top = series.times[t - 1] >= from ? fmax(top, series.values[t - 1]) : series.values[t - 1];
         bool isLate = series.times[t] >= from &&
                       series.times[t - 1] >= (1 - 2 * LAST_PART) * history->endClock;
-        if ((t >= running || isLate) && series.values[t] < (1 - JITTER) * top)
+        bool isExit = t >= running ||
+                      (history->finished && series.times[t] >= (1 - EXIT_PART) * history->endClock);
+        if ((isExit || isLate) && series.values[t] < (1 - JITTER) * top)
             series.count = t;
     }
     return series;
