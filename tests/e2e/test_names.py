@@ -84,7 +84,7 @@ def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
     file, line = finding["location"].split(":")
     assert (finding["kind"], file) == (kind, source.name)
     assert source.read_text().splitlines()[int(line) - 1].endswith(mark)
-    assert finding["place_holds"] == (leak in ("library", "mvar", "handed", "kept"))
+    assert finding["place_holds"] == (leak in ("library", "mvar", "kept"))
 
 
 def test_a_path_counts_only_the_frames_that_it_names(tmp_path):

@@ -86,7 +86,8 @@ def test_a_leak_does_not_level_off_because_major_gcs_come_to_take_most_of_the_ti
 
 
 def test_a_list_that_is_finished_when_major_gcs_come_to_take_most_of_the_time_is_no_leak(tmp_path):
-    _, report = report_of(tmp_path, subject(threaded=False), "thrash", 440)
+    """It is level for a fifth of the run, but for under an eighth before those GCs begin."""
+    _, report = report_of(tmp_path, subject(threaded=False), "thrash", 400)
     assert report["findings"] == []
 
 
