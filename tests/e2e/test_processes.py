@@ -124,7 +124,9 @@ def test_an_ignored_finding_gives_up_the_lead(three):
     done = run(RTSCOPE, "report", "--ignore=lost-blocks", "--leak-exitcode=9", "--json=-",
                three[0] / "report.json")
     report = json.loads(done.stdout)
-    assert done.returncode == 0 and bins(report) == 300000 and len(everyone(report)) == 3
+    assert done.returncode == 0 and len(everyone(report)) == 3
+    assert report["target"]["pid"] == three[2]["other_processes"][0]["target"]["pid"]
+    assert bins(report) == bins(three[2]["other_processes"][0])
 
 
 def test_a_damaged_report_of_another_process_is_refused(three, tmp_path):

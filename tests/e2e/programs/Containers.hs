@@ -45,7 +45,8 @@ watched = do
     done <- newTVarIO False
     _ <- forkIO (readMVar gate >> atomically (writeTVar done True))
     forkIO (atomically (readTVar done >>= check))
-  putMVar gate ()
+  -- The gate stays alive and shut: threads that end before the exit are no leak.
+  isEmptyMVar gate >>= print
 
 -- | Appends to an unboxed array for so many rounds, and doubles it when it is full.
 buffered :: Int -> IO ()
