@@ -88,8 +88,11 @@ def test_code_without_a_line_borrows_one(compiler, leak, kind, mark, tmp_path):
 
 
 def test_a_path_counts_only_the_frames_that_it_names(tmp_path):
+    """Each turn leaves a handler and a frame that restores the mask, at whatever depth the
+    sample falls."""
     program = compilers()[0].build(SOURCE.with_name("Borrowed.hs"), *USUAL_FLAGS)
     finding = report_of(tmp_path, program, "bracket")[1]["findings"][0]
     name, repeats = finding["path"][-1].split(" x ")
-    assert name == "CATCH_FRAME" and 300_000 < int(repeats.replace(",", "")) < 400_010
-    assert finding["count"] > 600_000
+    handlers = int(repeats.replace(",", ""))
+    assert name == "CATCH_FRAME" and 100_000 < handlers < 400_010
+    assert abs(finding["count"] - 2 * handlers) < 20
