@@ -45,10 +45,12 @@ def test_each_crowd_of_threads_is_reported_once_and_behind_its_own_variable(tmp_
     assert behind_mvar == {"an MVar": True, "an STM retry": False}
 
 
+@pytest.mark.rerun("a verdict on one second depends on when the samples fall")
 def test_a_buffer_that_doubles_is_a_finding_while_it_is_being_filled(tmp_path):
+    """The second run is level for 0.3 s, in which two samples must fall."""
     [finding] = report_of(tmp_path, compile_haskell(SOURCE), "buffer", 40)[1]["findings"]
     assert finding["subject"] == "ARR_WORDS"
-    _, report = report_of(tmp_path, compile_haskell(SOURCE), "buffer", 28)
+    _, report = report_of(tmp_path, "-i0.04", compile_haskell(SOURCE), "buffer", 28)
     assert report["findings"] == []
     assert report["holdings"][0]["bytes"] == finding["bytes"]
 

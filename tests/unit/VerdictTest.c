@@ -409,6 +409,15 @@ TEST(aLeakIsFoundThoughItsLoadStoppedFirst)
     assert_non_null(only(run, FINDING_GROWTH).doubt);
 }
 
+TEST(growthIsUnsureIfItMayHaveStoppedBetweenTheLastTwoSamples)
+{
+    Run run = {
+        {{rises, LASTING}}, .seconds = 8, .unseenFrom = 6.95, .lastLook = 7.9, .finished = true};
+    assert_null(only(run, FINDING_GROWTH).doubt);
+    run.parts[0].size = stopsWithTheLoad;
+    assert_non_null(only(run, FINDING_GROWTH).doubt);
+}
+
 TEST(aRunWhoseEndWasNotSeenIsNeverAllClear)
 {
     assert_false(judge((Run){{{large, LASTING}}, .unseenFrom = 5}).judged);
@@ -580,6 +589,7 @@ int main(void)
         cmocka_unit_test(threadsCountOnlyIfTheyAreLeft),
         cmocka_unit_test(foreignMemoryIsAFindingOnceItIsLarge),
         cmocka_unit_test(aLeakIsFoundThoughItsLoadStoppedFirst),
+        cmocka_unit_test(growthIsUnsureIfItMayHaveStoppedBetweenTheLastTwoSamples),
         cmocka_unit_test(aRunWhoseEndWasNotSeenIsNeverAllClear),
         cmocka_unit_test(aChainOfFunctionsThatIsFlushedCountsOnlyIfItIsLarge),
         cmocka_unit_test(theExitIsNoCureHoweverLongAfterTheLastSample),

@@ -177,6 +177,22 @@ size_t levelSince(const Series *series, Window window)
     return times[window.last] - times[since] > usual ? since : window.last;
 }
 
+static bool isLastStepSlow(const Series *series, Window window)
+{
+    size_t last = window.last;
+    return series->values[last] - series->values[last - 1] <
+           FAIR_STEP * stepsOf(series, window).pace *
+               (series->times[last] - series->times[last - 1]);
+}
+
+bool mayHaveLevelled(const Series *series, Window window)
+{
+    const double *times = series->times;
+    size_t last = window.last;
+    return series->values[last] >= series->values[last - 1] && isLastStepSlow(series, window) &&
+           times[last] - times[last - 1] >= BRIEF / 2 * (times[last] - times[0]);
+}
+
 static int ascending(const void *left, const void *right)
 {
     return COMPARE(*(const float *)left, *(const float *)right);
@@ -200,7 +216,7 @@ Trend trendOf(const Series *series)
     if (series->count < FEWEST_POINTS)
         return TREND_UNKNOWN;
     Window window = longestWindow(series, FEWEST_POINTS);
-    double most = 0, last = series->values[window.last];
+    double most = 0;
     for (size_t i = window.first; i <= window.last; i++)
         most = fmax(most, series->values[i]);
     Rise rise = findRise(series);
@@ -211,9 +227,5 @@ Trend trendOf(const Series *series)
     if (most > 0 && least(series, window.first, series->count) >= (1 - STEADY) * most)
         return TREND_STEADY;
     /* It rose. That is over only if the last step is slower than a fair one. */
-    Steps steps = stepsOf(series, window);
-    double lastGap = series->times[window.last] - series->times[window.last - 1];
-    return last - series->values[window.last - 1] < FAIR_STEP * steps.pace * lastGap
-               ? TREND_LEVELLED
-               : TREND_UNKNOWN;
+    return isLastStepSlow(series, window) ? TREND_LEVELLED : TREND_UNKNOWN;
 }

@@ -28,6 +28,8 @@ double lastJump(const Series *series);
 /* The point at which a window that grows has stopped doing so, for much longer than it ever paused
  * before. Its last point if it has not. */
 size_t levelSince(const Series *series, Window window);
+/* Whether its last step is long and slow. Only a later sample could tell a level from a pause. */
+bool mayHaveLevelled(const Series *series, Window window);
 
 /* What the floors of a window gain from its start to its end; negative if they fall. */
 double floorGain(const Series *series, Window window);

@@ -316,6 +316,9 @@ static const char *doubtOfGrowth(const Verdict *verdict, const Leak *leak)
         return "the program was busy until it ended by itself, so it may be a batch job";
     if (!isCrowd(leak) && leak->row->lifetime == LIFETIME_COMPUTATION)
         return "a computation that has not ended may need it";
+    Series used = seriesOf(history, &leak->sums, MEASURE_USED_BYTES);
+    if (leak->kind == FINDING_GROWTH && mayHaveLevelled(&used, window))
+        return "it gained little before its last sample, so it may have just filled";
     if (!history->finished && last->clock < (1 - LAST_PART) * history->endClock)
         return "it was not seen growing lately, and a cache stops too when its load does";
     if (!history->finished && last->seconds - first->seconds < CACHE_FILL_SECONDS)
