@@ -14,6 +14,7 @@ from test_cases import LIVE, ROWS, SCORING
 from test_exactness import CONTENTS, assert_balanced, assert_exact
 
 STRIPPED = "-optl-s"
+RESTING = f"-i{Path(__file__).parent}"  # this folder's Rounds.hs goes before the cases' own
 
 
 @pytest.mark.parametrize("version, flags, pages", [
@@ -40,15 +41,14 @@ def test_pandoc(tmp_path):
 
 
 # SharedThunk needs two processors that really run at once, and MallocNoFinalizer a steady clock.
-# Emulated, UnreadChan is never idle and so is a batch job; TokenCache has the same kind.
 @pytest.mark.rerun("a verdict depends on when the samples fall")
 @pytest.mark.parametrize("case", sorted({*LIVE, "TokenCache"}
-                                        - {"SharedThunk", "MallocNoFinalizer", "UnreadChan"}))
+                                        - {"SharedThunk", "MallocNoFinalizer"}))
 def test_case_has_its_kind_and_cause(tmp_path, case):
     [row] = [row for row in ROWS if row["case"] == case]
     mapped = ["-finfo-table-map"] * (row["location_has"] != "-")
     in_guest(tmp_path, f"study it -i0 {row['flags'] * (row['flags'] != '-')} program faulty",
-             program=build("9.10", CASES / f"{case}.hs", "-O", "-threaded", *mapped))
+             program=build("9.10", CASES / f"{case}.hs", "-O", "-threaded", RESTING, *mapped))
     findings = studied(tmp_path, "it")[1]["findings"]
     assert SCORING["wrong_verdict"](row, findings, False) is None
     assert row["cause"] == "-" or findings[0]["cause"] in row["cause"].split("|")
