@@ -126,6 +126,15 @@ TEST(cachesJumpsAndBatchesDoNot)
     EXPECT(flushedOnce, 8, 0, TREND_FLUSHED);
 }
 
+/* A service leaks in bursts, and twice two samples fall within one of its rests. */
+TEST(aPauseIsNoStopUnlessItOutlastsAnEarlierOne)
+{
+    Series series = {.count = 5, .times = {1, 4, 5, 10, 10.7}, .values = {10, 44, 45, 100, 101}};
+    assert_int_equal(trendOf(&series), TREND_GROWING);
+    series.times[4] = 11.2;
+    assert_int_equal(trendOf(&series), TREND_LEVELLED);
+}
+
 TEST(whatStillClimbsHasNotLevelledOff)
 {
     expect("startsLate", startsLate, 8, 0, 1 << TREND_GROWING | 1 << TREND_UNKNOWN);
@@ -165,6 +174,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(leaksGrow),
         cmocka_unit_test(cachesJumpsAndBatchesDoNot),
+        cmocka_unit_test(aPauseIsNoStopUnlessItOutlastsAnEarlierOne),
         cmocka_unit_test(whatStillClimbsHasNotLevelledOff),
         cmocka_unit_test(aSawtoothOfAnyPeriodPassesLessThanOnceInAThousandTries),
         cmocka_unit_test(theRateIgnoresAFewWildPoints),

@@ -109,15 +109,19 @@ static bool grows(const Series *series, Window window, Window whole)
     Steps steps = stepsOf(series, window);
     if (steps.pace <= 0)
         return false;
-    /* A loaded machine bends the clock, so one quarter may be slow, though never the last. */
+    /* A loaded machine bends the clock, so one quarter may be slow, though not the last. If it was
+     * brief, the series rises in bursts, and a pause that is no longer does not show a stop. */
     bool mayBeSlow = steps.floors == QUARTERS;
+    double pause = 0, brief = BRIEF * (steps.times[steps.floors] - steps.times[0]);
     for (size_t i = 0; i < steps.floors; i++) {
         double gain = steps.values[i + 1] - steps.values[i];
-        if (gain >= FAIR_STEP * steps.pace * (steps.times[i + 1] - steps.times[i]))
+        double seconds = steps.times[i + 1] - steps.times[i];
+        if (gain >= FAIR_STEP * steps.pace * seconds || (gain > 0 && seconds <= pause))
             continue;
         if (!mayBeSlow || gain <= 0 || i + 1 == steps.floors)
             return false;
         mayBeSlow = false;
+        pause = seconds < brief ? seconds : 0;
     }
     return dwarfsFalls(series, window, steps.values[steps.floors - 1] - steps.values[0]) &&
            (window.first <= whole.first ||
